@@ -1,0 +1,172 @@
+/*
+ * libphase: callbacks in the order of Node's event loop, from the user's phased.
+ *
+ *     phase_t *phase = phase_open();
+ *     phase_after(phase, 10 * PHASE_MS, ring, NULL);
+ *     phase_read(phase, "app.conf", loaded, NULL);
+ *     if (phase_run(phase) != 0)
+ *         fprintf(stderr, "%s\n", phase_error(phase));
+ *     phase_close(phase);
+ *
+ * A handle belongs to one thread at a time. The library has no threads, globals or signal
+ * handlers. docs/library.md is its manual.
+ */
+#ifndef PHASE_H
+#define PHASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* Durations are in nanoseconds. */
+#define PHASE_US INT64_C(1000)
+#define PHASE_MS (1000 * PHASE_US)
+#define PHASE_SECONDS (1000 * PHASE_MS)
+
+typedef struct phase phase_t;
+
+/* Names a job of one handle, and is never reused. It stays safe to pass after the job has ended. */
+typedef uint64_t phase_id;
+
+typedef enum phase_stage {
+    PHASE_TIMERS,
+    PHASE_PENDING,
+    PHASE_PREPARE,
+    PHASE_POLL,
+    PHASE_CHECK,
+    PHASE_CLOSE,
+} phase_stage;
+
+typedef enum phase_status {
+    PHASE_OK,
+    PHASE_ERROR,
+    PHASE_TIMEOUT,
+    PHASE_CANCELLED,
+} phase_status;
+
+typedef struct phase_file_status {
+    const char *type; /* "file", "directory", "fifo", "socket", "character" or "block" */
+    uint64_t size;
+    uint32_t mode; /* the permission bits */
+    uint32_t uid, gid;
+    struct timespec mtime;
+} phase_file_status;
+
+/* It and all that it points to last until the callback returns. Fields are added at the end. */
+typedef struct phase_event {
+    phase_id id;
+    uint64_t iteration;
+    phase_stage phase;
+    phase_status status;
+    bool last;           /* the job has ended */
+    int error;           /* an errno value, unless the status is PHASE_OK */
+    const char *message; /* the same for a person; never NULL */
+    const void *payload; /* from phase_set_payload() */
+    size_t payload_size;
+    const char *data;              /* read: the bytes, followed by a NUL */
+    size_t size;                   /* read, write: how many */
+    uint64_t missed;               /* every: beats that passed since the last one */
+    const phase_file_status *stat; /* stat */
+} phase_event;
+
+typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
+
+/* ---- The loop ---- */
+
+/*
+ * Connects to the daemon, and starts it if none answers. If that fails, phase_error() says why
+ * and phase_run() returns the error. NULL, which every call accepts, means that memory ran out.
+ */
+phase_t *phase_open(void);
+
+/* Ends the jobs that are left as cancelled, with their `finally`. Not for use in a callback. */
+void phase_close(phase_t *phase);
+
+/*
+ * Runs callbacks until no referenced job is left, or until phase_stop(). Returns 0; or 1 if a job
+ * failed or timed out with no `catch`; or a negative errno value if the daemon was lost, in which
+ * case every job has failed with that error.
+ */
+int phase_run(phase_t *phase);
+
+/* Makes phase_run() return after the current phase. The jobs stay, and it can be called again. */
+void phase_stop(phase_t *phase);
+
+/* Why the handle is broken, or else the last failure that had no `catch`, or else NULL. */
+const char *phase_error(const phase_t *phase);
+
+/*
+ * For use inside another loop: whenever phase_fd() is readable, call phase_dispatch(). It never
+ * blocks, and returns 1 while a referenced job is left, else 0, or a negative errno value.
+ */
+int phase_fd(phase_t *phase);
+int phase_dispatch(phase_t *phase);
+
+/* Runs ticks and microtasks at the end of each phase, as Node 10 did, not after each callback. */
+void phase_drain_by_phase(phase_t *phase, bool by_phase);
+
+/* ---- Jobs ---- */
+
+/*
+ * Each call starts a job, whose `then` runs each time it fires and may be NULL. No callback runs
+ * inside these calls, and a bad argument fails the job like any other error. They return 0, with
+ * no callback to come, only when the handle is broken.
+ */
+phase_id phase_after(phase_t *phase, int64_t delay, phase_callback *then, void *context);
+phase_id phase_every(phase_t *phase, int64_t period, phase_callback *then, void *context);
+phase_id phase_immediate(phase_t *phase, phase_callback *then, void *context);
+phase_id phase_tick(phase_t *phase, phase_callback *then, void *context);
+phase_id phase_microtask(phase_t *phase, phase_callback *then, void *context);
+
+phase_id phase_read(phase_t *phase, const char *path, phase_callback *then, void *context);
+phase_id phase_stat(phase_t *phase, const char *path, phase_callback *then, void *context);
+
+/* Both copy `data`. phase_write() replaces the file atomically, unless it is given an offset. */
+phase_id phase_write(phase_t *phase, const char *path, const void *data, size_t size,
+                     phase_callback *then, void *context);
+phase_id phase_append(phase_t *phase, const char *path, const void *data, size_t size,
+                      phase_callback *then, void *context);
+
+/* ---- Any job that has not ended ---- */
+
+/* Runs when the job fails or times out. It gets the job's context, as `finally` does. */
+void phase_catch(phase_t *phase, phase_id job, phase_callback *callback);
+
+/* Runs after the job's last event, however it ended: the place to free its context. */
+void phase_finally(phase_t *phase, phase_id job, phase_callback *callback);
+
+/* The job fires no more, and ends in `close`. A write that has taken effect reports its result. */
+void phase_cancel(phase_t *phase, phase_id job);
+
+/* An unreferenced job does not keep phase_run() from returning. */
+void phase_unref(phase_t *phase, phase_id job);
+void phase_ref(phase_t *phase, phase_id job);
+
+/* ---- A job that was just started ---- */
+
+/*
+ * Call these before control returns to the loop. They give 0, -EALREADY once the job has been
+ * sent, -EINVAL if its kind has no such setting, or the error of a broken handle.
+ */
+int phase_set_timeout(phase_t *phase, phase_id job, int64_t timeout);
+int phase_set_count(phase_t *phase, phase_id job, uint32_t firings);
+int phase_set_offset(phase_t *phase, phase_id job, uint64_t offset);
+int phase_set_length(phase_t *phase, phase_id job, uint64_t length);
+
+/* Copies bytes that the daemon keeps with the job, and that its events carry back. */
+int phase_set_payload(phase_t *phase, phase_id job, const void *payload, size_t size);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,11 @@
+/* What jobs inherit from this process. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "proto/frame.h"
+
+/* The working directory, in `storage`. Empty if it has been removed. */
+ProtobufCBinaryData caller_directory(char storage[static PATH_MAX]);
+mode_t caller_umask(void);

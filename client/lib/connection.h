@@ -1,0 +1,41 @@
+/* Requests to the daemon and its replies: the layer beneath both libphase and phasectl. */
+#pragma once
+
+#include "proto/base/fault.h"
+#include "proto/frame.h"
+
+/* The first error sticks: it stays in `fault`, and each later call returns it. */
+typedef struct Connection {
+    int fd;
+    Buffer in, out;
+    Arena arena; /* holds the last reply */
+    Fault fault;
+} Connection;
+
+typedef enum ConnectionFlags {
+    CONNECTION_START = 1,   /* start the daemon if none answers; else that is -ECONNREFUSED */
+    CONNECTION_ANSWERS = 2, /* Hello.answers */
+} ConnectionFlags;
+
+/* Connects and shakes hands. Call connection_close() whether or not it succeeds. */
+int connection_open(Connection *connection, ConnectionFlags flags);
+void connection_close(Connection *connection);
+
+/* Adds a request to the output. REQUEST() makes one in place. */
+int connection_queue(Connection *connection, const Pb__Request *request);
+
+#define REQUEST(CASE, member, value)                                   \
+    (&(Pb__Request){PROTOBUF_C_MESSAGE_INIT(&pb__request__descriptor), \
+                    .body_case = PB__REQUEST__BODY_##CASE, .member = (value)})
+
+/* Sends the output: all of it if `wait`, else as much as the socket takes. */
+int connection_flush(Connection *connection, bool wait);
+
+/*
+ * 1 with the next reply, which lasts until the next call, or 0 if there is none yet and not `wait`.
+ * A fatal reply is returned as its error, and the end of the stream as -ECONNRESET.
+ */
+int connection_receive(Connection *connection, bool wait, Pb__Reply **ret);
+
+/* Queues the request, flushes, and waits for one reply. */
+int connection_ask(Connection *connection, const Pb__Request *request, Pb__Reply **ret);

@@ -1,0 +1,13 @@
+/* glibc decodes UTF-8 only in a UTF-8 locale, which neither a library nor cron can count on. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The length of the character that `bytes` starts with, or 0 if they are not UTF-8 there. */
+size_t utf8_decode(const void *bytes, size_t size, uint32_t *ret_character);
+bool utf8_valid(const void *bytes, size_t size);
+
+/* Puts '?' in place of each byte that is not UTF-8, as a protobuf `string` demands. */
+void utf8_mend(char *text);

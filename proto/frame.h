@@ -1,0 +1,32 @@
+/* Messages on a stream: four bytes of size, least significant first, and then the message. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "phase.pb-c.h"
+#include "proto/base/arena.h"
+#include "proto/base/buffer.h"
+
+/* 0, -ENOMEM, or -EMSGSIZE beyond LIMIT_FRAME. */
+int frame_put(Buffer *out, const ProtobufCMessage *message);
+
+/* Whether frame_take() has something to say. */
+bool frame_ready(const Buffer *in);
+
+/*
+ * Consumes the first frame and unpacks it into `arena`. 1 with a message, 0 while the frame is
+ * incomplete, -EMSGSIZE beyond LIMIT_FRAME, -EBADMSG, or -ENOMEM.
+ */
+int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
+               ProtobufCMessage **ret);
+
+static inline ProtobufCBinaryData bytes_of(const void *data, size_t size) {
+    return (ProtobufCBinaryData){.data = (uint8_t *)data, .len = size};
+}
+
+static inline ProtobufCBinaryData bytes_of_string(const char *string) {
+    return bytes_of(string, strlen(string));
+}
+
+/* The arguments of a "%.*s". */
+#define BYTES_ARGS(bytes) (int)(bytes).len, ((bytes).len ? (const char *)(bytes).data : "")
