@@ -1,0 +1,48 @@
+# `make test`: every test, once as built and once under the sanitizers. docs/testing.md has more.
+
+# gcc brings the sanitizers' libraries with it.
+PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
+
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+CHECK_LIBS = $(shell pkg-config --libs check)
+
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c tests/order/live.c))
+PROJECT_OBJECTS := $(filter-out %/main.o,\
+	$(DAEMON_OBJECTS) $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS))
+FIXTURE_OBJECTS := $(filter-out %_test.o,$(call objects,tests/library))
+LINK_AS_USER = $(LINK) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -lphase
+
+.PHONY: test test-plain test-programs sanitized-programs
+
+test: $(GENERATED)
+	@$(MAKE) --no-print-directory -s -j$(JOBS) test-programs sanitized-programs
+	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD) --build $(BUILD)/sanitize $(ONLY)
+
+test-plain: test-programs
+	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD) $(ONLY)
+
+test-programs: all examples $(TEST_PROGRAMS) $(BUILD)/generated/python/phase_pb2.py
+
+sanitized-programs:
+	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
+
+$(BUILD)/generated/python/phase_pb2.py: proto/phase.proto
+	@mkdir -p $(@D)
+	protoc --proto_path=proto --python_out=$(@D) phase.proto
+
+# From an archive, a unit test takes only the objects that it uses.
+$(BUILD)/obj/project.a: $(PROJECT_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/project.a
+	@mkdir -p $(@D)
+	$(LINK) $(CHECK_LIBS) -lprotobuf-c -ljansson -pthread
+
+$(BUILD)/tests/library/%: $(BUILD)/obj/tests/library/%.o $(FIXTURE_OBJECTS) $(BUILD)/libphase.so
+	@mkdir -p $(@D)
+	$(LINK_AS_USER) $(CHECK_LIBS)
+
+$(BUILD)/tests/order/live: $(BUILD)/obj/tests/order/live.o $(BUILD)/libphase.so
+	@mkdir -p $(@D)
+	$(LINK_AS_USER) -ljansson
