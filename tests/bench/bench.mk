@@ -1,0 +1,31 @@
+# `make bench [ROW=n] [CPUS=client,server]`: docs/performance.md gives the method.
+
+PACKAGES_bench_headers := libev-dev libuv1-dev libhiredis-dev
+PACKAGES_bench := $(PACKAGES_bench_headers) python3 redis-server nodejs
+
+# A program's name begins with what it measures, and that decides what it links. A peer's programs
+# are built only where its header is installed; the driver reports the others as skipped.
+BENCH_SUBJECTS := phase kernel wheel \
+	$(if $(wildcard /usr/include/ev.h),libev) \
+	$(if $(wildcard /usr/include/uv.h),libuv) \
+	$(if $(wildcard /usr/include/hiredis/hiredis.h),redis)
+BENCH_PROGRAMS := $(patsubst tests/bench/programs/%.c,$(BUILD)/bench/%, \
+	$(wildcard $(BENCH_SUBJECTS:%=tests/bench/programs/%_*.c)))
+BENCH_OBJECTS := $(BUILD)/obj/tests/bench/programs
+
+.PHONY: bench
+
+bench: all $(BENCH_PROGRAMS)
+	@$(PYTHON) -B tests/bench/run.py $(BUILD) $(CPUS:%=--cpus %) $(ROW)
+
+$(BUILD)/bench/%: $(BENCH_OBJECTS)/%.o
+	@mkdir -p $(@D)
+	$(LINK) $(BENCH_LIBS)
+
+$(BUILD)/bench/phase_%: BENCH_LIBS := -lprotobuf-c
+$(BUILD)/bench/libev_%: BENCH_LIBS := -lev
+$(BUILD)/bench/libuv_%: BENCH_LIBS := -luv
+$(BUILD)/bench/redis_%: BENCH_LIBS := -lhiredis
+$(filter $(BUILD)/bench/phase_%,$(BENCH_PROGRAMS)): $(BUILD)/libphase.a
+$(filter %_structure,$(BENCH_PROGRAMS)): $(BENCH_OBJECTS)/structure.o
+$(BUILD)/bench/wheel_structure: $(BUILD)/obj/daemon/loop/wheel.o

@@ -1,0 +1,29 @@
+"""Immediates submitted and called back through libphase."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from machine import Machine
+from table import Contest, Figures, Line, Metric
+
+
+def ours(machine: Machine, batch: int) -> Figures:
+    with machine.phased():
+        return machine.run("phase_immediates", batch)
+
+
+def redis(machine: Machine, batch: int, width: int) -> Figures:
+    with machine.redis():
+        return machine.run("redis_list", batch, width)
+
+
+def measure(machine: Machine) -> Iterator[Line]:
+    for batch in (16, 128, 1024):
+        peers = {
+            "Redis": partial(redis, machine, batch, 1),
+            "Redis, multi-value": partial(redis, machine, batch, batch),
+            "epoll echo": partial(machine.run, "kernel_echo", batch),
+        }
+        work = f"Immediates, {batch} at a time"
+        metric = Metric("millions_per_s", work, "M/s", more_is_better=True)
+        yield from Contest(partial(ours, machine, batch), peers).compare(metric, {"Redis": 2})

@@ -1,0 +1,62 @@
+"""Measures phased beside its peers, and prints a Markdown table.
+
+A row is a file rows/NAME_topic.py whose measure(machine) yields lines. The exit status is 1 if a
+target was missed, and 2 if a measurement failed.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import table
+from machine import Failed, Machine
+
+
+def find_rows() -> dict[str, str]:
+    """Each row's module by the row's name: numbers first, in order, then words."""
+    modules = sorted(path.stem for path in Path(__file__).with_name("rows").glob("*.py"))
+    return {module.split("_")[0].lstrip("0"): f"rows.{module}" for module in modules}
+
+
+def placement(text: str) -> tuple[int, int]:
+    client, server = map(int, text.split(","))
+    if not {client, server} <= os.sched_getaffinity(0):
+        raise argparse.ArgumentTypeError(f"the processors are {sorted(os.sched_getaffinity(0))}")
+    return client, server
+
+
+def main() -> int:
+    rows = find_rows()
+    last_cpu = max(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--cpus", type=placement, default=(last_cpu,) * 2, metavar="CLIENT,SERVER")
+    parser.add_argument("rows", nargs="*", metavar="ROW")
+    options = parser.parse_intermixed_args()
+    for row in options.rows:
+        if row not in rows:
+            parser.error(f"there is no row {row}; the rows are {', '.join(rows)}")
+
+    client_cpu, server_cpu = options.cpus
+    print(f"Clients on processor {client_cpu}, servers on processor {server_cpu}.", end=" ")
+    print(f"Medians of {table.ROUNDS} ± half the range. A ratio above 1 favours phased.\n")
+    print(table.heading(), flush=True)
+    missed = False
+    for row in options.rows or rows:
+        with tempfile.TemporaryDirectory(prefix="phased-bench-") as scratch:
+            machine = Machine(options.build.resolve(), Path(scratch), client_cpu, server_cpu)
+            try:
+                for line in importlib.import_module(rows[row]).measure(machine):
+                    print(line.markdown(row), flush=True)
+                    missed |= line.result == "missed"
+            except Failed as failure:
+                print(f"row {row}: {failure}", file=sys.stderr)
+                return 2
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
