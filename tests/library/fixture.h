@@ -2,9 +2,11 @@
 #pragma once
 
 #include <phase.h>
-#include <sys/types.h>
+#include <string.h>
 
 #include "tests/unit/suite.h"
+
+#define HOUR (3600 * PHASE_SECONDS)
 
 #define RUN_WITH_DAEMON(name, ...) run_with_daemon(CASE_OF(name, __VA_ARGS__))
 
