@@ -1,0 +1,108 @@
+#include "cli/command.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/die.h"
+
+static const Option help_option = {"help", 'h', NULL, "Show this help"};
+
+struct Arguments {
+    const Command *command;
+    int count;
+    char **words;
+
+    /* The command's options as getopt_long() wants them. */
+    struct option long_options[OPTIONS_MOST + 1];
+    char letters[2 * OPTIONS_MOST + 2];
+    size_t option_count;
+};
+
+static void add_option(Arguments *arguments, const Option *option) {
+    assert(arguments->option_count < OPTIONS_MOST);
+    arguments->long_options[arguments->option_count++] = (struct option){
+        option->name, option->value ? required_argument : no_argument, NULL, option->key};
+    if (option->key < OPTION_LONG_ONLY)
+        sprintf(strchr(arguments->letters, '\0'), "%c%s", option->key, option->value ? ":" : "");
+}
+
+int command_run(const Command *command, int argc, char **argv) {
+    /* The colon keeps getopt_long() from printing users' text raw. */
+    Arguments arguments = {.command = command, .count = argc, .words = argv, .letters = ":"};
+    for (const Option *option = command->options; option && option->name; option++)
+        add_option(&arguments, option);
+    add_option(&arguments, &help_option);
+
+    if (!command->options)
+        arguments_option(&arguments);
+    return command->run(&arguments);
+}
+
+static void print_option(const Option *option) {
+    char spelling[64];
+    snprintf(spelling, sizeof(spelling), "--%s %s", option->name,
+             option->value ? option->value : "");
+    if (option->key < OPTION_LONG_ONLY)
+        printf("  -%c, ", option->key);
+    else
+        printf("%6s", "");
+    printf("%-16s %s\n", spelling, option->help);
+}
+
+void command_print_help(const Command *command) {
+    printf("Usage: phasectl %s%s%s\n\n%s\n\nOptions:\n", command->name, *command->usage ? " " : "",
+           command->usage, command->help);
+    for (const Option *option = command->options; option && option->name; option++)
+        print_option(option);
+    print_option(&help_option);
+}
+
+void arguments_refuse(const Arguments *arguments, const char *format, ...) {
+    char cause[256];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(cause, sizeof(cause), format, values);
+    va_end(values);
+    die("%s; see 'phasectl %s --help'", cause, arguments->command->name);
+}
+
+int arguments_option(Arguments *arguments) {
+    int before = optind;
+    int key = getopt_long(arguments->count, arguments->words, arguments->letters,
+                          arguments->long_options, NULL);
+    const char *word = arguments->words[optind - 1];
+
+    switch (key) {
+    case 'h':
+        command_print_help(arguments->command);
+        must_flush();
+        exit(EXIT_SUCCESS);
+    case ':':
+        arguments_refuse(arguments, "%s needs a value", word);
+    case '?':
+        if (optind == before || strncmp(word, "--", 2) != 0)
+            arguments_refuse(arguments, "unknown option -%c", optopt);
+        arguments_refuse(arguments, optopt ? "%s: that option takes no value" : "unknown option %s",
+                         word);
+    default:
+        return key == -1 ? 0 : key;
+    }
+}
+
+const char *arguments_optional(Arguments *arguments) {
+    return optind < arguments->count ? arguments->words[optind++] : NULL;
+}
+
+const char *arguments_operand(Arguments *arguments, const char *what) {
+    const char *operand = arguments_optional(arguments);
+    if (!operand)
+        arguments_refuse(arguments, "%s needs %s", arguments->command->name, what);
+    return operand;
+}
+
+void arguments_end(Arguments *arguments) {
+    if (optind < arguments->count)
+        arguments_refuse(arguments, "unexpected argument \"%s\"", arguments->words[optind]);
+}

@@ -1,0 +1,46 @@
+/* A command is one descriptor, defined in the file of its group and listed in main.c. */
+#pragma once
+
+#include <getopt.h>
+#include <stdnoreturn.h>
+
+#include "proto/base/macros.h"
+
+typedef struct Arguments Arguments;
+
+typedef struct Option {
+    const char *name;
+    int key;           /* its letter, or from OPTION_LONG_ONLY on */
+    const char *value; /* what --help calls its value; NULL if it takes none */
+    const char *help;
+} Option;
+
+enum {
+    OPTION_LONG_ONLY = 256,
+    OPTIONS_MOST = 48,
+};
+
+typedef struct Command {
+    const char *name;
+    const char *summary;
+    const char *usage; /* what follows the name */
+    const char *help;
+    const Option *options;            /* ends with one that has no name; NULL if there is none */
+    int (*run)(Arguments *arguments); /* returns the exit status */
+} Command;
+
+extern const Command command_submit, command_status, command_shutdown;
+
+/* `argv` starts with the command's name. */
+int command_run(const Command *command, int argc, char **argv);
+void command_print_help(const Command *command);
+
+/* The next option's key, with its value in `optarg`, or 0. It deals with --help and bad usage. */
+int arguments_option(Arguments *arguments);
+
+/* Once the options are read: the next operand or NULL, one that must be there, and no more. */
+const char *arguments_optional(Arguments *arguments);
+const char *arguments_operand(Arguments *arguments, const char *what);
+void arguments_end(Arguments *arguments);
+
+noreturn void arguments_refuse(const Arguments *arguments, const char *format, ...) PRINTF(2);

@@ -1,0 +1,82 @@
+/* Commands about the daemon itself. None of them starts one. */
+#include <poll.h>
+
+#include "cli/command.h"
+#include "cli/describe.h"
+#include "cli/die.h"
+#include "cli/encode.h"
+#include "cli/session.h"
+
+enum {
+    OPTION_JSON = OPTION_LONG_ONLY
+};
+
+static int run_status(Arguments *arguments) {
+    bool json = false;
+    while (arguments_option(arguments) == OPTION_JSON)
+        json = true;
+    arguments_end(arguments);
+
+    Connection connection;
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Reply *reply;
+    session_check(&connection, connection_open(&connection, 0));
+    session_check(&connection,
+                  connection_ask(&connection, REQUEST(STATUS, status, &empty), &reply));
+    session_expect(reply, PB__REPLY__BODY_STATUS);
+
+    if (json) {
+        encode_message(stdout, &reply->status->base);
+        putchar('\n');
+    } else {
+        describe_message(&reply->status->base);
+    }
+    connection_close(&connection);
+    return EXIT_SUCCESS;
+}
+
+const Command command_status = {
+    .name = "status",
+    .summary = "Show what the daemon is doing",
+    .usage = "[--json]",
+    .help = "Shows the daemon's process, places and load. Exits with 125 if none is running.",
+    .options = (const Option[]){{"json", OPTION_JSON, NULL, "Print one JSON object"}, {0}},
+    .run = run_status,
+};
+
+/* The connection ends when the daemon has stopped. */
+static void wait_for_end(const Connection *connection) {
+    poll(&(struct pollfd){.fd = connection->fd, .events = POLLRDHUP}, 1, -1);
+}
+
+static int run_shutdown(Arguments *arguments) {
+    arguments_end(arguments);
+
+    Connection connection;
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Reply *reply;
+    int r = connection_open(&connection, 0);
+    if (r >= 0)
+        r = connection_ask(&connection, REQUEST(SHUTDOWN, shutdown, &empty), &reply);
+
+    /* A daemon that hangs up first is stopping already, perhaps at another's request. */
+    if (r == -ECONNREFUSED)
+        complain("no daemon is running");
+    else if (r != -ECONNRESET && r != -ESHUTDOWN)
+        session_check(&connection, r);
+    if (r >= 0) {
+        session_expect(reply, PB__REPLY__BODY_STOPPING);
+        wait_for_end(&connection);
+    }
+    connection_close(&connection);
+    return EXIT_SUCCESS;
+}
+
+const Command command_shutdown = {
+    .name = "shutdown",
+    .summary = "Stop the daemon",
+    .usage = "",
+    .help = "Stops the daemon, and returns when it has stopped. Its clients get an error.\n"
+            "Succeeds also if none is running.",
+    .run = run_shutdown,
+};

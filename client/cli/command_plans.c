@@ -1,0 +1,81 @@
+/* Commands that run plans. */
+#include "cli/command.h"
+#include "cli/die.h"
+#include "cli/events.h"
+#include "cli/plan.h"
+#include "cli/session.h"
+#include "proto/limits.h"
+
+/* The daemon reads the first jobs of a large plan while the rest are being packed. */
+#define SEND_BATCH (64 * KIB)
+
+enum {
+    OPTION_JSON = OPTION_LONG_ONLY
+};
+
+static noreturn void refuse(Document *document, const Place *place, const char *cause) {
+    document_refuse(document, place, "%s", cause);
+    die("%s", document->fault.message);
+}
+
+static void send_plan(Connection *connection, const Plan *plan, Document *document) {
+    session_introduce(connection);
+    for (Step *step = plan->first; step; step = step->next) {
+        if (connection_queue(connection, REQUEST(JOB, job, &step->job)) < 0)
+            refuse(document, &step->place, connection->fault.message);
+        if (buffer_size(&connection->out) >= SEND_BATCH)
+            session_check(connection, connection_flush(connection, true));
+    }
+
+    Pb__Submit submit = PB__SUBMIT__INIT;
+    submit.drain = plan->drain;
+    submit.tell_idle = true;
+    session_check(connection, connection_queue(connection, REQUEST(SUBMIT, submit, &submit)));
+    session_check(connection, connection_flush(connection, true));
+}
+
+static int run_submit(Arguments *arguments) {
+    EventPrinter printer = {0};
+    while (arguments_option(arguments) == OPTION_JSON)
+        printer.json = true;
+    const char *path = arguments_operand(arguments, "a plan: a file, or - for standard input");
+    arguments_end(arguments);
+
+    Document document;
+    Plan plan;
+    if (document_load(&document, path) < 0 || plan_read(&plan, &document) < 0)
+        die("%s", document.fault.message);
+    for (const Step *step = plan.first; step; step = step->next)
+        events_expect(&printer, step->job.name);
+
+    Connection connection;
+    session_check(&connection, connection_open(&connection, CONNECTION_START));
+    send_plan(&connection, &plan, &document);
+
+    const Pb__Reply *reply = session_receive(&connection);
+    if (reply->body_case == PB__REPLY__BODY_REFUSAL)
+        refuse(&document, plan_place(&plan, reply->refusal->step), reply->refusal->cause);
+    document_free(&document);
+
+    for (; reply->body_case == PB__REPLY__BODY_EVENT; reply = session_receive(&connection))
+        events_print(&printer, reply->event);
+    session_expect(reply, PB__REPLY__BODY_IDLE);
+
+    int status = reply->idle->uncaught > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    connection_close(&connection);
+    return status;
+}
+
+const Command command_submit = {
+    .name = "submit",
+    .summary = "Run a plan and print its events",
+    .usage = "[--json] PLAN",
+    .help = "Runs the jobs of PLAN, a JSON file or - for standard input, and prints their\n"
+            "events as they happen. Starts the daemon if none is running. For example:\n\n"
+            "  {\"jobs\": [{\"name\": \"tea\", \"timer\": {\"after\": \"3m\"}, \"then\": [\n"
+            "    {\"write\": {\"path\": \"tea.txt\", \"data\": \"ready\\n\"}}]}]}\n\n"
+            "Exits with 1 if a job failed or timed out with no \"catch\".",
+    .options =
+        (const Option[]){{"json", OPTION_JSON, NULL, "Print each event as a line of JSON"}, {0}},
+    .run = run_submit,
+};

@@ -1,0 +1,10 @@
+/* From any message to text for a person, on standard output. */
+#pragma once
+
+#include "cli/field.h"
+
+/* A line for each field: its key, and its value in full. */
+void describe_message(const ProtobufCMessage *message);
+
+/* " key=value", with long text cut short. A nested message gives its own fields. */
+void describe_detail(const ProtobufCMessage *message, const Field *field);

@@ -1,0 +1,160 @@
+#include "cli/document.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "cli/die.h"
+#include "proto/base/buffer.h"
+#include "proto/limits.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Parsed, "{}," takes eighty times its size, so the limit on the text alone would not do. */
+#define TREE_ALLOWANCE (8 * LIMIT_PLAN_FILE)
+
+enum {
+    PLACE_LINKS = 24 /* that a message has room for */
+};
+
+static Document *parsing; /* jansson's allocator takes no context */
+
+void *document_alloc(Document *document, size_t size) {
+    return must(arena_alloc(&document->arena, size));
+}
+
+static void *tree_alloc(size_t size) {
+    if (parsing->arena.size > TREE_ALLOWANCE)
+        die("%s: too many values: they need more than the limit of %zu MiB of memory",
+            parsing->name, TREE_ALLOWANCE / MIB);
+    return document_alloc(parsing, size);
+}
+
+static void tree_free(void *memory) {
+    /* It goes with the arena. */
+}
+
+static int refuse_syntax(Document *document, const json_error_t *error) {
+    if (json_error_code(error) == json_error_stack_overflow)
+        return fault_set(&document->fault, EINVAL,
+                         "%s:%d:%d: nested deeper than the limit of %d levels of JSON",
+                         document->name, error->line, error->column, JSON_PARSER_MAX_DEPTH);
+    return fault_set(&document->fault, EINVAL, "%s:%d:%d: %s%s", document->name, error->line,
+                     error->column, error->text,
+                     json_error_code(error) == json_error_invalid_utf8 ? "; save it as UTF-8" : "");
+}
+
+static bool is_blank(const char *text, size_t size) {
+    while (size > 0 && text[size - 1] && strchr(" \t\r\n", text[size - 1]))
+        size--;
+    return size == 0;
+}
+
+static bool is_utf16(const char *text, size_t size) {
+    return size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
+                         !text[0] != !text[1]);
+}
+
+int document_parse(Document *document, const char *name, const char *text, size_t size) {
+    *document = (Document){.name = name};
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0) {
+        text += mark;
+        size -= mark;
+    }
+    if (is_blank(text, size))
+        return document_refuse(document, NULL, "is empty");
+    if (is_utf16(text, size))
+        return document_refuse(document, NULL, "is in UTF-16 or UTF-32; save it as UTF-8");
+
+    json_error_t error;
+    parsing = document;
+    json_set_alloc_funcs(tree_alloc, tree_free);
+    document->root =
+        json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    json_set_alloc_funcs(malloc, free);
+    parsing = NULL;
+    return document->root ? 0 : refuse_syntax(document, &error);
+}
+
+static int read_all(int fd, Buffer *text) {
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    if (status.st_size > (off_t)LIMIT_PLAN_FILE)
+        return -EFBIG;
+
+    while (buffer_size(text) <= LIMIT_PLAN_FILE) {
+        void *room = must(buffer_reserve(text, 16 * KIB));
+        ssize_t size = read(fd, room, MIN(buffer_room(text), MIB));
+        if (size <= 0)
+            return size < 0 ? -errno : 0;
+        text->end += (size_t)size;
+    }
+    return -EFBIG;
+}
+
+int document_load(Document *document, const char *path) {
+    bool piped = strcmp(path, "-") == 0;
+    const char *name = piped ? "standard input" : path;
+    *document = (Document){.name = name};
+
+    Buffer text = {0};
+    AUTO_CLOSE int fd = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    int r = read_all(fd, &text);
+    if (r == -EFBIG)
+        document_refuse(document, NULL, "is larger than the limit of %zu MiB",
+                        LIMIT_PLAN_FILE / MIB);
+    else if (r < 0)
+        fault_system(&document->fault, -r, "cannot read %s", name);
+    else
+        r = document_parse(document, name, buffer_data(&text), buffer_size(&text));
+    buffer_free(&text);
+    return r;
+}
+
+void document_free(Document *document) {
+    arena_free(&document->arena);
+    document->root = NULL;
+}
+
+static void place_print(FILE *out, const Place *place, unsigned links) {
+    if (!place)
+        return;
+    if (links == 0) {
+        fputs("..", out);
+        return;
+    }
+    place_print(out, place->outer, links - 1);
+    if (place->key)
+        fprintf(out, "%s%s", place->outer ? "." : "", place->key);
+    else
+        fprintf(out, "[%zu]", place->index);
+}
+
+int document_refuse(Document *document, const Place *place, const char *format, ...) {
+    char message[sizeof(document->fault.message)] = "";
+    FILE *out = must(fmemopen(message, sizeof(message) - 1, "w"));
+    place_print(out, place, PLACE_LINKS);
+    if (place)
+        fputs(": ", out);
+
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(out, format, arguments);
+    va_end(arguments);
+    fclose(out);
+    return fault_set(&document->fault, EINVAL, "%.300s: %s", document->name, message);
+}
+
+int document_expected(Document *document, const Place *place, const char *wanted,
+                      const json_t *found) {
+    static const char *const types[] = {
+        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number",  [JSON_TRUE] = "true",
+        [JSON_FALSE] = "false",      [JSON_NULL] = "null",
+    };
+    return document_refuse(document, place, "expected %s, not %s", wanted,
+                           types[json_typeof(found)]);
+}

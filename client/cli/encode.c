@@ -1,0 +1,103 @@
+#include "cli/encode.h"
+
+#include <inttypes.h>
+
+#include "cli/base64.h"
+#include "cli/text.h"
+#include "proto/base/clock.h"
+#include "proto/base/utf8.h"
+
+/* Escapes more than JSON demands, because the output may well go to a terminal. */
+static void encode_text(FILE *out, ProtobufCBinaryData text) {
+    static const char letters[] = {
+        ['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'};
+
+    for (size_t at = 0; at < text.len;) {
+        uint32_t character;
+        size_t length = utf8_decode(text.data + at, text.len - at, &character);
+        if (character < sizeof(letters) && letters[character]) {
+            putc_unlocked('\\', out);
+            putc_unlocked(letters[character], out);
+        } else if (text_is_control(character)) {
+            fprintf(out, "\\u%04" PRIx32, character);
+        } else {
+            for (size_t i = 0; i < length; i++)
+                putc_unlocked(text.data[at + i], out);
+        }
+        at += length;
+    }
+}
+
+static void encode_value(FILE *out, const Field *field, const void *value, bool base64) {
+    switch (field_form(field)) {
+    case FORM_BOOL:
+        fputs_unlocked(value_integer(field, value) ? "true" : "false", out);
+        break;
+    case FORM_INTEGER:
+        fprintf(out, field_is_signed(field) ? "%" PRId64 : "%" PRIu64, value_integer(field, value));
+        break;
+    case FORM_DURATION: {
+        uint64_t ns = value_integer(field, value);
+        fprintf(out, "%" PRIu64 ".%09" PRIu64, ns / NS_PER_S, ns % NS_PER_S);
+        break;
+    }
+    case FORM_ENUM:
+        fprintf(out, "\"%s\"", enum_name(field->descriptor, *(const int *)value).text);
+        break;
+    case FORM_STRING:
+    case FORM_BYTES: {
+        ProtobufCBinaryData bytes = value_bytes(field, value);
+        putc_unlocked('"', out);
+        if (base64)
+            base64_print(out, bytes.data, bytes.len);
+        else
+            encode_text(out, bytes);
+        putc_unlocked('"', out);
+        break;
+    }
+    case FORM_MESSAGE:
+        encode_message(out, value_message(value));
+        break;
+    }
+}
+
+static bool needs_base64(const ProtobufCMessage *message, const Field *field) {
+    if (field->type != PROTOBUF_C_TYPE_STRING && field->type != PROTOBUF_C_TYPE_BYTES)
+        return false;
+    for (size_t i = 0; i < field_count(message, field); i++) {
+        ProtobufCBinaryData bytes = value_bytes(field, field_value(message, field, i));
+        if (!utf8_valid(bytes.data, bytes.len))
+            return true;
+    }
+    return false;
+}
+
+void encode_field(FILE *out, const ProtobufCMessage *message, const Field *field) {
+    bool base64 = needs_base64(message, field);
+    putc_unlocked('"', out);
+    fwrite_unlocked(field->name, 1, field_key_length(field), out);
+    fputs_unlocked(base64 ? BASE64_SUFFIX "\":" : "\":", out);
+
+    if (field_is_repeated(field))
+        putc_unlocked('[', out);
+    for (size_t i = 0; i < field_count(message, field); i++) {
+        if (i > 0)
+            putc_unlocked(',', out);
+        encode_value(out, field, field_value(message, field, i), base64);
+    }
+    if (field_is_repeated(field))
+        putc_unlocked(']', out);
+}
+
+void encode_message(FILE *out, const ProtobufCMessage *message) {
+    const char *separator = "";
+    putc_unlocked('{', out);
+    FIELD_EACH(field, message->descriptor) {
+        if (!field_present(message, field, true))
+            continue;
+        fputs_unlocked(separator, out);
+        encode_field(out, message, field);
+        separator = ",";
+    }
+    putc_unlocked('}', out);
+}

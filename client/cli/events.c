@@ -1,0 +1,122 @@
+#include "cli/events.h"
+
+#include <inttypes.h>
+
+#include "cli/describe.h"
+#include "cli/encode.h"
+#include "cli/text.h"
+#include "proto/base/clock.h"
+#include "proto/base/macros.h"
+
+enum {
+    NAME_NARROWEST = 8,
+    NAME_WIDEST = 32,
+};
+
+static const Colour phase_colours[] = {
+    [PB__PHASE__PHASE_TIMERS] = COLOUR_YELLOW, [PB__PHASE__PHASE_PENDING] = COLOUR_RED,
+    [PB__PHASE__PHASE_PREPARE] = COLOUR_BLUE,  [PB__PHASE__PHASE_POLL] = COLOUR_CYAN,
+    [PB__PHASE__PHASE_CHECK] = COLOUR_GREEN,   [PB__PHASE__PHASE_CLOSE] = COLOUR_MAGENTA,
+};
+
+/* The fields up to `last` belong to every event. The rest depend on its kind. */
+static bool is_detail(const Field *field) {
+    return field->offset > offsetof(Pb__Event, last) || field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
+}
+
+static void print_json(const EventPrinter *printer, const Pb__Event *event, uint64_t id) {
+    printf("{\"seq\":%" PRIu64, printer->seq);
+    FIELD_EACH(field, &pb__event__descriptor) {
+        bool is_name = field->offset == offsetof(Pb__Event, name);
+        if (is_name)
+            printf(",\"id\":%" PRIu64, id);
+        if (field_present(&event->base, field, !is_name && !is_detail(field))) {
+            putchar_unlocked(',');
+            encode_field(stdout, &event->base, field);
+        }
+    }
+    fputs_unlocked("}\n", stdout);
+}
+
+static void draw_heading(EventPrinter *printer) {
+    printer->name_width = MAX(printer->name_width, NAME_NARROWEST);
+    text_colour(COLOUR_BOLD);
+    printf("%12s  %9s   %-7s  %-*s  %-9s  %s", "TIME", "ITERATION", "PHASE",
+           (int)printer->name_width, "NAME", "KIND", "RESULT");
+    text_colour(COLOUR_PLAIN);
+    putchar('\n');
+}
+
+/* The iteration and the phase are named only when they change, and a rail joins their events. */
+static void draw_position(EventPrinter *printer, const Pb__Event *event) {
+    bool new_iteration = printer->seq == 1 || event->iteration != printer->iteration;
+    bool new_phase = new_iteration || event->phase != printer->phase;
+    printer->iteration = event->iteration;
+    printer->phase = event->phase;
+
+    text_colour(COLOUR_DIM);
+    printf("%4" PRIu64 ".%06" PRIu64 "s  ", event->elapsed_ns / NS_PER_S,
+           event->elapsed_ns % NS_PER_S / NS_PER_US);
+    text_colour(COLOUR_PLAIN);
+    if (new_iteration)
+        printf("%9" PRIu64 " ┌ ", event->iteration);
+    else
+        printf("%9s %s ", "", new_phase ? "├" : "│");
+    if ((size_t)event->phase < ARRAY_SIZE(phase_colours))
+        text_colour(phase_colours[event->phase]);
+    printf("%-7s  ", new_phase ? enum_name(&pb__phase__descriptor, (int)event->phase).text : "");
+}
+
+static void draw_name(const EventPrinter *printer, const char *name, uint64_t id) {
+    text_colour(*name ? COLOUR_BOLD : COLOUR_DIM);
+    if (*name) {
+        size_t width = text_print(stdout, name, strlen(name), printer->name_width);
+        printf("%*s", (int)(printer->name_width - width), "");
+    } else {
+        printf("#%-*" PRIu64, (int)printer->name_width - 1, id);
+    }
+    text_colour(COLOUR_PLAIN);
+}
+
+static void draw_result(const Pb__Event *event) {
+    text_colour(event->status == PB__STATUS__STATUS_OK          ? COLOUR_GREEN
+                : event->status == PB__STATUS__STATUS_CANCELLED ? COLOUR_YELLOW
+                                                                : COLOUR_RED);
+    fputs(enum_name(&pb__status__descriptor, (int)event->status).text, stdout);
+    text_colour(COLOUR_PLAIN);
+
+    if (event->error) {
+        putchar(' ');
+        text_print(stdout, event->error->message, strlen(event->error->message), TEXT_WHOLE);
+    }
+    FIELD_EACH(field, &pb__event__descriptor) {
+        if (is_detail(field) && field->offset != offsetof(Pb__Event, error) &&
+            field_present(&event->base, field, false))
+            describe_detail(&event->base, field);
+    }
+}
+
+static void draw(EventPrinter *printer, const Pb__Event *event, uint64_t id) {
+    if (printer->seq == 1)
+        draw_heading(printer);
+    draw_position(printer, event);
+    draw_name(printer, event->name, id);
+    printf("  %-9s  ", event->kind);
+    draw_result(event);
+    putchar('\n');
+}
+
+void events_expect(EventPrinter *printer, const char *name) {
+    if (!printer->json)
+        printer->name_width = MAX(printer->name_width, text_width(name, strlen(name), NAME_WIDEST));
+}
+
+void events_print(EventPrinter *printer, const Pb__Event *event) {
+    for (size_t i = 0; i < event->n_ids; i++) {
+        printer->seq++;
+        if (printer->json)
+            print_json(printer, event, event->ids[i]);
+        else
+            draw(printer, event, event->ids[i]);
+    }
+}

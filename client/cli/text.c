@@ -1,0 +1,93 @@
+#include "cli/text.h"
+
+#include <locale.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "proto/base/macros.h"
+#include "proto/base/utf8.h"
+
+/* How one character, or one stray byte, is shown. */
+typedef struct Glyph {
+    char shown[sizeof("\\u0000")];
+    size_t width;
+    size_t consumed;
+} Glyph;
+
+bool text_is_control(uint32_t character) {
+    return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
+           (character >= 0x202a && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+static size_t character_width(uint32_t character) {
+    static bool locale_loaded; /* late, because most runs print only ASCII */
+    if (character < 0x80)
+        return 1;
+    if (!locale_loaded)
+        setlocale(LC_CTYPE, "C.UTF-8");
+    locale_loaded = true;
+    int width = wcwidth((wchar_t)character);
+    return width < 0 ? 1 : (size_t)width;
+}
+
+static Glyph glyph_read(const uint8_t *text, size_t size) {
+    static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
+    uint32_t character;
+    size_t length = utf8_decode(text, size, &character);
+    Glyph glyph = {.consumed = MAX(length, 1)};
+
+    if (length > 0 && !text_is_control(character)) {
+        memcpy(glyph.shown, text, length);
+        glyph.width = character_width(character);
+        return glyph;
+    }
+    if (length > 1)
+        snprintf(glyph.shown, sizeof(glyph.shown), "\\u%04x", (uint16_t)character);
+    else if (*text < sizeof(letters) && letters[*text])
+        snprintf(glyph.shown, sizeof(glyph.shown), "\\%c", letters[*text]);
+    else
+        snprintf(glyph.shown, sizeof(glyph.shown), "\\x%02x", *text);
+    glyph.width = strlen(glyph.shown);
+    return glyph;
+}
+
+size_t text_width(const void *text, size_t size, size_t most) {
+    size_t width = 0;
+    for (size_t at = 0; at < size && width < most;) {
+        Glyph glyph = glyph_read((const uint8_t *)text + at, size - at);
+        width += glyph.width;
+        at += glyph.consumed;
+    }
+    return MIN(width, most);
+}
+
+size_t text_print(FILE *out, const void *text, size_t size, size_t columns) {
+    bool cut = columns != TEXT_WHOLE && text_width(text, size, columns + 1) > columns;
+    size_t width = 0;
+    for (size_t at = 0; at < size;) {
+        Glyph glyph = glyph_read((const uint8_t *)text + at, size - at);
+        if (cut && width + glyph.width >= columns) {
+            fputs("…", out);
+            return width + 1;
+        }
+        fputs_unlocked(glyph.shown, out);
+        width += glyph.width;
+        at += glyph.consumed;
+    }
+    return width;
+}
+
+static bool colour_wanted(void) {
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(STDOUT_FILENO);
+}
+
+void text_colour(Colour colour) {
+    static int wanted = -1;
+    if (wanted < 0)
+        wanted = colour_wanted();
+    if (wanted)
+        printf("\033[0;%dm", colour);
+}
