@@ -20,8 +20,11 @@ static void *unpacking_alloc(void *context, size_t size) {
     if (size > unpacking->allowance)
         return NULL;
     unpacking->allowance -= size;
-    void *memory = arena_alloc(unpacking->arena, size);
-    unpacking->out_of_memory |= !memory;
+    char *memory = arena_alloc(unpacking->arena, size + 1);
+    if (memory)
+        memory[size] = '\0';
+    else
+        unpacking->out_of_memory = true;
     return memory;
 }
 
@@ -74,4 +77,12 @@ int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
     buffer_consume(in, HEADER_SIZE + size);
     *ret = message;
     return 1;
+}
+
+Pb__Error error_message(int number, const char *text) {
+    Pb__Error error = PB__ERROR__INIT;
+    error.code = (char *)strerrorname_np(number);
+    error.message = (char *)(text ?: strerrordesc_np(number));
+    error.number = number;
+    return error;
 }

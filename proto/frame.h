@@ -15,7 +15,8 @@ bool frame_ready(const Buffer *in);
 
 /*
  * Consumes the first frame and unpacks it into `arena`. 1 with a message, 0 while the frame is
- * incomplete, -EMSGSIZE beyond LIMIT_FRAME, -EBADMSG, or -ENOMEM.
+ * incomplete, -EMSGSIZE beyond LIMIT_FRAME, -EBADMSG, or -ENOMEM. A NUL follows each field of
+ * bytes that is not empty.
  */
 int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
                ProtobufCMessage **ret);
@@ -30,3 +31,6 @@ static inline ProtobufCBinaryData bytes_of_string(const char *string) {
 
 /* The arguments of a "%.*s". */
 #define BYTES_ARGS(bytes) (int)(bytes).len, ((bytes).len ? (const char *)(bytes).data : "")
+
+/* With no text, it takes the number's own. */
+Pb__Error error_message(int number, const char *text);

@@ -28,7 +28,7 @@ static ArenaBlock *add_block(Arena *arena, ArenaBlock **place, size_t size) {
 }
 
 void *arena_alloc(Arena *arena, size_t size) {
-    size = roundup(MAX(size, 1), ALIGNMENT);
+    size = roundup(MAX(size, 1), (size_t)ALIGNMENT);
 
     if (size > arena->room) {
         size_t usual = MIN(MAX(arena->size, SMALLEST_BLOCK), LARGEST_BLOCK);

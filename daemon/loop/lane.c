@@ -1,0 +1,126 @@
+#include "loop/lane.h"
+
+enum {
+    TURN_BUDGET = 1024, /* callbacks before other lanes get a turn */
+    POLL_BUDGET = 256,  /* results in one poll phase, so that I/O cannot starve timers */
+};
+
+static void take(Lane *lane, Queue queue) {
+    list_splice(&lane->running, &lane->queues[queue]);
+}
+
+static void take_some(Lane *lane, Queue queue, unsigned most) {
+    for (Task *task; most > 0 && (task = LIST_POP(&lane->queues[queue], Task, link)); most--)
+        list_append(&lane->running, &task->link);
+}
+
+/* Rule 1: a phase runs what was queued when it began. */
+static void begin_phase(Lane *lane) {
+    switch (lane->phase) {
+    case PHASE_TIMERS:
+        loop_expire_timers(lane->loop);
+        take(lane, QUEUE_TIMERS);
+        break;
+    case PHASE_PENDING:
+        take(lane, QUEUE_PENDING);
+        break;
+    case PHASE_PREPARE:
+        take(lane, QUEUE_IDLE);
+        take(lane, QUEUE_PREPARE);
+        break;
+    case PHASE_POLL:
+        take_some(lane, QUEUE_POLL, POLL_BUDGET);
+        list_splice(&lane->queues[QUEUE_PENDING], &lane->queues[QUEUE_FAILED]);
+        break;
+    case PHASE_CHECK:
+        take(lane, QUEUE_CHECK);
+        take(lane, QUEUE_FRAME);
+        break;
+    case PHASE_CLOSE:
+        take(lane, QUEUE_CLOSE);
+        break;
+    }
+    lane->in_phase = true;
+}
+
+static void end_phase(Lane *lane) {
+    lane->in_phase = false;
+    if (lane->phase == PHASE_CLOSE) {
+        lane->phase = PHASE_TIMERS;
+        lane->iteration++;
+    } else {
+        lane->phase++;
+    }
+}
+
+/* Rule 2: ticks and microtasks go before the phase's next callback, or else after its last. */
+static List *next_callbacks(Lane *lane) {
+    if (lane->drain_by_phase && !list_empty(&lane->running))
+        return &lane->running;
+    List *queue = drain_next(&lane->drain);
+    return list_empty(queue) ? &lane->running : queue;
+}
+
+/* Whether it ran to its end. */
+static bool run_phase(Lane *lane) {
+    for (List *queue; !list_empty(queue = next_callbacks(lane));) {
+        if (lane->budget == 0 || lane->holds)
+            return false;
+        lane->budget--;
+        lane_call(lane, LIST_POP(queue, Task, link));
+    }
+    lane->hooks->phase_done(lane);
+    return !lane->holds && drain_empty(&lane->drain);
+}
+
+static bool has_work(const Lane *lane) {
+    for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
+        if (!list_empty(&lane->queues[queue]))
+            return true;
+    return lane->in_phase;
+}
+
+/* A lane rests before poll, and passes it once in a turn: the kernel is asked between turns. */
+static void run_turn(Task *turn) {
+    Lane *lane = CONTAINER_OF(turn, Lane, turn);
+    bool polled = false;
+
+    lane->turning = true;
+    lane->budget = TURN_BUDGET;
+    while (!lane->holds) {
+        if (!lane->in_phase && lane->phase == PHASE_POLL) {
+            if (polled || !has_work(lane))
+                break;
+            polled = true;
+        }
+        if (!lane->in_phase)
+            begin_phase(lane);
+        if (!run_phase(lane))
+            break;
+        end_phase(lane);
+    }
+    lane->turning = false;
+
+    if (has_work(lane))
+        lane_wake(lane);
+    lane->hooks->turn_done(lane);
+}
+
+void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks) {
+    *lane = (Lane){.loop = loop, .hooks = hooks, .iteration = 1, .phase = PHASE_POLL};
+    task_init(&lane->turn, run_turn);
+    for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
+        list_init(&lane->queues[queue]);
+    list_init(&lane->running);
+    drain_init(&lane->drain);
+}
+
+void lane_destroy(Lane *lane) {
+    lane_hold(lane, ~0U);
+    task_stop(&lane->turn);
+    for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
+        take(lane, queue);
+    list_splice(&lane->running, &lane->drain.ticks);
+    list_splice(&lane->running, &lane->drain.microtasks);
+    task_run_all(&lane->running);
+}

@@ -1,0 +1,108 @@
+/*
+ * The six phases, as one client sees them.
+ *
+ * Each client has a lane: its own queues and its own place in the iteration. The loop feeds the
+ * queues and gives each lane with work one turn at a time. A lane can stop between any two
+ * callbacks and go on later, which is how order holds while a client runs its callbacks, and why
+ * a slow client holds up nobody else.
+ */
+#pragma once
+
+#include "loop/loop.h"
+#include "proto/base/drain.h"
+
+typedef enum Phase {
+    PHASE_TIMERS,
+    PHASE_PENDING,
+    PHASE_PREPARE,
+    PHASE_POLL,
+    PHASE_CHECK,
+    PHASE_CLOSE,
+} Phase;
+
+typedef enum Queue {
+    QUEUE_TIMERS,
+    QUEUE_PENDING,
+    QUEUE_IDLE,
+    QUEUE_PREPARE,
+    QUEUE_POLL,
+    QUEUE_FAILED, /* seen by the next poll, and run in the pending phase after it */
+    QUEUE_CHECK,
+    QUEUE_FRAME,
+    QUEUE_CLOSE,
+    QUEUE_COUNT,
+} Queue;
+
+typedef struct Lane Lane;
+
+typedef struct LaneHooks {
+    /* The phase has nothing left. The lane stays in it if this holds the lane or queues a tick. */
+    void (*phase_done)(Lane *lane);
+    /* The turn is over. This is the one hook that may destroy the lane. */
+    void (*turn_done)(Lane *lane);
+} LaneHooks;
+
+struct Lane {
+    Loop *loop;
+    const LaneHooks *hooks;
+    Task turn;
+    List queues[QUEUE_COUNT];
+    List running; /* what is left of the phase */
+    Drain drain;
+    uint64_t iteration;
+    uint64_t clock; /* the current callback's reading, or 0 */
+    Phase phase;
+    bool in_phase; /* or about to begin it */
+    bool drain_by_phase;
+    bool turning;
+    unsigned budget; /* callbacks left in this turn */
+    unsigned holds;  /* a bit for each of the owner's reasons to stand still */
+};
+
+void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks);
+
+/* Runs all that is still queued, in no promised order, so that each task can free itself. */
+void lane_destroy(Lane *lane);
+
+static inline void lane_wake(Lane *lane) {
+    if (!lane->turning && !lane->holds)
+        loop_defer(lane->loop, &lane->turn);
+}
+
+static inline void lane_queue(Lane *lane, Queue queue, Task *task) {
+    list_append(&lane->queues[queue], &task->link);
+    lane_wake(lane);
+}
+
+static inline void lane_hold(Lane *lane, unsigned reason) {
+    lane->holds |= reason;
+}
+
+static inline void lane_release(Lane *lane, unsigned reason) {
+    lane->holds &= ~reason;
+    lane_wake(lane);
+}
+
+/* Ends the turn after the current callback. */
+static inline void lane_yield(Lane *lane) {
+    lane->budget = 0;
+}
+
+/* Ends the turn, and makes the running task the phase's next callback once more. */
+static inline void lane_retry(Lane *lane, Task *task) {
+    list_prepend(&lane->running, &task->link);
+    lane_yield(lane);
+}
+
+/* Runs a task as a callback of the current phase. */
+static inline void lane_call(Lane *lane, Task *task) {
+    lane->clock = 0;
+    task->run(task);
+}
+
+/* Rule 4: all the delays of one callback count from one reading of the clock. */
+static inline uint64_t lane_now(Lane *lane) {
+    if (!lane->clock)
+        lane->clock = clock_now();
+    return lane->clock;
+}

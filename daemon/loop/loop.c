@@ -1,0 +1,106 @@
+#include "loop/loop.h"
+
+#include <errno.h>
+#include <sys/timerfd.h>
+
+/* Edge-triggered, so that the timerfd need not be read. */
+static void on_alarm(Watcher *alarm, uint32_t events) {
+    CONTAINER_OF(alarm, Loop, alarm)->armed = NEVER;
+}
+
+int loop_init(Loop *loop) {
+    *loop = (Loop){.alarm = {.fd = -1, .ready = on_alarm}, .armed = NEVER};
+    wheel_init(&loop->wheel);
+    list_init(&loop->tasks);
+
+    loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (loop->epoll_fd < 0)
+        return -errno;
+    loop->alarm.fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (loop->alarm.fd < 0)
+        return -errno;
+    return loop_watch(loop, &loop->alarm, EPOLLIN | EPOLLET);
+}
+
+void loop_destroy(Loop *loop) {
+    fd_close(&loop->alarm.fd);
+    fd_close(&loop->epoll_fd);
+}
+
+int loop_watch(Loop *loop, Watcher *watcher, uint32_t events) {
+    if (events == watcher->events)
+        return 0;
+
+    if (events == 0) {
+        epoll_ctl(loop->epoll_fd, EPOLL_CTL_DEL, watcher->fd, NULL);
+        /* Its owner may free it next, while an event for it is still in hand. */
+        for (int i = loop->next_event; i < loop->event_count; i++)
+            if (loop->events[i].data.ptr == watcher)
+                loop->events[i].data.ptr = NULL;
+    } else {
+        struct epoll_event event = {.events = events, .data.ptr = watcher};
+        int operation = watcher->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+        if (epoll_ctl(loop->epoll_fd, operation, watcher->fd, &event) < 0)
+            return -errno;
+    }
+    watcher->events = events;
+    return 0;
+}
+
+void loop_close(Loop *loop, Watcher *watcher) {
+    loop_watch(loop, watcher, 0);
+    fd_close(&watcher->fd);
+}
+
+void loop_expire_timers(Loop *loop) {
+    if (loop->wheel.levels)
+        wheel_expire(&loop->wheel, clock_now());
+}
+
+/* A timerfd, because the kernel adds slack to epoll's own timeout. */
+static int set_alarm(Loop *loop) {
+    uint64_t deadline = wheel_earliest(&loop->wheel);
+    if (deadline == loop->armed)
+        return 0;
+
+    /* Relative, so that the daemon also keeps time under libfaketime. A zero disarms. */
+    struct itimerspec alarm = {0};
+    if (deadline != NEVER) {
+        uint64_t now = clock_now();
+        alarm.it_value = clock_timespec(deadline > now ? deadline - now : 1);
+    }
+    loop->armed = deadline;
+    return timerfd_settime(loop->alarm.fd, 0, &alarm, NULL) < 0 ? -errno : 0;
+}
+
+static int poll_watchers(Loop *loop) {
+    bool block = list_empty(&loop->tasks);
+    int r = block ? set_alarm(loop) : 0;
+    if (r < 0)
+        return r;
+
+    loop->event_count =
+        epoll_wait(loop->epoll_fd, loop->events, LOOP_EVENTS_AT_ONCE, block ? -1 : 0);
+    if (loop->event_count < 0)
+        return errno == EINTR ? 0 : -errno;
+
+    for (loop->next_event = 0; loop->next_event < loop->event_count;) {
+        struct epoll_event *event = &loop->events[loop->next_event++];
+        Watcher *watcher = event->data.ptr;
+        if (watcher)
+            watcher->ready(watcher, event->events);
+    }
+    return 0;
+}
+
+int loop_run(Loop *loop) {
+    while (!loop->stopped) {
+        int r = poll_watchers(loop);
+        if (r < 0)
+            return r;
+        loop_expire_timers(loop);
+        task_run_all(&loop->tasks);
+        loop->iterations++;
+    }
+    return 0;
+}

@@ -1,0 +1,64 @@
+/*
+ * The daemon's one loop: it waits on epoll, and runs the timers, watchers and tasks that feed the
+ * lanes. The six phases are in lane.c, and a lane that has work is one of this loop's tasks.
+ */
+#pragma once
+
+#include <sys/epoll.h>
+
+#include "loop/wheel.h"
+#include "proto/base/clock.h"
+
+typedef struct Watcher {
+    int fd;
+    uint32_t events; /* those asked of epoll; 0 while it is not watched */
+    void (*ready)(struct Watcher *watcher, uint32_t events);
+} Watcher;
+
+enum {
+    LOOP_EVENTS_AT_ONCE = 128
+};
+
+typedef struct Loop {
+    int epoll_fd;
+    Watcher alarm;  /* the timerfd */
+    uint64_t armed; /* the deadline that it is set for */
+    Wheel wheel;
+    List tasks;
+    struct epoll_event events[LOOP_EVENTS_AT_ONCE];
+    int next_event, event_count;
+    uint64_t iterations;
+    bool stopped;
+} Loop;
+
+/* Call loop_destroy() whether or not it succeeds. */
+int loop_init(Loop *loop);
+void loop_destroy(Loop *loop);
+
+/* Returns once loop_stop() has been called. */
+int loop_run(Loop *loop);
+
+static inline void loop_stop(Loop *loop) {
+    loop->stopped = true;
+}
+
+/* Runs the task once, before the loop next blocks, however often this is called until then. */
+static inline void loop_defer(Loop *loop, Task *task) {
+    if (!task_queued(task))
+        list_append(&loop->tasks, &task->link);
+}
+
+/* Starts or moves a timer. The deadline is on the clock of clock_now(). */
+static inline void loop_start_timer(Loop *loop, Timer *timer, uint64_t deadline) {
+    timer_stop(timer);
+    timer->deadline = deadline;
+    wheel_add(&loop->wheel, timer);
+}
+
+void loop_expire_timers(Loop *loop);
+
+/* Sets the events that a watcher waits for. With 0, which cannot fail, it is called no more. */
+int loop_watch(Loop *loop, Watcher *watcher, uint32_t events);
+
+/* Stops watching and closes the descriptor, unless it is negative. */
+void loop_close(Loop *loop, Watcher *watcher);

@@ -1,0 +1,162 @@
+#include "loop/pool.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+
+#define THREAD_STACK ((size_t)512 << 10)
+
+void strand_init(Strand *strand, size_t most_backlog) {
+    *strand = (Strand){.most_backlog = most_backlog};
+    list_init(&strand->link);
+    list_init(&strand->waiting);
+}
+
+/* Keeps a strand on the runnable list exactly while it can run. The lock is held. */
+static void update_strand(Pool *pool, Strand *strand) {
+    bool runnable =
+        !strand->busy && !list_empty(&strand->waiting) && strand->backlog <= strand->most_backlog;
+    if (runnable == list_linked(&strand->link))
+        return;
+    if (runnable) {
+        list_append(&pool->runnable, &strand->link);
+        pool->active_strands++;
+    } else {
+        list_remove(&strand->link);
+        pool->active_strands--;
+    }
+}
+
+/* The lock is held on entry and on return. */
+static void run_next(Pool *pool, Strand *strand) {
+    Work *work = LIST_POP(&strand->waiting, Work, done.link);
+    work->begun = strand->busy = true;
+
+    pthread_mutex_unlock(&pool->lock);
+    size_t result_size = work->run(work);
+    pthread_mutex_lock(&pool->lock);
+
+    strand->busy = false;
+    strand->backlog += result_size;
+    pool->active_strands--;
+    update_strand(pool, strand);
+
+    bool loop_knows = !list_empty(&pool->completed);
+    list_append(&pool->completed, &work->done.link);
+    if (!loop_knows) {
+        pthread_mutex_unlock(&pool->lock);
+        eventfd_write(pool->completions.fd, 1);
+        pthread_mutex_lock(&pool->lock);
+    }
+}
+
+static void *serve(void *argument) {
+    Pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping) {
+        Strand *strand = LIST_POP(&pool->runnable, Strand, link);
+        if (strand)
+            run_next(pool, strand);
+        else
+            pthread_cond_wait(&pool->wanted, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static int add_thread(Pool *pool) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    int r = pthread_create(&pool->threads[pool->thread_count], &attributes, serve, pool);
+    pthread_attr_destroy(&attributes);
+    pool->thread_count += r == 0;
+    return -r;
+}
+
+static void hand_over(Task *task) {
+    Pool *pool = CONTAINER_OF(task, Pool, hand_over);
+
+    pthread_mutex_lock(&pool->lock);
+    for (Work *work; (work = LIST_POP(&pool->submitted, Work, done.link));) {
+        list_append(&work->strand->waiting, &work->done.link);
+        update_strand(pool, work->strand);
+    }
+    unsigned wanted = MIN(pool->active_strands, POOL_THREADS);
+    pthread_mutex_unlock(&pool->lock);
+
+    /* If no more threads can be had, those that exist do the work. */
+    while (pool->thread_count < wanted && add_thread(pool) == 0)
+        continue;
+    while (wanted-- > 0)
+        pthread_cond_signal(&pool->wanted);
+}
+
+/* Edge-triggered, so that the eventfd need not be read. */
+static void complete(Watcher *watcher, uint32_t events) {
+    Pool *pool = CONTAINER_OF(watcher, Pool, completions);
+    List completed = LIST_INIT(completed);
+
+    pthread_mutex_lock(&pool->lock);
+    list_splice(&completed, &pool->completed);
+    pthread_mutex_unlock(&pool->lock);
+    task_run_all(&completed);
+}
+
+void pool_submit(Pool *pool, Strand *strand, Work *work) {
+    work->strand = strand;
+    work->begun = false;
+    list_append(&pool->submitted, &work->done.link);
+    loop_defer(pool->loop, &pool->hand_over);
+}
+
+bool pool_cancel(Pool *pool, Work *work) {
+    pthread_mutex_lock(&pool->lock);
+    bool in_time = !work->begun;
+    if (in_time) {
+        task_stop(&work->done);
+        update_strand(pool, work->strand);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return in_time;
+}
+
+void pool_deliver(Pool *pool, Strand *strand, size_t bytes) {
+    pthread_mutex_lock(&pool->lock);
+    bool stood_still = strand->backlog > strand->most_backlog;
+    strand->backlog -= bytes;
+    update_strand(pool, strand);
+    pthread_mutex_unlock(&pool->lock);
+    if (stood_still)
+        loop_defer(pool->loop, &pool->hand_over);
+}
+
+int pool_init(Pool *pool, Loop *loop) {
+    *pool = (Pool){
+        .loop = loop,
+        .completions = {.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .ready = complete},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .wanted = PTHREAD_COND_INITIALIZER,
+    };
+    task_init(&pool->hand_over, hand_over);
+    list_init(&pool->submitted);
+    list_init(&pool->runnable);
+    list_init(&pool->completed);
+    if (pool->completions.fd < 0)
+        return -errno;
+
+    int r = loop_watch(loop, &pool->completions, EPOLLIN | EPOLLET);
+    return r < 0 ? r : add_thread(pool); /* with one thread for sure, submitting cannot fail */
+}
+
+void pool_destroy(Pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->wanted);
+    pthread_mutex_unlock(&pool->lock);
+    while (pool->thread_count > 0)
+        pthread_join(pool->threads[--pool->thread_count], NULL);
+
+    task_run_all(&pool->completed);
+    task_stop(&pool->hand_over);
+    loop_close(pool->loop, &pool->completions);
+}

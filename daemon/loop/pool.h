@@ -1,0 +1,62 @@
+/*
+ * Threads for calls that block.
+ *
+ * Work is submitted to a strand, whose items run one after the other and complete in that order.
+ * Strands take turns on the threads, so that a long one does not keep the others waiting.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "loop/loop.h"
+
+enum {
+    POOL_THREADS = 16
+};
+
+typedef struct Strand {
+    List link;
+    List waiting;
+    size_t backlog;      /* bytes of results that have not been delivered */
+    size_t most_backlog; /* it stands still beyond this */
+    bool busy;
+} Strand;
+
+typedef struct Work {
+    Task done;                        /* runs in the loop */
+    size_t (*run)(struct Work *work); /* runs on a thread, and returns what it adds to `backlog` */
+    Strand *strand;
+    bool begun;
+} Work;
+
+typedef struct Pool {
+    Loop *loop;
+    Watcher completions; /* an eventfd */
+    Task hand_over;
+    List submitted;
+    pthread_t threads[POOL_THREADS];
+    unsigned thread_count;
+
+    pthread_mutex_t lock; /* for what follows, and for the strands */
+    pthread_cond_t wanted;
+    List runnable;
+    List completed;
+    unsigned active_strands; /* runnable or busy */
+    bool stopping;
+} Pool;
+
+int pool_init(Pool *pool, Loop *loop);
+
+/* Waits for the work that has begun, and completes it. The rest must have been cancelled. */
+void pool_destroy(Pool *pool);
+
+void strand_init(Strand *strand, size_t most_backlog);
+
+/* No thread sees the work before the loop's next tasks run, so a prompt cancel always wins. */
+void pool_submit(Pool *pool, Strand *strand, Work *work);
+
+/* True if the work had not begun; its `done` will then not run. */
+bool pool_cancel(Pool *pool, Work *work);
+
+/* Takes delivered results off the strand's backlog. */
+void pool_deliver(Pool *pool, Strand *strand, size_t bytes);

@@ -1,0 +1,13 @@
+/* Unix stream sockets, at paths of any length. The descriptors are close-on-exec. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* `flags` is 0 or SOCK_NONBLOCK. */
+int socket_connect(const char *path, int flags);
+
+/* Non-blocking. It replaces a socket on which nobody listens, and nothing else. */
+int socket_listen(const char *path, mode_t mode);
+
+bool socket_peer_is_us(int fd);
