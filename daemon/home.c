@@ -1,0 +1,63 @@
+#include "home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "proto/base/clock.h"
+
+#define LOCK_PATIENCE (10 * NS_PER_S)
+#define LOCK_RETRY_US 2000
+
+/* Makes the directories above `path`. What went wrong shows when the path is used. */
+static void make_parents(const char *path) {
+    char prefix[PATH_MAX];
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        snprintf(prefix, sizeof(prefix), "%.*s", (int)(slash - path), path);
+        mkdir(prefix, S_IRWXU);
+    }
+}
+
+static int open_private_directory(const char *path, Fault *fault) {
+    struct stat status;
+
+    if (mkdir(path, S_IRWXU) < 0 && errno != EEXIST)
+        return fault_system(fault, errno, "cannot make the state folder %s", path);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fault_system(fault, errno, "cannot open the state folder %s", path);
+    if (status.st_uid != geteuid())
+        return fault_set(fault, EACCES, "the state folder %s belongs to another user", path);
+    if (status.st_mode & S_IWOTH)
+        return fault_set(fault, EACCES, "the state folder %s can be written by any user", path);
+    if (status.st_mode & (S_IRWXG | S_IRWXO) && fchmod(fd, S_IRWXU) < 0)
+        return fault_system(fault, errno, "cannot make the state folder %s private", path);
+    return fd_take(&fd);
+}
+
+int home_claim(const Places *places, Fault *fault) {
+    make_parents(places->state);
+    AUTO_CLOSE int home = open_private_directory(places->state, fault);
+    if (home < 0)
+        return home;
+
+    for (uint64_t give_up = clock_now() + LOCK_PATIENCE; flock(home, LOCK_EX | LOCK_NB) < 0;) {
+        if (errno != EWOULDBLOCK)
+            return fault_system(fault, errno, "cannot lock the state folder %s", places->state);
+        AUTO_CLOSE int other = socket_connect(places->state_socket, SOCK_NONBLOCK);
+        if (other >= 0)
+            return fault_set(fault, EALREADY, "a daemon is already running for %s", places->state);
+        if (clock_now() > give_up)
+            return fault_set(fault, EBUSY, "%s is locked by a daemon that does not answer at %s",
+                             places->state, places->state_socket);
+        usleep(LOCK_RETRY_US);
+    }
+
+    if (*places->public_socket)
+        make_parents(places->public_socket);
+    return fd_take(&home);
+}

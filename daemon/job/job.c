@@ -1,0 +1,318 @@
+#include "job/job.h"
+
+#include <search.h>
+
+#include "job/kind.h"
+#include "proto/limits.h"
+
+static inline Job *batch_job(Batch *batch, size_t index) {
+    return (Job *)(batch->jobs + index * batch->kind->size);
+}
+
+static size_t batch_size(const Kind *kind, size_t count) {
+    return sizeof(Batch) + count * kind->size;
+}
+
+/* Ranges of ids that overlap are equal. */
+static int compare_ids(const void *left, const void *right) {
+    const Batch *a = left, *b = right;
+    return a->first_id < b->first_id ? -(b->first_id - a->first_id >= a->count)
+                                     : a->first_id - b->first_id >= b->count;
+}
+
+Job *job_find(Scope *scope, uint64_t id) {
+    Batch **found = tfind(&(Batch){.first_id = id, .count = 1}, &scope->by_id, compare_ids);
+    Job *job = found ? batch_job(*found, id - (*found)->first_id) : NULL;
+    return job && job->state != JOB_ENDED ? job : NULL;
+}
+
+static void batch_number(Batch *batch, uint64_t first_id) {
+    Scope *scope = batch->scope;
+    batch->first_id = first_id;
+    scope->last_id = first_id + batch->count - 1;
+    if (!tsearch(batch, &scope->by_id, compare_ids))
+        scope_fail(scope, -ENOMEM);
+}
+
+/* ---- Ending ---- */
+
+static void batch_free(Batch *batch) {
+    Scope *scope = batch->scope;
+    Plan *plan = batch->step->plan;
+
+    if (batch->kind->release)
+        for (size_t i = 0; i < batch->count; i++)
+            batch->kind->release(batch_job(batch, i));
+    if (batch->first_id)
+        tdelete(batch, &scope->by_id, compare_ids);
+    timer_stop(&batch->timeout);
+    list_remove(&batch->in_scope);
+    list_remove(&batch->in_step);
+    free(batch->error_message);
+    scope_free(scope, batch, batch_size(batch->kind, batch->count));
+    plan_drop(plan);
+    scope_drop(scope);
+}
+
+static inline void batch_drop(Batch *batch) {
+    if (--batch->references == 0)
+        batch_free(batch);
+}
+
+void job_hold(Job *job) {
+    job->batch->references++;
+}
+
+void job_drop(Job *job) {
+    batch_drop(job->batch);
+}
+
+static inline void job_end(Job *job) {
+    Scope *scope = job_scope(job);
+    job->state = JOB_ENDED;
+    scope->referenced_jobs -= !job_spec(job)->unref;
+    scope->jobs--;
+    scope->runtime->jobs--;
+}
+
+void batch_abandon(Batch *batch) {
+    batch->references++;
+    timer_stop(&batch->timeout);
+    list_remove(&batch->in_step);
+    for (size_t i = 0; i < batch->count; i++) {
+        Job *job = batch_job(batch, i);
+        if (job->state == JOB_ENDED)
+            continue;
+        if (job->state == JOB_ACTIVE && batch->kind->cancel)
+            batch->kind->cancel(job);
+        timer_stop(&job->timer);
+        job_end(job);
+        batch->references--;
+    }
+    batch_drop(batch);
+}
+
+/* ---- A job's callback ---- */
+
+/* Whether the list has any step. */
+static bool start_list(Job *job, Pb__Continuation list) {
+    bool any = false;
+    for (Step *child = job_step(job)->first_child; child; child = child->sibling) {
+        if (child->spec->list != list)
+            continue;
+        Batch *batch = batch_new(job_scope(job), child, NULL);
+        if (batch)
+            batch_start(batch);
+        any = true;
+    }
+    return any;
+}
+
+static void start_continuations(Job *job, const Pb__Event *event) {
+    if (event->status == PB__STATUS__STATUS_OK)
+        start_list(job, PB__CONTINUATION__CONTINUATION_THEN);
+    else if (event->status != PB__STATUS__STATUS_CANCELLED &&
+             !start_list(job, PB__CONTINUATION__CONTINUATION_CATCH) && !job_spec(job)->catches)
+        job_scope(job)->uncaught++;
+    if (event->last)
+        start_list(job, PB__CONTINUATION__CONTINUATION_FINALLY);
+}
+
+static inline void job_announce(Job *job, Pb__Event *event, bool plain) {
+    Batch *batch = job->batch;
+    const Pb__Job *spec = job_spec(job);
+    uint64_t id = batch->first_id + job->index;
+
+    event->ids = &id;
+    event->n_ids = 1;
+    event->kind = (char *)batch->step->kind_name;
+    if (batch->kind == batch->step->kind) { /* else the description cannot be trusted */
+        uint32_t size = (uint32_t)spec->payloads.len / batch->count;
+        event->name = spec->name;
+        if (size > 0)
+            event->payloads = bytes_of(spec->payloads.data + (size_t)job->index * size, size);
+    }
+    scope_emit(batch->scope, event, plain);
+    event->ids = NULL;
+}
+
+static void job_call_back(Task *task) {
+    Job *job = CONTAINER_OF(task, Job, timer.task);
+    Batch *batch = job->batch;
+    Pb__Event event = PB__EVENT__INIT;
+    Pb__Error error;
+    bool detailed = false;
+
+    event.status = job->status;
+    event.last = job->state != JOB_ACTIVE;
+    if (job->status == PB__STATUS__STATUS_ERROR) {
+        error = error_message(batch->error, batch->error_message);
+        event.error = &error;
+        detailed = true;
+    } else if (job->status == PB__STATUS__STATUS_OK) {
+        job->firings++;
+        detailed = batch->kind->report && batch->kind->report(job, &event);
+    }
+
+    if (!batch->kind->silent)
+        job_announce(job, &event, !detailed);
+    if (event.last)
+        job_end(job);
+    start_continuations(job, &event);
+    if (event.last)
+        batch_drop(batch);
+}
+
+/* ---- Results ---- */
+
+static inline Task *job_callback(Job *job) {
+    timer_stop(&job->timer);
+    job->timer.task.run = job_call_back;
+    return &job->timer.task;
+}
+
+void job_fire(Job *job, Queue queue) {
+    lane_queue(job_lane(job), queue, job_callback(job));
+}
+
+void job_finish(Job *job, Queue queue) {
+    if (job->state != JOB_ACTIVE)
+        return;
+    job->state = JOB_DONE;
+    job_fire(job, queue);
+}
+
+void job_finish_in_drain(Job *job, List *queue) {
+    job->state = JOB_DONE;
+    list_append(queue, &job_callback(job)->link);
+}
+
+static void batch_set_error(Batch *batch, int number, const char *message) {
+    free(batch->error_message);
+    batch->error = number;
+    batch->error_message = strdup(message); /* without it, the number's own text is sent */
+}
+
+static void job_finish_with_error(Job *job) {
+    job->status = PB__STATUS__STATUS_ERROR;
+    job_finish(job, QUEUE_FAILED);
+}
+
+void job_fail(Job *job, const Fault *fault) {
+    if (job->state != JOB_ACTIVE)
+        return;
+    batch_set_error(job->batch, fault->number, fault->message);
+    job_finish_with_error(job);
+}
+
+/* ---- Cancels and timeouts ---- */
+
+static void job_close(Job *job, Pb__Status status) {
+    const Kind *kind = job->batch->kind;
+
+    if (job->state >= JOB_CLOSING)
+        return;
+    if (job->state == JOB_ACTIVE && kind->cancel && !kind->cancel(job)) {
+        job->batch->declined = job->batch->declined ?: (uint8_t)status;
+        return;
+    }
+    if (job->state == JOB_DONE && (kind->has_effect || status == PB__STATUS__STATUS_TIMEOUT))
+        return;
+    job->state = JOB_CLOSING;
+    job->status = (uint8_t)status;
+    job_fire(job, QUEUE_CLOSE);
+}
+
+void job_cancel(Job *job) {
+    job_close(job, PB__STATUS__STATUS_CANCELLED);
+}
+
+void job_retry_close(Job *job) {
+    if (job->batch->declined)
+        job_close(job, job->batch->declined);
+}
+
+static void batch_close(Batch *batch, Pb__Status status) {
+    batch->references++;
+    for (size_t i = 0; i < batch->count; i++)
+        job_close(batch_job(batch, i), status);
+    batch_drop(batch);
+}
+
+void batch_cancel(Batch *batch) {
+    batch_close(batch, PB__STATUS__STATUS_CANCELLED);
+}
+
+static void time_out(Task *task) {
+    Batch *batch = CONTAINER_OF(task, Batch, timeout.task);
+
+    /* An earlier callback of this phase, which the client has yet to run, may cancel the job. */
+    if (batch->scope->callbacks_due)
+        lane_retry(&batch->scope->lane, task);
+    else
+        batch_close(batch, PB__STATUS__STATUS_TIMEOUT);
+}
+
+/* A timeout takes its place among the lane's timers, so one that is due before it still fires. */
+static void on_timeout_due(Task *task) {
+    task->run = time_out;
+    lane_queue(&CONTAINER_OF(task, Batch, timeout.task)->scope->lane, QUEUE_TIMERS, task);
+}
+
+/* ---- Starting ---- */
+
+static const Kind invalid_kind = {.size = sizeof(Job), .start = job_finish_with_error};
+
+Batch *batch_new(Scope *scope, Step *step, const char *cause) {
+    const Kind *kind = cause ? &invalid_kind : step->kind;
+    uint32_t count = MIN(step_copies(step), LIMIT_COPIES);
+
+    Batch *batch = scope_alloc(scope, batch_size(kind, count));
+    if (!batch)
+        return NULL;
+    batch->count = batch->references = count;
+    batch->scope = scope;
+    batch->step = step;
+    batch->kind = kind;
+    list_append(&scope->batches, &batch->in_scope);
+    list_init(&batch->in_step);
+    task_init(&batch->timeout.task, on_timeout_due);
+    for (uint32_t i = 0; i < count; i++) {
+        Job *job = batch_job(batch, i);
+        list_init(&job->timer.task.link);
+        job->batch = batch;
+        job->index = (uint16_t)i;
+    }
+
+    plan_hold(step->plan);
+    scope->references++;
+    scope->jobs += count;
+    scope->runtime->jobs += count;
+    scope->referenced_jobs += step->spec->unref ? 0 : count;
+    if (cause)
+        batch_set_error(batch, EINVAL, cause);
+    if (step->spec->id && !kind->silent)
+        batch_number(batch, step->spec->id);
+    return batch;
+}
+
+void batch_start(Batch *batch) {
+    Scope *scope = batch->scope;
+    const Kind *kind = batch->kind;
+    uint64_t timeout = kind == &invalid_kind ? 0 : batch->step->spec->timeout_ns;
+
+    batch->started = true;
+    list_append(&batch->step->running, &batch->in_step);
+    if (!batch->first_id && !kind->silent)
+        batch_number(batch, scope->last_id + 1);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        Job *job = batch_job(batch, i);
+        if (job->state == JOB_NEW) {
+            job->state = JOB_ACTIVE;
+            kind->start(job);
+        }
+    }
+    if (timeout)
+        loop_start_timer(&scope->runtime->loop, &batch->timeout, lane_now(&scope->lane) + timeout);
+}

@@ -1,0 +1,105 @@
+/*
+ * A job's life.
+ *
+ *   state     start    result   cancel or timeout           its callback runs
+ *   NEW       ACTIVE   -        CLOSING                     -
+ *   ACTIVE    -        DONE     CLOSING, unless too late    ACTIVE, or ENDED if it is the last
+ *   DONE      -        -        CLOSING on a cancel, unless ENDED
+ *                               it has had its effect
+ *   CLOSING   -        -        -                           ENDED
+ *
+ * The jobs that one description starts together are a batch. They share one allocation and all
+ * that they have in common, which leaves 48 bytes for a timer.
+ */
+#pragma once
+
+#include "job/scope.h"
+#include "proto/base/fault.h"
+
+typedef enum JobState {
+    JOB_NEW,
+    JOB_ACTIVE,
+    JOB_DONE,
+    JOB_CLOSING,
+    JOB_ENDED,
+} JobState;
+
+typedef struct Batch {
+    uint64_t first_id; /* 0 until it has ids, and always for a silent kind */
+    uint32_t count;
+    uint32_t references; /* its jobs that have not ended, and job_hold() */
+    Scope *scope;
+    Step *step;
+    const Kind *kind;
+    List in_scope;
+    List in_step; /* before it starts: in its submission */
+    Timer timeout;
+    char *error_message;
+    int error;
+    uint8_t declined; /* the Pb__Status of a close that came too late */
+    bool started;
+    _Alignas(8) char jobs[];
+} Batch;
+
+typedef struct Job {
+    Timer timer; /* its task waits in the lane; until then, the kind may use it as a timer */
+    Batch *batch;
+    uint32_t firings;
+    uint16_t index;
+    uint8_t state;  /* JobState */
+    uint8_t status; /* Pb__Status */
+} Job;
+
+/* ---- For kinds ---- */
+
+static inline Scope *job_scope(const Job *job) {
+    return job->batch->scope;
+}
+
+static inline Lane *job_lane(const Job *job) {
+    return &job->batch->scope->lane;
+}
+
+static inline Runtime *job_runtime(const Job *job) {
+    return job->batch->scope->runtime;
+}
+
+static inline const Step *job_step(const Job *job) {
+    return job->batch->step;
+}
+
+static inline const Pb__Job *job_spec(const Job *job) {
+    return job->batch->step->spec;
+}
+
+/* The job has its result. These do nothing to one that was cancelled meanwhile. */
+void job_finish(Job *job, Queue queue);
+void job_fail(Job *job, const Fault *fault);
+
+/* The same, for the queue of ticks or of microtasks. */
+void job_finish_in_drain(Job *job, List *queue);
+
+/* Queues a callback and stays active. The kind's `report` says whether it is the last. */
+void job_fire(Job *job, Queue queue);
+
+/* Keeps the job's memory, and its scope's, past its end. */
+void job_hold(Job *job);
+void job_drop(Job *job);
+
+void job_cancel(Job *job);
+
+/* If the kind had to turn down a cancel or a timeout, tries it once more. */
+void job_retry_close(Job *job);
+
+/* The job that has this id and has not ended, or NULL. */
+Job *job_find(Scope *scope, uint64_t id);
+
+/* ---- For the core ---- */
+
+/* NULL if the scope has failed. A `cause` makes jobs that only fail with it. */
+Batch *batch_new(Scope *scope, Step *step, const char *cause);
+void batch_start(Batch *batch);
+void batch_cancel(Batch *batch);
+
+/* Ends the jobs at once, without events or continuations. */
+void batch_abandon(Batch *batch);

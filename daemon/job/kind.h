@@ -1,0 +1,26 @@
+/* What a kind of job tells the core. Only `size` and `start` are required. */
+#pragma once
+
+#include "job/job.h"
+
+struct Kind {
+    size_t size;     /* of the kind's own struct, which begins with a Job and starts as zeros */
+    bool bulk;       /* takes Job.copies */
+    bool silent;     /* has no id and no events */
+    bool has_effect; /* once its result is known, a cancel cannot hide it */
+
+    /* The cause for refusing the description, or NULL. */
+    const char *(*validate)(const Step *step);
+
+    /* Must lead to job_finish(), job_fail() or job_fire(), now or later. */
+    void (*start)(Job *job);
+
+    /* Fills in an `ok` event that is about to go out. Returns whether it added any detail. */
+    bool (*report)(Job *job, Pb__Event *event);
+
+    /* Stops a job that has started and has no result yet. False: too late, a result will follow. */
+    bool (*cancel)(Job *job);
+
+    /* The job's memory is about to go. It may never have started. */
+    void (*release)(Job *job);
+};

@@ -1,0 +1,155 @@
+#include "job/plan.h"
+
+#include "job/kind.h"
+#include "proto/base/utf8.h"
+#include "proto/limits.h"
+
+Plan *plan_new(size_t *memory) {
+    Plan *plan = malloc(sizeof(*plan));
+    if (plan)
+        *plan = (Plan){.references = 1, .memory = memory};
+    return plan;
+}
+
+void plan_drop(Plan *plan) {
+    if (!plan || --plan->references > 0)
+        return;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        Arena arena = plan->steps[i]->arena;
+        caller_drop(plan->steps[i]->caller);
+        *plan->memory -= arena.size;
+        arena_free(&arena);
+    }
+    free(plan->steps);
+    free(plan);
+}
+
+Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, Caller *caller) {
+    if (plan->step_count == plan->capacity) {
+        Step **steps = reallocarray(plan->steps, 2 * plan->capacity + 1, sizeof(*steps));
+        if (!steps)
+            return NULL;
+        plan->steps = steps;
+        plan->capacity = 2 * plan->capacity + 1;
+    }
+    Step *step = arena_alloc(arena, sizeof(*step));
+    if (!step)
+        return NULL;
+
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(&pb__job__descriptor, spec->kind_case);
+    *step = (Step){
+        .plan = plan,
+        .spec = spec,
+        .kind = kind,
+        .kind_name = field ? field->name : "",
+        .caller = caller_hold(caller),
+        .arena = *arena,
+        .running = LIST_INIT(step->running),
+    };
+    *plan->memory += arena->size;
+    *arena = (Arena){0};
+    return plan->steps[plan->step_count++] = step;
+}
+
+static const char *check_common_fields(const Step *step) {
+    const Pb__Job *spec = step->spec;
+
+    if (!step->kind)
+        return "the job has no kind";
+    if (strlen(spec->name) > LIMIT_NAME)
+        return "the name is longer than 1024 bytes";
+    if (!utf8_valid(spec->name, strlen(spec->name)))
+        return "the name is not UTF-8";
+    if (spec->has_timeout_case && spec->timeout_ns == 0)
+        return "the timeout must be longer than zero";
+    if (spec->timeout_ns > LIMIT_DURATION)
+        return "the timeout is negative or longer than 100 years";
+    if (spec->copies > 1 && !step->kind->bulk)
+        return "this kind takes no copies";
+    if (spec->copies > LIMIT_COPIES)
+        return "there are more than 65535 copies";
+    if (spec->payloads.len % step_copies(step) != 0)
+        return "the payloads do not divide evenly among the copies";
+    if (spec->payloads.len / step_copies(step) > LIMIT_PAYLOAD)
+        return "the payload is larger than 64 KiB";
+    return NULL;
+}
+
+static const char *join_parent(Step *step) {
+    const Pb__Job *spec = step->spec;
+
+    if (spec->parent >= step->plan->step_count)
+        return "the parent is not an earlier step of this submission";
+    if ((unsigned)spec->list > PB__CONTINUATION__CONTINUATION_FINALLY)
+        return "the list is none of then, catch and finally";
+
+    Step *parent = step->plan->steps[spec->parent - 1];
+    *(parent->last_child ? &parent->last_child->sibling : &parent->first_child) = step;
+    parent->last_child = step;
+    return NULL;
+}
+
+const char *step_check(Step *step) {
+    if (step->plan->step_count > LIMIT_PLAN_STEPS)
+        return "the plan has more than 1000000 jobs";
+
+    const char *cause = check_common_fields(step);
+    if (!cause && step->kind->validate)
+        cause = step->kind->validate(step);
+    if (!cause && step->spec->parent)
+        cause = join_parent(step);
+    return cause;
+}
+
+static const char *cancelled_name(const Step *step) {
+    const Pb__Job *spec = step->spec;
+    return spec->kind_case == PB__JOB__KIND_CANCEL && *spec->cancel->name ? spec->cancel->name
+                                                                          : NULL;
+}
+
+static int compare_steps(const void *a, const void *b) {
+    return strcmp((*(Step *const *)a)->spec->name, (*(Step *const *)b)->spec->name);
+}
+
+static int compare_name_with_step(const void *name, const void *step) {
+    return strcmp(name, (*(Step *const *)step)->spec->name);
+}
+
+static const char *resolve_name(Step *step, Step **by_name, size_t count) {
+    Step **found =
+        bsearch(cancelled_name(step), by_name, count, sizeof(*by_name), compare_name_with_step);
+    if (!found)
+        return "no job of the plan has the name that this cancels";
+    if ((found > by_name && compare_steps(found, found - 1) == 0) ||
+        (found < by_name + count - 1 && compare_steps(found, found + 1) == 0))
+        return "several jobs of the plan have the name that this cancels";
+    step->target = *found;
+    return NULL;
+}
+
+int plan_resolve_names(Plan *plan, uint32_t *ret_step, const char **ret_cause) {
+    size_t count = plan->step_count;
+    Step **by_name = NULL;
+    int r = 0;
+
+    for (size_t i = 0; i < count && r == 0; i++) {
+        if (!cancelled_name(plan->steps[i]))
+            continue;
+        if (!by_name) {
+            by_name = calloc(count, sizeof(*by_name));
+            if (!by_name)
+                return -ENOMEM;
+            memcpy(by_name, plan->steps, count * sizeof(*by_name));
+            qsort(by_name, count, sizeof(*by_name), compare_steps);
+        }
+        const char *cause = resolve_name(plan->steps[i], by_name, count);
+        if (cause) {
+            *ret_step = (uint32_t)i + 1;
+            *ret_cause = cause;
+            r = -EINVAL;
+        }
+    }
+    free(by_name);
+    return r;
+}

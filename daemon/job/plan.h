@@ -1,0 +1,52 @@
+/*
+ * Descriptions of jobs. A step is one description, and a plan is the steps that may refer to each
+ * other. A job that the client numbered itself is a plan of one step, so that a long-lived job
+ * keeps nothing alive but its own description.
+ */
+#pragma once
+
+#include "job/caller.h"
+#include "proto/base/list.h"
+
+typedef struct Kind Kind;
+typedef struct Plan Plan;
+
+typedef struct Step {
+    Plan *plan;
+    const Pb__Job *spec;
+    const Kind *kind;
+    const char *kind_name;
+    Caller *caller;
+    Arena arena; /* holds the step and its spec */
+    struct Step *first_child, *last_child, *sibling;
+    struct Step *target; /* of a cancel by name */
+    List running;        /* its batches that have started */
+} Step;
+
+struct Plan {
+    unsigned references;
+    size_t *memory; /* its owner's account */
+    size_t step_count, capacity;
+    Step **steps;
+};
+
+Plan *plan_new(size_t *memory);
+void plan_drop(Plan *plan);
+
+static inline Plan *plan_hold(Plan *plan) {
+    plan->references++;
+    return plan;
+}
+
+/* Takes over the arena that holds `spec`, unless it fails. `kind` is NULL for an unknown one. */
+Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, Caller *caller);
+
+/* Checks the plan's newest step and joins it to its parent. The cause for refusing it, or NULL. */
+const char *step_check(Step *step);
+
+/* Finds the target of each cancel. 0, -ENOMEM, or -EINVAL with a step's number and a cause. */
+int plan_resolve_names(Plan *plan, uint32_t *ret_step, const char **ret_cause);
+
+static inline uint32_t step_copies(const Step *step) {
+    return MAX(step->spec->copies, 1);
+}

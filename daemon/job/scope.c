@@ -1,0 +1,104 @@
+#include "job/scope.h"
+
+#include "job/job.h"
+#include "proto/limits.h"
+
+_Static_assert((int)PHASE_CLOSE == (int)PB__PHASE__PHASE_CLOSE, "phases are sent as they are");
+
+/* Rule 8. The jobs that are cancelled here end in `close`, and their `finally` may start more. */
+static void end_if_unreferenced(Scope *scope) {
+    if (scope->referenced_jobs > 0 || scope->queued_submissions > 0 || scope->callbacks_due)
+        return;
+    if (scope->jobs > 0) {
+        LIST_EACH(Batch, batch, &scope->batches, in_scope)
+            if (batch->started)
+                batch_cancel(batch);
+    } else if (scope->tell_idle) {
+        scope->hooks->idle(scope->owner, scope->uncaught);
+        scope->tell_idle = false;
+        scope->uncaught = 0;
+    }
+}
+
+static void on_phase_done(Lane *lane) {
+    Scope *scope = CONTAINER_OF(lane, Scope, lane);
+    end_if_unreferenced(scope);
+    scope->hooks->phase_done(scope->owner);
+}
+
+static void on_turn_done(Lane *lane) {
+    Scope *scope = CONTAINER_OF(lane, Scope, lane);
+    scope->hooks->turn_done(scope->owner);
+}
+
+Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner) {
+    static const LaneHooks lane_hooks = {.phase_done = on_phase_done, .turn_done = on_turn_done};
+
+    Scope *scope = malloc(sizeof(*scope));
+    if (!scope)
+        return NULL;
+    *scope = (Scope){
+        .runtime = runtime,
+        .hooks = hooks,
+        .owner = owner,
+        .references = 1,
+        .batches = LIST_INIT(scope->batches),
+    };
+    lane_init(&scope->lane, &runtime->loop, &lane_hooks);
+    strand_init(&scope->files, LIMIT_DATA);
+    return scope;
+}
+
+void scope_close(Scope *scope) {
+    if (!scope)
+        return;
+    scope->owner = NULL;
+    for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));)
+        batch_abandon(batch);
+    lane_destroy(&scope->lane);
+    scope_drop(scope);
+}
+
+void scope_drop(Scope *scope) {
+    if (--scope->references == 0)
+        free(scope);
+}
+
+void scope_fail(Scope *scope, int error) {
+    if (scope->failure || !scope->owner)
+        return;
+    scope->failure = error;
+    lane_hold(&scope->lane, ~0U);
+    loop_defer(&scope->runtime->loop, &scope->lane.turn); /* for its turn_done */
+}
+
+bool scope_charge(Scope *scope, size_t bytes) {
+    if (scope->memory + bytes > LIMIT_CLIENT_MEMORY) {
+        scope_fail(scope, -EDQUOT);
+        return false;
+    }
+    scope->memory += bytes;
+    return true;
+}
+
+void *scope_alloc(Scope *scope, size_t size) {
+    if (!scope_charge(scope, size))
+        return NULL;
+    void *memory = calloc(1, size);
+    if (!memory) {
+        scope_refund(scope, size);
+        scope_fail(scope, -ENOMEM);
+    }
+    return memory;
+}
+
+void scope_free(Scope *scope, void *memory, size_t size) {
+    scope_refund(scope, size);
+    free(memory);
+}
+
+void scope_emit(Scope *scope, Pb__Event *event, bool plain) {
+    event->iteration = scope->lane.iteration;
+    event->phase = (Pb__Phase)scope->lane.phase;
+    scope->hooks->event(scope->owner, event, plain);
+}

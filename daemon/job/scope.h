@@ -1,0 +1,59 @@
+/* The jobs of one client: their lane, their ids, and what they may use. */
+#pragma once
+
+#include "job/plan.h"
+#include "job/runtime.h"
+#include "loop/lane.h"
+
+typedef struct Scope Scope;
+
+/* How a scope reaches its owner. None of these is called after scope_close(). */
+typedef struct ScopeHooks {
+    /* `plain`: the event has no details, so it can share a message with others like it. */
+    void (*event)(void *owner, const Pb__Event *event, bool plain);
+    void (*idle)(void *owner, uint64_t uncaught);
+    void (*phase_done)(void *owner);
+    /* The one hook that may close the scope. It must, if `failure` is set. */
+    void (*turn_done)(void *owner);
+} ScopeHooks;
+
+struct Scope {
+    Lane lane;
+    Runtime *runtime;
+    const ScopeHooks *hooks;
+    void *owner;         /* NULL once closed */
+    unsigned references; /* the owner and each batch: work on a thread can outlast the client */
+    List batches;
+    void *by_id; /* the same, as a tsearch(3) tree */
+    uint64_t last_id;
+    uint64_t jobs, referenced_jobs, uncaught;
+    unsigned queued_submissions;
+    size_t memory;
+    Strand files;
+    int failure;
+    bool tell_idle;
+    bool callbacks_due; /* the owner has events whose callbacks may still submit something */
+};
+
+Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner);
+
+/* Ends all its jobs, without events or continuations. */
+void scope_close(Scope *scope);
+void scope_drop(Scope *scope);
+
+/* The scope cannot go on: -ENOMEM, or -EDQUOT beyond LIMIT_CLIENT_MEMORY. */
+void scope_fail(Scope *scope, int error);
+
+/* Adds to the scope's memory, or fails the scope and returns false. */
+bool scope_charge(Scope *scope, size_t bytes);
+
+static inline void scope_refund(Scope *scope, size_t bytes) {
+    scope->memory -= bytes;
+}
+
+/* Memory on the scope's account, all zeros. If there is none, the scope has failed. */
+void *scope_alloc(Scope *scope, size_t size);
+void scope_free(Scope *scope, void *memory, size_t size);
+
+/* Stamps an event with the lane's position and hands it to the owner. */
+void scope_emit(Scope *scope, Pb__Event *event, bool plain);

@@ -1,0 +1,111 @@
+#include "job/submission.h"
+
+#include "job/job.h"
+
+struct Submission {
+    Task callback;
+    Scope *scope;
+    List batches; /* those with no parent, in order */
+    Plan *plan;   /* the steps with no id */
+    uint32_t refused_step;
+    const char *cause;
+    bool drain_by_phase, tell_idle;
+};
+
+static void submission_free(Submission *submission) {
+    plan_drop(submission->plan);
+    scope_free(submission->scope, submission, sizeof(*submission));
+}
+
+static void start_jobs(Task *task) {
+    Submission *submission = CONTAINER_OF(task, Submission, callback);
+    Scope *scope = submission->scope;
+
+    scope->lane.drain_by_phase = submission->drain_by_phase;
+    scope->tell_idle |= submission->tell_idle;
+    scope->queued_submissions--;
+    for (Batch *batch; (batch = LIST_POP(&submission->batches, Batch, in_step));)
+        batch_start(batch);
+    submission_free(submission);
+}
+
+Submission *submission_new(Scope *scope) {
+    Submission *submission = scope_alloc(scope, sizeof(*submission));
+    if (!submission)
+        return NULL;
+    task_init(&submission->callback, start_jobs);
+    submission->scope = scope;
+    list_init(&submission->batches);
+    scope->queued_submissions++;
+    return submission;
+}
+
+void submission_discard(Submission *submission) {
+    if (!submission)
+        return;
+    for (Batch *batch; (batch = LIST_POP(&submission->batches, Batch, in_step));)
+        batch_abandon(batch);
+    submission->scope->queued_submissions--;
+    submission_free(submission);
+}
+
+/* A job exists from here on, so that a cancel can overtake a submission that waits for `poll`. */
+static void add_step(Submission *submission, Step *step) {
+    const char *cause = step_check(step);
+
+    if (cause && step->plan == submission->plan) {
+        submission->refused_step = (uint32_t)step->plan->step_count;
+        submission->cause = cause;
+    } else if (cause || !step->spec->parent) {
+        Batch *batch = batch_new(submission->scope, step, cause);
+        if (batch)
+            list_append(&submission->batches, &batch->in_step);
+    }
+}
+
+int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, const Kind *kind,
+                   Caller *caller) {
+    Scope *scope = submission->scope;
+
+    if (spec->id && (spec->id <= scope->last_id || spec->id > INT64_MAX))
+        return -EPROTO;
+    if (submission->cause || !scope_charge(scope, 0))
+        return 0;
+
+    if (!spec->id && !submission->plan)
+        submission->plan = plan_new(&scope->memory);
+    Plan *own_plan = spec->id ? plan_new(&scope->memory) : NULL;
+    Plan *plan = spec->id ? own_plan : submission->plan;
+
+    Step *step = plan ? plan_add(plan, arena, spec, kind, caller) : NULL;
+    if (step)
+        add_step(submission, step);
+    else
+        scope_fail(scope, -ENOMEM);
+    plan_drop(own_plan);
+    return 0;
+}
+
+bool submission_commit(Submission *submission, const Pb__Submit *submit, Pb__Refusal *refusal) {
+    Scope *scope = submission->scope;
+
+    if (submission->plan && !submission->cause &&
+        plan_resolve_names(submission->plan, &submission->refused_step, &submission->cause) ==
+            -ENOMEM)
+        scope_fail(scope, -ENOMEM);
+
+    if (submission->cause || scope->failure) {
+        refusal->step = submission->refused_step;
+        refusal->cause = (char *)(submission->cause ?: "the daemon has no memory for it");
+        submission_discard(submission);
+        return false;
+    }
+
+    submission->drain_by_phase = submit->drain == PB__DRAIN__DRAIN_PHASE;
+    submission->tell_idle = submit->tell_idle;
+    if (submit->answer)
+        lane_call(&scope->lane, &submission->callback);
+    else
+        lane_queue(&scope->lane, QUEUE_POLL, &submission->callback);
+    return true;
+}

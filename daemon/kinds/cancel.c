@@ -1,0 +1,66 @@
+#include "kinds/kinds.h"
+
+/* The last event of a job that the daemon no longer has, or never had: see Cancel.withheld. */
+typedef struct Farewell {
+    Task task;
+    Scope *scope;
+    uint64_t id;
+} Farewell;
+
+static void say_farewell(Task *task) {
+    Farewell *farewell = CONTAINER_OF(task, Farewell, task);
+    Pb__Event event = PB__EVENT__INIT;
+
+    event.ids = &farewell->id;
+    event.n_ids = 1;
+    event.status = PB__STATUS__STATUS_CANCELLED;
+    event.last = true;
+    if (farewell->scope->owner)
+        scope_emit(farewell->scope, &event, true);
+    scope_free(farewell->scope, farewell, sizeof(*farewell));
+}
+
+static void queue_farewell(Scope *scope, uint64_t id) {
+    Farewell *farewell = scope_alloc(scope, sizeof(*farewell));
+    if (!farewell)
+        return;
+    *farewell = (Farewell){.task.run = say_farewell, .scope = scope, .id = id};
+    lane_queue(&scope->lane, QUEUE_CLOSE, &farewell->task);
+}
+
+static const char *validate(const Step *step) {
+    const Pb__Cancel *cancel = step->spec->cancel;
+
+    if (!*cancel->name && cancel->n_ids == 0)
+        return "a cancel needs the `name` of a job";
+    if (step->spec->id)
+        return "a cancel has no id of its own";
+    return NULL;
+}
+
+static void start(Job *job) {
+    const Pb__Cancel *cancel = job_spec(job)->cancel;
+    Step *target = job_step(job)->target;
+
+    /* Its own lists, if it has any, start from a tick. */
+    job_finish_in_drain(job, &job_lane(job)->drain.ticks);
+
+    if (target)
+        LIST_EACH(Batch, batch, &target->running, in_step)
+            batch_cancel(batch);
+    for (size_t i = 0; i < cancel->n_ids; i++) {
+        Job *found = job_find(job_scope(job), cancel->ids[i]);
+        if (found)
+            job_cancel(found);
+        else if (cancel->withheld)
+            queue_farewell(job_scope(job), cancel->ids[i]);
+    }
+}
+
+const Kind cancel_kind = {
+    .size = sizeof(Job),
+    .silent = true,
+    .has_effect = true,
+    .validate = validate,
+    .start = start,
+};

@@ -1,0 +1,10 @@
+/* Every kind of job. docs/design.md says how to add one. */
+#pragma once
+
+#include "job/kind.h"
+
+extern const Kind timer_kind, immediate_kind, tick_kind, microtask_kind, cancel_kind;
+extern const Kind read_kind, write_kind, stat_kind;
+
+/* NULL if the description has no kind that this daemon knows. */
+const Kind *kind_of(const Pb__Job *spec);

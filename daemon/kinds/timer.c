@@ -1,0 +1,63 @@
+#include "kinds/kinds.h"
+#include "proto/limits.h"
+
+static uint64_t first_delay(const Pb__Timer *timer, size_t copy) {
+    if (timer->n_delays_ns > 0)
+        return timer->delays_ns[copy];
+    return timer->when_case == PB__TIMER__WHEN_EVERY_NS ? timer->every_ns : timer->after_ns;
+}
+
+static const char *validate(const Step *step) {
+    const Pb__Timer *timer = step->spec->timer;
+
+    if (timer->n_delays_ns > 0 && (timer->when_case || timer->n_delays_ns != step_copies(step)))
+        return "a list of delays needs one for each copy, and neither `after` nor `every`";
+    if (timer->n_delays_ns == 0 && !timer->when_case)
+        return "a timer needs `after` or `every`";
+    for (size_t i = 0; i < MAX(timer->n_delays_ns, 1); i++)
+        if (first_delay(timer, i) > LIMIT_DURATION)
+            return "the delay is negative or longer than 100 years";
+    if (timer->has_count_case && timer->count == 0)
+        return "`count` must be at least 1";
+    if (timer->count > 1 && timer->when_case != PB__TIMER__WHEN_EVERY_NS)
+        return "`after` fires once, so a `count` needs `every`";
+    return NULL;
+}
+
+static void on_due(Task *task) {
+    job_fire(CONTAINER_OF(task, Job, timer.task), QUEUE_TIMERS);
+}
+
+static void wait_until(Job *job, uint64_t deadline) {
+    job->timer.task.run = on_due;
+    loop_start_timer(&job_runtime(job)->loop, &job->timer, deadline);
+}
+
+static void start(Job *job) {
+    wait_until(job, lane_now(job_lane(job)) + first_delay(job_spec(job)->timer, job->index));
+}
+
+/* Rule 4: beats stay on the grid of the first one, and those that have passed are only counted. */
+static bool report(Job *job, Pb__Event *event) {
+    const Pb__Timer *timer = job_spec(job)->timer;
+
+    if (timer->when_case != PB__TIMER__WHEN_EVERY_NS) {
+        event->last = true;
+        return false;
+    }
+
+    uint64_t now = lane_now(job_lane(job)), due = job->timer.deadline, period = timer->every_ns;
+    event->missed = period ? (now - due) / period : 0;
+    event->last = timer->count > 0 && job->firings == timer->count;
+    if (!event->last)
+        wait_until(job, period ? due + (event->missed + 1) * period : now);
+    return event->missed > 0;
+}
+
+const Kind timer_kind = {
+    .size = sizeof(Job),
+    .bulk = true,
+    .validate = validate,
+    .start = start,
+    .report = report,
+};

@@ -1,0 +1,101 @@
+/* Wiring: what starts in which order, and stops in the reverse. */
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "background.h"
+#include "config.h"
+#include "home.h"
+#include "server/server.h"
+
+static Runtime runtime;
+
+static void require(int result, const char *action) {
+    if (result < 0)
+        errx(EXIT_FAILURE, "cannot %s: %s", action, strerror(-result));
+}
+
+static void prepare_process(void) {
+    /* A closed standard descriptor would be given to a socket, which would then get the log. */
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    fd_close(&fd);
+
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+
+    /* Every file is made with a mode of its own: private, or by the umask of a client. */
+    umask(0);
+    require(chdir("/") < 0 ? -errno : 0, "change to the root directory");
+}
+
+static void on_stop_signal(SignalListener *listener) {
+    loop_stop(&runtime.loop);
+}
+
+static void start_runtime(void) {
+    static SignalListener terminate = {.caught = on_stop_signal};
+    static SignalListener interrupt = {.caught = on_stop_signal};
+
+    require(loop_init(&runtime.loop), "set up the loop");
+    require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
+    require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");
+    signals_listen(&runtime.signals, SIGTERM, &terminate);
+    signals_listen(&runtime.signals, SIGINT, &interrupt);
+}
+
+static void stop_runtime(void) {
+    pool_destroy(&runtime.pool);
+    signals_destroy(&runtime.signals);
+    loop_destroy(&runtime.loop);
+}
+
+static int serve(const Config *config, const Places *places, Fault *fault) {
+    Server server;
+
+    int r = server_open(&server, &runtime, places, fault);
+    if (r == 0) {
+        if (config->background)
+            require(background_ready(), "detach");
+        warnx("ready at %s", places_socket(places));
+        r = loop_run(&runtime.loop);
+        if (r < 0)
+            fault_system(fault, -r, "the loop cannot go on");
+    }
+    server_close(&server);
+    return r;
+}
+
+int main(int argc, char **argv) {
+    static Places places;
+    Config config = config_parse(argc, argv);
+    Fault fault;
+
+    if (config.background)
+        background_drop_descriptors();
+    if (places_find(&places, &fault) < 0)
+        errx(EXIT_FAILURE, "%s", fault.message);
+    prepare_process();
+
+    AUTO_CLOSE int home = home_claim(&places, &fault);
+    if (home == -EALREADY && config.background)
+        return EXIT_SUCCESS;
+    if (home < 0)
+        errx(EXIT_FAILURE, "%s", fault.message);
+    if (config.background)
+        require(background_enter(), "detach");
+
+    start_runtime();
+    int r = serve(&config, &places, &fault);
+    stop_runtime();
+    if (r < 0)
+        errx(EXIT_FAILURE, "%s", fault.message);
+    return EXIT_SUCCESS;
+}

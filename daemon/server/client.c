@@ -1,0 +1,124 @@
+#include "server/client.h"
+
+#include "proto/limits.h"
+
+/* With this much unread, the client's jobs wait. */
+#define OUTPUT_HIGH_WATER (256 * KIB)
+
+static void client_free(Client *client) {
+    submission_discard(client->submission);
+    scope_close(client->scope);
+    caller_drop(client->caller);
+    buffer_free(&client->run.ids);
+    buffer_free(&client->run.payloads);
+    task_stop(&client->flush);
+    list_remove(&client->link);
+    client->server->client_count--;
+
+    /* It learns from the end of the stream that the process is gone, and its lock with it. */
+    if (client->awaits_shutdown) {
+        loop_watch(client->channel.loop, &client->channel.watcher, 0);
+        client->channel.watcher.fd = -1;
+    }
+    channel_close(&client->channel);
+    free(client);
+}
+
+static void say_why_and_free(Client *client) {
+    Pb__Error error = error_message(client->fault.number, client->fault.message);
+    frame_put(&client->channel.out, &REPLY(FATAL, fatal, &error)->base);
+    channel_write(&client->channel);
+    client_free(client);
+}
+
+void client_dismiss(Client *client) {
+    if (client->awaits_shutdown) {
+        channel_write(&client->channel);
+        client_free(client);
+    } else {
+        fault_set(&client->fault, ECONNRESET, "lost the daemon: it was told to stop");
+        say_why_and_free(client);
+    }
+}
+
+void client_send(Client *client, const Pb__Reply *reply) {
+    Buffer *out = &client->channel.out;
+
+    if (client->fault.number)
+        return;
+    int r = frame_put(out, &reply->base);
+    if (r < 0)
+        fault_system(&client->fault, -r, "the daemon cannot send a reply");
+    else if (buffer_size(out) > LIMIT_CLIENT_OUTPUT)
+        fault_set(&client->fault, ENOBUFS, "the client has left more than 128 MiB unread");
+
+    if (buffer_size(out) > OUTPUT_HIGH_WATER || client->fault.number)
+        lane_hold(&client->scope->lane, HOLD_FOR_READING);
+    loop_defer(client->channel.loop, &client->flush);
+}
+
+void client_flush(Client *client) {
+    Lane *lane = &client->scope->lane;
+
+    task_stop(&client->flush);
+    if (client->scope->failure == -EDQUOT)
+        fault_set(&client->fault, EDQUOT, "the client's jobs are beyond their limit of 1 GiB");
+    else if (client->scope->failure)
+        fault_system(&client->fault, -client->scope->failure, "the daemon cannot keep the jobs");
+
+    if (client->fault.number)
+        say_why_and_free(client);
+    else if (channel_write(&client->channel) < 0)
+        client_free(client);
+    else if (lane->holds & HOLD_FOR_READING && buffer_size(&client->channel.out) == 0)
+        lane_release(lane, HOLD_FOR_READING);
+}
+
+static void on_flush(Task *task) {
+    client_flush(CONTAINER_OF(task, Client, flush));
+}
+
+static void handle_next_frame(Client *client) {
+    Arena arena = {0};
+    ProtobufCMessage *request;
+
+    int r = frame_take(&client->channel.in, &pb__request__descriptor, &arena, &request);
+    if (r > 0)
+        client_handle(client, &arena, (Pb__Request *)request);
+    else if (r == -EMSGSIZE)
+        fault_set(&client->fault, -r, "a frame is beyond the limit of %zu bytes", LIMIT_FRAME);
+    else if (r == -EBADMSG)
+        fault_set(&client->fault, -r, "a frame is not a valid phase.v1.Request");
+    else if (r < 0)
+        fault_system(&client->fault, -r, "the daemon cannot unpack a request");
+    arena_free(&arena);
+}
+
+static void on_ready(Watcher *watcher, uint32_t events) {
+    Client *client = CONTAINER_OF(watcher, Client, channel.watcher);
+
+    if (events & ~(uint32_t)EPOLLOUT && channel_read(&client->channel) < 0) {
+        client_free(client);
+        return;
+    }
+    while (frame_ready(&client->channel.in) && !client->fault.number && !client->scope->failure)
+        handle_next_frame(client);
+    if (events & EPOLLOUT || client->fault.number)
+        client_flush(client);
+}
+
+void client_open(Server *server, int fd) {
+    Client *client = malloc(sizeof(*client));
+    if (!client) {
+        close(fd);
+        return;
+    }
+    *client = (Client){.server = server, .opened = clock_now()};
+    task_init(&client->flush, on_flush);
+    list_append(&server->clients, &client->link);
+    server->client_count++;
+
+    client->scope = scope_new(server->runtime, &client_scope_hooks, client);
+    if (channel_open(&client->channel, &server->runtime->loop, fd, on_ready) < 0 || !client->scope)
+        client_free(client);
+}

@@ -1,0 +1,56 @@
+/* One connection: client.c moves its bytes, requests.c acts on them, delivery.c sends its events.
+ */
+#pragma once
+
+#include "job/submission.h"
+#include "loop/channel.h"
+#include "server/server.h"
+
+/* Why a client's lane stands still. */
+enum {
+    HOLD_FOR_ANSWER = 1,
+    HOLD_FOR_READING = 2,
+};
+
+/* Events that differ only in their ids and payloads, gathered into one message. */
+typedef struct EventRun {
+    Pb__Event event;
+    size_t payload_size;
+    Buffer ids, payloads;
+} EventRun;
+
+typedef struct Client {
+    Server *server;
+    List link;
+    Channel channel;
+    Task flush;
+    Scope *scope;
+    Submission *submission; /* the open one */
+    Caller *caller;
+    EventRun run;
+    uint64_t opened;
+    Fault fault;        /* once set, the connection ends at the next flush */
+    bool promised_more; /* the last Turn left its phase open */
+    bool greeted, answers, awaits_shutdown;
+} Client;
+
+#define REPLY(CASE, member, value)                                 \
+    (&(Pb__Reply){PROTOBUF_C_MESSAGE_INIT(&pb__reply__descriptor), \
+                  .body_case = PB__REPLY__BODY_##CASE, .member = (value)})
+
+/* Takes the descriptor. */
+void client_open(Server *server, int fd);
+
+/* Ends the connection because the daemon is stopping. */
+void client_dismiss(Client *client);
+
+/* Adds to the output, which is flushed soon. */
+void client_send(Client *client, const Pb__Reply *reply);
+
+/* Writes the output. It may free the client. */
+void client_flush(Client *client);
+
+/* Acts on a request, and may take over its arena. An error, in `client->fault`, is fatal. */
+int client_handle(Client *client, Arena *arena, const Pb__Request *request);
+
+extern const ScopeHooks client_scope_hooks;

@@ -1,0 +1,92 @@
+/* Rule 7: a client that runs callbacks gets a phase's events, and its lane waits for the answer. */
+#include "proto/limits.h"
+#include "server/client.h"
+
+#define LARGEST_RUN (64 * KIB) /* of payloads */
+
+static void send_event(Client *client, Pb__Event *event) {
+    event->elapsed_ns = clock_now() - client->opened;
+    client_send(client, REPLY(EVENT, event, event));
+}
+
+static void end_run(Client *client) {
+    EventRun *run = &client->run;
+
+    if (buffer_size(&run->ids) == 0)
+        return;
+    run->event.ids = buffer_data(&run->ids);
+    run->event.n_ids = buffer_size(&run->ids) / sizeof(uint64_t);
+    run->event.payloads = bytes_of(buffer_data(&run->payloads), buffer_size(&run->payloads));
+    send_event(client, &run->event);
+    buffer_clear(&run->ids);
+    buffer_clear(&run->payloads);
+}
+
+/* A run ends with its phase, so the position needs no comparing. Kinds are static strings. */
+static bool continues_run(const EventRun *run, const Pb__Event *event) {
+    return buffer_size(&run->ids) > 0 && event->kind == run->event.kind &&
+           event->status == run->event.status && event->last == run->event.last &&
+           event->payloads.len == run->payload_size && buffer_size(&run->payloads) < LARGEST_RUN;
+}
+
+static void on_event(void *owner, const Pb__Event *event, bool plain) {
+    Client *client = owner;
+    EventRun *run = &client->run;
+
+    client->scope->callbacks_due = client->answers;
+    if (!plain || *event->name) {
+        Pb__Event single = *event;
+        end_run(client);
+        send_event(client, &single);
+        return;
+    }
+
+    if (!continues_run(run, event)) {
+        end_run(client);
+        run->event = *event;
+        run->event.name = ""; /* the job's own may be gone before the run is sent */
+        run->payload_size = event->payloads.len;
+    }
+    if (buffer_append(&run->payloads, event->payloads.data, event->payloads.len) < 0 ||
+        buffer_append(&run->ids, event->ids, sizeof(uint64_t)) < 0) {
+        buffer_clear(&run->ids);
+        scope_fail(client->scope, -ENOMEM);
+    }
+}
+
+static void on_idle(void *owner, uint64_t uncaught) {
+    Pb__Idle idle = PB__IDLE__INIT;
+    idle.uncaught = uncaught;
+    end_run(owner);
+    client_send(owner, REPLY(IDLE, idle, &idle));
+}
+
+static void hand_over(Client *client, bool more) {
+    Scope *scope = client->scope;
+
+    end_run(client);
+    if (scope->lane.holds & HOLD_FOR_ANSWER)
+        return;
+    if (scope->callbacks_due || (client->promised_more && !more)) {
+        Pb__Turn turn = PB__TURN__INIT;
+        turn.more = client->promised_more = more;
+        client_send(client, REPLY(TURN, turn, &turn));
+        lane_hold(&scope->lane, HOLD_FOR_ANSWER);
+    }
+}
+
+static void on_phase_done(void *owner) {
+    hand_over(owner, false);
+}
+
+static void on_turn_done(void *owner) {
+    hand_over(owner, true);
+    client_flush(owner);
+}
+
+const ScopeHooks client_scope_hooks = {
+    .event = on_event,
+    .idle = on_idle,
+    .phase_done = on_phase_done,
+    .turn_done = on_turn_done,
+};

@@ -1,0 +1,107 @@
+#include "kinds/kinds.h"
+#include "server/client.h"
+
+static int handle_hello(Client *client, const Pb__Hello *hello) {
+    Pb__Welcome welcome = PB__WELCOME__INIT;
+
+    if (hello->version != PB__VERSION__VERSION_1)
+        return fault_set(&client->fault, EPROTONOSUPPORT,
+                         "the client speaks version %d of the protocol, and the daemon version %d",
+                         hello->version, PB__VERSION__VERSION_1);
+    client->greeted = true;
+    client->answers = hello->answers;
+    welcome.version = PB__VERSION__VERSION_1;
+    welcome.pid = (uint32_t)getpid();
+    client_send(client, REPLY(WELCOME, welcome, &welcome));
+    return 0;
+}
+
+static int handle_caller(Client *client, Arena *arena, const Pb__Caller *spec) {
+    caller_drop(client->caller);
+    client->caller = caller_new(arena, spec);
+    if (!client->caller)
+        scope_fail(client->scope, -ENOMEM);
+    return 0;
+}
+
+/* NULL if the scope has failed. */
+static Submission *open_submission(Client *client) {
+    if (!client->submission)
+        client->submission = submission_new(client->scope);
+    return client->submission;
+}
+
+static int handle_job(Client *client, Arena *arena, const Pb__Job *spec) {
+    Submission *submission = open_submission(client);
+
+    if (submission && submission_add(submission, arena, spec, kind_of(spec), client->caller) < 0)
+        return fault_set(&client->fault, EPROTO,
+                         "a job's id must be greater than all before it, and below 2^63");
+    return 0;
+}
+
+static int handle_submit(Client *client, const Pb__Submit *submit) {
+    Scope *scope = client->scope;
+    Pb__Refusal refusal = PB__REFUSAL__INIT;
+
+    if (submit->answer && !(scope->lane.holds & HOLD_FOR_ANSWER))
+        return fault_set(&client->fault, EPROTO, "an answer came, but no Turn was open");
+
+    Submission *submission = open_submission(client);
+    client->submission = NULL;
+    if (submission && !submission_commit(submission, submit, &refusal) && !scope->failure)
+        client_send(client, REPLY(REFUSAL, refusal, &refusal));
+
+    if (submit->answer) {
+        scope->callbacks_due = false;
+        lane_release(&scope->lane, HOLD_FOR_ANSWER);
+    }
+    return 0;
+}
+
+static int handle_status(Client *client) {
+    const Server *server = client->server;
+    Pb__DaemonStatus status = PB__DAEMON_STATUS__INIT;
+
+    status.pid = (uint32_t)getpid();
+    status.version = PHASE_VERSION;
+    status.uptime_ns = clock_now() - server->started;
+    status.socket = bytes_of_string(server->listeners[1].path ?: server->listeners[0].path);
+    status.state_directory = bytes_of_string(server->places->state);
+    status.clients = server->client_count;
+    status.jobs = server->runtime->jobs;
+    status.iterations = server->runtime->loop.iterations;
+    client_send(client, REPLY(STATUS, status, &status));
+    return 0;
+}
+
+static int handle_shutdown(Client *client) {
+    Pb__Stopping stopping = PB__STOPPING__INIT;
+
+    client_send(client, REPLY(STOPPING, stopping, &stopping));
+    client->awaits_shutdown = true;
+    loop_stop(&client->server->runtime->loop);
+    return 0;
+}
+
+int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
+    if (client->greeted == (request->body_case == PB__REQUEST__BODY_HELLO))
+        return fault_set(&client->fault, EPROTO, "a connection must begin with one Hello");
+
+    switch (request->body_case) {
+    case PB__REQUEST__BODY_HELLO:
+        return handle_hello(client, request->hello);
+    case PB__REQUEST__BODY_CALLER:
+        return handle_caller(client, arena, request->caller);
+    case PB__REQUEST__BODY_JOB:
+        return handle_job(client, arena, request->job);
+    case PB__REQUEST__BODY_SUBMIT:
+        return handle_submit(client, request->submit);
+    case PB__REQUEST__BODY_STATUS:
+        return handle_status(client);
+    case PB__REQUEST__BODY_SHUTDOWN:
+        return handle_shutdown(client);
+    default:
+        return fault_set(&client->fault, EOPNOTSUPP, "the request is empty or of an unknown type");
+    }
+}
