@@ -160,7 +160,8 @@ int phase_set_count(phase_t *phase, phase_id job, uint32_t firings);
 int phase_set_offset(phase_t *phase, phase_id job, uint64_t offset);
 int phase_set_length(phase_t *phase, phase_id job, uint64_t length);
 
-/* Copies bytes that the daemon keeps with the job, and that its events carry back. */
+/* Copies bytes that the daemon keeps with the job, and that its events carry back. Beyond
+ * 64 KiB it gives -EMSGSIZE. */
 int phase_set_payload(phase_t *phase, phase_id job, const void *payload, size_t size);
 
 #pragma GCC visibility pop

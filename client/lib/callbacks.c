@@ -1,0 +1,141 @@
+/* From the daemon's events to the program's callbacks. */
+#include <inttypes.h>
+
+#include "lib/handle.h"
+
+_Static_assert((int)PHASE_CLOSE == (int)PB__PHASE__PHASE_CLOSE &&
+                   (int)PHASE_CANCELLED == (int)PB__STATUS__STATUS_CANCELLED,
+               "phases and statuses are passed on as they are");
+
+static void note_uncaught(phase_t *phase, const phase_event *event) {
+    phase->failed = true;
+    fault_set(&phase->uncaught, event->error, "job %" PRIu64 ": %s", event->id, event->message);
+}
+
+static inline void call_back(phase_t *phase, Record *record, phase_event *event) {
+    phase_callback *then = record->then, *on_failure = record->on_failure,
+                   *finally = record->finally;
+    void *context = record->context;
+
+    event->id = record->id;
+    if (event->last) {
+        phase->referenced -= !record->unref;
+        table_remove(&phase->table, record);
+    }
+
+    if (event->status == PHASE_OK) {
+        if (then)
+            then(phase, event, context);
+    } else if (event->status != PHASE_CANCELLED) {
+        if (on_failure)
+            on_failure(phase, event, context);
+        else
+            note_uncaught(phase, event);
+    }
+    if (event->last && finally)
+        finally(phase, event, context);
+}
+
+static phase_event event_here(const phase_t *phase, phase_status status) {
+    static const struct {
+        int error;
+        const char *message;
+    } outcomes[] = {
+        [PHASE_OK] = {0, ""},
+        [PHASE_ERROR] = {EIO, "failed"},
+        [PHASE_TIMEOUT] = {ETIMEDOUT, "timed out"},
+        [PHASE_CANCELLED] = {ECANCELED, "cancelled"},
+    };
+    return (phase_event){
+        .iteration = phase->iteration,
+        .phase = phase->stage,
+        .status = status,
+        .last = true,
+        .error = outcomes[status].error,
+        .message = outcomes[status].message,
+    };
+}
+
+void callbacks_drain(phase_t *phase) {
+    for (Record *record; (record = LIST_POP(drain_next(&phase->drain), Record, in_drain));) {
+        phase_event event = event_here(phase, PHASE_OK);
+        call_back(phase, record, &event);
+    }
+}
+
+void callbacks_enter_poll(phase_t *phase) {
+    phase->iteration += phase->stage > PHASE_POLL;
+    phase->stage = PHASE_POLL;
+}
+
+/* Ticks from outside any callback run at once, in a `poll` that the daemon may not have reached. */
+static void enter_phase(phase_t *phase, const Pb__Event *event) {
+    uint64_t earliest = phase->iteration + ((phase_stage)event->phase < phase->stage);
+
+    phase->iteration = MAX(event->iteration + phase->iteration_lead, earliest);
+    phase->iteration_lead = phase->iteration - event->iteration;
+    phase->stage = (phase_stage)event->phase;
+    phase->in_phase = true;
+}
+
+static void add_details(phase_event *event, phase_file_status *stat, const Pb__Event *sent) {
+    if (sent->error) {
+        event->error = sent->error->number;
+        event->message = sent->error->message;
+    }
+    if (sent->has_data_case) {
+        event->data = sent->data.len ? (const char *)sent->data.data : "";
+        event->size = sent->data.len;
+    }
+    if (sent->has_written_case)
+        event->size = sent->written;
+    if (sent->stat) {
+        *stat = (phase_file_status){
+            .type = sent->stat->type,
+            .size = sent->stat->size,
+            .mode = sent->stat->mode,
+            .uid = sent->stat->uid,
+            .gid = sent->stat->gid,
+            .mtime = {.tv_sec = sent->stat->mtime, .tv_nsec = sent->stat->mtime_nsec},
+        };
+        event->stat = stat;
+    }
+    event->missed = sent->missed;
+}
+
+void callbacks_for_event(phase_t *phase, const Pb__Event *sent) {
+    phase_file_status stat;
+
+    enter_phase(phase, sent);
+    phase_event event = event_here(phase, MIN((phase_status)sent->status, PHASE_CANCELLED));
+    event.last = sent->last;
+    event.payload_size = sent->n_ids ? sent->payloads.len / sent->n_ids : 0;
+    add_details(&event, &stat, sent);
+
+    for (size_t i = 0; i < sent->n_ids; i++) {
+        Record *record = table_find(&phase->table, sent->ids[i]);
+
+        /* Rule 5: a cancel overtakes an event that is on its way. */
+        if (!record || (record->cancelled && !record->has_effect && event.phase != PHASE_CLOSE))
+            continue;
+        if (event.payload_size > 0)
+            event.payload = sent->payloads.data + i * event.payload_size;
+        call_back(phase, record, &event);
+        if (!phase->drain_by_phase && !drain_empty(&phase->drain))
+            callbacks_drain(phase);
+    }
+}
+
+void callbacks_end_all(phase_t *phase, phase_status status, int error, const char *message) {
+    phase->stage = PHASE_CLOSE;
+    while (phase->table.count > 0) {
+        Record *record = CONTAINER_OF(phase->table.records.next, Record, link);
+        phase_event event = event_here(phase, PHASE_CANCELLED);
+        if (!record->cancelled || record->has_effect) {
+            event.status = status;
+            event.error = error;
+            event.message = message;
+        }
+        call_back(phase, record, &event);
+    }
+}

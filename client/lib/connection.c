@@ -1,0 +1,128 @@
+#include "lib/connection.h"
+
+#include <sys/socket.h>
+
+#include "lib/launch.h"
+#include "proto/places.h"
+
+enum {
+    READ_SIZE = 64 << 10,
+    CONNECT_ATTEMPTS = 4, /* a daemon that is found or started may be stopping at that moment */
+};
+
+int connection_queue(Connection *connection, const Pb__Request *request) {
+    if (connection->fault.number)
+        return -connection->fault.number;
+    int r = frame_put(&connection->out, &request->base);
+    if (r == -EMSGSIZE)
+        return fault_set(&connection->fault, -r, "a request is beyond the limit of 64 MiB");
+    return r < 0 ? fault_system(&connection->fault, -r, "cannot make a request") : 0;
+}
+
+/* The daemon never stops reading, so a blocking write cannot deadlock. */
+int connection_flush(Connection *connection, bool wait) {
+    Buffer *out = &connection->out;
+
+    while (buffer_size(out) > 0 && !connection->fault.number) {
+        ssize_t size = send(connection->fd, buffer_data(out), buffer_size(out),
+                            MSG_NOSIGNAL | (wait ? 0 : MSG_DONTWAIT));
+        if (size >= 0)
+            buffer_consume(out, (size_t)size);
+        else if (errno == EAGAIN)
+            break;
+        else if (errno == EPIPE || errno == ECONNRESET)
+            buffer_clear(out); /* the daemon's last words, still to be read, say why */
+        else if (errno != EINTR)
+            fault_system(&connection->fault, errno, "cannot write to the daemon");
+    }
+    return -connection->fault.number;
+}
+
+/* 1 if something was read. */
+static int read_some(Connection *connection, bool wait) {
+    Buffer *in = &connection->in;
+
+    void *room = buffer_reserve(in, READ_SIZE);
+    if (!room)
+        return fault_system(&connection->fault, ENOMEM, "cannot read from the daemon");
+    ssize_t size =
+        TEMP_FAILURE_RETRY(recv(connection->fd, room, buffer_room(in), wait ? 0 : MSG_DONTWAIT));
+    if (size < 0 && errno == EAGAIN)
+        return 0;
+    if (size <= 0)
+        return fault_set(&connection->fault, ECONNRESET, "lost the daemon: the connection ended");
+    in->end += (size_t)size;
+    return 1;
+}
+
+int connection_receive(Connection *connection, bool wait, Pb__Reply **ret) {
+    ProtobufCMessage *message;
+
+    if (connection->fault.number)
+        return -connection->fault.number;
+    while (!frame_ready(&connection->in)) {
+        int r = read_some(connection, wait);
+        if (r <= 0)
+            return r;
+    }
+
+    arena_reset(&connection->arena);
+    int r = frame_take(&connection->in, &pb__reply__descriptor, &connection->arena, &message);
+    if (r < 0)
+        return fault_system(&connection->fault, -r, "cannot unpack the daemon's reply");
+    Pb__Reply *reply = (Pb__Reply *)message;
+    if (reply->body_case == PB__REPLY__BODY_FATAL)
+        return fault_set(&connection->fault, MAX(reply->fatal->number, 1), "%s",
+                         reply->fatal->message);
+    *ret = reply;
+    return 1;
+}
+
+int connection_ask(Connection *connection, const Pb__Request *request, Pb__Reply **ret) {
+    connection_queue(connection, request);
+    connection_flush(connection, true);
+    return connection_receive(connection, true, ret);
+}
+
+/* -ECONNREFUSED if no daemon is there. */
+static int greet(Connection *connection, const char *path, bool answers) {
+    Pb__Hello hello = PB__HELLO__INIT;
+    Pb__Reply *welcome;
+
+    int r = connection->fd = socket_connect(path, 0);
+    if (r < 0 && r != -ENOENT && r != -ECONNREFUSED)
+        return fault_system(&connection->fault, -r, "cannot connect to %s", path);
+    if (r >= 0) {
+        if (!socket_peer_is_us(connection->fd))
+            return fault_set(&connection->fault, EACCES, "%s belongs to another user", path);
+        hello.version = PB__VERSION__VERSION_1;
+        hello.answers = answers;
+        r = connection_ask(connection, REQUEST(HELLO, hello, &hello), &welcome);
+        if (r != -ECONNRESET)
+            return MIN(r, 0);
+    }
+    return fault_set(&connection->fault, ECONNREFUSED, "no daemon answers at %s", path);
+}
+
+int connection_open(Connection *connection, ConnectionFlags flags) {
+    Places places;
+
+    *connection = (Connection){.fd = -1};
+    int r = places_find(&places, &connection->fault);
+    for (int attempt = 1; r == 0; attempt++) {
+        r = greet(connection, places_socket(&places), flags & CONNECTION_ANSWERS);
+        if (r != -ECONNREFUSED || !(flags & CONNECTION_START) || attempt == CONNECT_ATTEMPTS)
+            break;
+        connection_close(connection);
+        connection->fault.number = 0;
+        r = launch_daemon(&connection->fault);
+    }
+    return r;
+}
+
+void connection_close(Connection *connection) {
+    fd_close(&connection->fd);
+    buffer_free(&connection->in);
+    buffer_free(&connection->out);
+    arena_free(&connection->arena);
+}

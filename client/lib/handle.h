@@ -1,0 +1,71 @@
+/* The inside of a phase_t. */
+#pragma once
+
+#include <limits.h>
+
+#include "lib/outbox.h"
+#include "lib/table.h"
+#include "proto/base/drain.h"
+
+struct phase {
+    Connection connection;
+    Table table;
+    Outbox outbox;
+    Drain drain;
+    phase_id last_id, last_sent_id;
+    size_t referenced;
+
+    uint64_t iteration, iteration_lead; /* how far ours is ahead of the daemon's count */
+    phase_stage stage;
+    bool in_phase;   /* between a phase's first event and its last Turn */
+    bool calling;    /* inside phase_run(), phase_dispatch() or phase_close() */
+    bool must_flush; /* the output has more than an empty answer */
+    bool stopped, drain_by_phase;
+    bool failed; /* in this run, with no `catch` */
+    Fault uncaught;
+
+    int poll_fd; /* phase_fd()'s epoll, or -1 */
+    bool polls_for_room;
+
+    char directory[PATH_MAX]; /* the Caller that the daemon has */
+    uint32_t umask;
+};
+
+static inline int handle_error(const phase_t *phase) {
+    return phase ? -phase->connection.fault.number : -ENOMEM;
+}
+
+/* ---- jobs.c ---- */
+
+/* Starts the job that `kind` describes, and copies that message. NULL if the handle is broken. */
+Record *job_start(phase_t *phase, Pb__Job__KindCase which, const ProtobufCMessage *kind,
+                  phase_callback *then, void *context);
+
+static inline phase_id job_id(const Record *record) {
+    return record ? record->id : 0;
+}
+
+/* The description of a job that has not been sent, for a setter to change. */
+int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret);
+
+/* A copy that lasts until the job is sent. Past `limit` it is cut, but stays too long to pass. */
+ProtobufCBinaryData job_bytes(phase_t *phase, const void *bytes, size_t size, size_t limit);
+
+/* The same for a path, which the daemon will resolve in today's working directory. */
+ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create);
+
+/* ---- callbacks.c ---- */
+
+void callbacks_for_event(phase_t *phase, const Pb__Event *event);
+void callbacks_drain(phase_t *phase);
+
+/* Moves to `poll`, where a submission from outside any callback runs. */
+void callbacks_enter_poll(phase_t *phase);
+
+/* Gives each job its last event, without the daemon. */
+void callbacks_end_all(phase_t *phase, phase_status status, int error, const char *message);
+
+/* ---- run.c ---- */
+
+/* Keeps phase_fd() readable while phase_dispatch() has something to do. */
+void handle_update_fd(phase_t *phase);

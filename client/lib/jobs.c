@@ -1,0 +1,236 @@
+/* Starting and changing jobs of any kind. */
+#include "lib/caller.h"
+#include "lib/handle.h"
+#include "proto/limits.h"
+
+static Record *record_new(phase_t *phase, phase_callback *then, void *context) {
+    if (handle_error(phase))
+        return NULL;
+    Record *record = table_add(&phase->table, phase->last_id + 1);
+    if (!record) {
+        fault_system(&phase->connection.fault, ENOMEM, "cannot start a job");
+        return NULL;
+    }
+    phase->last_id++;
+    phase->referenced++;
+    record->then = then;
+    record->context = context;
+    return record;
+}
+
+static Record *record_find(phase_t *phase, phase_id id) {
+    return phase ? table_find(&phase->table, id) : NULL;
+}
+
+static inline Record *start_draft(phase_t *phase, Draft draft, phase_callback *then,
+                                  void *context) {
+    Record *record = record_new(phase, then, context);
+    if (!record)
+        return NULL;
+    record->draft = (uint32_t)outbox_count(&phase->outbox);
+    draft.id = record->id;
+    outbox_add(&phase->outbox, draft);
+    handle_update_fd(phase);
+    return record;
+}
+
+Record *job_start(phase_t *phase, Pb__Job__KindCase which, const ProtobufCMessage *kind,
+                  phase_callback *then, void *context) {
+    Pb__Job job = PB__JOB__INIT;
+
+    if (handle_error(phase))
+        return NULL;
+    job.kind_case = which;
+    job.timer = outbox_copy(&phase->outbox, kind, kind->descriptor->sizeof_message); /* a union */
+    Draft draft = {.type = DRAFT_JOB, .job = outbox_copy(&phase->outbox, &job, sizeof(job))};
+    return start_draft(phase, draft, then, context);
+}
+
+ProtobufCBinaryData job_bytes(phase_t *phase, const void *bytes, size_t size, size_t limit) {
+    size = MIN(size, limit + 1);
+    void *copy = bytes && !handle_error(phase) ? outbox_copy(&phase->outbox, bytes, size) : NULL;
+    return bytes_of(copy, copy ? size : 0);
+}
+
+static void update_caller(phase_t *phase, bool relative, bool may_create) {
+    char storage[PATH_MAX];
+    Pb__Caller caller = PB__CALLER__INIT;
+
+    ProtobufCBinaryData known = bytes_of_string(phase->directory);
+    ProtobufCBinaryData directory = relative ? caller_directory(storage) : known;
+    caller.umask = may_create ? caller_umask() : phase->umask;
+    if (caller.umask == phase->umask && directory.len == known.len &&
+        memcmp(directory.data, known.data, known.len) == 0)
+        return;
+
+    memmove(phase->directory, directory.data, directory.len + 1);
+    phase->umask = caller.umask;
+    caller.directory = job_bytes(phase, directory.data, directory.len, PATH_MAX);
+    outbox_add(&phase->outbox,
+               (Draft){.type = DRAFT_CALLER,
+                       .caller = outbox_copy(&phase->outbox, &caller, sizeof(caller))});
+}
+
+ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create) {
+    if (!path || handle_error(phase))
+        return bytes_of(NULL, 0);
+    update_caller(phase, *path != '/', may_create);
+    return job_bytes(phase, path, strlen(path), PATH_MAX);
+}
+
+/* ---- Timers and their kin ---- */
+
+phase_id phase_after(phase_t *phase, int64_t delay, phase_callback *then, void *context) {
+    Draft draft = {.type = DRAFT_AFTER, .delay = (uint64_t)delay};
+    return job_id(start_draft(phase, draft, then, context));
+}
+
+phase_id phase_every(phase_t *phase, int64_t period, phase_callback *then, void *context) {
+    Pb__Timer timer = PB__TIMER__INIT;
+    timer.when_case = PB__TIMER__WHEN_EVERY_NS;
+    timer.every_ns = (uint64_t)period;
+    return job_id(job_start(phase, PB__JOB__KIND_TIMER, &timer.base, then, context));
+}
+
+phase_id phase_immediate(phase_t *phase, phase_callback *then, void *context) {
+    return job_id(start_draft(phase, (Draft){.type = DRAFT_IMMEDIATE}, then, context));
+}
+
+static phase_id start_local(phase_t *phase, bool tick, phase_callback *then, void *context) {
+    Record *record = record_new(phase, then, context);
+    if (!record)
+        return 0;
+    record->local = true;
+    list_append(tick ? &phase->drain.ticks : &phase->drain.microtasks, &record->in_drain);
+    handle_update_fd(phase);
+    return record->id;
+}
+
+phase_id phase_tick(phase_t *phase, phase_callback *then, void *context) {
+    return start_local(phase, true, then, context);
+}
+
+phase_id phase_microtask(phase_t *phase, phase_callback *then, void *context) {
+    return start_local(phase, false, then, context);
+}
+
+/* ---- Any job that has not ended ---- */
+
+void phase_catch(phase_t *phase, phase_id job, phase_callback *callback) {
+    Record *record = record_find(phase, job);
+    if (record)
+        record->on_failure = callback;
+}
+
+void phase_finally(phase_t *phase, phase_id job, phase_callback *callback) {
+    Record *record = record_find(phase, job);
+    if (record)
+        record->finally = callback;
+}
+
+/* The last event comes from the daemon even for a tick, which puts it in its place in `close`. */
+void phase_cancel(phase_t *phase, phase_id job) {
+    Record *record = record_find(phase, job);
+    if (!record || record->cancelled)
+        return;
+    record->cancelled = true;
+    list_remove(&record->in_drain);
+    outbox_add(&phase->outbox,
+               (Draft){.type = record->has_effect ? DRAFT_CANCEL : DRAFT_WITHHOLD, .id = job});
+    handle_update_fd(phase);
+}
+
+static void set_unref(phase_t *phase, phase_id job, bool unref) {
+    Record *record = record_find(phase, job);
+    if (!record || record->unref == unref)
+        return;
+    record->unref = unref;
+    phase->referenced = unref ? phase->referenced - 1 : phase->referenced + 1;
+}
+
+void phase_unref(phase_t *phase, phase_id job) {
+    set_unref(phase, job, true);
+}
+
+void phase_ref(phase_t *phase, phase_id job) {
+    set_unref(phase, job, false);
+}
+
+/* ---- A job that was just started ---- */
+
+static int find_draft(phase_t *phase, phase_id id, Draft **ret) {
+    int r = handle_error(phase);
+    if (r < 0)
+        return r;
+    if (phase->outbox.out_of_memory)
+        return -ENOMEM;
+
+    Record *record = table_find(&phase->table, id);
+    if (!record || id <= phase->last_sent_id)
+        return -EALREADY;
+    if (record->local)
+        return -EINVAL;
+    *ret = outbox_draft(&phase->outbox, record->draft);
+    return 0;
+}
+
+int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret) {
+    Draft *draft;
+    int r = find_draft(phase, id, &draft);
+    if (r != 0)
+        return r;
+    *ret = outbox_describe(&phase->outbox, draft);
+    return *ret ? 0 : -ENOMEM;
+}
+
+int phase_set_payload(phase_t *phase, phase_id job, const void *payload, size_t size) {
+    Draft *draft;
+    int r = size > LIMIT_PAYLOAD ? -EMSGSIZE : find_draft(phase, job, &draft);
+    if (r != 0)
+        return r;
+    ProtobufCBinaryData copy = job_bytes(phase, payload, size, LIMIT_PAYLOAD);
+    draft->payload = copy.data;
+    draft->payload_size = (uint32_t)copy.len;
+    return 0;
+}
+
+int phase_set_timeout(phase_t *phase, phase_id job, int64_t timeout) {
+    Pb__Job *spec;
+    int r = job_unsent(phase, job, &spec);
+    if (r != 0)
+        return r;
+    spec->has_timeout_case = PB__JOB__HAS_TIMEOUT_TIMEOUT_NS;
+    spec->timeout_ns = (uint64_t)timeout;
+    return 0;
+}
+
+/* Sets the field of that name in the job's kind, whichever kind has one. */
+static int set_field(phase_t *phase, phase_id job, const char *name, const void *value,
+                     size_t size) {
+    Pb__Job *spec;
+    int r = job_unsent(phase, job, &spec);
+    if (r != 0)
+        return r;
+
+    ProtobufCMessage *kind = &spec->timer->base; /* a union */
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(kind->descriptor, name);
+    if (!field)
+        return -EINVAL;
+    memcpy((char *)kind + field->offset, value, size);
+    if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+        memcpy((char *)kind + field->quantifier_offset, &field->id, sizeof(field->id));
+    return 0;
+}
+
+int phase_set_count(phase_t *phase, phase_id job, uint32_t firings) {
+    return set_field(phase, job, "count", &firings, sizeof(firings));
+}
+
+int phase_set_offset(phase_t *phase, phase_id job, uint64_t offset) {
+    return set_field(phase, job, "offset", &offset, sizeof(offset));
+}
+
+int phase_set_length(phase_t *phase, phase_id job, uint64_t length) {
+    return set_field(phase, job, "length", &length, sizeof(length));
+}

@@ -1,0 +1,59 @@
+#include "lib/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define DAEMON "phased"
+
+/* The one beside this program, unless someone else has put it there; else the one on PATH. */
+static const char *find_daemon(char path[static PATH_MAX]) {
+    struct stat program, daemon;
+
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof(DAEMON));
+    char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
+    if (!slash)
+        return DAEMON;
+    memcpy(slash + 1, DAEMON, sizeof(DAEMON));
+    bool beside = stat("/proc/self/exe", &program) == 0 && lstat(path, &daemon) == 0 &&
+                  daemon.st_uid == program.st_uid && access(path, X_OK) == 0;
+    return beside ? path : DAEMON;
+}
+
+static int spawn_daemon(int error_fd, pid_t *ret) {
+    char path[PATH_MAX];
+    char *argv[] = {DAEMON, "--background", NULL};
+    posix_spawn_file_actions_t actions;
+
+    posix_spawn_file_actions_init(&actions);
+    int error = posix_spawn_file_actions_adddup2(&actions, error_fd, STDERR_FILENO)
+                    ?: posix_spawnp(ret, find_daemon(path), &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return -error;
+}
+
+int launch_daemon(Fault *fault) {
+    int ends[2];
+    pid_t child = 0;
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fault_system(fault, errno, "cannot start " DAEMON);
+    AUTO_CLOSE int complaints = ends[0];
+    int r = spawn_daemon(ends[1], &child);
+    close(ends[1]);
+    if (r < 0)
+        return fault_system(fault, -r, "cannot start " DAEMON ", from beside this program or PATH");
+
+    /* The program may reap children itself, so the verdict is what the daemon said. */
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    char complaint[sizeof(fault->message)];
+    ssize_t size = read(complaints, complaint, sizeof(complaint));
+    if (size <= 0)
+        return 0;
+    return fault_set(fault, ECONNREFUSED, "cannot start %.*s", (int)size - 1, complaint);
+}

@@ -1,0 +1,180 @@
+/*
+ * A handle's life, and its side of rule 7: run the callbacks of one phase, and answer with what
+ * they submitted. The daemon holds this client's later phases until then.
+ */
+#include <sys/epoll.h>
+
+#include "lib/handle.h"
+
+phase_t *phase_open(void) {
+    phase_t *phase = calloc(1, sizeof(*phase));
+    if (!phase)
+        return NULL;
+    table_init(&phase->table);
+    drain_init(&phase->drain);
+    phase->iteration = 1;
+    phase->stage = PHASE_POLL;
+    phase->poll_fd = -1;
+    phase->umask = 077; /* what the daemon assumes */
+    connection_open(&phase->connection, CONNECTION_START | CONNECTION_ANSWERS);
+    return phase;
+}
+
+void phase_close(phase_t *phase) {
+    if (!phase)
+        return;
+    fd_close(&phase->poll_fd);
+    connection_close(&phase->connection);
+    fault_set(&phase->connection.fault, ECANCELED, "the handle was closed");
+
+    phase->calling = true;
+    callbacks_end_all(phase, PHASE_CANCELLED, ECANCELED, phase->connection.fault.message);
+    table_free(&phase->table);
+    outbox_free(&phase->outbox);
+    free(phase);
+}
+
+const char *phase_error(const phase_t *phase) {
+    if (!phase)
+        return "out of memory";
+    if (phase->connection.fault.number)
+        return phase->connection.fault.message;
+    return phase->uncaught.number ? phase->uncaught.message : NULL;
+}
+
+void phase_stop(phase_t *phase) {
+    if (phase)
+        phase->stopped = true;
+}
+
+void phase_drain_by_phase(phase_t *phase, bool by_phase) {
+    if (phase)
+        phase->drain_by_phase = by_phase;
+}
+
+static bool has_drafts(const phase_t *phase) {
+    return outbox_count(&phase->outbox) > 0 || phase->outbox.out_of_memory;
+}
+
+static void submit(phase_t *phase, bool answer) {
+    outbox_send(&phase->outbox, &phase->connection, answer);
+    phase->last_sent_id = phase->last_id;
+}
+
+/* Rule 3: what was started outside any callback is itself one callback, so its ticks come first. */
+static void submit_from_outside(phase_t *phase) {
+    /* Between the events of one phase, it joins that phase's answer instead. */
+    if (phase->in_phase)
+        return;
+    if (!drain_empty(&phase->drain)) {
+        callbacks_enter_poll(phase);
+        callbacks_drain(phase);
+    }
+    if (has_drafts(phase)) {
+        submit(phase, false);
+        phase->must_flush = true;
+    }
+}
+
+static void answer_turn(phase_t *phase, const Pb__Turn *turn) {
+    if (!turn->more || !phase->drain_by_phase)
+        callbacks_drain(phase);
+    phase->in_phase = turn->more;
+    phase->must_flush |= has_drafts(phase);
+    submit(phase, true);
+}
+
+/* Runs callbacks up to the next Turn, or until no reply is there and `wait` is false. */
+static void take_turn(phase_t *phase, bool wait) {
+    Connection *connection = &phase->connection;
+    Pb__Reply *reply;
+
+    connection_flush(connection, wait);
+    phase->must_flush = false;
+    while (connection_receive(connection, wait, &reply) > 0) {
+        if (reply->body_case == PB__REPLY__BODY_EVENT) {
+            callbacks_for_event(phase, reply->event);
+        } else if (reply->body_case == PB__REPLY__BODY_TURN) {
+            answer_turn(phase, reply->turn);
+            return;
+        }
+    }
+}
+
+static int enter(phase_t *phase) {
+    if (!phase)
+        return -ENOMEM;
+    if (phase->calling)
+        return -EBUSY;
+    phase->calling = true;
+    phase->stopped = phase->failed = false;
+    submit_from_outside(phase);
+    return 0;
+}
+
+static int leave(phase_t *phase, int result) {
+    const Fault *fault = &phase->connection.fault;
+
+    if (fault->number)
+        callbacks_end_all(phase, PHASE_ERROR, fault->number, fault->message);
+    phase->calling = false;
+    handle_update_fd(phase);
+    return handle_error(phase) ?: result;
+}
+
+int phase_run(phase_t *phase) {
+    int r = enter(phase);
+    if (r != 0)
+        return r;
+
+    while (!handle_error(phase) && (phase->in_phase || (phase->referenced && !phase->stopped)))
+        take_turn(phase, true);
+
+    /* An empty answer waits, to travel with the next submission. */
+    if (phase->must_flush)
+        connection_flush(&phase->connection, true);
+    return leave(phase, phase->failed);
+}
+
+int phase_dispatch(phase_t *phase) {
+    int r = enter(phase);
+    if (r != 0)
+        return r;
+
+    take_turn(phase, false);
+    connection_flush(&phase->connection, false);
+    return leave(phase, phase->referenced > 0);
+}
+
+/*
+ * The descriptor is an epoll that holds the socket. While the library has work of its own, it also
+ * asks for room to write, which makes it readable at once or as soon as that work can be done.
+ */
+static int poll_socket(phase_t *phase, int operation, bool for_room) {
+    struct epoll_event event = {.events = EPOLLIN | (for_room ? EPOLLOUT : 0)};
+    phase->polls_for_room = for_room;
+    return epoll_ctl(phase->poll_fd, operation, phase->connection.fd, &event) < 0 ? -errno : 0;
+}
+
+void handle_update_fd(phase_t *phase) {
+    if (phase->poll_fd < 0 || phase->calling)
+        return;
+    bool has_work = buffer_size(&phase->connection.out) > 0 ||
+                    (!phase->in_phase && (has_drafts(phase) || !drain_empty(&phase->drain)));
+    if (has_work != phase->polls_for_room)
+        poll_socket(phase, EPOLL_CTL_MOD, has_work);
+}
+
+int phase_fd(phase_t *phase) {
+    int r = handle_error(phase);
+    if (r != 0)
+        return r;
+
+    if (phase->poll_fd < 0) {
+        phase->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+        r = phase->poll_fd < 0 ? -errno : poll_socket(phase, EPOLL_CTL_ADD, true);
+        if (r < 0)
+            fd_close(&phase->poll_fd);
+    }
+    return r < 0 ? r : phase->poll_fd;
+}

@@ -1,0 +1,38 @@
+/* The library's record of each job that has not ended. */
+#pragma once
+
+#include <phase.h>
+
+#include "proto/base/arena.h"
+#include "proto/base/list.h"
+
+typedef struct Record {
+    List link;     /* among all records, by id; or among the spare ones */
+    List in_drain; /* a tick or microtask that has yet to run */
+    struct Record *chain;
+    phase_id id;
+    phase_callback *then, *on_failure, *finally;
+    void *context;
+    uint32_t draft; /* its place in the outbox, while it is there */
+    bool unref, cancelled;
+    bool local;      /* a tick or microtask, of which the daemon never hears */
+    bool has_effect; /* it may be too late to cancel, and then its result counts */
+} Record;
+
+/* Ids are consecutive, so their low bits are a perfect hash. */
+typedef struct Table {
+    Record **buckets;
+    size_t bucket_count, count;
+    List records, spare;
+    Arena arena;
+} Table;
+
+void table_init(Table *table);
+void table_free(Table *table);
+
+/* A record that is zero but for its id, or NULL. */
+Record *table_add(Table *table, phase_id id);
+Record *table_find(const Table *table, phase_id id);
+
+/* The record's fields last until the next table_add(). */
+void table_remove(Table *table, Record *record);
