@@ -62,7 +62,7 @@ static int run_shutdown(Arguments *arguments) {
     /* A daemon that hangs up first is stopping already, perhaps at another's request. */
     if (r == -ECONNREFUSED)
         complain("no daemon is running");
-    else if (r != -ECONNRESET && r != -ESHUTDOWN)
+    else if (r != -ECONNRESET)
         session_check(&connection, r);
     if (r >= 0) {
         session_expect(reply, PB__REPLY__BODY_STOPPING);
