@@ -6,13 +6,14 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
-#define LIMIT_DATA (64 * MIB)                 /* bytes in one read or write */
-#define LIMIT_FRAME (LIMIT_DATA + 64 * KIB)   /* one message on the wire */
-#define LIMIT_NAME KIB                        /* a job's name */
-#define LIMIT_PAYLOAD (64 * KIB)              /* what one job carries back in its events */
-#define LIMIT_COPIES 65535U                   /* jobs in one bulk description */
-#define LIMIT_PLAN_STEPS 1000000U             /* jobs in one plan */
-#define LIMIT_PLAN_FILE (256 * MIB)           /* a plan's JSON text */
+#define LIMIT_DATA (64 * MIB)               /* bytes in one read or write */
+#define LIMIT_FRAME (LIMIT_DATA + 64 * KIB) /* one message on the wire */
+#define LIMIT_NAME KIB                      /* a job's name */
+#define LIMIT_PAYLOAD (64 * KIB)            /* what one job carries back in its events */
+#define LIMIT_COPIES 65535U                 /* jobs in one bulk description */
+#define LIMIT_PLAN_STEPS 1000000U           /* jobs in one plan */
+#define LIMIT_PLAN_FILE (256 * MIB)         /* a plan's JSON text */
+#define LIMIT_PLAN_TREE (2048 * MIB) /* that text once parsed, when "{}," has grown eighty-fold */
 #define LIMIT_DURATION (36525 * NS_PER_DAY)   /* a hundred years */
 #define LIMIT_CLIENT_MEMORY (1024 * MIB)      /* what one connection's jobs may hold */
 #define LIMIT_CLIENT_OUTPUT (2 * LIMIT_FRAME) /* replies that one connection has not read */

@@ -11,9 +11,6 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Parsed, "{}," takes eighty times its size, so the limit on the text alone would not do. */
-#define TREE_ALLOWANCE (8 * LIMIT_PLAN_FILE)
-
 enum {
     PLACE_LINKS = 24 /* that a message has room for */
 };
@@ -25,9 +22,9 @@ void *document_alloc(Document *document, size_t size) {
 }
 
 static void *tree_alloc(size_t size) {
-    if (parsing->arena.size > TREE_ALLOWANCE)
+    if (parsing->arena.size > LIMIT_PLAN_TREE)
         die("%s: too many values: they need more than the limit of %zu MiB of memory",
-            parsing->name, TREE_ALLOWANCE / MIB);
+            parsing->name, LIMIT_PLAN_TREE / MIB);
     return document_alloc(parsing, size);
 }
 

@@ -56,7 +56,7 @@ ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create);
 
 /* ---- callbacks.c ---- */
 
-void callbacks_for_event(phase_t *phase, const Pb__Event *event);
+void callbacks_for_event(phase_t *phase, const Pb__Event *sent);
 void callbacks_drain(phase_t *phase);
 
 /* Moves to `poll`, where a submission from outside any callback runs. */

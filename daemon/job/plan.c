@@ -116,19 +116,21 @@ static int compare_name_with_step(const void *name, const void *step) {
     return strcmp(name, (*(Step *const *)step)->spec->name);
 }
 
-static const char *resolve_name(Step *step, Step **by_name, size_t count) {
-    Step **found =
-        bsearch(cancelled_name(step), by_name, count, sizeof(*by_name), compare_name_with_step);
+static int resolve_name(Step *step, Step **by_name, size_t count, Fault *fault) {
+    const char *name = cancelled_name(step);
+
+    Step **found = bsearch(name, by_name, count, sizeof(*by_name), compare_name_with_step);
     if (!found)
-        return "no job of the plan has the name that this cancels";
+        return fault_set(fault, EINVAL, "the plan has no job named \"%s\" to cancel", name);
     if ((found > by_name && compare_steps(found, found - 1) == 0) ||
         (found < by_name + count - 1 && compare_steps(found, found + 1) == 0))
-        return "several jobs of the plan have the name that this cancels";
+        return fault_set(fault, EINVAL, "the cancel is ambiguous: several jobs are named \"%s\"",
+                         name);
     step->target = *found;
-    return NULL;
+    return 0;
 }
 
-int plan_resolve_names(Plan *plan, uint32_t *ret_step, const char **ret_cause) {
+int plan_resolve_names(Plan *plan, uint32_t *ret_step, Fault *fault) {
     size_t count = plan->step_count;
     Step **by_name = NULL;
     int r = 0;
@@ -143,12 +145,9 @@ int plan_resolve_names(Plan *plan, uint32_t *ret_step, const char **ret_cause) {
             memcpy(by_name, plan->steps, count * sizeof(*by_name));
             qsort(by_name, count, sizeof(*by_name), compare_steps);
         }
-        const char *cause = resolve_name(plan->steps[i], by_name, count);
-        if (cause) {
+        r = resolve_name(plan->steps[i], by_name, count, fault);
+        if (r < 0)
             *ret_step = (uint32_t)i + 1;
-            *ret_cause = cause;
-            r = -EINVAL;
-        }
     }
     free(by_name);
     return r;

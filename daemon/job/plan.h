@@ -6,6 +6,7 @@
 #pragma once
 
 #include "job/caller.h"
+#include "proto/base/fault.h"
 #include "proto/base/list.h"
 
 typedef struct Kind Kind;
@@ -44,8 +45,8 @@ Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, 
 /* Checks the plan's newest step and joins it to its parent. The cause for refusing it, or NULL. */
 const char *step_check(Step *step);
 
-/* Finds the target of each cancel. 0, -ENOMEM, or -EINVAL with a step's number and a cause. */
-int plan_resolve_names(Plan *plan, uint32_t *ret_step, const char **ret_cause);
+/* Finds the target of each cancel. 0, -ENOMEM, or -EINVAL with the step's number and the fault. */
+int plan_resolve_names(Plan *plan, uint32_t *ret_step, Fault *fault);
 
 static inline uint32_t step_copies(const Step *step) {
     return MAX(step->spec->copies, 1);

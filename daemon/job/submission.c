@@ -86,19 +86,24 @@ int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, co
     return 0;
 }
 
-bool submission_commit(Submission *submission, const Pb__Submit *submit, Pb__Refusal *refusal) {
+static int check(Submission *submission, uint32_t *ret_step, Fault *fault) {
+    if (submission->cause) {
+        *ret_step = submission->refused_step;
+        return fault_set(fault, EINVAL, "%s", submission->cause);
+    }
+    return submission->plan ? plan_resolve_names(submission->plan, ret_step, fault) : 0;
+}
+
+int submission_commit(Submission *submission, const Pb__Submit *submit, uint32_t *ret_step,
+                      Fault *fault) {
     Scope *scope = submission->scope;
 
-    if (submission->plan && !submission->cause &&
-        plan_resolve_names(submission->plan, &submission->refused_step, &submission->cause) ==
-            -ENOMEM)
-        scope_fail(scope, -ENOMEM);
-
-    if (submission->cause || scope->failure) {
-        refusal->step = submission->refused_step;
-        refusal->cause = (char *)(submission->cause ?: "the daemon has no memory for it");
+    int r = scope->failure ?: check(submission, ret_step, fault);
+    if (r < 0) {
+        if (r != -EINVAL)
+            scope_fail(scope, r);
         submission_discard(submission);
-        return false;
+        return r;
     }
 
     submission->drain_by_phase = submit->drain == PB__DRAIN__DRAIN_PHASE;
@@ -107,5 +112,5 @@ bool submission_commit(Submission *submission, const Pb__Submit *submit, Pb__Ref
         lane_call(&scope->lane, &submission->callback);
     else
         lane_queue(&scope->lane, QUEUE_POLL, &submission->callback);
-    return true;
+    return 0;
 }

@@ -18,5 +18,6 @@ void submission_discard(Submission *submission);
 int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, const Kind *kind,
                    Caller *caller);
 
-/* Consumes the submission. False if it is refused, with the step and the cause filled in. */
-bool submission_commit(Submission *submission, const Pb__Submit *submit, Pb__Refusal *refusal);
+/* Consumes the submission. -EINVAL if it is refused, with the step's number and the fault. */
+int submission_commit(Submission *submission, const Pb__Submit *submit, uint32_t *ret_step,
+                      Fault *fault);

@@ -43,14 +43,17 @@ static int handle_job(Client *client, Arena *arena, const Pb__Job *spec) {
 static int handle_submit(Client *client, const Pb__Submit *submit) {
     Scope *scope = client->scope;
     Pb__Refusal refusal = PB__REFUSAL__INIT;
+    Fault fault;
 
     if (submit->answer && !(scope->lane.holds & HOLD_FOR_ANSWER))
         return fault_set(&client->fault, EPROTO, "an answer came, but no Turn was open");
 
     Submission *submission = open_submission(client);
     client->submission = NULL;
-    if (submission && !submission_commit(submission, submit, &refusal) && !scope->failure)
+    if (submission && submission_commit(submission, submit, &refusal.step, &fault) == -EINVAL) {
+        refusal.cause = fault.message;
         client_send(client, REPLY(REFUSAL, refusal, &refusal));
+    }
 
     if (submit->answer) {
         scope->callbacks_due = false;

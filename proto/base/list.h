@@ -17,11 +17,13 @@ typedef struct List {
     { &(name), &(name) }
 
 /* The body may remove `item`, but no other entry. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a type takes none
 #define LIST_EACH(Type, item, head, member)                                    \
     for (Type * item, *item##_next = CONTAINER_OF((head)->next, Type, member); \
          (item) = item##_next,                                                 \
                       list_link_at(item, offsetof(Type, member)) != (head) &&  \
                           (item##_next = CONTAINER_OF((item)->member.next, Type, member), true);)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Removes the first entry and gives the object that holds it, or NULL. */
 #define LIST_POP(head, Type, member) ((Type *)list_pop_object(head, offsetof(Type, member)))
