@@ -42,11 +42,21 @@ uint64_t wheel_earliest(Wheel *wheel) {
     return slot ? slot->earliest : NEVER;
 }
 
+/*
+ * Each step along a long list waits for memory. A scout that walks in from the other end waits at
+ * the same time, and leaves the second half in the cache.
+ */
 static void spread(Wheel *wheel, WheelSlot *slot) {
     List timers = LIST_INIT(timers);
     list_splice(&timers, &slot->timers);
-    LIST_EACH(Timer, timer, &timers, task.link)
+
+    List *scout = timers.prev;
+    LIST_EACH(Timer, timer, &timers, task.link) {
+        if (scout)
+            scout = scout == &timer->task.link || scout->prev == &timer->task.link ? NULL
+                                                                                   : scout->prev;
         place(wheel, timer);
+    }
 }
 
 void wheel_expire(Wheel *wheel, uint64_t now) {
