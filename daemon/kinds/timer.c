@@ -50,7 +50,7 @@ static bool report(Job *job, Pb__Event *event) {
     event->missed = period ? (now - due) / period : 0;
     event->last = timer->count > 0 && job->firings == timer->count;
     if (!event->last)
-        wait_until(job, period ? due + (event->missed + 1) * period : now);
+        wait_until(job, due + (event->missed + 1) * period);
     return event->missed > 0;
 }
 

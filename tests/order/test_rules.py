@@ -55,6 +55,10 @@ class Rules(BothPathsTest):
         self.check("b@timers | b@timers | b@timers f@timers",
                    job("b", "timer", every="0ms", count=3, final=[job("f", "tick")]))
 
+    def test_4_the_beats_of_a_zero_interval_are_all_due_at_its_start(self):
+        self.check("a@timers b@timers | b@timers c@timers",
+                   zero("a", then=[zero("c")]), job("b", "timer", every="0ms", count=2))
+
     def test_5_cancel_reaches_a_job_queued_in_the_running_phase(self):
         self.check("a@timers c@timers b:cancelled@close f@close",
                    zero("a", then=[cancel("b")]),
