@@ -56,10 +56,14 @@ def check_invariants(events):
 
 
 def stop(process, number=signal.SIGKILL):
-    process.send_signal(number)
+    # SIGCONT goes first: later, it could undo the stop by which LeakSanitizer inspects an exit.
     process.send_signal(signal.SIGCONT)
+    process.send_signal(number)
     with process:
-        return process.wait(PATIENCE)
+        try:
+            return process.wait(PATIENCE)
+        finally:
+            process.kill()
 
 
 def frame(**body):

@@ -111,12 +111,15 @@ class Files(DaemonTest):
         self.assertEqual(events[-1]["data"], "".join(f"{n}," for n in range(50)))
 
     def test_the_daemons_own_descriptors_are_refused(self):
+        for path in ("/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/proc/self/fd/1"):
+            for step in (job("it", "read", path=path), job("it", "write", path=path, data="x")):
+                self.assertEqual(self.submit(step, status=125), [], step)
+
+    def test_a_link_to_the_daemons_own_descriptors_fails(self):
         os.symlink("/dev/stdout", "link")
-        for path in ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/proc/self/fd/1", "link"):
-            with self.subTest(path):
-                self.assert_fails("write", path, data="x")
-                self.assert_fails("write", path, data="x", append=True)
-        self.assert_fails("read", "/dev/stdin")
+        self.assert_fails("write", "link", data="x")
+        self.assert_fails("write", "link", data="x", append=True)
+        self.assert_fails("read", "link")
 
     def test_a_relative_path_starts_in_the_clients_directory(self):
         folder = Path(os.fsdecode(b"not-utf8-\xff"))
