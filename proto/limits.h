@@ -16,5 +16,6 @@
 #define LIMIT_PLAN_TREE (2048 * MIB) /* that text once parsed, when "{}," has grown eighty-fold */
 #define LIMIT_DURATION (36525 * NS_PER_DAY)   /* a hundred years */
 #define LIMIT_CLIENT_MEMORY (1024 * MIB)      /* what one connection's jobs may hold */
+#define LIMIT_CLIENT_NOTICES (32 * MIB) /* firings that wait for one connection */
 #define LIMIT_CLIENT_OUTPUT (2 * LIMIT_FRAME) /* replies that one connection has not read */
 #define LIMIT_CLIENTS 16384U                  /* connections at once */

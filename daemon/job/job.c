@@ -3,7 +3,6 @@
 #include <search.h>
 
 #include "job/kind.h"
-#include "proto/limits.h"
 
 static inline Job *batch_job(Batch *batch, size_t index) {
     return (Job *)(batch->jobs + index * batch->kind->size);
@@ -136,6 +135,16 @@ static inline void job_announce(Job *job, Pb__Event *event, bool plain) {
     event->ids = NULL;
 }
 
+static inline void job_deliver(Job *job, Pb__Event *event, bool plain) {
+    if (!job->batch->kind->silent)
+        job_announce(job, event, plain);
+    if (event->last)
+        job_end(job);
+    start_continuations(job, event);
+    if (event->last)
+        job_drop(job);
+}
+
 static void job_call_back(Task *task) {
     Job *job = CONTAINER_OF(task, Job, timer.task);
     Batch *batch = job->batch;
@@ -153,14 +162,7 @@ static void job_call_back(Task *task) {
         job->firings++;
         detailed = batch->kind->report && batch->kind->report(job, &event);
     }
-
-    if (!batch->kind->silent)
-        job_announce(job, &event, !detailed);
-    if (event.last)
-        job_end(job);
-    start_continuations(job, &event);
-    if (event.last)
-        batch_drop(batch);
+    job_deliver(job, &event, !detailed);
 }
 
 /* ---- Results ---- */
@@ -179,7 +181,11 @@ void job_finish(Job *job, Queue queue) {
     if (job->state != JOB_ACTIVE)
         return;
     job->state = JOB_DONE;
-    job_fire(job, queue);
+    job->batch->result_queue = (uint8_t)queue;
+    if (job->batch->notices == 0)
+        job_fire(job, queue);
+    else
+        timer_stop(&job->timer);
 }
 
 void job_finish_in_drain(Job *job, List *queue) {
@@ -203,6 +209,57 @@ void job_fail(Job *job, const Fault *fault) {
         return;
     batch_set_error(job->batch, fault->number, fault->message);
     job_finish_with_error(job);
+}
+
+/* ---- Notices ---- */
+
+static void notice_call_back(const Notice *notice) {
+    Job *job = notice->job;
+    const Kind *kind = job->batch->kind;
+    Pb__Event event = PB__EVENT__INIT;
+
+    job->firings++;
+    bool detailed = kind->describe(notice, &event);
+    if (event.last) {
+        if (job->state == JOB_ACTIVE && kind->cancel)
+            kind->cancel(job);
+        timer_stop(&job->timer);
+    }
+    job_deliver(job, &event, !detailed);
+}
+
+static void on_notice(Task *task) {
+    Notice *notice = CONTAINER_OF(task, Notice, task);
+    Job *job = notice->job;
+    Batch *batch = job->batch;
+    size_t size = sizeof(*notice) + notice->size;
+
+    batch->scope->notice_memory -= size;
+    if (job->state < JOB_CLOSING)
+        notice_call_back(notice);
+    if (--batch->notices == 0 && job->state == JOB_DONE)
+        job_fire(job, batch->result_queue);
+    scope_free(batch->scope, notice, size);
+    job_drop(job);
+}
+
+Notice *job_notify(Job *job, const void *bytes, size_t size) {
+    Scope *scope = job_scope(job);
+
+    Notice *notice = job->state == JOB_ACTIVE ? scope_alloc(scope, sizeof(*notice) + size) : NULL;
+    if (!notice)
+        return NULL;
+    notice->task.run = on_notice;
+    notice->job = job;
+    notice->size = (uint32_t)size;
+    if (size > 0)
+        memcpy(notice->bytes, bytes, size);
+
+    scope->notice_memory += sizeof(*notice) + size;
+    job->batch->notices++;
+    job_hold(job);
+    lane_queue(&scope->lane, QUEUE_POLL, &notice->task);
+    return notice;
 }
 
 /* ---- Cancels and timeouts ---- */

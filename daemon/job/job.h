@@ -14,7 +14,7 @@
 #pragma once
 
 #include "job/scope.h"
-#include "proto/base/fault.h"
+#include "proto/limits.h"
 
 typedef enum JobState {
     JOB_NEW,
@@ -36,7 +36,9 @@ typedef struct Batch {
     Timer timeout;
     char *error_message;
     int error;
-    uint8_t declined; /* the Pb__Status of a close that came too late */
+    uint32_t notices;     /* that wait in the lane */
+    uint8_t result_queue; /* the Queue of a result that waits behind them */
+    uint8_t declined;     /* the Pb__Status of a close that came too late */
     bool started;
     _Alignas(8) char jobs[];
 } Batch;
@@ -81,6 +83,33 @@ void job_finish_in_drain(Job *job, List *queue);
 
 /* Queues a callback and stays active. The kind's `report` says whether it is the last. */
 void job_fire(Job *job, Queue queue);
+
+/* One of many callbacks of a job that stays active, such as a change under a watch. */
+typedef struct Notice {
+    Task task;
+    Job *job;
+    uint64_t number; /* it and `type` mean what the kind likes */
+    uint32_t type;
+    uint32_t size;
+    uint8_t bytes[];
+} Notice;
+
+/*
+ * Queues a callback in `poll`, with a copy of the bytes; the caller sets the other fields. A result
+ * waits behind the job's notices, whereas a cancel or a timeout drops them. NULL if the job is not
+ * active or the scope has failed.
+ */
+Notice *job_notify(Job *job, const void *bytes, size_t size);
+
+/* Whether the client has fallen so far behind that a kind should stop adding notices. */
+static inline bool job_is_swamped(const Job *job) {
+    return job_scope(job)->notice_memory > LIMIT_CLIENT_NOTICES;
+}
+
+/* For `report` and `describe`: whether this firing uses up a `count`, of which 0 has no end. */
+static inline bool job_count_reached(const Job *job, uint32_t count) {
+    return count > 0 && job->firings == count;
+}
 
 /* Keeps the job's memory, and its scope's, past its end. */
 void job_hold(Job *job);

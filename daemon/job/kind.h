@@ -12,11 +12,14 @@ struct Kind {
     /* The cause for refusing the description, or NULL. */
     const char *(*validate)(const Step *step);
 
-    /* Must lead to job_finish(), job_fail() or job_fire(), now or later. */
+    /* Must lead to job_finish(), job_fail(), job_fire() or job_notify(), now or later. */
     void (*start)(Job *job);
 
     /* Fills in an `ok` event that is about to go out. Returns whether it added any detail. */
     bool (*report)(Job *job, Pb__Event *event);
+
+    /* The same for a notice. If it sets `last`, the job is stopped with `cancel` and ends. */
+    bool (*describe)(const Notice *notice, Pb__Event *event);
 
     /* Stops a job that has started and has no result yet. False: too late, a result will follow. */
     bool (*cancel)(Job *job);

@@ -28,7 +28,7 @@ struct Scope {
     uint64_t last_id;
     uint64_t jobs, referenced_jobs, uncaught;
     unsigned queued_submissions;
-    size_t memory;
+    size_t memory, notice_memory; /* the first includes the second */
     Strand files;
     int failure;
     bool tell_idle;

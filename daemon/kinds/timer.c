@@ -48,7 +48,7 @@ static bool report(Job *job, Pb__Event *event) {
 
     uint64_t now = lane_now(job_lane(job)), due = job->timer.deadline, period = timer->every_ns;
     event->missed = period ? (now - due) / period : 0;
-    event->last = timer->count > 0 && job->firings == timer->count;
+    event->last = job_count_reached(job, timer->count);
     if (!event->last)
         wait_until(job, due + (event->missed + 1) * period);
     return event->missed > 0;
