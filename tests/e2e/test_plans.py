@@ -41,7 +41,7 @@ class Plans(DaemonTest):
             ({"read": {"path": "f", "offset": -1}}, "offset"),
             ({"write": {"path": "f", "data": "", "offset": 1, "append": True}}, "append"),
             ({"tick": {}, "id": 5}, "id"),
-            (cancel("nobody"), "no job", "name"),
+            (cancel("nobody"), "no job", "nobody"),
         ):
             with self.subTest(step):
                 plan = {"jobs": [SIDE_EFFECT, job("parent", "tick", then=[step])]}
