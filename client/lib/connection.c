@@ -1,5 +1,6 @@
 #include "lib/connection.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "lib/launch.h"
@@ -45,6 +46,11 @@ static int read_some(Connection *connection, bool wait) {
     void *room = buffer_reserve(in, READ_SIZE);
     if (!room)
         return fault_system(&connection->fault, ENOMEM, "cannot read from the daemon");
+
+    /* A process that blocks in recv(2) is also woken, in vain, when the daemon reads its request.
+     */
+    if (wait)
+        poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1, -1);
     ssize_t size =
         TEMP_FAILURE_RETRY(recv(connection->fd, room, buffer_room(in), wait ? 0 : MSG_DONTWAIT));
     if (size < 0 && errno == EAGAIN)
