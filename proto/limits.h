@@ -6,6 +6,14 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
+#define LIMIT_HOST 255U                /* a host's name */
+#define LIMIT_ENDPOINTS 16U            /* addresses of one name that are used */
+#define LIMIT_LOOKUPS 8U               /* names that are being resolved at once */
+#define LIMIT_ATTEMPT (2 * NS_PER_S)   /* for one of them to answer, if another is left */
+#define LIMIT_UNREPORTED 64U           /* connections that a listener takes ahead of its client */
+#define LIMIT_SOCKET_CHUNK (256 * KIB) /* bytes in one `data` event */
+#define LIMIT_SOCKET_UNSENT (1 * MIB)  /* beyond this, phase_send() asks its caller to wait */
+
 #define LIMIT_DATA (64 * MIB)               /* bytes in one read or write */
 #define LIMIT_FRAME (LIMIT_DATA + 64 * KIB) /* one message on the wire */
 #define LIMIT_NAME KIB                      /* a job's name */
@@ -16,6 +24,6 @@
 #define LIMIT_PLAN_TREE (2048 * MIB) /* that text once parsed, when "{}," has grown eighty-fold */
 #define LIMIT_DURATION (36525 * NS_PER_DAY)   /* a hundred years */
 #define LIMIT_CLIENT_MEMORY (1024 * MIB)      /* what one connection's jobs may hold */
-#define LIMIT_CLIENT_NOTICES (32 * MIB) /* firings that wait for one connection */
+#define LIMIT_CLIENT_NOTICES (32 * MIB)       /* firings that wait for one connection */
 #define LIMIT_CLIENT_OUTPUT (2 * LIMIT_FRAME) /* replies that one connection has not read */
 #define LIMIT_CLIENTS 16384U                  /* connections at once */

@@ -59,6 +59,17 @@ typedef struct phase_file_status {
     struct timespec mtime;
 } phase_file_status;
 
+typedef enum phase_socket_event {
+    PHASE_SOCKET_NONE,
+    PHASE_SOCKET_CONNECTED,
+    PHASE_SOCKET_LISTENING,
+    PHASE_SOCKET_CONNECTION,
+    PHASE_SOCKET_DATA,
+    PHASE_SOCKET_END,     /* the peer will send no more */
+    PHASE_SOCKET_DRAINED, /* after phase_send() returned false */
+    PHASE_SOCKET_CLOSED,
+} phase_socket_event;
+
 /* It and all that it points to last until the callback returns. Fields are added at the end. */
 typedef struct phase_event {
     phase_id id;
@@ -74,6 +85,9 @@ typedef struct phase_event {
     size_t size;                   /* read, write: how many */
     uint64_t missed;               /* every: beats that passed since the last one */
     const phase_file_status *stat; /* stat */
+    phase_socket_event type;       /* sockets; DATA comes in `data` and `size` */
+    const char *address;           /* LISTENING: its own; CONNECTED, CONNECTION: the peer's */
+    uint64_t connection;           /* CONNECTION: counted from 1 */
 } phase_event;
 
 typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
@@ -133,6 +147,36 @@ phase_id phase_write(phase_t *phase, const char *path, const void *data, size_t 
                      phase_callback *then, void *context);
 phase_id phase_append(phase_t *phase, const char *path, const void *data, size_t size,
                       phase_callback *then, void *context);
+
+/* ---- Sockets: docs/sockets.md ---- */
+
+/* An address is "host:port", "[v6]:port", a port alone for loopback, or a Unix socket's path. */
+phase_id phase_connect(phase_t *phase, const char *address, phase_callback *then, void *context);
+phase_id phase_listen(phase_t *phase, const char *address, phase_callback *then, void *context);
+
+/* Makes a connect that was just started keep trying. It returns as phase_set_timeout() does. */
+int phase_set_retry(phase_t *phase, phase_id job);
+
+/* In the callback of a CONNECTION, makes it a job of its own. Without this it is closed. */
+phase_id phase_accept(phase_t *phase, const phase_event *event, phase_callback *then,
+                      void *context);
+
+/*
+ * Copies `data` and writes it, once connected. False asks the caller to wait for DRAINED before
+ * it sends more. It is also false, with nothing sent, if there is no such connection.
+ */
+bool phase_send(phase_t *phase, phase_id connection, const void *data, size_t size);
+
+/*
+ * Both wait until all is written. phase_end() ends this side, and the connection closes when the
+ * peer has ended too. phase_hang_up() closes it without waiting for the peer.
+ */
+void phase_end(phase_t *phase, phase_id connection);
+void phase_hang_up(phase_t *phase, phase_id connection);
+
+/* Stops and resumes reading. What has been read already still arrives. */
+void phase_pause(phase_t *phase, phase_id connection);
+void phase_resume(phase_t *phase, phase_id connection);
 
 /* ---- Any job that has not ended ---- */
 

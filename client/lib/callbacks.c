@@ -87,6 +87,11 @@ static void add_details(phase_event *event, phase_file_status *stat, const Pb__E
         event->data = sent->data.len ? (const char *)sent->data.data : "";
         event->size = sent->data.len;
     }
+    if (sent->type) {
+        event->type = (phase_socket_event)sent->type;
+        event->address = sent->address.len ? (const char *)sent->address.data : "";
+        event->connection = sent->connection;
+    }
     if (sent->has_written_case)
         event->size = sent->written;
     if (sent->stat) {
@@ -118,6 +123,7 @@ void callbacks_for_event(phase_t *phase, const Pb__Event *sent) {
         /* Rule 5: a cancel overtakes an event that is on its way. */
         if (!record || (record->cancelled && !record->has_effect && event.phase != PHASE_CLOSE))
             continue;
+        record->unflushed -= sent->flushed;
         if (event.payload_size > 0)
             event.payload = sent->payloads.data + i * event.payload_size;
         call_back(phase, record, &event);

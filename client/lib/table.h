@@ -13,7 +13,9 @@ typedef struct Record {
     phase_id id;
     phase_callback *then, *on_failure, *finally;
     void *context;
-    uint32_t draft; /* its place in the outbox, while it is there */
+    uint64_t next_steer; /* 0 unless it is a connection */
+    uint64_t unflushed;  /* bytes sent to it, and not known to be written */
+    uint32_t draft;      /* its place in the outbox, while it is there */
     bool unref, cancelled;
     bool local;      /* a tick or microtask, of which the daemon never hears */
     bool has_effect; /* it may be too late to cancel, and then its result counts */

@@ -2,10 +2,12 @@
 
 const Kind *kind_of(const Pb__Job *spec) {
     static const Kind *const kinds[] = {
-        [PB__JOB__KIND_TIMER] = &timer_kind, [PB__JOB__KIND_IMMEDIATE] = &immediate_kind,
-        [PB__JOB__KIND_TICK] = &tick_kind,   [PB__JOB__KIND_MICROTASK] = &microtask_kind,
-        [PB__JOB__KIND_READ] = &read_kind,   [PB__JOB__KIND_WRITE] = &write_kind,
-        [PB__JOB__KIND_STAT] = &stat_kind,   [PB__JOB__KIND_CANCEL] = &cancel_kind,
+        [PB__JOB__KIND_TIMER] = &timer_kind,     [PB__JOB__KIND_IMMEDIATE] = &immediate_kind,
+        [PB__JOB__KIND_TICK] = &tick_kind,       [PB__JOB__KIND_MICROTASK] = &microtask_kind,
+        [PB__JOB__KIND_READ] = &read_kind,       [PB__JOB__KIND_WRITE] = &write_kind,
+        [PB__JOB__KIND_STAT] = &stat_kind,       [PB__JOB__KIND_CANCEL] = &cancel_kind,
+        [PB__JOB__KIND_CONNECT] = &connect_kind, [PB__JOB__KIND_LISTEN] = &listen_kind,
+        [PB__JOB__KIND_ACCEPT] = &accept_kind,   [PB__JOB__KIND_STEER] = &steer_kind,
     };
     return spec->kind_case < ARRAY_SIZE(kinds) ? kinds[spec->kind_case] : NULL;
 }

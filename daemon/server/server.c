@@ -7,12 +7,6 @@
 #include "proto/limits.h"
 #include "server/client.h"
 
-enum {
-    ACCEPTS_AT_ONCE = 32
-};
-
-#define ACCEPT_PAUSE (100 * NS_PER_MS)
-
 static void turn_away(int fd, int number, const char *why) {
     Pb__Error error = error_message(number, why);
     Buffer out = {0};
@@ -23,7 +17,9 @@ static void turn_away(int fd, int number, const char *why) {
     close(fd);
 }
 
-static void admit(Server *server, int fd) {
+static void admit(Acceptor *acceptor, int fd) {
+    Server *server = CONTAINER_OF(acceptor, Listener, acceptor)->server;
+
     if (!socket_peer_is_us(fd))
         turn_away(fd, EACCES, "this daemon belongs to another user");
     else if (server->client_count >= LIMIT_CLIENTS)
@@ -32,64 +28,32 @@ static void admit(Server *server, int fd) {
         client_open(server, fd);
 }
 
-static int accept_one(Listener *listener) {
-    int fd = accept4(listener->watcher.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    return fd < 0 ? -errno : fd;
-}
-
 static void take_spare_fd(Server *server) {
     if (server->spare_fd < 0)
         server->spare_fd = open("/", O_PATH | O_CLOEXEC);
 }
 
-/* With no descriptor left, a client would wait in the backlog and keep the loop spinning. */
-static int refuse_one(Listener *listener) {
-    fd_close(&listener->server->spare_fd);
-    int fd = accept_one(listener);
+/* With no descriptor left, a client would wait in the backlog and never learn why. */
+static int refuse_one(Acceptor *acceptor) {
+    Server *server = CONTAINER_OF(acceptor, Listener, acceptor)->server;
+
+    fd_close(&server->spare_fd);
+    int fd = acceptor_take(acceptor);
     if (fd >= 0)
         turn_away(fd, EMFILE, "the daemon has no descriptor left for another client");
-    take_spare_fd(listener->server);
-    return MIN(fd, 0);
-}
-
-static void on_connection(Watcher *watcher, uint32_t events) {
-    Listener *listener = CONTAINER_OF(watcher, Listener, watcher);
-    Server *server = listener->server;
-    int r = 0;
-
-    for (int i = 0; i < ACCEPTS_AT_ONCE && r >= 0; i++) {
-        r = accept_one(listener);
-        if (r >= 0)
-            admit(server, r);
-        else if (r == -EMFILE || r == -ENFILE)
-            r = refuse_one(listener);
-    }
-    if (r < 0 && r != -EAGAIN && r != -ECONNABORTED && r != -EINTR) {
-        loop_watch(&server->runtime->loop, watcher, 0);
-        loop_start_timer(&server->runtime->loop, &server->resume_accepting,
-                         clock_now() + ACCEPT_PAUSE);
-    }
-}
-
-static void resume_accepting(Task *task) {
-    Server *server = CONTAINER_OF(task, Server, resume_accepting.task);
-    Loop *loop = &server->runtime->loop;
-
     take_spare_fd(server);
-    for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++) {
-        Watcher *watcher = &server->listeners[i].watcher;
-        if (watcher->fd >= 0 && loop_watch(loop, watcher, EPOLLIN) < 0)
-            loop_start_timer(loop, &server->resume_accepting, clock_now() + ACCEPT_PAUSE);
-    }
+    return MIN(fd, 0);
 }
 
 static int listen_at(Listener *listener, const char *path) {
     int fd = socket_listen(path, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return fd;
-    listener->watcher.fd = fd;
     listener->path = path;
-    return loop_watch(&listener->server->runtime->loop, &listener->watcher, EPOLLIN);
+    acceptor_init(&listener->acceptor, &listener->server->runtime->loop, fd, admit);
+    listener->acceptor.shed = refuse_one;
+    acceptor_start(&listener->acceptor);
+    return 0;
 }
 
 int server_open(Server *server, Runtime *runtime, const Places *places, Fault *fault) {
@@ -100,9 +64,8 @@ int server_open(Server *server, Runtime *runtime, const Places *places, Fault *f
         .clients = LIST_INIT(server->clients),
         .started = clock_now(),
     };
-    task_init(&server->resume_accepting.task, resume_accepting);
     for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
-        server->listeners[i] = (Listener){server, {.fd = -1, .ready = on_connection}, NULL};
+        server->listeners[i].server = server;
     take_spare_fd(server);
 
     int r = listen_at(&server->listeners[0], places->state_socket);
@@ -118,11 +81,11 @@ int server_open(Server *server, Runtime *runtime, const Places *places, Fault *f
 
 void server_close(Server *server) {
     for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++) {
-        if (server->listeners[i].path)
-            unlink(server->listeners[i].path);
-        loop_close(&server->runtime->loop, &server->listeners[i].watcher);
+        if (!server->listeners[i].path)
+            continue;
+        unlink(server->listeners[i].path);
+        acceptor_close(&server->listeners[i].acceptor);
     }
-    timer_stop(&server->resume_accepting);
     fd_close(&server->spare_fd);
     LIST_EACH(Client, client, &server->clients, link)
         client_dismiss(client);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/runtime.h"
+#include "loop/acceptor.h"
 #include "proto/base/fault.h"
 #include "proto/places.h"
 
@@ -9,7 +10,7 @@ typedef struct Server Server;
 
 typedef struct Listener {
     Server *server;
-    Watcher watcher;
+    Acceptor acceptor;
     const char *path;
 } Listener;
 
@@ -17,7 +18,6 @@ struct Server {
     Runtime *runtime;
     const Places *places;
     Listener listeners[2]; /* the state folder's socket, and the public one if there is one */
-    Timer resume_accepting;
     int spare_fd;
     List clients;
     unsigned client_count;
