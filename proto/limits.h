@@ -19,6 +19,7 @@
 #define LIMIT_NAME KIB                      /* a job's name */
 #define LIMIT_PAYLOAD (64 * KIB)            /* what one job carries back in its events */
 #define LIMIT_COPIES 65535U                 /* jobs in one bulk description */
+#define LIMIT_DESCRIPTORS 8U                /* passed with one job */
 #define LIMIT_PLAN_STEPS 1000000U           /* jobs in one plan */
 #define LIMIT_PLAN_FILE (256 * MIB)         /* a plan's JSON text */
 #define LIMIT_PLAN_TREE (2048 * MIB) /* that text once parsed, when "{}," has grown eighty-fold */

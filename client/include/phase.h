@@ -88,6 +88,7 @@ typedef struct phase_event {
     phase_socket_event type;       /* sockets; DATA comes in `data` and `size` */
     const char *address;           /* LISTENING: its own; CONNECTED, CONNECTION: the peer's */
     uint64_t connection;           /* CONNECTION: counted from 1 */
+    unsigned ready;                /* ready: PHASE_READABLE, PHASE_WRITABLE, PHASE_HANGUP */
 } phase_event;
 
 typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
@@ -147,6 +148,18 @@ phase_id phase_write(phase_t *phase, const char *path, const void *data, size_t 
                      phase_callback *then, void *context);
 phase_id phase_append(phase_t *phase, const char *path, const void *data, size_t size,
                       phase_callback *then, void *context);
+
+enum {
+    PHASE_READABLE = 1,
+    PHASE_WRITABLE = 2,
+    PHASE_HANGUP = 4, /* only in events: the other end has closed, or there is an error */
+};
+
+/*
+ * Fires in each `poll` in which `fd` is ready for any of `wanted`, until it is cancelled or reaches
+ * its count. The job holds a copy of the descriptor until it ends, so closing `fd` does not end it.
+ */
+phase_id phase_ready(phase_t *phase, int fd, unsigned wanted, phase_callback *then, void *context);
 
 /* ---- Sockets: docs/sockets.md ---- */
 

@@ -105,6 +105,10 @@ static void add_details(phase_event *event, phase_file_status *stat, const Pb__E
         };
         event->stat = stat;
     }
+    if (sent->ready)
+        event->ready = (sent->ready->readable ? PHASE_READABLE : 0U) |
+                       (sent->ready->writable ? PHASE_WRITABLE : 0U) |
+                       (sent->ready->hangup ? PHASE_HANGUP : 0U);
     event->missed = sent->missed;
 }
 

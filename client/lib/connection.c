@@ -25,16 +25,15 @@ int connection_flush(Connection *connection, bool wait) {
     Buffer *out = &connection->out;
 
     while (buffer_size(out) > 0 && !connection->fault.number) {
-        ssize_t size = send(connection->fd, buffer_data(out), buffer_size(out),
-                            MSG_NOSIGNAL | (wait ? 0 : MSG_DONTWAIT));
-        if (size >= 0)
-            buffer_consume(out, (size_t)size);
-        else if (errno == EAGAIN)
+        int r = parcels_send(&connection->to_send, out, connection->fd, wait ? 0 : MSG_DONTWAIT);
+        if (r == -EAGAIN)
             break;
-        else if (errno == EPIPE || errno == ECONNRESET)
+        if (r == -EPIPE || r == -ECONNRESET) {
             buffer_clear(out); /* the daemon's last words, still to be read, say why */
-        else if (errno != EINTR)
-            fault_system(&connection->fault, errno, "cannot write to the daemon");
+            parcels_clear(&connection->to_send);
+        } else if (r < 0 && r != -EINTR) {
+            fault_system(&connection->fault, -r, "cannot write to the daemon");
+        }
     }
     return -connection->fault.number;
 }
@@ -130,5 +129,6 @@ void connection_close(Connection *connection) {
     fd_close(&connection->fd);
     buffer_free(&connection->in);
     buffer_free(&connection->out);
+    parcels_clear(&connection->to_send);
     arena_free(&connection->arena);
 }

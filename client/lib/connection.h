@@ -2,12 +2,14 @@
 #pragma once
 
 #include "proto/base/fault.h"
+#include "proto/base/parcel.h"
 #include "proto/frame.h"
 
 /* The first error sticks: it stays in `fault`, and each later call returns it. */
 typedef struct Connection {
     int fd;
     Buffer in, out;
+    Parcels to_send;
     Arena arena; /* holds the last reply */
     Fault fault;
 } Connection;
@@ -27,6 +29,11 @@ int connection_queue(Connection *connection, const Pb__Request *request);
 #define REQUEST(CASE, member, value)                                   \
     (&(Pb__Request){PROTOBUF_C_MESSAGE_INIT(&pb__request__descriptor), \
                     .body_case = PB__REQUEST__BODY_##CASE, .member = (value)})
+
+/* Takes over the parcel, which goes with the request that is queued next. */
+static inline void connection_attach(Connection *connection, Parcel *parcel) {
+    parcels_attach(&connection->to_send, &connection->out, parcel);
+}
 
 /* Sends the output: all of it if `wait`, else as much as the socket takes. */
 int connection_flush(Connection *connection, bool wait);

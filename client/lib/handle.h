@@ -48,6 +48,9 @@ static inline phase_id job_id(const Record *record) {
 /* The description of a job that has not been sent, for a setter to change. */
 int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret);
 
+/* Takes over the parcel, for the job that was started last. */
+void job_attach(phase_t *phase, phase_id id, Parcel *parcel);
+
 /* A copy that lasts until the job is sent. Past `limit` it is cut, but stays too long to pass. */
 ProtobufCBinaryData job_bytes(phase_t *phase, const void *bytes, size_t size, size_t limit);
 

@@ -183,6 +183,16 @@ int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret) {
     return *ret ? 0 : -ENOMEM;
 }
 
+void job_attach(phase_t *phase, phase_id id, Parcel *parcel) {
+    Pb__Job *spec;
+    if (job_unsent(phase, id, &spec) != 0) {
+        parcel_free(parcel);
+        return;
+    }
+    spec->descriptors = parcel->count;
+    parcels_push(&phase->outbox.parcels, parcel);
+}
+
 int phase_set_payload(phase_t *phase, phase_id job, const void *payload, size_t size) {
     Draft *draft;
     int r = size > LIMIT_PAYLOAD ? -EMSGSIZE : find_draft(phase, job, &draft);

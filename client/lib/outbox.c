@@ -103,6 +103,8 @@ static size_t send_next(Outbox *outbox, Connection *connection, const Draft *fir
     if (first->type == DRAFT_JOB) {
         first->job->id = first->id;
         first->job->payloads = bytes_of(first->payload, first->payload_size);
+        if (first->job->descriptors)
+            connection_attach(connection, parcels_pop(&outbox->parcels));
         connection_queue(connection, REQUEST(JOB, job, first->job));
         return 1;
     }
@@ -140,5 +142,6 @@ void outbox_send(Outbox *outbox, Connection *connection, bool answer) {
 void outbox_free(Outbox *outbox) {
     buffer_free(&outbox->drafts);
     buffer_free(&outbox->payloads);
+    parcels_clear(&outbox->parcels);
     arena_free(&outbox->arena);
 }

@@ -33,6 +33,7 @@ typedef struct Outbox {
     Buffer drafts;
     Arena arena;     /* all that they point to */
     Buffer payloads; /* of the bulk description that is being packed */
+    Parcels parcels; /* of the drafts that have `descriptors`, in their order */
     bool out_of_memory;
 } Outbox;
 

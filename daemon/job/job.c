@@ -177,6 +177,10 @@ void job_fire(Job *job, Queue queue) {
     lane_queue(job_lane(job), queue, job_callback(job));
 }
 
+void job_fire_now(Job *job) {
+    job_call_back(job_callback(job));
+}
+
 void job_finish(Job *job, Queue queue) {
     if (job->state != JOB_ACTIVE)
         return;
@@ -347,7 +351,8 @@ Batch *batch_new(Scope *scope, Step *step, const char *cause) {
     scope->runtime->jobs += count;
     scope->referenced_jobs += step->spec->unref ? 0 : count;
     if (cause)
-        batch_set_error(batch, EINVAL, cause);
+        batch_set_error(batch, step->parcel && step->parcel->error ? step->parcel->error : EINVAL,
+                        cause);
     if (step->spec->id && !kind->silent)
         batch_number(batch, step->spec->id);
     return batch;

@@ -84,6 +84,9 @@ void job_finish_in_drain(Job *job, List *queue);
 /* Queues a callback and stays active. The kind's `report` says whether it is the last. */
 void job_fire(Job *job, Queue queue);
 
+/* The same from a task of the lane, in that task's place. The job may be gone afterwards. */
+void job_fire_now(Job *job);
+
 /* One of many callbacks of a job that stays active, such as a change under a watch. */
 typedef struct Notice {
     Task task;

@@ -8,6 +8,7 @@ struct Kind {
     bool bulk;       /* takes Job.copies */
     bool silent;     /* has no id and no events */
     bool has_effect; /* once its result is known, a cancel cannot hide it */
+    unsigned descriptors; /* in Step.parcel, if a job comes with any */
 
     /* The cause for refusing the description, or NULL. */
     const char *(*validate)(const Step *step);

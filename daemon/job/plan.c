@@ -17,6 +17,7 @@ void plan_drop(Plan *plan) {
     for (size_t i = 0; i < plan->step_count; i++) {
         Arena arena = plan->steps[i]->arena;
         caller_drop(plan->steps[i]->caller);
+        parcel_free(plan->steps[i]->parcel);
         *plan->memory -= arena.size;
         arena_free(&arena);
     }
@@ -52,6 +53,21 @@ Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, 
     return plan->steps[plan->step_count++] = step;
 }
 
+static const char *check_parcel(const Step *step) {
+    switch (step->parcel->error) {
+    case 0:
+        return step->parcel->count == step->kind->descriptors
+                   ? NULL
+                   : "this kind does not take that number of descriptors";
+    case ETOOMANYREFS:
+        return "more than 8 descriptors came with the job";
+    case ELOOP:
+        return "a connection to the daemon cannot be passed to it";
+    default:
+        return "the daemon is at its limit of open files, and cannot take the job's descriptors";
+    }
+}
+
 static const char *check_common_fields(const Step *step) {
     const Pb__Job *spec = step->spec;
 
@@ -73,7 +89,7 @@ static const char *check_common_fields(const Step *step) {
         return "the payloads do not divide evenly among the copies";
     if (spec->payloads.len / step_copies(step) > LIMIT_PAYLOAD)
         return "the payload is larger than 64 KiB";
-    return NULL;
+    return step->parcel ? check_parcel(step) : NULL;
 }
 
 static const char *join_parent(Step *step) {

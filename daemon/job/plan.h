@@ -8,6 +8,7 @@
 #include "job/caller.h"
 #include "proto/base/fault.h"
 #include "proto/base/list.h"
+#include "proto/base/parcel.h"
 
 typedef struct Kind Kind;
 typedef struct Plan Plan;
@@ -18,7 +19,8 @@ typedef struct Step {
     const Kind *kind;
     const char *kind_name;
     Caller *caller;
-    Arena arena; /* holds the step and its spec */
+    Parcel *parcel; /* the descriptors that came with it, or NULL */
+    Arena arena;    /* holds the step and its spec */
     struct Step *first_child, *last_child, *sibling;
     struct Step *target; /* of a cancel by name */
     List running;        /* its batches that have started */

@@ -64,7 +64,7 @@ static void add_step(Submission *submission, Step *step) {
 }
 
 int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, const Kind *kind,
-                   Caller *caller) {
+                   Caller *caller, Parcel **parcel) {
     Scope *scope = submission->scope;
 
     if (spec->id && (spec->id <= scope->last_id || spec->id > INT64_MAX))
@@ -78,10 +78,13 @@ int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, co
     Plan *plan = spec->id ? own_plan : submission->plan;
 
     Step *step = plan ? plan_add(plan, arena, spec, kind, caller) : NULL;
-    if (step)
+    if (step) {
+        step->parcel = *parcel;
+        *parcel = NULL;
         add_step(submission, step);
-    else
+    } else {
         scope_fail(scope, -ENOMEM);
+    }
     plan_drop(own_plan);
     return 0;
 }

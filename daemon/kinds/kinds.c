@@ -8,6 +8,7 @@ const Kind *kind_of(const Pb__Job *spec) {
         [PB__JOB__KIND_STAT] = &stat_kind,       [PB__JOB__KIND_CANCEL] = &cancel_kind,
         [PB__JOB__KIND_CONNECT] = &connect_kind, [PB__JOB__KIND_LISTEN] = &listen_kind,
         [PB__JOB__KIND_ACCEPT] = &accept_kind,   [PB__JOB__KIND_STEER] = &steer_kind,
+        [PB__JOB__KIND_READY] = &ready_kind,
     };
     return spec->kind_case < ARRAY_SIZE(kinds) ? kinds[spec->kind_case] : NULL;
 }

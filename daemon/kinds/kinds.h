@@ -6,6 +6,7 @@
 extern const Kind timer_kind, immediate_kind, tick_kind, microtask_kind, cancel_kind;
 extern const Kind read_kind, write_kind, stat_kind;
 extern const Kind connect_kind, listen_kind, accept_kind, steer_kind;
+extern const Kind ready_kind;
 
 /* NULL if the description has no kind that this daemon knows. */
 const Kind *kind_of(const Pb__Job *spec);

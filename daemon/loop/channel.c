@@ -15,22 +15,22 @@ void channel_close(Channel *channel) {
     loop_close(channel->loop, &channel->watcher);
     buffer_free(&channel->in);
     buffer_free(&channel->out);
+    parcels_clear(&channel->received);
+    parcels_clear(&channel->to_send);
 }
 
 int channel_read(Channel *channel) {
     Buffer *in = &channel->in;
-    void *room = buffer_reserve(in, SMALLEST_READ);
-    if (!room)
+    if (!buffer_reserve(in, SMALLEST_READ))
         return -ENOMEM;
 
     size_t most = MIN(buffer_room(in), LARGEST_READ);
-    ssize_t size = recv(channel->watcher.fd, room, most, MSG_DONTWAIT);
+    ssize_t size = parcels_receive(&channel->received, in, most, channel->watcher.fd, MSG_DONTWAIT);
     if (size < 0)
-        return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+        return size == -EAGAIN || size == -EINTR ? 0 : (int)size;
     if (size == 0)
         return -ECONNRESET;
 
-    in->end += (size_t)size;
     if ((size_t)size == most && in->capacity < LARGEST_READ)
         return buffer_grow(in, in->capacity);
     return 0;
@@ -41,12 +41,9 @@ int channel_write(Channel *channel) {
     if (buffer_size(out) == 0)
         return 0;
 
-    ssize_t size =
-        send(channel->watcher.fd, buffer_data(out), buffer_size(out), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (size < 0 && errno != EAGAIN && errno != EINTR)
-        return -errno;
-    if (size > 0)
-        buffer_consume(out, (size_t)size);
+    int r = parcels_send(&channel->to_send, out, channel->watcher.fd, MSG_DONTWAIT);
+    if (r < 0 && r != -EAGAIN && r != -EINTR)
+        return r;
     return loop_watch(channel->loop, &channel->watcher,
                       EPOLLIN | (buffer_size(out) ? EPOLLOUT : 0));
 }

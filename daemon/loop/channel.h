@@ -1,13 +1,14 @@
-/* A non-blocking stream socket with a buffer for each direction. */
+/* A non-blocking stream socket with a buffer and a queue of descriptors for each direction. */
 #pragma once
 
 #include "loop/loop.h"
-#include "proto/base/buffer.h"
+#include "proto/base/parcel.h"
 
 typedef struct Channel {
     Loop *loop;
     Watcher watcher;
     Buffer in, out;
+    Parcels received, to_send;
 } Channel;
 
 /* Takes the descriptor, even if it fails. */
@@ -16,6 +17,11 @@ void channel_close(Channel *channel);
 
 /* Reads once, if there is anything. The end of the stream is -ECONNRESET. */
 int channel_read(Channel *channel);
+
+/* Takes over the parcel, which goes with the message that is added to `out` next. */
+static inline void channel_attach(Channel *channel, Parcel *parcel) {
+    parcels_attach(&channel->to_send, &channel->out, parcel);
+}
 
 /* Writes once, and watches for room if something is left. */
 int channel_write(Channel *channel);

@@ -92,15 +92,23 @@ static void handle_next_frame(Client *client) {
     else if (r < 0)
         fault_system(&client->fault, -r, "the daemon cannot unpack a request");
     arena_free(&arena);
+
+    if (parcels_unclaimed(&client->channel.received, &client->channel.in) && !client->fault.number)
+        fault_set(&client->fault, EPROTO, "descriptors came that no job claims");
 }
 
 static void on_ready(Watcher *watcher, uint32_t events) {
     Client *client = CONTAINER_OF(watcher, Client, channel.watcher);
 
-    if (events & ~(uint32_t)EPOLLOUT && channel_read(&client->channel) < 0) {
+    int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&client->channel) : 0;
+    if (r == -ETOOMANYREFS) {
+        fault_set(&client->fault, EPROTO, "one frame came with several sets of descriptors");
+    } else if (r < 0) {
         client_free(client);
         return;
     }
+    if (client->channel.received.first)
+        client_screen_descriptors(client);
     while (frame_ready(&client->channel.in) && !client->fault.number && !client->scope->failure)
         handle_next_frame(client);
     if (events & EPOLLOUT || client->fault.number)

@@ -33,8 +33,15 @@ static Submission *open_submission(Client *client) {
 
 static int handle_job(Client *client, Arena *arena, const Pb__Job *spec) {
     Submission *submission = open_submission(client);
+    Parcel *parcel = NULL;
 
-    if (submission && submission_add(submission, arena, spec, kind_of(spec), client->caller) < 0)
+    if (!submission)
+        return 0;
+    if (spec->descriptors && client_claim_descriptors(client, spec, &parcel) < 0)
+        return -EPROTO;
+    int r = submission_add(submission, arena, spec, kind_of(spec), client->caller, &parcel);
+    parcel_free(parcel);
+    if (r < 0)
         return fault_set(&client->fault, EPROTO,
                          "a job's id must be greater than all before it, and below 2^63");
     return 0;
