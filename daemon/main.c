@@ -44,6 +44,7 @@ static void start_runtime(void) {
     static SignalListener terminate = {.caught = on_stop_signal};
     static SignalListener interrupt = {.caught = on_stop_signal};
 
+    list_init(&runtime.observers);
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
     require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");

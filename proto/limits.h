@@ -18,6 +18,8 @@
 #define LIMIT_FRAME (LIMIT_DATA + 64 * KIB) /* one message on the wire */
 #define LIMIT_NAME KIB                      /* a job's name */
 #define LIMIT_PAYLOAD (64 * KIB)            /* what one job carries back in its events */
+#define LIMIT_EVENT_NAME KIB                /* of an `on` or an `emit` */
+#define LIMIT_EVENT_DATA (64 * KIB)         /* what one `emit` carries */
 #define LIMIT_COPIES 65535U                 /* jobs in one bulk description */
 #define LIMIT_DESCRIPTORS 8U                /* passed with one job */
 #define LIMIT_PLAN_STEPS 1000000U           /* jobs in one plan */

@@ -1,11 +1,13 @@
 #include "cli/command.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/die.h"
+#include "cli/duration.h"
 
 static const Option help_option = {"help", 'h', NULL, "Show this help"};
 
@@ -48,7 +50,7 @@ static void print_option(const Option *option) {
         printf("  -%c, ", option->key);
     else
         printf("%6s", "");
-    printf("%-16s %s\n", spelling, option->help);
+    printf("%-20s %s\n", spelling, option->help);
 }
 
 void command_print_help(const Command *command) {
@@ -89,6 +91,23 @@ int arguments_option(Arguments *arguments) {
     default:
         return key == -1 ? 0 : key;
     }
+}
+
+uint64_t arguments_duration(const Arguments *arguments, const char *option) {
+    uint64_t ns;
+    Fault fault;
+    if (duration_parse(optarg, &ns, &fault) < 0)
+        arguments_refuse(arguments, "%s: %s", option, fault.message);
+    return ns;
+}
+
+uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most) {
+    char *end;
+    long long number = strtoll(optarg, &end, 10);
+    if (end[strspn(end, " \t\r\n")] || number < 1 || number > most)
+        arguments_refuse(arguments, "%s needs a whole number from 1 to %" PRIu32 ", not \"%.60s\"",
+                         option, most, optarg);
+    return (uint32_t)number;
 }
 
 const char *arguments_optional(Arguments *arguments) {

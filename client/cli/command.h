@@ -2,6 +2,7 @@
 #pragma once
 
 #include <getopt.h>
+#include <stdint.h>
 #include <stdnoreturn.h>
 
 #include "proto/base/macros.h"
@@ -30,6 +31,7 @@ typedef struct Command {
 } Command;
 
 extern const Command command_submit, command_status, command_shutdown;
+extern const Command command_wait, command_emit, command_events;
 
 /* `argv` starts with the command's name. */
 int command_run(const Command *command, int argc, char **argv);
@@ -42,5 +44,9 @@ int arguments_option(Arguments *arguments);
 const char *arguments_optional(Arguments *arguments);
 const char *arguments_operand(Arguments *arguments, const char *what);
 void arguments_end(Arguments *arguments);
+
+/* The value of the option that was just read. It is refused, under that name, unless it fits. */
+uint64_t arguments_duration(const Arguments *arguments, const char *option);
+uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most);
 
 noreturn void arguments_refuse(const Arguments *arguments, const char *format, ...) PRINTF(2);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/base64.h"
+#include "cli/die.h"
 #include "cli/duration.h"
 #include "proto/limits.h"
 
@@ -19,6 +20,14 @@ static int decode_string(Document *document, const Place *place, json_t *json, c
     if (strlen(json_string_value(json)) != json_string_length(json))
         return document_refuse(document, place, "cannot contain \\u0000");
     *ret = json_string_value(json);
+    return 0;
+}
+
+/* A number, for a string that may hold either a name or a number. */
+static int decode_numeral(Document *document, json_t *json, const char **ret) {
+    char text[32];
+    int length = snprintf(text, sizeof(text), "%.16g", json_number_value(json));
+    *ret = must(arena_copy(&document->arena, text, (size_t)length + 1));
     return 0;
 }
 
@@ -120,6 +129,8 @@ static int decode_value(Document *document, const Place *place, json_t *json, co
     case FORM_ENUM:
         return decode_enum(document, place, json, field->descriptor, value);
     case FORM_STRING:
+        if (json_is_number(json) && strcmp(field->name, "signal") == 0)
+            return decode_numeral(document, json, value);
         return decode_string(document, place, json, value);
     case FORM_BYTES:
         return decode_bytes(document, place, json, base64, value);

@@ -6,6 +6,7 @@
 #include "proto/base/macros.h"
 
 enum {
+    EXIT_TIMEOUT = 124,
     EXIT_TROUBLE = 125 /* bad usage, bad input or a lost daemon */
 };
 

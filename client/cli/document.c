@@ -3,10 +3,9 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
-#include <sys/stat.h>
 
 #include "cli/die.h"
-#include "proto/base/buffer.h"
+#include "cli/input.h"
 #include "proto/limits.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -75,23 +74,6 @@ int document_parse(Document *document, const char *name, const char *text, size_
     return document->root ? 0 : refuse_syntax(document, &error);
 }
 
-static int read_all(int fd, Buffer *text) {
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return -errno;
-    if (status.st_size > (off_t)LIMIT_PLAN_FILE)
-        return -EFBIG;
-
-    while (buffer_size(text) <= LIMIT_PLAN_FILE) {
-        void *room = must(buffer_reserve(text, 16 * KIB));
-        ssize_t size = read(fd, room, MIN(buffer_room(text), MIB));
-        if (size <= 0)
-            return size < 0 ? -errno : 0;
-        text->end += (size_t)size;
-    }
-    return -EFBIG;
-}
-
 int document_load(Document *document, const char *path) {
     bool piped = strcmp(path, "-") == 0;
     const char *name = piped ? "standard input" : path;
@@ -99,7 +81,7 @@ int document_load(Document *document, const char *path) {
 
     Buffer text = {0};
     AUTO_CLOSE int fd = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    int r = read_all(fd, &text);
+    int r = input_read(fd, LIMIT_PLAN_FILE, &text);
     if (r == -EFBIG)
         document_refuse(document, NULL, "is larger than the limit of %zu MiB",
                         LIMIT_PLAN_FILE / MIB);

@@ -38,19 +38,21 @@ static void print_json(const EventPrinter *printer, const Pb__Event *event, uint
     fputs_unlocked("}\n", stdout);
 }
 
-static void draw_heading(EventPrinter *printer) {
+static void draw_heading(EventPrinter *printer, bool observed) {
     printer->name_width = MAX(printer->name_width, NAME_NARROWEST);
     text_colour(COLOUR_BOLD);
-    printf("%12s  %9s   %-7s  %-*s  %-9s  %s", "TIME", "ITERATION", "PHASE",
-           (int)printer->name_width, "NAME", "KIND", "RESULT");
+    printf("%12s  %s%9s   %-7s  %-*s  %-9s  %s", "TIME", observed ? "CLIENT  " : "", "ITERATION",
+           "PHASE", (int)printer->name_width, "NAME", "KIND", "RESULT");
     text_colour(COLOUR_PLAIN);
     putchar('\n');
 }
 
 /* The iteration and the phase are named only when they change, and a rail joins their events. */
 static void draw_position(EventPrinter *printer, const Pb__Event *event) {
-    bool new_iteration = printer->seq == 1 || event->iteration != printer->iteration;
+    bool new_iteration = printer->seq == 1 || event->iteration != printer->iteration ||
+                         event->client != printer->client;
     bool new_phase = new_iteration || event->phase != printer->phase;
+    printer->client = event->client;
     printer->iteration = event->iteration;
     printer->phase = event->phase;
 
@@ -58,6 +60,8 @@ static void draw_position(EventPrinter *printer, const Pb__Event *event) {
     printf("%4" PRIu64 ".%06" PRIu64 "s  ", event->elapsed_ns / NS_PER_S,
            event->elapsed_ns % NS_PER_S / NS_PER_US);
     text_colour(COLOUR_PLAIN);
+    if (event->client)
+        printf("%6" PRIu64 "  ", event->client);
     if (new_iteration)
         printf("%9" PRIu64 " ┌ ", event->iteration);
     else
@@ -91,6 +95,7 @@ static void draw_result(const Pb__Event *event) {
     }
     FIELD_EACH(field, &pb__event__descriptor) {
         if (is_detail(field) && field->offset != offsetof(Pb__Event, error) &&
+            field->offset != offsetof(Pb__Event, client) &&
             field_present(&event->base, field, false))
             describe_detail(&event->base, field);
     }
@@ -98,7 +103,7 @@ static void draw_result(const Pb__Event *event) {
 
 static void draw(EventPrinter *printer, const Pb__Event *event, uint64_t id) {
     if (printer->seq == 1)
-        draw_heading(printer);
+        draw_heading(printer, event->client != 0);
     draw_position(printer, event);
     draw_name(printer, event->name, id);
     printf("  %-9s  ", event->kind);

@@ -10,6 +10,7 @@ typedef struct EventPrinter {
     size_t name_width;
     uint64_t seq; /* events so far */
     uint64_t iteration;
+    uint64_t client; /* of an observed event */
     Pb__Phase phase;
 } EventPrinter;
 

@@ -9,10 +9,8 @@
 static const Command command_help;
 
 static const Command *const commands[] = {
-    &command_submit,
-    &command_status,
-    &command_shutdown,
-    &command_help,
+    &command_submit, &command_wait,     &command_emit, &command_events,
+    &command_status, &command_shutdown, &command_help,
 };
 
 static const Command *find_command(const char *name) {

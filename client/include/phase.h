@@ -17,6 +17,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #ifdef __cplusplus
@@ -81,14 +82,15 @@ typedef struct phase_event {
     const char *message; /* the same for a person; never NULL */
     const void *payload; /* from phase_set_payload() */
     size_t payload_size;
-    const char *data;              /* read: the bytes, followed by a NUL */
-    size_t size;                   /* read, write: how many */
+    const char *data;              /* read, on: the bytes, followed by a NUL */
+    size_t size;                   /* read, write, on: how many */
     uint64_t missed;               /* every: beats that passed since the last one */
     const phase_file_status *stat; /* stat */
     phase_socket_event type;       /* sockets; DATA comes in `data` and `size` */
     const char *address;           /* LISTENING: its own; CONNECTED, CONNECTION: the peer's */
     uint64_t connection;           /* CONNECTION: counted from 1 */
     unsigned ready;                /* ready: PHASE_READABLE, PHASE_WRITABLE, PHASE_HANGUP */
+    uint64_t reached;              /* emit: how many listeners */
 } phase_event;
 
 typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
@@ -139,6 +141,22 @@ phase_id phase_every(phase_t *phase, int64_t period, phase_callback *then, void 
 phase_id phase_immediate(phase_t *phase, phase_callback *then, void *context);
 phase_id phase_tick(phase_t *phase, phase_callback *then, void *context);
 phase_id phase_microtask(phase_t *phase, phase_callback *then, void *context);
+phase_id phase_idle(phase_t *phase, phase_callback *then, void *context);
+phase_id phase_prepare(phase_t *phase, phase_callback *then, void *context);
+
+/* Fires in the next of 60 frames a second, or in as many as phase_set_count() says. */
+phase_id phase_frame(phase_t *phase, phase_callback *then, void *context);
+
+/* Fires when the process ends, or at once if there is none. */
+phase_id phase_pid(phase_t *phase, pid_t pid, phase_callback *then, void *context);
+
+/* Fires each time the daemon, not this process, gets the signal. */
+phase_id phase_signal(phase_t *phase, int number, phase_callback *then, void *context);
+
+/* Events between processes. phase_emit() copies `data`, and reaches those who listen by then. */
+phase_id phase_on(phase_t *phase, const char *event, phase_callback *then, void *context);
+phase_id phase_emit(phase_t *phase, const char *event, const void *data, size_t size,
+                    phase_callback *then, void *context);
 
 phase_id phase_read(phase_t *phase, const char *path, phase_callback *then, void *context);
 phase_id phase_stat(phase_t *phase, const char *path, phase_callback *then, void *context);

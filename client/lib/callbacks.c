@@ -110,6 +110,7 @@ static void add_details(phase_event *event, phase_file_status *stat, const Pb__E
                        (sent->ready->writable ? PHASE_WRITABLE : 0U) |
                        (sent->ready->hangup ? PHASE_HANGUP : 0U);
     event->missed = sent->missed;
+    event->reached = sent->reached;
 }
 
 void callbacks_for_event(phase_t *phase, const Pb__Event *sent) {
@@ -121,8 +122,15 @@ void callbacks_for_event(phase_t *phase, const Pb__Event *sent) {
     event.payload_size = sent->n_ids ? sent->payloads.len / sent->n_ids : 0;
     add_details(&event, &stat, sent);
 
+    const char *part = (const char *)sent->parts.data;
     for (size_t i = 0; i < sent->n_ids; i++) {
         Record *record = table_find(&phase->table, sent->ids[i]);
+
+        if (i < sent->n_part_sizes) {
+            event.data = part;
+            event.size = sent->part_sizes[i];
+            part += event.size + 1;
+        }
 
         /* Rule 5: a cancel overtakes an event that is on its way. */
         if (!record || (record->cancelled && !record->has_effect && event.phase != PHASE_CLOSE))

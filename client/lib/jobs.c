@@ -96,6 +96,21 @@ phase_id phase_immediate(phase_t *phase, phase_callback *then, void *context) {
     return job_id(start_draft(phase, (Draft){.type = DRAFT_IMMEDIATE}, then, context));
 }
 
+phase_id phase_idle(phase_t *phase, phase_callback *then, void *context) {
+    Pb__Empty idle = PB__EMPTY__INIT;
+    return job_id(job_start(phase, PB__JOB__KIND_IDLE, &idle.base, then, context));
+}
+
+phase_id phase_prepare(phase_t *phase, phase_callback *then, void *context) {
+    Pb__Empty prepare = PB__EMPTY__INIT;
+    return job_id(job_start(phase, PB__JOB__KIND_PREPARE, &prepare.base, then, context));
+}
+
+phase_id phase_frame(phase_t *phase, phase_callback *then, void *context) {
+    Pb__Frame frame = PB__FRAME__INIT;
+    return job_id(job_start(phase, PB__JOB__KIND_FRAME, &frame.base, then, context));
+}
+
 static phase_id start_local(phase_t *phase, bool tick, phase_callback *then, void *context) {
     Record *record = record_new(phase, then, context);
     if (!record)

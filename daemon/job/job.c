@@ -266,6 +266,17 @@ Notice *job_notify(Job *job, const void *bytes, size_t size) {
     return notice;
 }
 
+bool job_notify_or_fail(Job *job, const void *bytes, size_t size) {
+    if (!job_is_swamped(job))
+        return job_notify(job, bytes, size) != NULL;
+
+    Fault fault;
+    fault_set(&fault, ENOBUFS, "the client fell more than %zu MiB of events behind",
+              LIMIT_CLIENT_NOTICES / MIB);
+    job_fail(job, &fault);
+    return false;
+}
+
 /* ---- Cancels and timeouts ---- */
 
 static void job_close(Job *job, Pb__Status status) {

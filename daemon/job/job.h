@@ -109,6 +109,9 @@ static inline bool job_is_swamped(const Job *job) {
     return job_scope(job)->notice_memory > LIMIT_CLIENT_NOTICES;
 }
 
+/* job_notify(), but if the client is swamped the job fails with ENOBUFS. False: stop the source. */
+bool job_notify_or_fail(Job *job, const void *bytes, size_t size);
+
 /* For `report` and `describe`: whether this firing uses up a `count`, of which 0 has no end. */
 static inline bool job_count_reached(const Job *job, uint32_t count) {
     return count > 0 && job->firings == count;

@@ -8,5 +8,8 @@ typedef struct Runtime {
     Loop loop;
     Signals signals;
     Pool pool;
-    uint64_t jobs; /* that have not ended */
+    void *topics;    /* the events that have listeners, as a tsearch(3) tree */
+    List observers;  /* of Observer */
+    uint64_t scopes; /* ever made */
+    uint64_t jobs;   /* that have not ended */
 } Runtime;

@@ -42,6 +42,7 @@ Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner) {
         .hooks = hooks,
         .owner = owner,
         .references = 1,
+        .number = ++runtime->scopes,
         .batches = LIST_INIT(scope->batches),
     };
     lane_init(&scope->lane, &runtime->loop, &lane_hooks);
@@ -101,4 +102,6 @@ void scope_emit(Scope *scope, Pb__Event *event, bool plain) {
     event->iteration = scope->lane.iteration;
     event->phase = (Pb__Phase)scope->lane.phase;
     scope->hooks->event(scope->owner, event, plain);
+    LIST_EACH(Observer, observer, &scope->runtime->observers, link)
+        observer->saw(observer, scope, event);
 }

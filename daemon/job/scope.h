@@ -9,13 +9,19 @@ typedef struct Scope Scope;
 
 /* How a scope reaches its owner. None of these is called after scope_close(). */
 typedef struct ScopeHooks {
-    /* `plain`: the event has no details, so it can share a message with others like it. */
+    /* `plain`: it has no details but `data` or `reached`, so it can share a message. */
     void (*event)(void *owner, const Pb__Event *event, bool plain);
     void (*idle)(void *owner, uint64_t uncaught);
     void (*phase_done)(void *owner);
     /* The one hook that may close the scope. It must, if `failure` is set. */
     void (*turn_done)(void *owner);
 } ScopeHooks;
+
+/* Sees each event of every scope, while it is among the runtime's `observers`. */
+typedef struct Observer {
+    List link;
+    void (*saw)(struct Observer *observer, const Scope *scope, const Pb__Event *event);
+} Observer;
 
 struct Scope {
     Lane lane;
@@ -30,6 +36,9 @@ struct Scope {
     unsigned queued_submissions;
     size_t memory, notice_memory; /* the first includes the second */
     Strand files;
+    uint64_t number;    /* how observers know it */
+    uint64_t frame_due; /* the deadline that its waiting frame jobs share */
+    size_t frame_waiters;
     int failure;
     bool tell_idle;
     bool callbacks_due; /* the owner has events whose callbacks may still submit something */

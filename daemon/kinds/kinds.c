@@ -8,7 +8,11 @@ const Kind *kind_of(const Pb__Job *spec) {
         [PB__JOB__KIND_STAT] = &stat_kind,       [PB__JOB__KIND_CANCEL] = &cancel_kind,
         [PB__JOB__KIND_CONNECT] = &connect_kind, [PB__JOB__KIND_LISTEN] = &listen_kind,
         [PB__JOB__KIND_ACCEPT] = &accept_kind,   [PB__JOB__KIND_STEER] = &steer_kind,
-        [PB__JOB__KIND_READY] = &ready_kind,
+        [PB__JOB__KIND_READY] = &ready_kind,     [PB__JOB__KIND_IDLE] = &idle_kind,
+        [PB__JOB__KIND_PREPARE] = &prepare_kind, [PB__JOB__KIND_FRAME] = &frame_kind,
+        [PB__JOB__KIND_PID] = &pid_kind,         [PB__JOB__KIND_SIGNAL] = &signal_kind,
+        [PB__JOB__KIND_ON] = &on_kind,           [PB__JOB__KIND_EMIT] = &emit_kind,
+        [PB__JOB__KIND_OBSERVE] = &observe_kind,
     };
     return spec->kind_case < ARRAY_SIZE(kinds) ? kinds[spec->kind_case] : NULL;
 }

@@ -7,6 +7,8 @@ extern const Kind timer_kind, immediate_kind, tick_kind, microtask_kind, cancel_
 extern const Kind read_kind, write_kind, stat_kind;
 extern const Kind connect_kind, listen_kind, accept_kind, steer_kind;
 extern const Kind ready_kind;
+extern const Kind idle_kind, prepare_kind, frame_kind, pid_kind, signal_kind;
+extern const Kind on_kind, emit_kind, observe_kind;
 
 /* NULL if the description has no kind that this daemon knows. */
 const Kind *kind_of(const Pb__Job *spec);

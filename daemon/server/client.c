@@ -11,6 +11,8 @@ static void client_free(Client *client) {
     caller_drop(client->caller);
     buffer_free(&client->run.ids);
     buffer_free(&client->run.payloads);
+    buffer_free(&client->run.part_sizes);
+    buffer_free(&client->run.parts);
     task_stop(&client->flush);
     list_remove(&client->link);
     client->server->client_count--;

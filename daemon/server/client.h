@@ -12,11 +12,13 @@ enum {
     HOLD_FOR_READING = 2,
 };
 
-/* Events that differ only in their ids and payloads, gathered into one message. */
+/* Events that differ only in their ids, payloads and data, gathered into one message. */
 typedef struct EventRun {
     Pb__Event event;
     size_t payload_size;
     Buffer ids, payloads;
+    bool has_data;
+    Buffer part_sizes, parts;
 } EventRun;
 
 typedef struct Client {

@@ -2,7 +2,7 @@
 #include "proto/limits.h"
 #include "server/client.h"
 
-#define LARGEST_RUN (64 * KIB) /* of payloads */
+#define LARGEST_RUN (64 * KIB) /* of payloads and data */
 
 static void send_event(Client *client, Pb__Event *event) {
     event->elapsed_ns = clock_now() - client->opened;
@@ -17,16 +17,30 @@ static void end_run(Client *client) {
     run->event.ids = buffer_data(&run->ids);
     run->event.n_ids = buffer_size(&run->ids) / sizeof(uint64_t);
     run->event.payloads = bytes_of(buffer_data(&run->payloads), buffer_size(&run->payloads));
+    run->event.part_sizes = buffer_data(&run->part_sizes);
+    run->event.n_part_sizes = buffer_size(&run->part_sizes) / sizeof(uint32_t);
+    run->event.parts = bytes_of(buffer_data(&run->parts), buffer_size(&run->parts));
     send_event(client, &run->event);
     buffer_clear(&run->ids);
     buffer_clear(&run->payloads);
+    buffer_clear(&run->part_sizes);
+    buffer_clear(&run->parts);
 }
 
 /* A run ends with its phase, so the position needs no comparing. Kinds are static strings. */
 static bool continues_run(const EventRun *run, const Pb__Event *event) {
     return buffer_size(&run->ids) > 0 && event->kind == run->event.kind &&
            event->status == run->event.status && event->last == run->event.last &&
-           event->payloads.len == run->payload_size && buffer_size(&run->payloads) < LARGEST_RUN;
+           event->payloads.len == run->payload_size && event->reached == run->event.reached &&
+           (bool)event->has_data_case == run->has_data &&
+           buffer_size(&run->payloads) + buffer_size(&run->parts) < LARGEST_RUN;
+}
+
+static int add_part(EventRun *run, ProtobufCBinaryData data) {
+    uint32_t size = (uint32_t)data.len;
+    return buffer_append(&run->part_sizes, &size, sizeof(size))
+               ?: buffer_append(&run->parts, data.data, data.len)
+               ?: buffer_append(&run->parts, "", 1);
 }
 
 static void on_event(void *owner, const Pb__Event *event, bool plain) {
@@ -34,7 +48,7 @@ static void on_event(void *owner, const Pb__Event *event, bool plain) {
     EventRun *run = &client->run;
 
     client->scope->callbacks_due = client->answers;
-    if (!plain || *event->name) {
+    if (!plain || *event->name || (event->has_data_case && !client->answers)) {
         Pb__Event single = *event;
         end_run(client);
         send_event(client, &single);
@@ -46,8 +60,11 @@ static void on_event(void *owner, const Pb__Event *event, bool plain) {
         run->event = *event;
         run->event.name = ""; /* the job's own may be gone before the run is sent */
         run->payload_size = event->payloads.len;
+        run->has_data = event->has_data_case;
+        run->event.has_data_case = PB__EVENT__HAS_DATA__NOT_SET;
     }
     if (buffer_append(&run->payloads, event->payloads.data, event->payloads.len) < 0 ||
+        (run->has_data && add_part(run, event->data) < 0) ||
         buffer_append(&run->ids, event->ids, sizeof(uint64_t)) < 0) {
         buffer_clear(&run->ids);
         scope_fail(client->scope, -ENOMEM);

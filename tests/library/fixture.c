@@ -10,7 +10,7 @@
 phase_t *loop;
 char trace[1024];
 
-static pid_t daemon_pid;
+pid_t daemon_pid;
 static FILE *daemon_log;
 
 static void enter_scratch_folder(void) {

@@ -18,6 +18,7 @@
     } while (0)
 
 extern phase_t *loop;
+extern pid_t daemon_pid;
 extern char trace[];
 
 int run_with_daemon(TCase *tcase);

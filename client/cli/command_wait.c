@@ -1,0 +1,124 @@
+/* Blocking a script until something happens. */
+#include <inttypes.h>
+
+#include "cli/die.h"
+#include "cli/events.h"
+#include "cli/session.h"
+#include "cli/text.h"
+#include "cli/trigger.h"
+
+enum {
+    OPTION_JSON = OPTION_LONG_ONLY,
+    OPTION_TIMEOUT,
+    OPTION_COUNT,
+    OPTION_FOLLOW,
+};
+
+typedef struct Wait {
+    Trigger trigger;
+    uint64_t timeout; /* 0 has no end */
+    uint32_t count;   /* 0 if it was not given */
+    bool follow, json;
+} Wait;
+
+static void read_options(Wait *wait, Arguments *arguments) {
+    for (int key; (key = arguments_option(arguments));) {
+        if (key == OPTION_JSON) {
+            wait->json = true;
+        } else if (key == OPTION_FOLLOW) {
+            wait->follow = true;
+        } else if (key == OPTION_COUNT) {
+            wait->count = arguments_number(arguments, "--count", UINT32_MAX);
+        } else if (key == OPTION_TIMEOUT) {
+            wait->timeout = arguments_duration(arguments, "--timeout");
+            if (wait->timeout == 0)
+                arguments_refuse(arguments, "--timeout must be longer than zero");
+        } else {
+            trigger_read_option(&wait->trigger, arguments, key);
+        }
+    }
+}
+
+/* A program gets the exact bytes, and a terminal gets them escaped. */
+static void print_line(ProtobufCBinaryData text) {
+    size_t size = text.len - (text.len > 0 && text.data[text.len - 1] == '\n');
+    if (size > 0 && isatty(STDOUT_FILENO))
+        text_print(stdout, text.data, size, TEXT_WHOLE);
+    else if (size > 0)
+        fwrite(text.data, 1, size, stdout);
+    putchar('\n');
+}
+
+/* A trigger that repeats prints a line for each firing, for a `while read` loop. */
+static void print_firing(const Trigger *trigger, const Pb__Event *event, uint64_t *beats) {
+    if (!trigger->repeats || event->status != PB__STATUS__STATUS_OK)
+        return;
+    for (size_t i = 0; i < event->n_ids; i++) {
+        if (trigger->job.kind_case == PB__JOB__KIND_ON)
+            print_line(event->data);
+        else
+            printf("%" PRIu64 "\n", *beats += 1 + event->missed);
+    }
+}
+
+static int wait_for_trigger(Wait *wait) {
+    Trigger *trigger = &wait->trigger;
+    EventPrinter printer = {.json = true};
+    Connection connection;
+    const Pb__Event *event;
+    uint64_t beats = 0;
+
+    if (trigger->repeats && !wait->follow)
+        trigger_set_count(trigger, wait->count ?: 1);
+    if (wait->timeout) {
+        trigger->job.has_timeout_case = PB__JOB__HAS_TIMEOUT_TIMEOUT_NS;
+        trigger->job.timeout_ns = wait->timeout;
+    }
+    session_start_job(&connection, &trigger->job);
+    do {
+        event = session_event(&connection);
+        if (wait->json)
+            events_print(&printer, event);
+        else
+            print_firing(trigger, event, &beats);
+    } while (!event->last);
+
+    must_flush();
+    int status = session_outcome(event);
+    connection_close(&connection);
+    return status;
+}
+
+static int run_wait(Arguments *arguments) {
+    Wait wait = {0};
+
+    read_options(&wait, arguments);
+    arguments_end(arguments);
+    if (!wait.trigger.option)
+        arguments_refuse(arguments, "wait needs a trigger, such as --in 5s");
+    if (wait.follow && wait.count)
+        arguments_refuse(arguments, "--follow has no end, so it takes no --count");
+    if (!wait.trigger.repeats && (wait.follow || wait.count > 1))
+        arguments_refuse(arguments, "%s fires once, so it takes no %s", wait.trigger.option,
+                         wait.follow ? "--follow" : "--count");
+    return wait_for_trigger(&wait);
+}
+
+const Command command_wait = {
+    .name = "wait",
+    .summary = "Wait for a time, a file, a port, a process or an event",
+    .usage = "TRIGGER [--count N | --follow] [--timeout DURATION] [--json]",
+    .help = "Returns when the trigger fires. Those that repeat print a line each time: the\n"
+            "path for --watch, the data for --on, the beat's number for --every.\n\n"
+            "Exits with 124 after the timeout, and with 1 if the trigger fails.",
+    .options =
+        (const Option[]){
+            TRIGGER_OPTIONS,
+            {"count", OPTION_COUNT, "N", "Return after N firings"},
+            {"follow", OPTION_FOLLOW, NULL, "Go on until interrupted"},
+            {"timeout", OPTION_TIMEOUT, "DURATION", "Give up after that long in all"},
+            {"json", OPTION_JSON, NULL, "Print each event as a line of JSON"},
+            {0},
+        },
+    .run = run_wait,
+};

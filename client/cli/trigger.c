@@ -1,0 +1,52 @@
+#include "cli/trigger.h"
+
+#include "cli/field.h"
+
+/* Makes the trigger's job one of that kind, with an empty description. */
+static void choose(Trigger *trigger, const Arguments *arguments, const char *option,
+                   Pb__Job__KindCase kind) {
+    if (trigger->option)
+        arguments_refuse(arguments, "%s after %s: there can be only one trigger", option,
+                         trigger->option);
+    const Field *field = protobuf_c_message_descriptor_get_field(&pb__job__descriptor, kind);
+    protobuf_c_message_init(field->descriptor, &trigger->timer); /* a union */
+    pb__job__init(&trigger->job);
+    trigger->job.kind_case = kind;
+    trigger->job.timer = &trigger->timer;
+    trigger->option = option;
+}
+
+bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) {
+    switch (key) {
+    case TRIGGER_IN:
+        choose(trigger, arguments, "--in", PB__JOB__KIND_TIMER);
+        trigger->timer.when_case = PB__TIMER__WHEN_AFTER_NS;
+        trigger->timer.after_ns = arguments_duration(arguments, "--in");
+        return true;
+    case TRIGGER_EVERY:
+        choose(trigger, arguments, "--every", PB__JOB__KIND_TIMER);
+        trigger->timer.when_case = PB__TIMER__WHEN_EVERY_NS;
+        trigger->timer.every_ns = arguments_duration(arguments, "--every");
+        trigger->repeats = true;
+        return true;
+    case TRIGGER_PID:
+        choose(trigger, arguments, "--pid", PB__JOB__KIND_PID);
+        trigger->pid.pid = (int32_t)arguments_number(arguments, "--pid", INT32_MAX);
+        return true;
+    case TRIGGER_ON:
+        choose(trigger, arguments, "--on", PB__JOB__KIND_ON);
+        trigger->on.event = optarg;
+        trigger->repeats = true;
+        return true;
+    default:
+        return false;
+    }
+}
+
+void trigger_set_count(Trigger *trigger, uint32_t count) {
+    char *kind = (char *)&trigger->timer; /* a union */
+    const Field *field =
+        protobuf_c_message_descriptor_get_field_by_name(trigger->timer.base.descriptor, "count");
+    memcpy(kind + field->offset, &count, sizeof(count));
+    memcpy(kind + field->quantifier_offset, &field->id, sizeof(field->id));
+}

@@ -1,0 +1,40 @@
+/* The options that say when something happens, read into the job that waits for it. */
+#pragma once
+
+#include "cli/command.h"
+#include "proto/frame.h"
+
+/* Above the keys of any command's own options. */
+enum {
+    TRIGGER_IN = 2 * OPTION_LONG_ONLY,
+    TRIGGER_EVERY,
+    TRIGGER_PID,
+    TRIGGER_ON,
+};
+
+/* For a command's list of options. */
+// clang-format off
+#define TRIGGER_OPTIONS \
+    {"in", TRIGGER_IN, "DURATION", "Once, after that long"}, \
+    {"every", TRIGGER_EVERY, "DURATION", "At each period, first after one"}, \
+    {"pid", TRIGGER_PID, "N", "Once, when that process has ended"}, \
+    {"on", TRIGGER_ON, "EVENT", "Each time the event is emitted"}
+// clang-format on
+
+/* It starts as zeros. Its job points into it, so it cannot be moved. */
+typedef struct Trigger {
+    const char *option; /* the one that chose it, such as "--in"; NULL if none has */
+    bool repeats;
+    Pb__Job job;
+    union {
+        Pb__Timer timer;
+        Pb__Pid pid;
+        Pb__On on;
+    };
+} Trigger;
+
+/* Takes the option that was just read. False if it is not one of TRIGGER_OPTIONS. */
+bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key);
+
+/* Ends a trigger that repeats after that many firings. */
+void trigger_set_count(Trigger *trigger, uint32_t count);
