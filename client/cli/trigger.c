@@ -29,6 +29,12 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
         trigger->timer.every_ns = arguments_duration(arguments, "--every");
         trigger->repeats = true;
         return true;
+    case TRIGGER_PORT:
+        choose(trigger, arguments, "--port", PB__JOB__KIND_CONNECT);
+        trigger->connect.address = bytes_of_string(optarg);
+        trigger->connect.retry = true;
+        trigger_set_count(trigger, 1);
+        return true;
     case TRIGGER_PID:
         choose(trigger, arguments, "--pid", PB__JOB__KIND_PID);
         trigger->pid.pid = (int32_t)arguments_number(arguments, "--pid", INT32_MAX);

@@ -8,6 +8,7 @@
 enum {
     TRIGGER_IN = 2 * OPTION_LONG_ONLY,
     TRIGGER_EVERY,
+    TRIGGER_PORT,
     TRIGGER_PID,
     TRIGGER_ON,
 };
@@ -17,6 +18,7 @@ enum {
 #define TRIGGER_OPTIONS \
     {"in", TRIGGER_IN, "DURATION", "Once, after that long"}, \
     {"every", TRIGGER_EVERY, "DURATION", "At each period, first after one"}, \
+    {"port", TRIGGER_PORT, "ADDRESS", "Once, when PORT, HOST:PORT or a socket's path accepts"}, \
     {"pid", TRIGGER_PID, "N", "Once, when that process has ended"}, \
     {"on", TRIGGER_ON, "EVENT", "Each time the event is emitted"}
 // clang-format on
@@ -28,6 +30,7 @@ typedef struct Trigger {
     Pb__Job job;
     union {
         Pb__Timer timer;
+        Pb__Connect connect;
         Pb__Pid pid;
         Pb__On on;
     };
@@ -36,5 +39,5 @@ typedef struct Trigger {
 /* Takes the option that was just read. False if it is not one of TRIGGER_OPTIONS. */
 bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key);
 
-/* Ends a trigger that repeats after that many firings. */
+/* Ends the job after that many firings. Its kind must have a `count`, as all that repeat do. */
 void trigger_set_count(Trigger *trigger, uint32_t count);
