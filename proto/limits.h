@@ -6,13 +6,13 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
-#define LIMIT_HOST 255U                /* a host's name */
-#define LIMIT_ENDPOINTS 16U            /* addresses of one name that are used */
-#define LIMIT_LOOKUPS 8U               /* names that are being resolved at once */
-#define LIMIT_ATTEMPT (2 * NS_PER_S)   /* for one of them to answer, if another is left */
-#define LIMIT_UNREPORTED 64U           /* connections that a listener takes ahead of its client */
-#define LIMIT_SOCKET_CHUNK (256 * KIB) /* bytes in one `data` event */
-#define LIMIT_SOCKET_UNSENT (1 * MIB)  /* beyond this, phase_send() asks its caller to wait */
+#define LIMIT_HOST 255U               /* a host's name */
+#define LIMIT_ENDPOINTS 16U           /* addresses of one name that are used */
+#define LIMIT_LOOKUPS 8U              /* names that are being resolved at once */
+#define LIMIT_ATTEMPT (2 * NS_PER_S)  /* for one of them to answer, if another is left */
+#define LIMIT_UNREPORTED 64U          /* connections that a listener takes ahead of its client */
+#define LIMIT_SOCKET_CHUNK (64 * KIB) /* bytes in one `data` event */
+#define LIMIT_SOCKET_UNSENT (1 * MIB) /* beyond this, phase_send() asks its caller to wait */
 
 #define LIMIT_DATA (64 * MIB)               /* bytes in one read or write */
 #define LIMIT_FRAME (LIMIT_DATA + 64 * KIB) /* one message on the wire */

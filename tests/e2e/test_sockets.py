@@ -235,9 +235,16 @@ class EchoExample(SocketTest):
             peer.settimeout(None)
         return sent
 
+    def resident_bytes(self):
+        pages = Path(f"/proc/{self.daemon.pid}/statm").read_text().split()[1]
+        return int(pages) * resource.getpagesize()
+
     def assert_pushes_back(self, peer, relieve):
+        before = self.resident_bytes()
         sent = self.bytes_until_stuck(peer)
         self.assertLess(sent, 128 * MIB)  # the kernel's buffers hold nearly all of it
+        if BUILD.name != "sanitize":  # where freed memory is kept in quarantine
+            self.assertLess(self.resident_bytes() - before, 8 * MIB)
         relieve()
         peer.shutdown(socket.SHUT_WR)
         self.assertEqual(sum(map(len, iter(lambda: peer.recv(MIB), b""))), sent)
