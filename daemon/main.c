@@ -48,12 +48,14 @@ static void start_runtime(void) {
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
     require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");
+    inotify_setup(&runtime.inotify, &runtime.loop);
     signals_listen(&runtime.signals, SIGTERM, &terminate);
     signals_listen(&runtime.signals, SIGINT, &interrupt);
 }
 
 static void stop_runtime(void) {
     pool_destroy(&runtime.pool);
+    inotify_destroy(&runtime.inotify);
     signals_destroy(&runtime.signals);
     loop_destroy(&runtime.loop);
 }

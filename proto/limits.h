@@ -14,6 +14,10 @@
 #define LIMIT_SOCKET_CHUNK (64 * KIB) /* bytes in one `data` event */
 #define LIMIT_SOCKET_UNSENT (1 * MIB) /* beyond this, phase_send() asks its caller to wait */
 
+#define LIMIT_WATCH_WRITE (500 * NS_PER_MS) /* for a file that was written to be closed */
+#define LIMIT_WATCH_SETTLE (50 * NS_PER_MS) /* for a file that was removed to be replaced */
+#define LIMIT_WATCH_BURST 10U               /* debounce periods that a firing can be put off */
+
 #define LIMIT_DATA (64 * MIB)               /* bytes in one read or write */
 #define LIMIT_FRAME (LIMIT_DATA + 64 * KIB) /* one message on the wire */
 #define LIMIT_NAME KIB                      /* a job's name */

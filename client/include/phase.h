@@ -71,6 +71,13 @@ typedef enum phase_socket_event {
     PHASE_SOCKET_CLOSED,
 } phase_socket_event;
 
+typedef enum phase_change {
+    PHASE_UNCHANGED,
+    PHASE_CREATED,
+    PHASE_MODIFIED,
+    PHASE_REMOVED,
+} phase_change;
+
 /* It and all that it points to last until the callback returns. Fields are added at the end. */
 typedef struct phase_event {
     phase_id id;
@@ -91,6 +98,9 @@ typedef struct phase_event {
     uint64_t connection;           /* CONNECTION: counted from 1 */
     unsigned ready;                /* ready: PHASE_READABLE, PHASE_WRITABLE, PHASE_HANGUP */
     uint64_t reached;              /* emit: how many listeners */
+    const char *path;              /* watch: as it was given, and then the part below */
+    phase_change change;           /* watch */
+    bool missed_changes;           /* watch: anything under it may have changed unreported */
 } phase_event;
 
 typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
@@ -178,6 +188,15 @@ enum {
  * its count. The job holds a copy of the descriptor until it ends, so closing `fd` does not end it.
  */
 phase_id phase_ready(phase_t *phase, int fd, unsigned wanted, phase_callback *then, void *context);
+
+/* ---- Watches: docs/watching.md ---- */
+
+/* Fires for each change to a file or to a directory's entries. The path need not exist. */
+phase_id phase_watch(phase_t *phase, const char *path, phase_callback *then, void *context);
+
+/* For a watch that was just started. They return as phase_set_timeout() does. */
+int phase_set_recursive(phase_t *phase, phase_id job);
+int phase_set_debounce(phase_t *phase, phase_id job, int64_t quiet);
 
 /* ---- Sockets: docs/sockets.md ---- */
 

@@ -109,6 +109,11 @@ static void add_details(phase_event *event, phase_file_status *stat, const Pb__E
         event->ready = (sent->ready->readable ? PHASE_READABLE : 0U) |
                        (sent->ready->writable ? PHASE_WRITABLE : 0U) |
                        (sent->ready->hangup ? PHASE_HANGUP : 0U);
+    if (sent->change) {
+        event->path = (const char *)sent->path.data;
+        event->change = (phase_change)sent->change;
+        event->missed_changes = sent->missed_changes;
+    }
     event->missed = sent->missed;
     event->reached = sent->reached;
 }

@@ -259,3 +259,12 @@ int phase_set_offset(phase_t *phase, phase_id job, uint64_t offset) {
 int phase_set_length(phase_t *phase, phase_id job, uint64_t length) {
     return set_field(phase, job, "length", &length, sizeof(length));
 }
+
+int phase_set_recursive(phase_t *phase, phase_id job) {
+    protobuf_c_boolean recursive = true;
+    return set_field(phase, job, "recursive", &recursive, sizeof(recursive));
+}
+
+int phase_set_debounce(phase_t *phase, phase_id job, int64_t quiet) {
+    return set_field(phase, job, "debounce_ns", &quiet, sizeof(quiet));
+}

@@ -1,6 +1,7 @@
 /* What the jobs of all clients share. main.c owns it. */
 #pragma once
 
+#include "loop/inotify.h"
 #include "loop/pool.h"
 #include "loop/signals.h"
 
@@ -12,4 +13,5 @@ typedef struct Runtime {
     List observers;  /* of Observer */
     uint64_t scopes; /* ever made */
     uint64_t jobs;   /* that have not ended */
+    Inotify inotify;
 } Runtime;

@@ -12,7 +12,7 @@ const Kind *kind_of(const Pb__Job *spec) {
         [PB__JOB__KIND_PREPARE] = &prepare_kind, [PB__JOB__KIND_FRAME] = &frame_kind,
         [PB__JOB__KIND_PID] = &pid_kind,         [PB__JOB__KIND_SIGNAL] = &signal_kind,
         [PB__JOB__KIND_ON] = &on_kind,           [PB__JOB__KIND_EMIT] = &emit_kind,
-        [PB__JOB__KIND_OBSERVE] = &observe_kind,
+        [PB__JOB__KIND_OBSERVE] = &observe_kind, [PB__JOB__KIND_WATCH] = &watch_kind,
     };
     return spec->kind_case < ARRAY_SIZE(kinds) ? kinds[spec->kind_case] : NULL;
 }

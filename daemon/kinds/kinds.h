@@ -5,6 +5,7 @@
 
 extern const Kind timer_kind, immediate_kind, tick_kind, microtask_kind, cancel_kind;
 extern const Kind read_kind, write_kind, stat_kind;
+extern const Kind watch_kind;
 extern const Kind connect_kind, listen_kind, accept_kind, steer_kind;
 extern const Kind ready_kind;
 extern const Kind idle_kind, prepare_kind, frame_kind, pid_kind, signal_kind;

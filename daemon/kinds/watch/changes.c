@@ -1,0 +1,218 @@
+#include "kinds/watch/changes.h"
+
+#include <search.h>
+#include <sys/stat.h>
+
+#define CREATED PB__CHANGE__CHANGE_CREATED
+#define MODIFIED PB__CHANGE__CHANGE_MODIFIED
+#define REMOVED PB__CHANGE__CHANGE_REMOVED
+
+struct Change {
+    const char *path; /* first, so that a pointer to a path serves as a key */
+    Changes *changes;
+    Timer timer;
+    Pb__Change type;
+    bool writing;
+    char storage[];
+};
+
+static int compare_paths(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static Change *change_new(Changes *changes, const char *path, Pb__Change type,
+                          void (*on_due)(Task *task)) {
+    size_t size = strlen(path) + 1;
+    Change *change = scope_alloc(job_scope(changes->job), sizeof(*change) + size);
+    if (!change)
+        return NULL;
+    change->path = memcpy(change->storage, path, size);
+    change->changes = changes;
+    change->type = type;
+    task_init(&change->timer.task, on_due);
+    return change;
+}
+
+static void change_free(void *pointer) {
+    Change *change = pointer;
+    if (!change)
+        return;
+    timer_stop(&change->timer);
+    scope_free(job_scope(change->changes->job), change, sizeof(*change) + strlen(change->path) + 1);
+}
+
+static void change_wait(Change *change, uint64_t deadline) {
+    loop_start_timer(&job_runtime(change->changes->job)->loop, &change->timer, deadline);
+}
+
+/* ---- Notices ---- */
+
+static void notify(Changes *changes, const char *path, Pb__Change type, bool missed) {
+    ProtobufCBinaryData watched = job_spec(changes->job)->watch->path;
+    char spelled[2 * PATH_MAX];
+
+    if (missed || job_is_swamped(changes->job)) {
+        if (changes->missed_queued)
+            return;
+        missed = changes->missed_queued = true;
+        path = "";
+        type = MODIFIED;
+    }
+
+    char *end = mempcpy(spelled, watched.data, watched.len);
+    if (*path && end[-1] != '/')
+        *end++ = '/';
+    end = stpcpy(end, path);
+    Notice *notice = job_notify(changes->job, spelled, (size_t)(end - spelled));
+    if (notice) {
+        notice->type = type;
+        notice->number = missed;
+    }
+}
+
+void changes_describe(Changes *changes, const Notice *notice, Pb__Event *event) {
+    event->path = bytes_of(notice->bytes, notice->size);
+    event->change = notice->type;
+    event->missed_changes = notice->number != 0;
+    if (event->missed_changes)
+        changes->missed_queued = false;
+}
+
+/* ---- Debouncing ---- */
+
+static void prolong_burst(Changes *changes, uint64_t now) {
+    uint64_t quiet = now + job_spec(changes->job)->watch->debounce_ns;
+    change_wait(changes->burst, MIN(quiet, changes->burst_limit));
+}
+
+static void on_quiet(Task *task) {
+    Change *last = CONTAINER_OF(task, Change, timer.task);
+    Changes *changes = last->changes;
+    uint64_t now = clock_now();
+
+    if (changes->held && now < changes->burst_limit) {
+        prolong_burst(changes, now);
+        return;
+    }
+    notify(changes, last->path, last->type, changes->burst_missed);
+    change_free(last);
+    changes->burst = NULL;
+    changes->burst_missed = false;
+}
+
+static void debounce(Changes *changes, const char *path, Pb__Change type, bool missed) {
+    uint64_t period = job_spec(changes->job)->watch->debounce_ns;
+    if (period == 0) {
+        notify(changes, path, type, missed);
+        return;
+    }
+
+    uint64_t now = clock_now();
+    if (!changes->burst)
+        changes->burst_limit =
+            now + MIN(period, LIMIT_DURATION / LIMIT_WATCH_BURST) * (LIMIT_WATCH_BURST - 1) +
+            period;
+    change_free(changes->burst);
+    changes->burst = change_new(changes, path, type, on_quiet);
+    changes->burst_missed |= missed;
+    if (changes->burst)
+        prolong_burst(changes, now);
+}
+
+/* ---- One change for one save ---- */
+
+static void release(Change *change) {
+    Changes *changes = change->changes;
+
+    if (!*change->path) {
+        if (change->type == CREATED && changes->exists)
+            change->type = MODIFIED;
+        changes->exists = change->type != REMOVED;
+    }
+    tdelete(change, &changes->held, compare_paths);
+    debounce(changes, change->path, change->type, false);
+    change_free(change);
+}
+
+static void on_held_enough(Task *task) {
+    release(CONTAINER_OF(task, Change, timer.task));
+}
+
+static Change *find_held(Changes *changes, const char *path) {
+    Change **found = tfind(&path, &changes->held, compare_paths);
+    return found ? *found : NULL;
+}
+
+/* Joins the change to the one that is held for its path. NULL if the scope has failed. */
+static Change *hold(Changes *changes, const char *path, Pb__Change type) {
+    Change *change = find_held(changes, path);
+    if (change) {
+        if (type == REMOVED || change->type == REMOVED)
+            change->type = type == REMOVED ? REMOVED : MODIFIED;
+        return change;
+    }
+
+    change = change_new(changes, path, type, on_held_enough);
+    if (change && !tsearch(change, &changes->held, compare_paths)) {
+        change_free(change);
+        scope_fail(job_scope(changes->job), -ENOMEM);
+        return NULL;
+    }
+    return change;
+}
+
+static void add_complete(Changes *changes, const char *path, Pb__Change type) {
+    Change *change = hold(changes, path, type);
+    if (change)
+        release(change);
+}
+
+/* Further writes do not put it off, or a busy log would never fire. */
+static void add_write(Changes *changes, const char *path, Pb__Change type) {
+    Change *change = hold(changes, path, type);
+    if (change && !change->writing) {
+        change->writing = true;
+        change_wait(change, clock_now() + LIMIT_WATCH_WRITE);
+    }
+}
+
+void changes_add_found(Changes *changes, const char *path, Pb__Change type) {
+    Change *change = hold(changes, path, type);
+    if (change && (type == REMOVED || !task_queued(&change->timer.task))) {
+        change->writing = false;
+        change_wait(change, clock_now() + LIMIT_WATCH_SETTLE);
+    }
+}
+
+/* Whether a file that has just appeared was made by open(2), so that a close will follow. */
+static bool was_opened(const char *absolute) {
+    struct stat status;
+    return lstat(absolute, &status) < 0 || (S_ISREG(status.st_mode) && status.st_nlink == 1);
+}
+
+void changes_add_event(Changes *changes, const char *path, const char *absolute, uint32_t mask) {
+    Change *held = find_held(changes, path);
+
+    if (mask & IN_DEPARTED)
+        changes_add_found(changes, path, REMOVED);
+    else if (mask & IN_CREATE && !(mask & IN_ISDIR) && was_opened(absolute))
+        add_write(changes, path, CREATED);
+    else if (mask & IN_ARRIVED)
+        add_complete(changes, path, CREATED);
+    else if (mask & IN_MODIFY && !(mask & IN_ISDIR))
+        add_write(changes, path, MODIFIED);
+    else if (mask & (IN_MODIFY | IN_ATTRIB) && !held)
+        add_complete(changes, path, MODIFIED);
+    else if (mask & IN_CLOSE_WRITE && held && held->type != REMOVED)
+        release(held);
+}
+
+void changes_add_missed(Changes *changes) {
+    debounce(changes, "", MODIFIED, true);
+}
+
+void changes_clear(Changes *changes) {
+    tdestroy(changes->held, change_free);
+    change_free(changes->burst);
+    changes->held = changes->burst = NULL;
+}

@@ -1,0 +1,40 @@
+/*
+ * From the kernel's events to a watch's firings.
+ *
+ * One save is several events, so a change to a path may be held while more of it is expected: a
+ * write until the file is closed, a removal until an editor has had time to put a new file there.
+ * What comes out of that is debounced, if the job asks for it, and becomes a notice.
+ *
+ * A path here is the part below the watched one, and empty for that one itself.
+ */
+#pragma once
+
+#include "job/job.h"
+
+typedef struct Change Change;
+
+typedef struct Changes {
+    Job *job;
+    void *held;  /* a tsearch(3) tree of Change, by path */
+    bool exists; /* the watched path, as far as the client has been told */
+
+    Change *burst; /* the last change of a debounced burst; its timer ends the burst */
+    uint64_t burst_limit;
+    bool burst_missed;
+
+    bool missed_queued; /* a notice that says so has yet to be delivered */
+} Changes;
+
+/* An inotify event. `absolute` is where the daemon finds the file. */
+void changes_add_event(Changes *changes, const char *path, const char *absolute, uint32_t mask);
+
+/* A change that was found by looking, and of which events may yet come. */
+void changes_add_found(Changes *changes, const char *path, Pb__Change type);
+
+void changes_add_missed(Changes *changes);
+
+/* Fills in the event for one of its notices. */
+void changes_describe(Changes *changes, const Notice *notice, Pb__Event *event);
+
+/* Drops all that has not become a notice. */
+void changes_clear(Changes *changes);

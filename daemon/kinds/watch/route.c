@@ -1,0 +1,168 @@
+#include "kinds/watch/route.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_SYMLINKS = 40 /* as in the kernel */
+};
+
+typedef struct Hop {
+    Subscription subscription; /* to the directory, unless that may be searched but not read */
+    Route *route;
+    List link;
+    bool at_end;
+    char name[];
+} Hop;
+
+typedef struct Resolver {
+    char done[PATH_MAX]; /* empty for the root */
+    char rest[PATH_MAX];
+    char *next; /* in `rest` */
+    unsigned symlinks;
+} Resolver;
+
+static void on_event(Subscription *subscription, uint32_t mask, const char *name) {
+    Hop *hop = CONTAINER_OF(subscription, Hop, subscription);
+    uint32_t wanted = hop->at_end ? IN_ENTRIES | IN_CONTENTS : IN_ENTRIES;
+
+    if (mask & IN_UNMOUNT || (mask & wanted && strcmp(name, hop->name) == 0))
+        hop->route->notify(hop->route, mask, hop->at_end);
+}
+
+static Hop *hop_new(Route *route, const char *name, size_t length) {
+    Hop *hop = scope_alloc(job_scope(route->job), sizeof(*hop) + length + 1);
+    if (!hop)
+        return NULL;
+    hop->subscription.notify = on_event;
+    hop->route = route;
+    memcpy(hop->name, name, length);
+    list_append(&route->hops, &hop->link);
+    return hop;
+}
+
+static void free_hops(Route *route, List *hops) {
+    for (Hop *hop; (hop = LIST_POP(hops, Hop, link));) {
+        inotify_unsubscribe(&hop->subscription);
+        scope_free(job_scope(route->job), hop, sizeof(*hop) + strlen(hop->name) + 1);
+    }
+}
+
+/* Moves past slashes and "." to the next name, and gives its length. */
+static size_t next_name(Resolver *resolver) {
+    for (;; resolver->next++) {
+        resolver->next += strspn(resolver->next, "/");
+        size_t length = strcspn(resolver->next, "/");
+        if (length != 1 || *resolver->next != '.')
+            return length;
+    }
+}
+
+static void go_up(Resolver *resolver) {
+    *(strrchr(resolver->done, '/') ?: resolver->done) = '\0';
+}
+
+/* Puts a path in front of the names that are left. */
+static int go_through(Resolver *resolver, const char *path) {
+    char rest[PATH_MAX];
+
+    if (snprintf(rest, sizeof(rest), "%s/%s", path, resolver->next) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    resolver->next = memcpy(resolver->rest, rest, sizeof(rest));
+    if (*path == '/')
+        *resolver->done = '\0';
+    return 0;
+}
+
+static int go_through_symlink(Resolver *resolver) {
+    char target[PATH_MAX];
+
+    if (++resolver->symlinks > MOST_SYMLINKS)
+        return -ELOOP;
+    ssize_t length = readlink(resolver->done, target, sizeof(target) - 1);
+    if (length < 0)
+        return errno == EINVAL ? -ENOENT : -errno; /* just replaced, and its event will come */
+    target[length] = '\0';
+    go_up(resolver);
+    return go_through(resolver, target);
+}
+
+/* The directory is watched before the name is looked up, so that no change falls in between. */
+static int go_down(Route *route, Resolver *resolver, const char *name, size_t length) {
+    size_t used = strlen(resolver->done);
+    struct stat status;
+
+    if (used + 1 + length >= PATH_MAX)
+        return -ENAMETOOLONG;
+    Hop *hop = hop_new(route, name, length);
+    if (!hop)
+        return -ENOMEM;
+    hop->at_end = next_name(resolver) == 0;
+    int watched = inotify_subscribe(&job_runtime(route->job)->inotify, &hop->subscription,
+                                    used ? resolver->done : "/",
+                                    hop->at_end ? IN_ENTRIES | IN_CONTENTS : IN_ENTRIES);
+    if (watched < 0 && watched != -EACCES)
+        return watched;
+
+    stpcpy(stpcpy(resolver->done + used, "/"), hop->name);
+    if (lstat(resolver->done, &status) < 0)
+        return watched ?: -errno;
+    if (S_ISLNK(status.st_mode)) {
+        hop->at_end = false;
+        return go_through_symlink(resolver);
+    }
+    if (hop->at_end)
+        route->mode = status.st_mode;
+    return S_ISDIR(status.st_mode) ? 0 : watched ?: hop->at_end ? 0 : -ENOTDIR;
+}
+
+static int resolve(Route *route, Resolver *resolver) {
+    int r = 0;
+
+    route->mode = 0;
+    for (size_t length; r == 0 && (length = next_name(resolver)) > 0;) {
+        const char *name = resolver->next;
+        resolver->next += length;
+        if (length != 2 || memcmp(name, "..", 2) != 0) {
+            r = go_down(route, resolver, name, length);
+            continue;
+        }
+        go_up(resolver);
+        if (next_name(resolver) == 0) /* once more, to end at the directory's own name */
+            r = go_through(resolver, resolver->done);
+    }
+    if (r == 0 && !*resolver->done) {
+        stpcpy(resolver->done, "/");
+        route->mode = S_IFDIR;
+    }
+    return r == -ENOENT || r == -ENOTDIR ? 0 : r;
+}
+
+static bool end_alike(List *left, List *right) {
+    if (list_empty(left) || list_empty(right))
+        return false;
+    const Hop *a = CONTAINER_OF(left->prev, Hop, link), *b = CONTAINER_OF(right->prev, Hop, link);
+    return a->subscription.mark == b->subscription.mark && a->at_end == b->at_end &&
+           strcmp(a->name, b->name) == 0;
+}
+
+int route_follow(Route *route) {
+    Resolver resolver = {.next = resolver.rest};
+    List before = LIST_INIT(before);
+
+    caller_resolve(job_step(route->job)->caller, job_spec(route->job)->watch->path, resolver.rest);
+    list_splice(&before, &route->hops);
+    int r = resolve(route, &resolver);
+    bool moved = !end_alike(&before, &route->hops);
+    free_hops(route, &before);
+
+    free(route->end);
+    route->end = strdup(resolver.done);
+    return r < 0 ? r : route->end ? moved : -ENOMEM;
+}
+
+void route_clear(Route *route) {
+    free_hops(route, &route->hops);
+    free(route->end);
+    route->end = NULL;
+}

@@ -1,0 +1,280 @@
+#include "kinds/watch/tree.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <sys/stat.h>
+
+#define SLICE (500 * NS_PER_US)
+
+struct Directory {
+    const char *name; /* first, so that a pointer to a name serves as a key */
+    Subscription subscription;
+    Tree *tree;
+    Directory *parent;
+    void *children; /* a tsearch(3) tree */
+    List in_unlisted;
+    bool is_new;
+    char storage[];
+};
+
+/* The path of an entry, which is built from its end. */
+typedef struct Location {
+    const char *absolute, *below;
+    char storage[PATH_MAX];
+} Location;
+
+static void on_event(Subscription *subscription, uint32_t mask, const char *name);
+
+static Job *tree_job(const Tree *tree) {
+    return tree->route->job;
+}
+
+static bool is_recursive(const Tree *tree) {
+    return job_spec(tree_job(tree))->watch->recursive;
+}
+
+/* With an empty name, it is the directory's own. */
+static int locate(const Directory *directory, const char *name, Location *ret) {
+    const char *root = directory->tree->route->end;
+    size_t root_length = strlen(root);
+    char *end = ret->storage + PATH_MAX - 1, *start = end;
+
+    *end = '\0';
+    for (; directory; name = directory->name, directory = directory->parent) {
+        size_t length = strlen(name);
+        if (length == 0)
+            continue;
+        if (root_length + 1 + length > (size_t)(start - ret->storage))
+            return -ENAMETOOLONG;
+        start = memcpy(start - length, name, length);
+        *--start = '/';
+    }
+    ret->below = start == end ? end : start + 1;
+    ret->absolute = memcpy(start - root_length, root, root_length);
+    return 0;
+}
+
+/* ---- Directories ---- */
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static Directory *find_child(Directory *parent, const char *name) {
+    Directory **found = tfind(&name, &parent->children, compare_names);
+    return found ? *found : NULL;
+}
+
+static void end_listing(Tree *tree) {
+    closedir(tree->stream);
+    tree->stream = NULL;
+    tree->listing = NULL;
+}
+
+static void directory_free(void *pointer) {
+    Directory *directory = pointer;
+    Tree *tree = directory->tree;
+
+    tdestroy(directory->children, directory_free);
+    if (tree->listing == directory)
+        end_listing(tree);
+    list_remove(&directory->in_unlisted);
+    inotify_unsubscribe(&directory->subscription);
+    scope_free(job_scope(tree_job(tree)), directory,
+               sizeof(*directory) + strlen(directory->name) + 1);
+}
+
+static int directory_add(Tree *tree, Directory *parent, const char *name, bool is_new) {
+    size_t size = strlen(name) + 1;
+    Directory *directory = scope_alloc(job_scope(tree_job(tree)), sizeof(*directory) + size);
+    if (!directory)
+        return -ENOMEM;
+    directory->name = memcpy(directory->storage, name, size);
+    directory->subscription.notify = on_event;
+    directory->tree = tree;
+    directory->parent = parent;
+    directory->is_new = is_new;
+    list_append(&tree->unlisted, &directory->in_unlisted);
+    loop_defer(&job_runtime(tree_job(tree))->loop, &tree->walk);
+
+    if (!parent) {
+        tree->root = directory;
+    } else if (!tsearch(directory, &parent->children, compare_names)) {
+        directory_free(directory);
+        return -ENOMEM;
+    }
+    return 0;
+}
+
+/* ---- Listing ---- */
+
+static bool is_since(const Tree *tree, struct statx_timestamp time) {
+    return time.tv_sec > 0 && (uint64_t)time.tv_sec * NS_PER_S + time.tv_nsec >= tree->since;
+}
+
+/* Reports what happened to an entry of the listing before the walk had come this far. */
+static void check_times(Tree *tree, const char *name, const Location *location) {
+    struct statx status;
+
+    if (tree->since == NEVER ||
+        statx(dirfd(tree->stream), name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH,
+              STATX_CTIME | STATX_BTIME, &status) < 0 ||
+        !is_since(tree, status.stx_ctime))
+        return;
+    bool born = status.stx_mask & STATX_BTIME && is_since(tree, status.stx_btime);
+    changes_add_found(tree->changes, location->below,
+                      born ? PB__CHANGE__CHANGE_CREATED : PB__CHANGE__CHANGE_MODIFIED);
+}
+
+static int open_directory(Tree *tree, Directory *directory) {
+    Location location;
+    int r = locate(directory, "", &location);
+    if (r < 0)
+        return r;
+
+    r = inotify_subscribe(&job_runtime(tree_job(tree))->inotify, &directory->subscription,
+                          location.absolute, IN_ENTRIES | IN_CONTENTS);
+    if (r < 0 || !(directory->is_new || is_recursive(tree)))
+        return r;
+    tree->stream = opendir(location.absolute);
+    if (!tree->stream)
+        return -errno;
+    tree->listing = directory;
+    if (!directory->is_new)
+        check_times(tree, "", &location); /* all that is left of an entry that was removed */
+    return 0;
+}
+
+/* A directory that is gone, or may not be read, stays unwatched until its parent has news of it. */
+static int begin_listing(Tree *tree, Directory *directory) {
+    int r = open_directory(tree, directory);
+    if (r != -ENOENT && r != -ENOTDIR && (r != -EACCES || !directory->parent))
+        return r;
+    inotify_unsubscribe(&directory->subscription);
+    return 0;
+}
+
+static bool is_directory(DIR *stream, const struct dirent *entry) {
+    struct stat status;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return fstatat(dirfd(stream), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(status.st_mode);
+}
+
+static int list_entry(Tree *tree) {
+    Directory *directory = tree->listing;
+    Location location;
+
+    const struct dirent *entry = readdir(tree->stream);
+    if (!entry) {
+        end_listing(tree);
+        return 0;
+    }
+    const char *name = entry->d_name;
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || find_child(directory, name))
+        return 0;
+    int r = locate(directory, name, &location);
+    if (r < 0)
+        return r;
+
+    bool descend = is_recursive(tree) && is_directory(tree->stream, entry);
+    if (directory->is_new)
+        changes_add_found(tree->changes, location.below, PB__CHANGE__CHANGE_CREATED);
+    else if (!descend)
+        check_times(tree, name, &location);
+    return descend ? directory_add(tree, directory, name, directory->is_new) : 0;
+}
+
+static bool is_walking(const Tree *tree) {
+    return tree->listing || !list_empty(&tree->unlisted);
+}
+
+/* Takes one step, and then more until the clock has passed `end` or the walk is done. */
+static int walk_until(Tree *tree, clockid_t clock, uint64_t end) {
+    int r = 0;
+
+    while (r == 0 && is_walking(tree)) {
+        r = tree->listing ? list_entry(tree)
+                          : begin_listing(tree, LIST_POP(&tree->unlisted, Directory, in_unlisted));
+        if (clock_read(clock) > end)
+            break;
+    }
+    if (is_walking(tree))
+        loop_defer(&job_runtime(tree_job(tree))->loop, &tree->walk);
+    return r;
+}
+
+static void on_walk(Task *task) {
+    Tree *tree = CONTAINER_OF(task, Tree, walk);
+    int r = walk_until(tree, CLOCK_MONOTONIC, clock_read(CLOCK_MONOTONIC) + SLICE);
+    if (r < 0)
+        tree->failed(tree, r);
+}
+
+/* ---- Events ---- */
+
+static int handle_event(Directory *directory, uint32_t mask, const char *name) {
+    Tree *tree = directory->tree;
+    Location location;
+
+    int r = locate(directory, name, &location);
+    if (r < 0)
+        return r;
+    Directory *child = mask & IN_ISDIR ? find_child(directory, name) : NULL;
+    if (child && child->is_new && mask & IN_CREATE)
+        return 0; /* the listing had it too */
+    changes_add_event(tree->changes, location.below, location.absolute, mask);
+
+    bool may_be_readable =
+        child && mask & IN_ATTRIB && !child->subscription.mark && !list_linked(&child->in_unlisted);
+    if (child && (mask & IN_ENTRIES || may_be_readable)) {
+        tdelete(child, &directory->children, compare_names);
+        directory_free(child);
+    }
+    if (may_be_readable || (mask & IN_ISDIR && mask & IN_ARRIVED && is_recursive(tree)))
+        return directory_add(tree, directory, name, true);
+    return 0;
+}
+
+/* An event without a name is about the directory itself, which its parent reports too. */
+static void on_event(Subscription *subscription, uint32_t mask, const char *name) {
+    Directory *directory = CONTAINER_OF(subscription, Directory, subscription);
+    int r = mask & IN_UNMOUNT ? -ESTALE : *name ? handle_event(directory, mask, name) : 0;
+    if (r < 0)
+        directory->tree->failed(directory->tree, r);
+}
+
+/* ---- The tree ---- */
+
+void tree_init(Tree *tree, const Route *route, Changes *changes, void (*failed)(Tree *, int)) {
+    *tree = (Tree){.route = route, .changes = changes, .failed = failed};
+    list_init(&tree->unlisted);
+    task_init(&tree->walk, on_walk);
+}
+
+/*
+ * File times come from a clock that ticks every few milliseconds. The first slice lasts until its
+ * next tick, unless the tree is small, so that the times tell earlier changes from later ones.
+ */
+int tree_start(Tree *tree, bool is_new) {
+    tree_clear(tree);
+    if (!S_ISDIR(tree->route->mode))
+        return 0;
+
+    int r = directory_add(tree, NULL, "", is_new);
+    if (r < 0 || is_new)
+        return r;
+    uint64_t now = clock_read(CLOCK_REALTIME);
+    tree->since = NEVER;
+    r = walk_until(tree, CLOCK_REALTIME_COARSE, now);
+    tree->since = now;
+    return r;
+}
+
+void tree_clear(Tree *tree) {
+    if (tree->root)
+        directory_free(tree->root);
+    tree->root = NULL;
+    task_stop(&tree->walk);
+}
