@@ -68,6 +68,9 @@ $(BUILD)/libphase.so: $(BUILD)/$(SONAME)
 
 examples: $(EXAMPLES)
 
+$(BUILD)/examples/inside_libuv: EXAMPLE_LIBS := -luv
+$(BUILD)/examples/inside_sd_event: EXAMPLE_LIBS := -lsystemd
+
 $(BUILD)/examples/%: $(BUILD)/obj/client/examples/%.o $(BUILD)/libphase.so
 	@mkdir -p $(@D)
 	$(LINK) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/..' -lphase $(EXAMPLE_LIBS)

@@ -2,6 +2,7 @@
 
 # gcc brings the sanitizers' libraries with it.
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
+PACKAGES_test += libuv1-dev libsystemd-dev
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 CHECK_LIBS = $(shell pkg-config --libs check)
