@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include "proto/base/macros.h"
 #include "proto/limits.h"
 
 #define HEADER_SIZE sizeof(uint32_t)
@@ -46,10 +47,53 @@ int frame_put(Buffer *out, const ProtobufCMessage *message) {
     return 0;
 }
 
+typedef struct Packing {
+    ProtobufCBuffer sink;
+    Buffer *out, *field;
+    int result;
+} Packing;
+
+static void packing_append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes) {
+    Packing *packing = CONTAINER_OF(sink, Packing, sink);
+    Buffer *out = packing->out, *field = packing->field;
+
+    if (packing->result < 0)
+        return;
+    if (bytes != buffer_data(field) || size != buffer_size(field) ||
+        buffer_size(out) > field->start) {
+        packing->result = buffer_append(out, bytes, size);
+        return;
+    }
+    field->start -= buffer_size(out);
+    memcpy(buffer_data(field), buffer_data(out), buffer_size(out));
+    buffer_free(out);
+    *out = *field;
+    *field = (Buffer){0};
+}
+
+int frame_put_around(Buffer *out, const ProtobufCMessage *message, Buffer *field) {
+    size_t size = protobuf_c_message_get_packed_size(message), earlier = buffer_size(out);
+    if (size > LIMIT_FRAME)
+        return -EMSGSIZE;
+
+    uint32_t header = htole32((uint32_t)size);
+    Packing packing = {{packing_append}, out, field, buffer_append(out, &header, HEADER_SIZE)};
+    protobuf_c_message_pack_to_buffer(message, &packing.sink);
+    if (packing.result < 0)
+        out->end = out->start + earlier;
+    return packing.result;
+}
+
 static size_t announced_size(const Buffer *in) {
     uint32_t header;
     memcpy(&header, in->bytes + in->start, HEADER_SIZE);
     return le32toh(header);
+}
+
+size_t frame_missing(const Buffer *in) {
+    if (buffer_size(in) < HEADER_SIZE || frame_ready(in))
+        return 0;
+    return HEADER_SIZE + announced_size(in) - buffer_size(in);
 }
 
 bool frame_ready(const Buffer *in) {

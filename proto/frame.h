@@ -10,6 +10,18 @@
 /* 0, -ENOMEM, or -EMSGSIZE beyond LIMIT_FRAME. */
 int frame_put(Buffer *out, const ProtobufCMessage *message);
 
+/* Room to leave before and after a large field's bytes, for frame_put_around(). */
+#define FRAME_MARGIN ((size_t)512 << 10)
+
+/*
+ * The same, where `field` holds one of the message's fields of bytes. If its margin allows, those
+ * are not copied: the output moves in around them, and `field` is left empty.
+ */
+int frame_put_around(Buffer *out, const ProtobufCMessage *message, Buffer *field);
+
+/* How many more bytes the first frame needs, once its size is known. */
+size_t frame_missing(const Buffer *in);
+
 /* Whether frame_take() has something to say. */
 bool frame_ready(const Buffer *in);
 

@@ -42,7 +42,7 @@ int connection_flush(Connection *connection, bool wait) {
 static int read_some(Connection *connection, bool wait) {
     Buffer *in = &connection->in;
 
-    void *room = buffer_reserve(in, READ_SIZE);
+    void *room = buffer_reserve(in, MAX(frame_missing(in), READ_SIZE));
     if (!room)
         return fault_system(&connection->fault, ENOMEM, "cannot read from the daemon");
 

@@ -102,6 +102,7 @@ void scope_emit(Scope *scope, Pb__Event *event, bool plain) {
     event->iteration = scope->lane.iteration;
     event->phase = (Pb__Phase)scope->lane.phase;
     scope->hooks->event(scope->owner, event, plain);
+    scope->event_data = NULL;
     LIST_EACH(Observer, observer, &scope->runtime->observers, link)
         observer->saw(observer, scope, event);
 }

@@ -36,6 +36,7 @@ struct Scope {
     unsigned queued_submissions;
     size_t memory, notice_memory; /* the first includes the second */
     Strand files;
+    Buffer *event_data; /* holds the `data` of the event that is going out; the owner may take it */
     uint64_t number;    /* how observers know it */
     uint64_t frame_due; /* the deadline that its waiting frame jobs share */
     size_t frame_waiters;

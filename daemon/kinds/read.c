@@ -3,6 +3,7 @@
 
 #include "kinds/file.h"
 #include "kinds/kinds.h"
+#include "proto/frame.h"
 #include "proto/limits.h"
 
 #define USUAL_READ (64 * KIB)
@@ -47,6 +48,16 @@ static int resume(FileJob *file) {
     return read_some(file, USUAL_READ, &progress);
 }
 
+/* With margins, a large result becomes the client's output, so the loop never copies it. */
+static int make_room(Buffer *data, size_t expected) {
+    if (expected < FRAME_MARGIN)
+        return 0;
+    if (buffer_grow(data, expected + 2 * FRAME_MARGIN) < 0)
+        return -ENOMEM;
+    data->start = data->end = FRAME_MARGIN;
+    return 0;
+}
+
 static int perform(FileJob *file, const char *path) {
     const Pb__Read *spec = job_spec(&file->job)->read;
     struct stat status;
@@ -67,7 +78,10 @@ static int perform(FileJob *file, const char *path) {
     if (left > LIMIT_DATA && !spec->has_length_case)
         return too_large(file);
 
-    int r;
+    int r = make_room(&file->data, spec->has_length_case ? MIN(left, spec->length) : left);
+    if (r < 0)
+        return r;
+
     bool progress;
     do
         r = read_some(file, left > buffer_size(&file->data) ? left + 1 : 4 * KIB, &progress);
@@ -83,7 +97,10 @@ static void start(Job *job) {
 }
 
 static bool report(Job *job, Pb__Event *event) {
-    const Buffer *data = &((FileJob *)job)->data;
+    Buffer *data = &((FileJob *)job)->data;
+
+    if (data->start > 0)
+        job_scope(job)->event_data = data;
     event->has_data_case = PB__EVENT__HAS_DATA_DATA;
     event->data = bytes_of(buffer_data(data), buffer_size(data));
     return true;

@@ -48,7 +48,8 @@ void client_send(Client *client, const Pb__Reply *reply) {
 
     if (client->fault.number)
         return;
-    int r = frame_put(out, &reply->base);
+    Buffer *data = client->scope->event_data;
+    int r = data ? frame_put_around(out, &reply->base, data) : frame_put(out, &reply->base);
     if (r < 0)
         fault_system(&client->fault, -r, "the daemon cannot send a reply");
     else if (buffer_size(out) > LIMIT_CLIENT_OUTPUT)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/base/macros.h"
+#include "proto/base/pages.h"
 
 enum {
     ALIGNMENT = 8,
@@ -20,6 +21,7 @@ static ArenaBlock *add_block(Arena *arena, ArenaBlock **place, size_t size) {
     ArenaBlock *block = malloc(sizeof(*block) + size);
     if (!block)
         return NULL;
+    pages_prefer_huge(block, sizeof(*block) + size);
     block->older = *place;
     block->size = size;
     *place = block;

@@ -1,6 +1,7 @@
 #include "proto/base/buffer.h"
 
 #include "proto/base/macros.h"
+#include "proto/base/pages.h"
 
 enum {
     SMALLEST = 256,
@@ -23,6 +24,7 @@ int buffer_grow(Buffer *buffer, size_t room) {
     uint8_t *bytes = realloc(buffer->bytes, capacity);
     if (!bytes)
         return -ENOMEM;
+    pages_prefer_huge(bytes, capacity);
     buffer->bytes = bytes;
     buffer->capacity = capacity;
     return 0;
