@@ -101,6 +101,8 @@ void scope_free(Scope *scope, void *memory, size_t size) {
 void scope_emit(Scope *scope, Pb__Event *event, bool plain) {
     event->iteration = scope->lane.iteration;
     event->phase = (Pb__Phase)scope->lane.phase;
+    if (!list_empty(&scope->runtime->observers))
+        scope->event_data = NULL; /* they read it after the owner */
     scope->hooks->event(scope->owner, event, plain);
     scope->event_data = NULL;
     LIST_EACH(Observer, observer, &scope->runtime->observers, link)
