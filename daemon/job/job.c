@@ -243,19 +243,22 @@ static void on_notice(Task *task) {
         notice_call_back(notice);
     if (--batch->notices == 0 && job->state == JOB_DONE)
         job_fire(job, batch->result_queue);
-    scope_free(batch->scope, notice, size);
+    scope_refund(batch->scope, size);
+    spool_free(notice);
     job_drop(job);
 }
 
 Notice *job_notify(Job *job, const void *bytes, size_t size) {
     Scope *scope = job_scope(job);
 
-    Notice *notice = job->state == JOB_ACTIVE ? scope_alloc(scope, sizeof(*notice) + size) : NULL;
-    if (!notice)
+    if (job->state != JOB_ACTIVE || !scope_charge(scope, sizeof(Notice) + size))
         return NULL;
-    notice->task.run = on_notice;
-    notice->job = job;
-    notice->size = (uint32_t)size;
+    Notice *notice = spool_alloc(&scope->notices, sizeof(*notice) + size);
+    if (!notice) {
+        scope_fail(scope, -ENOMEM);
+        return NULL;
+    }
+    *notice = (Notice){.task.run = on_notice, .job = job, .size = (uint32_t)size};
     if (size > 0)
         memcpy(notice->bytes, bytes, size);
 

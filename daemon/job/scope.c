@@ -57,6 +57,7 @@ void scope_close(Scope *scope) {
     for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));)
         batch_abandon(batch);
     lane_destroy(&scope->lane);
+    spool_close(&scope->notices);
     scope_drop(scope);
 }
 

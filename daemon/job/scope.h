@@ -3,6 +3,7 @@
 
 #include "job/plan.h"
 #include "job/runtime.h"
+#include "job/spool.h"
 #include "loop/lane.h"
 
 typedef struct Scope Scope;
@@ -35,6 +36,7 @@ struct Scope {
     uint64_t jobs, referenced_jobs, uncaught;
     unsigned queued_submissions;
     size_t memory, notice_memory; /* the first includes the second */
+    Spool notices;
     Strand files;
     Buffer *event_data; /* holds the `data` of the event that is going out; the owner may take it */
     uint64_t number;    /* how observers know it */
