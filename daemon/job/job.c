@@ -93,6 +93,12 @@ void batch_abandon(Batch *batch) {
 
 /* ---- A job's callback ---- */
 
+/* With a size that it knows, the compiler would use a string instruction that is slow to start. */
+static inline void event_init(Pb__Event *event) {
+    static const Pb__Event blank = PB__EVENT__INIT;
+    memcpy(event, &blank, pb__event__descriptor.sizeof_message);
+}
+
 /* Whether the list has any step. */
 static bool start_list(Job *job, Pb__Continuation list) {
     bool any = false;
@@ -148,10 +154,11 @@ static inline void job_deliver(Job *job, Pb__Event *event, bool plain) {
 static void job_call_back(Task *task) {
     Job *job = CONTAINER_OF(task, Job, timer.task);
     Batch *batch = job->batch;
-    Pb__Event event = PB__EVENT__INIT;
+    Pb__Event event;
     Pb__Error error;
     bool detailed = false;
 
+    event_init(&event);
     event.status = job->status;
     event.last = job->state != JOB_ACTIVE;
     if (job->status == PB__STATUS__STATUS_ERROR) {
@@ -220,8 +227,9 @@ void job_fail(Job *job, const Fault *fault) {
 static void notice_call_back(const Notice *notice) {
     Job *job = notice->job;
     const Kind *kind = job->batch->kind;
-    Pb__Event event = PB__EVENT__INIT;
+    Pb__Event event;
 
+    event_init(&event);
     job->firings++;
     bool detailed = kind->describe(notice, &event);
     if (event.last) {
