@@ -53,9 +53,13 @@ static void print_line(ProtobufCBinaryData text) {
 static void print_firing(const Trigger *trigger, const Pb__Event *event, uint64_t *beats) {
     if (!trigger->repeats || event->status != PB__STATUS__STATUS_OK)
         return;
+    if (event->missed_changes)
+        complain("some changes were missed");
     for (size_t i = 0; i < event->n_ids; i++) {
         if (trigger->job.kind_case == PB__JOB__KIND_ON)
             print_line(event->data);
+        else if (trigger->job.kind_case == PB__JOB__KIND_WATCH)
+            print_line(event->path);
         else
             printf("%" PRIu64 "\n", *beats += 1 + event->missed);
     }
@@ -94,6 +98,7 @@ static int run_wait(Arguments *arguments) {
 
     read_options(&wait, arguments);
     arguments_end(arguments);
+    trigger_finish(&wait.trigger, arguments);
     if (!wait.trigger.option)
         arguments_refuse(arguments, "wait needs a trigger, such as --in 5s");
     if (wait.follow && wait.count)

@@ -29,6 +29,20 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
         trigger->timer.every_ns = arguments_duration(arguments, "--every");
         trigger->repeats = true;
         return true;
+    case TRIGGER_WATCH:
+        choose(trigger, arguments, "--watch", PB__JOB__KIND_WATCH);
+        trigger->watch.path = bytes_of_string(optarg);
+        trigger->repeats = true;
+        return true;
+    case TRIGGER_RECURSIVE:
+    case TRIGGER_NO_RECURSIVE:
+        trigger->shallow = key == TRIGGER_NO_RECURSIVE;
+        trigger->watch_option = trigger->shallow ? "--no-recursive" : "--recursive";
+        return true;
+    case TRIGGER_DEBOUNCE:
+        trigger->watch_option = "--debounce";
+        trigger->debounce = arguments_duration(arguments, "--debounce");
+        return true;
     case TRIGGER_PORT:
         choose(trigger, arguments, "--port", PB__JOB__KIND_CONNECT);
         trigger->connect.address = bytes_of_string(optarg);
@@ -46,6 +60,15 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
         return true;
     default:
         return false;
+    }
+}
+
+void trigger_finish(Trigger *trigger, const Arguments *arguments) {
+    if (trigger->job.kind_case == PB__JOB__KIND_WATCH) {
+        trigger->watch.recursive = !trigger->shallow;
+        trigger->watch.debounce_ns = trigger->debounce;
+    } else if (trigger->watch_option) {
+        arguments_refuse(arguments, "%s needs --watch", trigger->watch_option);
     }
 }
 

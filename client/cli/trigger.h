@@ -8,6 +8,10 @@
 enum {
     TRIGGER_IN = 2 * OPTION_LONG_ONLY,
     TRIGGER_EVERY,
+    TRIGGER_WATCH,
+    TRIGGER_RECURSIVE,
+    TRIGGER_NO_RECURSIVE,
+    TRIGGER_DEBOUNCE,
     TRIGGER_PORT,
     TRIGGER_PID,
     TRIGGER_ON,
@@ -18,6 +22,10 @@ enum {
 #define TRIGGER_OPTIONS \
     {"in", TRIGGER_IN, "DURATION", "Once, after that long"}, \
     {"every", TRIGGER_EVERY, "DURATION", "At each period, first after one"}, \
+    {"watch", TRIGGER_WATCH, "PATH", "At each change to a file, or below a directory"}, \
+    {"recursive", TRIGGER_RECURSIVE, NULL, "Watch subdirectories too; the default"}, \
+    {"no-recursive", TRIGGER_NO_RECURSIVE, NULL, "Watch only a directory's own entries"}, \
+    {"debounce", TRIGGER_DEBOUNCE, "DURATION", "Once for a burst, after that much quiet"}, \
     {"port", TRIGGER_PORT, "ADDRESS", "Once, when PORT, HOST:PORT or a socket's path accepts"}, \
     {"pid", TRIGGER_PID, "N", "Once, when that process has ended"}, \
     {"on", TRIGGER_ON, "EVENT", "Each time the event is emitted"}
@@ -27,9 +35,16 @@ enum {
 typedef struct Trigger {
     const char *option; /* the one that chose it, such as "--in"; NULL if none has */
     bool repeats;
+
+    /* These may come before --watch. */
+    const char *watch_option;
+    uint64_t debounce;
+    bool shallow;
+
     Pb__Job job;
     union {
         Pb__Timer timer;
+        Pb__Watch watch;
         Pb__Connect connect;
         Pb__Pid pid;
         Pb__On on;
@@ -38,6 +53,9 @@ typedef struct Trigger {
 
 /* Takes the option that was just read. False if it is not one of TRIGGER_OPTIONS. */
 bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key);
+
+/* Once all the options are read. It refuses those that do not go with the trigger. */
+void trigger_finish(Trigger *trigger, const Arguments *arguments);
 
 /* Ends the job after that many firings. Its kind must have a `count`, as all that repeat do. */
 void trigger_set_count(Trigger *trigger, uint32_t count);

@@ -52,7 +52,8 @@ class Frames(DaemonTest):
         self.assertEqual(len({event["iteration"] for event in events}), 7)
 
     def test_a_frame_set_in_a_frame_joins_the_next(self):
-        events = self.submit(job("a", "frame", count=2), job("b", "frame", then=[job("c", "frame")]))
+        events = self.submit(job("a", "frame", count=2),
+                             job("b", "frame", then=[job("c", "frame")]))
         self.assertEqual(names(events), ["a", "b", "a", "c"])
         self.assertEqual(events[2]["iteration"], events[3]["iteration"])
 

@@ -24,6 +24,12 @@ class Wait(DaemonTest):
         self.assertEqual(process.communicate(), (output, ""))
         self.assertEqual(process.returncode, 0)
 
+    def change_until_it_ends(self, process, *paths):
+        while process.poll() is None:
+            for path in paths:
+                (self.work / path).write_text("x")
+            time.sleep(0.02)
+
     def test_in(self):
         start = time.monotonic()
         self.assertEqual(self.phasectl("wait", "--in", "30ms").stdout, "")
@@ -61,6 +67,19 @@ class Wait(DaemonTest):
         other.kill()
         self.assert_ends(process, "")
 
+    def test_watch_sees_all_below_a_directory(self):
+        (self.work / "src/deep").mkdir(parents=True)
+        process = self.spawn(BUILD / "phasectl", "wait", "--debounce", "1ms", "--watch", "src")
+        self.change_until_it_ends(process, "src/deep/a b")
+        self.assert_ends(process, "src/deep/a b\n")
+
+    def test_watch_can_leave_out_subdirectories(self):
+        (self.work / "src/deep").mkdir(parents=True)
+        process = self.spawn(BUILD / "phasectl", "wait", "--watch", "src", "--no-recursive",
+                             "--count", "6")
+        self.change_until_it_ends(process, "src/deep/unseen", "src/top")
+        self.assert_ends(process, "src/top\n" * 6)
+
     def test_port_keeps_trying(self):
         server = self.enterContext(socket.socket())
         server.bind(("127.0.0.1", 0))
@@ -92,6 +111,7 @@ class Wait(DaemonTest):
             "--on e --count 0": "--count needs a whole number",
             "--pid -1": "--pid needs a whole number",
             "--pid 12x": "--pid needs a whole number",
+            "--on e --debounce 1": "--debounce needs --watch",
             "--on=": "needs a name",
             "--on e --timeout 0": "longer than zero",
         }.items():

@@ -17,11 +17,14 @@ static void stop(phase_t *phase, const phase_event *event, void *context) {
     phase_stop(phase);
 }
 
-/* phase_dispatch() sends the answer that a stopped phase_run() keeps for its next submission. */
+/* It blocks only if the batch is not there yet. phase_dispatch() leaves no answer unsent. */
 static void listen_for_batch(phase_t *listener, size_t batch) {
     awaited = batch;
-    run_or_exit(listener);
-    REQUIRE(awaited == 0 && phase_dispatch(listener) == 1);
+    REQUIRE(phase_dispatch(listener) == 1);
+    if (awaited > 0) {
+        run_or_exit(listener);
+        REQUIRE(awaited == 0 && phase_dispatch(listener) == 1);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -33,7 +36,8 @@ int main(int argc, char **argv) {
         listeners[i] = phase_open();
         phase_on(listeners[i], "news", heard, NULL);
         phase_immediate(listeners[i], stop, NULL);
-        listen_for_batch(listeners[i], 0);
+        run_or_exit(listeners[i]);
+        REQUIRE(phase_dispatch(listeners[i]) == 1);
     }
 
     Rate rate = rate_begin();
