@@ -1,7 +1,7 @@
 # `make bench [ROW=n] [CPUS=client,server]`: docs/performance.md gives the method.
 
 PACKAGES_bench_headers := libev-dev libuv1-dev libhiredis-dev
-PACKAGES_bench := $(PACKAGES_bench_headers) python3 redis-server nodejs
+PACKAGES_bench := $(PACKAGES_bench_headers) python3 redis-server nodejs inotify-tools
 
 # A program's name begins with what it measures, and that decides what it links. A peer's programs
 # are built only where its header is installed; the driver reports the others as skipped.

@@ -33,6 +33,10 @@ static bool is_recursive(const Tree *tree) {
     return job_spec(tree_job(tree))->watch->recursive;
 }
 
+static char *prepend(char *start, const char *text, size_t length) {
+    return memcpy(start - length, text, length);
+}
+
 /* With an empty name, it is the directory's own. */
 static int locate(const Directory *directory, const char *name, Location *ret) {
     const char *root = directory->tree->route->end;
@@ -46,11 +50,10 @@ static int locate(const Directory *directory, const char *name, Location *ret) {
             continue;
         if (root_length + 1 + length > (size_t)(start - ret->storage))
             return -ENAMETOOLONG;
-        start = memcpy(start - length, name, length);
-        *--start = '/';
+        start = prepend(prepend(start, name, length), "/", 1);
     }
     ret->below = start == end ? end : start + 1;
-    ret->absolute = memcpy(start - root_length, root, root_length);
+    ret->absolute = prepend(start, root, root_length);
     return 0;
 }
 
