@@ -16,7 +16,7 @@ struct Kind {
     /* Must lead to job_finish(), job_fail(), job_fire() or job_notify(), now or later. */
     void (*start)(Job *job);
 
-    /* Fills in an `ok` event that is about to go out. Returns whether it added any detail. */
+    /* Fills in an `ok` event. Returns false if it is plain, in the sense of ScopeHooks.event. */
     bool (*report)(Job *job, Pb__Event *event);
 
     /* The same for a notice. If it sets `last`, the job is stopped with `cancel` and ends. */
