@@ -60,10 +60,6 @@ void *spool_alloc(Spool *spool, size_t size) {
     item->block = block;
     block->used += size;
     block->references++;
-
-    /* The processor cannot foresee the next items when a hundred spools are written in turn. */
-    for (size_t ahead = 64; ahead <= 128; ahead += 64)
-        __builtin_prefetch(block->bytes + MIN(block->used + ahead, block->size), 1);
     return item->bytes;
 }
 
