@@ -19,9 +19,10 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $(filter %.o %.a,$^)
 sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
-GENERATED := $(BUILD)/generated/phase.pb-c.h
+SCHEMAS := proto/phase.proto daemon/store/stored.proto daemon/keeper/keeper.proto
+GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.h,$(notdir $(SCHEMAS)))
 PROTO_OBJECTS := $(call objects,proto) $(BUILD)/obj/phase.pb-c.o
-DAEMON_OBJECTS := $(call objects,daemon)
+DAEMON_OBJECTS := $(call objects,daemon) $(BUILD)/obj/stored.pb-c.o $(BUILD)/obj/keeper.pb-c.o
 LIBRARY_OBJECTS := $(call objects,client/lib)
 CLI_OBJECTS := $(call objects,client/cli)
 EXAMPLES := $(patsubst client/%.c,$(BUILD)/%,$(call sources,client/examples))
@@ -35,12 +36,13 @@ all: $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/libphase.a $(BUILD)/libphase.so
 # ---- Building ----
 
 # The package's name is not on the wire, and Pb__Job reads better than Phase__V1__Job.
-$(GENERATED) $(GENERATED:.h=.c) &: proto/phase.proto
+$(GENERATED) $(GENERATED:.h=.c) &: $(SCHEMAS)
 	@mkdir -p $(@D)
-	sed 's/^package phase.v1;/package pb;/' $< >$(@D)/phase.proto
-	protoc-c --proto_path=$(@D) --c_out=$(@D) phase.proto
+	for schema in $(SCHEMAS); do \
+		sed 's/^package phase.v1;/package pb;/' $$schema >$(@D)/$${schema##*/} || exit; done
+	protoc-c --proto_path=$(@D) --c_out=$(@D) $(notdir $(SCHEMAS))
 
-$(BUILD)/obj/phase.pb-c.o: $(GENERATED:.h=.c)
+$(BUILD)/obj/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
@@ -49,7 +51,7 @@ $(BUILD)/obj/%.o: %.c $(GENERATED)
 	$(COMPILE) $(WARNINGS) -c -o $@ $<
 
 $(BUILD)/phased: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
-	$(LINK) -lprotobuf-c -pthread
+	$(LINK) -lprotobuf-c -lsqlite3 -pthread
 
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
 	$(LINK) -lprotobuf-c -ljansson
@@ -83,7 +85,7 @@ clean:
 
 # ---- Debian's packages: `deps` installs those of the goals beside it ----
 
-PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev
+PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libsqlite3-dev
 
 include tests/tests.mk tests/lint.mk tests/bench/bench.mk
 

@@ -8,7 +8,7 @@
 #define HEADER_SIZE sizeof(uint32_t)
 
 /* Empty fields grow eighty-fold when unpacked, so a frame gets its own size and this much more. */
-#define UNPACK_ALLOWANCE (32 * MIB)
+#define UNPACK_ALLOWANCE (96 * MIB)
 
 typedef struct Unpacking {
     Arena *arena;
@@ -111,16 +111,28 @@ int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
     if (size > LIMIT_FRAME)
         return -EMSGSIZE;
 
-    Unpacking unpacking = {.arena = arena, .allowance = size + UNPACK_ALLOWANCE};
+    int r = message_unpack(bytes_of(in->bytes + in->start + HEADER_SIZE, size), type, arena, ret);
+    if (r < 0)
+        return r;
+    buffer_consume(in, HEADER_SIZE + size);
+    return 1;
+}
+
+ProtobufCBinaryData message_pack(const ProtobufCMessage *message, Arena *arena) {
+    uint8_t *bytes = arena_alloc(arena, protobuf_c_message_get_packed_size(message));
+    return bytes_of(bytes, bytes ? protobuf_c_message_pack(message, bytes) : 0);
+}
+
+int message_unpack(ProtobufCBinaryData bytes, const ProtobufCMessageDescriptor *type, Arena *arena,
+                   void *ret) {
+    Unpacking unpacking = {.arena = arena, .allowance = bytes.len + UNPACK_ALLOWANCE};
     ProtobufCAllocator allocator = {unpacking_alloc, unpacking_free, &unpacking};
-    ProtobufCMessage *message =
-        protobuf_c_message_unpack(type, &allocator, size, in->bytes + in->start + HEADER_SIZE);
+
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);
     if (!message)
         return unpacking.out_of_memory ? -ENOMEM : -EBADMSG;
-
-    buffer_consume(in, HEADER_SIZE + size);
-    *ret = message;
-    return 1;
+    memcpy(ret, &message, sizeof(message));
+    return 0;
 }
 
 Pb__Error error_message(int number, const char *text) {

@@ -46,3 +46,14 @@ static inline ProtobufCBinaryData bytes_of_string(const char *string) {
 
 /* With no text, it takes the number's own. */
 Pb__Error error_message(int number, const char *text);
+
+static inline bool bytes_equal(ProtobufCBinaryData a, ProtobufCBinaryData b) {
+    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+}
+
+/* One message without a frame, in an arena. `data` is NULL when memory runs out. */
+ProtobufCBinaryData message_pack(const ProtobufCMessage *message, Arena *arena);
+
+/* As frame_take() unpacks: 0, -EBADMSG or -ENOMEM. `ret` points to a pointer to such a message. */
+int message_unpack(ProtobufCBinaryData bytes, const ProtobufCMessageDescriptor *type, Arena *arena,
+                   void *ret);

@@ -14,4 +14,6 @@ typedef struct Runtime {
     uint64_t scopes; /* ever made */
     uint64_t jobs;   /* that have not ended */
     Inotify inotify;
+    struct Registry *registry; /* of stored jobs */
+    uint64_t jobs; /* that have not ended */
 } Runtime;

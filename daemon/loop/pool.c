@@ -1,6 +1,7 @@
 #include "loop/pool.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #define THREAD_STACK ((size_t)512 << 10)
@@ -146,6 +147,22 @@ int pool_init(Pool *pool, Loop *loop) {
 
     int r = loop_watch(loop, &pool->completions, EPOLLIN | EPOLLET);
     return r < 0 ? r : add_thread(pool); /* with one thread for sure, submitting cannot fail */
+}
+
+static bool is_idle(Pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    bool idle = pool->active_strands == 0 && list_empty(&pool->completed);
+    pthread_mutex_unlock(&pool->lock);
+    return idle;
+}
+
+void pool_finish(Pool *pool) {
+    for (hand_over(&pool->hand_over); !is_idle(pool); hand_over(&pool->hand_over)) {
+        eventfd_t count;
+        poll(&(struct pollfd){.fd = pool->completions.fd, .events = POLLIN}, 1, -1);
+        eventfd_read(pool->completions.fd, &count);
+        complete(&pool->completions, EPOLLIN);
+    }
 }
 
 void pool_destroy(Pool *pool) {

@@ -47,6 +47,9 @@ typedef struct Pool {
 
 int pool_init(Pool *pool, Loop *loop);
 
+/* Blocks until all work has completed, and all that its completions submit. */
+void pool_finish(Pool *pool);
+
 /* Waits for the work that has begun, and completes it. The rest must have been cancelled. */
 void pool_destroy(Pool *pool);
 

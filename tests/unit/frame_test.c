@@ -44,13 +44,13 @@ START_TEST(an_oversized_frame_is_refused_by_its_header) {
 
 START_TEST(a_frame_that_would_swell_is_refused) {
     enum {
-        FIELDS = 2 << 20
+        FIELDS = 4 << 20
     };
     append_header(2 * FIELDS);
     for (int i = 0; i < FIELDS; i++)
         buffer_append(&in, "\x78\x00", 2); /* a field that the message does not have */
     ck_assert_int_eq(take(), -EBADMSG);
-    ck_assert_uint_lt(arena.size, 40 * MIB);
+    ck_assert_uint_lt(arena.size, 110 * MIB);
 }
 
 START_TEST(a_buffer_that_is_never_empty_stays_small) {

@@ -1,0 +1,197 @@
+#include "store/database.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    APPLICATION_ID = 0x70687364, /* "phsd" */
+    MOST_COLUMNS = 8,
+};
+
+static int refuse_damaged(Database *database, const char *symptom, Fault *fault) {
+    database->damaged = true;
+    return fault_set(fault, EUCLEAN,
+                     "the store %s is damaged (%s), and has been left as it is: restore it from a "
+                     "backup, or move its folder aside to start afresh",
+                     database->path, symptom);
+}
+
+static int explain(Database *database, int code, Fault *fault) {
+    int number = sqlite3_system_errno(database->connection);
+
+    switch (code & 0xff) {
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return refuse_damaged(database, sqlite3_errstr(code), fault);
+    case SQLITE_FULL:
+        return fault_system(fault, ENOSPC, "cannot write to the store %s", database->path);
+    case SQLITE_NOMEM:
+        return fault_system(fault, ENOMEM, "cannot use the store %s", database->path);
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+        return fault_system(fault, number ?: EIO, "cannot use the store %s", database->path);
+    default:
+        return fault_set(fault, EIO, "cannot use the store %s: %s", database->path,
+                         sqlite3_errmsg(database->connection));
+    }
+}
+
+static int execute(Database *database, const char *script, Fault *fault) {
+    int code = sqlite3_exec(database->connection, script, NULL, NULL, NULL);
+    return code == SQLITE_OK ? 0 : explain(database, code, fault);
+}
+
+/* ---- Opening ---- */
+
+typedef struct Identity {
+    long application, format, tables;
+} Identity;
+
+static int read_identity(void *identity, int count, char **values, char **names) {
+    *(Identity *)identity = (Identity){strtol(values[0], NULL, 10), strtol(values[1], NULL, 10),
+                                       strtol(values[2], NULL, 10)};
+    return 0;
+}
+
+/* Returns the format. */
+static int identify(Database *database, Fault *fault) {
+    Identity found = {0};
+
+    /* Exclusive locking needs no shared-memory file, which a full disk would have no room for. */
+    int code = sqlite3_exec(database->connection, "PRAGMA locking_mode = EXCLUSIVE", 0, 0, 0)
+                   ?: sqlite3_exec(database->connection,
+                                   "SELECT *, (SELECT count(*) FROM sqlite_schema)"
+                                   " FROM pragma_application_id, pragma_user_version",
+                                   read_identity, &found, NULL);
+    if (code != SQLITE_OK)
+        return explain(database, code, fault);
+    if (found.tables > 0 && (found.application != APPLICATION_ID || found.format < 1))
+        return refuse_damaged(database, "it was not made by phased", fault);
+    if (found.format > sql_format || found.format < 0)
+        return fault_set(fault, EPROTO,
+                         "the store %s has format %ld, which is newer than this phased's %d: "
+                         "upgrade phased",
+                         database->path, found.format, sql_format);
+    return (int)found.format;
+}
+
+static int migrate(Database *database, int format, Fault *fault) {
+    char finish[96];
+
+    int r = execute(database, "BEGIN IMMEDIATE", fault);
+    for (; r == 0 && format < sql_format; format++)
+        r = execute(database, sql_migrations[format], fault);
+    snprintf(finish, sizeof(finish), "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+             APPLICATION_ID, sql_format);
+    return r < 0 ? r : execute(database, finish, fault);
+}
+
+/* Closing would otherwise fold the write-ahead log into a file that we must not touch. */
+static void allow_checkpoint(Database *database, bool allow) {
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !allow, NULL);
+}
+
+static int connect_and_prepare(Database *database, Fault *fault) {
+    /* SQLite would make it readable by all, and gives its other files the mode of this one. */
+    if (mknod(database->path, S_IFREG | S_IRUSR | S_IWUSR, 0) < 0 && errno != EEXIST)
+        return fault_system(fault, errno, "cannot make the store %s", database->path);
+
+    int code = sqlite3_open_v2(database->path, &database->connection,
+                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code != SQLITE_OK)
+        return explain(database, code, fault);
+    allow_checkpoint(database, false);
+    int format = identify(database, fault);
+    if (format < 0)
+        return format;
+
+    allow_checkpoint(database, true);
+    int r = execute(database,
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                    "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY",
+                    fault);
+    return r == 0 && format < sql_format ? migrate(database, format, fault) : r;
+}
+
+int database_open(Database *database, Fault *fault) {
+    int r = database->connection ? 0 : connect_and_prepare(database, fault);
+    if (r < 0)
+        database_close(database);
+    return r;
+}
+
+void database_close(Database *database) {
+    for (Sql sql = 0; sql < SQL_COUNT; sql++) {
+        sqlite3_finalize(database->statements[sql]);
+        database->statements[sql] = NULL;
+    }
+    if (database->connection && database->damaged)
+        allow_checkpoint(database, false);
+    sqlite3_close(database->connection);
+    database->connection = NULL;
+}
+
+/* ---- Statements ---- */
+
+static int bind(sqlite3_stmt *statement, int index, Value value) {
+    const void *bytes = value.size ? value.bytes : ""; /* a null pointer would bind NULL */
+
+    if (value.type == VALUE_INTEGER)
+        return sqlite3_bind_int64(statement, index, (int64_t)value.integer);
+    if (value.type == VALUE_TEXT)
+        return sqlite3_bind_text(statement, index, bytes, (int)value.size, SQLITE_STATIC);
+    return sqlite3_bind_blob(statement, index, bytes, (int)value.size, SQLITE_STATIC);
+}
+
+static int handle_row(sqlite3_stmt *statement, RowHandler *handler, void *context) {
+    Value columns[MOST_COLUMNS];
+    int count = sqlite3_column_count(statement);
+
+    for (int i = 0; i < count; i++) {
+        int type = sqlite3_column_type(statement, i);
+        if (type == SQLITE_TEXT || type == SQLITE_BLOB) {
+            const void *bytes = sqlite3_column_blob(statement, i);
+            columns[i] = value_of_blob(bytes_of(bytes, (size_t)sqlite3_column_bytes(statement, i)));
+            if (!bytes && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
+                return -ENOMEM;
+        } else {
+            columns[i] = value_of_integer((uint64_t)sqlite3_column_int64(statement, i));
+        }
+    }
+    return handler(context, columns, (size_t)count);
+}
+
+int database_run(Database *database, Sql sql, const Value *parameters, RowHandler *handler,
+                 void *context, Fault *fault) {
+    sqlite3_stmt **statement = &database->statements[sql];
+    int code = SQLITE_OK, r = 0;
+
+    if (database->damaged && sql == SQL_BEGIN)
+        return refuse_damaged(database, "as an earlier request found", fault);
+    if (!*statement)
+        code = sqlite3_prepare_v3(database->connection, sql_texts[sql], -1,
+                                  SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    for (int i = 0; code == SQLITE_OK && i < sqlite3_bind_parameter_count(*statement); i++)
+        code = bind(*statement, i + 1, parameters[i]);
+    if (code != SQLITE_OK)
+        return explain(database, code, fault);
+
+    while (r == 0 && (code = sqlite3_step(*statement)) == SQLITE_ROW)
+        r = handle_row(*statement, handler, context);
+    if (r == -EBADMSG)
+        r = refuse_damaged(database, "a row cannot be read", fault);
+    else if (r < 0)
+        fault_system(fault, -r, "cannot read the store %s", database->path);
+    else if (r == 0 && code != SQLITE_DONE)
+        r = explain(database, code, fault);
+    sqlite3_reset(*statement);
+    return MIN(r, 0);
+}
+
+void database_roll_back(Database *database) {
+    Fault ignored;
+    if (database->connection && !sqlite3_get_autocommit(database->connection))
+        database_run(database, SQL_ROLLBACK, NULL, NULL, NULL, &ignored);
+}

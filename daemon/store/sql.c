@@ -1,0 +1,71 @@
+#include "store/sql.h"
+
+#include "proto/base/macros.h"
+
+/*
+ * A job's row has what changes and what is searched for. Its description is apart, since the jobs
+ * of one `--each` share it, and so is the environment, which most descriptions share. Both go with
+ * the last job that has them. A live job's `ended_at` is 0.
+ */
+const char *const sql_migrations[] = {
+    "CREATE TABLE callers (id INTEGER PRIMARY KEY, caller BLOB NOT NULL UNIQUE);"
+    "CREATE TABLE specs (id INTEGER PRIMARY KEY, caller INTEGER NOT NULL, spec BLOB NOT NULL,"
+    "  stdin BLOB NOT NULL);"
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
+    "  ended_at INTEGER NOT NULL, size INTEGER NOT NULL, progress BLOB NOT NULL,"
+    "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL);"
+    "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
+
+    "CREATE INDEX specs_by_caller ON specs (caller);"
+    "CREATE INDEX jobs_by_spec ON jobs (spec);"
+    "CREATE INDEX jobs_by_end ON jobs (ended_at);"
+    "CREATE INDEX jobs_by_name ON jobs (name) WHERE name <> '';"
+
+    "CREATE TRIGGER release_spec AFTER DELETE ON jobs"
+    "  WHEN NOT EXISTS (SELECT 1 FROM jobs WHERE spec = old.spec)"
+    "  BEGIN DELETE FROM specs WHERE id = old.spec; END;"
+    "CREATE TRIGGER release_caller AFTER DELETE ON specs"
+    "  WHEN NOT EXISTS (SELECT 1 FROM specs WHERE caller = old.caller)"
+    "  BEGIN DELETE FROM callers WHERE id = old.caller; END;",
+};
+
+const int sql_format = ARRAY_SIZE(sql_migrations);
+
+#define JOB_COLUMNS "SELECT jobs.id, progress, input, specs.spec"
+#define FROM_JOBS " FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
+#define WHOLE_JOBS                                                                                 \
+    JOB_COLUMNS ", specs.id, callers.caller, stdin" FROM_JOBS                                      \
+                " CROSS JOIN callers ON callers.id = specs.caller"
+#define LISTED "jobs.id > ?1 AND ?2 IN ('', queue) AND ?3 >> state & 1 ORDER BY jobs.id LIMIT 256"
+
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
+const char *const sql_texts[SQL_COUNT] = {
+    [SQL_BEGIN] = "BEGIN IMMEDIATE",
+    [SQL_COMMIT] = "COMMIT",
+    [SQL_ROLLBACK] = "ROLLBACK",
+
+    [SQL_ADD_CALLER] = "INSERT OR IGNORE INTO callers (caller) VALUES (?)",
+    [SQL_ADD_SPEC] = "INSERT INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
+    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [SQL_UPDATE_JOB] =
+        "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5 WHERE id = ?1",
+    [SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
+
+    [SQL_LIVE_JOBS] = WHOLE_JOBS " WHERE ended_at = 0 ORDER BY jobs.id",
+    [SQL_JOB_BY_ID] = WHOLE_JOBS " WHERE jobs.id = ?",
+    [SQL_JOB_BY_NAME] = WHOLE_JOBS " WHERE name = ? AND name <> '' ORDER BY jobs.id DESC LIMIT 1",
+    [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE " LISTED,
+    [SQL_LIST_LIVE_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE ended_at = 0 AND " LISTED,
+    [SQL_OLDEST_JOBS] =
+        "SELECT id, ended_at, size FROM jobs WHERE ended_at > ? ORDER BY ended_at LIMIT 256",
+    [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
+                   "  min(ended_at), max(ended_at), sum(size) FROM jobs NOT INDEXED"
+                   "  WHERE ended_at > 0",
+    [SQL_TALLY] = "SELECT count(*), sum(state <> 3) FROM jobs" /* 3 is STATE_OK */
+                  "  WHERE queue = ? AND ended_at > ? AND ended_at <= ?",
+
+    [SQL_QUEUES] = "SELECT name, settings FROM queues",
+    [SQL_PUT_QUEUE] = "REPLACE INTO queues VALUES (?, ?)",
+    [SQL_DELETE_QUEUE] = "DELETE FROM queues WHERE name = ?",
+};
+// NOLINTEND(bugprone-suspicious-missing-comma)

@@ -1,0 +1,46 @@
+/* Every statement that the daemon runs. Users' text reaches them only as parameters. */
+#pragma once
+
+/* Each comment has the parameters, and after an arrow the columns of the result. */
+typedef enum Sql {
+    SQL_BEGIN,
+    SQL_COMMIT,
+    SQL_ROLLBACK,
+
+    SQL_ADD_CALLER, /* caller */
+    SQL_ADD_SPEC,   /* id, caller, spec, stdin */
+    SQL_ADD_JOB,    /* id, state, ended_at, size, progress, spec id, name, queue, input */
+    SQL_UPDATE_JOB, /* id, state, ended_at, size, progress */
+    SQL_DELETE_JOB, /* id */
+
+    SQL_LIVE_JOBS,      /* -> JobColumn */
+    SQL_JOB_BY_ID,      /* id -> JobColumn */
+    SQL_JOB_BY_NAME,    /* name -> JobColumn */
+    SQL_LIST_JOBS,      /* after id, queue or "", a bit for each state -> JobColumn up to SPEC */
+    SQL_LIST_LIVE_JOBS, /* the same, but quick among many ended ones */
+    SQL_OLDEST_JOBS,    /* after ended_at -> id, ended_at, size */
+    SQL_TOTALS,         /* -> last id, first ended_at, last ended_at, size of ended jobs */
+    SQL_TALLY,          /* queue, after ended_at, up to ended_at -> jobs, those not ok */
+
+    SQL_QUEUES,       /* -> name, settings */
+    SQL_PUT_QUEUE,    /* name, settings */
+    SQL_DELETE_QUEUE, /* name */
+
+    SQL_COUNT,
+} Sql;
+
+typedef enum JobColumn {
+    COLUMN_ID,
+    COLUMN_PROGRESS,
+    COLUMN_INPUT,
+    COLUMN_SPEC,
+    COLUMN_SPEC_ID,
+    COLUMN_CALLER,
+    COLUMN_STDIN,
+} JobColumn;
+
+extern const char *const sql_texts[SQL_COUNT];
+
+/* The one at index n takes a store from format n to n + 1. Format 0 is an empty file. */
+extern const char *const sql_migrations[];
+extern const int sql_format;
