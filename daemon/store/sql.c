@@ -57,7 +57,7 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE " LISTED,
     [SQL_LIST_LIVE_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE ended_at = 0 AND " LISTED,
     [SQL_OLDEST_JOBS] =
-        "SELECT id, ended_at, size FROM jobs WHERE ended_at > ? ORDER BY ended_at LIMIT 256",
+        "SELECT id, ended_at FROM jobs WHERE ended_at > ? ORDER BY ended_at LIMIT 256",
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
                    "  min(ended_at), max(ended_at), sum(size) FROM jobs NOT INDEXED"
                    "  WHERE ended_at > 0",

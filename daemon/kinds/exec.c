@@ -1,0 +1,202 @@
+
+#include "kinds/kinds.h"
+#include "registry/add.h"
+#include "registry/command.h"
+#include "registry/registry.h"
+
+typedef struct ExecJob {
+    Job job;
+    Operation add;
+    uint64_t first_id, added;
+    Entry *entry; /* an attached command that has not ended */
+    Task ended;
+    int32_t exit_code;
+    bool has_exit_code;
+} ExecJob;
+
+/* ---- Validation ---- */
+
+static bool has_nul(ProtobufCBinaryData bytes) {
+    return bytes.len > 0 && memchr(bytes.data, '\0', bytes.len);
+}
+
+static const char *check_arguments(const Pb__Exec *exec) {
+    size_t size = 0, longest_input = 0;
+
+    if (exec->n_argv == 0 || exec->argv[0].len == 0)
+        return "a command needs `argv`, starting with a program";
+    for (size_t i = 0; i < exec->n_argv; i++) {
+        if (has_nul(exec->argv[i]))
+            return "an argument contains a NUL byte";
+        size += exec->argv[i].len + 1;
+    }
+    for (size_t i = 0; i < exec->n_inputs; i++) {
+        if (has_nul(exec->inputs[i]))
+            return "an input contains a NUL byte";
+        longest_input = MAX(longest_input, exec->inputs[i].len);
+    }
+    size += exec->each ? longest_input * MAX(command_placeholders(exec), 1) : 0;
+    return size > LIMIT_ARGV ? "the arguments are beyond the limit of 2 MiB" : NULL;
+}
+
+static const char *check_each(const Pb__Exec *exec) {
+    if (!exec->each)
+        return exec->n_inputs > 0 ? "`inputs` need `each`" : NULL;
+    if (!exec->detach || *exec->name || exec->stdin.len > 0)
+        return "commands for each input must be detached, and share no name or standard input";
+    if (exec->n_inputs > LIMIT_EACH)
+        return "there are more than 1000000 inputs";
+    if (exec->n_inputs * (exec->n_after + exec->n_after_any) > LIMIT_DEPENDENCIES)
+        return "the commands have more than 10000000 dependencies between them";
+    return NULL;
+}
+
+static const char *check_policies(const Step *step) {
+    const Pb__Exec *exec = step->spec->exec;
+
+    if (reference_id(exec->name))
+        return "a command's name cannot be a number, which would pass for an id";
+    if (exec->replace && !*exec->name)
+        return "`replace` needs a `name`";
+    if (exec->has_timeout_case && exec->timeout_ns == 0)
+        return "the timeout must be longer than zero";
+    if (MAX(exec->timeout_ns, exec->backoff_ns) > LIMIT_DURATION)
+        return "the timeout or the back-off is negative or longer than 100 years";
+    if (exec->stdin.len > LIMIT_STDIN)
+        return "the standard input is beyond the limit of 32 MiB";
+    if (exec->output.len > 0)
+        return caller_check_path(step->caller, exec->output);
+    return NULL;
+}
+
+static const char *validate(const Step *step) {
+    const Pb__Exec *exec = step->spec->exec;
+    const Caller *caller = step->caller;
+
+    if (!caller || caller->spec->directory.len == 0 || caller->spec->directory.data[0] != '/')
+        return "a command needs the client's working directory, and that no longer exists";
+    if (protobuf_c_message_get_packed_size(&caller->spec->base) > LIMIT_ARGV)
+        return "the environment is beyond the limit of 2 MiB";
+    if (exec->streams > 7 || (exec->streams && exec->detach) ||
+        (unsigned)__builtin_popcount(exec->streams) != (step->parcel ? step->parcel->count : 0))
+        return "`streams` does not match the descriptors of an attached command";
+    return check_arguments(exec)     ?: check_each(exec)
+           ?: name_check(exec->name) ?: name_check(exec->queue)
+           ?: check_policies(step);
+}
+
+/* ---- An attached command ---- */
+
+static void let_go(ExecJob *exec) {
+    if (!exec->entry)
+        return;
+    task_stop(&exec->ended);
+    exec->entry->streams = NULL;
+    entry_drop(exec->entry);
+    exec->entry = NULL;
+}
+
+static void explain_failure(const Entry *entry, Fault *fault) {
+    const Pb__Progress *progress = &entry->progress;
+    const char *signal = progress->signal ? sigabbrev_np((int)progress->signal) : NULL;
+
+    if (*progress->reason)
+        fault_set(fault, progress->exit_code == 127 ? ENOENT : EIO, "%s", progress->reason);
+    else if (signal)
+        fault_set(fault, ECHILD, "the command was killed by SIG%s", signal);
+    else
+        fault_set(fault, ECHILD, "the command exited with %d", progress->exit_code);
+}
+
+static void on_ended(Task *task) {
+    ExecJob *exec = CONTAINER_OF(task, ExecJob, ended);
+    const Pb__Progress *progress = &exec->entry->progress;
+    Pb__State state = exec->entry->removed ? PB__STATE__STATE_FAILED : progress->state;
+    Fault fault;
+
+    exec->first_id = exec->entry->stored ? exec->first_id : 0;
+    exec->has_exit_code = progress->has_exit_code_case;
+    exec->exit_code = progress->exit_code;
+    explain_failure(exec->entry, &fault);
+    let_go(exec);
+
+    if (state == PB__STATE__STATE_OK)
+        job_finish(&exec->job, QUEUE_POLL);
+    else if (state == PB__STATE__STATE_TIMEOUT)
+        job_close(&exec->job, PB__STATUS__STATUS_TIMEOUT);
+    else if (state == PB__STATE__STATE_CANCELLED)
+        job_close(&exec->job, exec->job.batch->declined ?: PB__STATUS__STATUS_CANCELLED);
+    else
+        job_fail(&exec->job, &fault);
+}
+
+/* ---- Adding ---- */
+
+static void look_up(Operation *operation, Registry *registry) {
+    add_look_up(registry, job_step(operation->job));
+}
+
+static int apply(Operation *operation, Registry *registry, Fault *fault) {
+    ExecJob *exec = CONTAINER_OF(operation, ExecJob, add);
+    const Step *step = job_step(&exec->job);
+    Added added;
+
+    int r = add_entries(registry, step, &added, fault);
+    if (r != 0)
+        return r;
+    exec->first_id = added.first ? added.first->id : 0;
+    exec->added = added.count;
+    if (step->spec->exec->detach || !added.first)
+        return OPERATION_WRITES;
+
+    exec->entry = entry_hold(added.first);
+    exec->entry->streams = step->spec->exec->streams ? step->parcel : NULL;
+    exec->entry->stream_mask = step->spec->exec->streams;
+    exec->ended.run = on_ended;
+    list_append(&exec->entry->waiters, &exec->ended.link);
+    return 0;
+}
+
+static void start(Job *job) {
+    static const OperationType add = {look_up, apply, "nothing was added: "};
+    operation_submit(job_runtime(job)->registry, &((ExecJob *)job)->add, &add, job);
+}
+
+/* The job ends when the command has, so that its result is the true one. */
+static bool cancel(Job *job) {
+    ExecJob *exec = (ExecJob *)job;
+
+    if (exec->entry)
+        entry_cancel(exec->entry);
+    return !exec->entry && !exec->add.awaits_commit;
+}
+
+static bool report(Job *job, Pb__Event *event) {
+    const ExecJob *exec = (ExecJob *)job;
+
+    if (job_spec(job)->exec->detach && event->status != PB__STATUS__STATUS_OK)
+        return false;
+    event->job = exec->first_id;
+    event->added = exec->added;
+    if (exec->has_exit_code) {
+        event->has_exit_code_case = PB__EVENT__HAS_EXIT_CODE_EXIT_CODE;
+        event->exit_code = exec->exit_code;
+    }
+    return true;
+}
+
+static void release(Job *job) {
+    let_go((ExecJob *)job);
+}
+
+const Kind exec_kind = {
+    .size = sizeof(ExecJob),
+    .has_effect = true,
+    .reports_all = true,
+    .descriptors = 3,
+    .validate = validate,
+    .start = start,
+    .report = report,
+    .cancel = cancel,
+    .release = release,
+};

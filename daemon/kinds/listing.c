@@ -1,0 +1,127 @@
+/* A page is read only when the one before has gone out, so a listing of any length streams. */
+#include "kinds/kinds.h"
+#include "registry/record.h"
+#include "registry/registry.h"
+
+#define LIVE_STATES ((1U << PB__STATE__STATE_OK) - 1)
+
+typedef struct ListingJob {
+    Job job;
+    Operation begin;
+    StoreRequest request;
+    const Statement *page;
+    uint64_t last_id;
+    Arena arena;
+    Pb__Record **records;
+    size_t count;
+    bool complete;
+} ListingJob;
+
+static const char *validate(const Step *step) {
+    const Pb__Listing *listing = step->spec->list_jobs;
+
+    for (size_t i = 0; i < listing->n_states; i++)
+        if ((unsigned)listing->states[i] > PB__STATE__STATE_INTERRUPTED)
+            return "a state is unknown";
+    return name_check(listing->queue);
+}
+
+/* A bit for each. */
+static uint32_t wanted_states(const Pb__Listing *listing) {
+    uint32_t states = 0;
+    for (size_t i = 0; i < listing->n_states; i++)
+        states |= 1U << listing->states[i];
+    return states ?: UINT32_MAX;
+}
+
+static int make_records(ListingJob *listing) {
+    Job *job = &listing->job;
+    uint32_t states = wanted_states(job_spec(job)->list_jobs);
+    size_t rows = 0;
+
+    for (const Row *row = listing->page->rows; row; row = row->next)
+        rows++;
+    arena_reset(&listing->arena);
+    listing->records = arena_alloc(&listing->arena, rows * sizeof(*listing->records));
+    listing->count = 0;
+    listing->complete = rows == 0;
+    if (!listing->records)
+        return -ENOMEM;
+
+    for (const Row *row = listing->page->rows; row; row = row->next) {
+        Pb__Record *record;
+        int r = record_of_row(job_runtime(job)->registry, row->columns, &listing->arena, &record);
+        if (r != 0)
+            return r;
+        if (record && (unsigned)record->state < 32 && states >> record->state & 1)
+            listing->records[listing->count++] = record;
+        listing->last_id = row->columns[COLUMN_ID].integer;
+    }
+    return 0;
+}
+
+static void on_page(Task *task) {
+    ListingJob *listing = CONTAINER_OF(task, ListingJob, request.work.done);
+    Fault *fault = &listing->request.fault;
+    Job *job = &listing->job;
+
+    int r = fault->number || job->state != JOB_ACTIVE ? 0 : make_records(listing);
+    if (r < 0)
+        fault_system(fault, -r, "cannot list the jobs after %ju", (uintmax_t)listing->last_id);
+    if (fault->number)
+        job_fail(job, fault);
+    else if (listing->complete)
+        job_finish(job, QUEUE_POLL);
+    else if (job->state == JOB_ACTIVE)
+        job_fire(job, QUEUE_POLL);
+    job_drop(job);
+}
+
+/* The store knows a live job only as live, which it writes as state 0. */
+static void read_page(Job *job) {
+    ListingJob *listing = (ListingJob *)job;
+    const Pb__Listing *spec = job_spec(job)->list_jobs;
+    uint32_t states = wanted_states(spec);
+
+    store_reset(&listing->request);
+    listing->page = STORE_ADD(&listing->request,
+                              states & ~LIVE_STATES ? SQL_LIST_JOBS : SQL_LIST_LIVE_JOBS,
+                              value_of_integer(listing->last_id), value_of_text(spec->queue),
+                              value_of_integer(states | (states & LIVE_STATES ? 1 : 0)));
+    job_hold(job);
+    store_submit(&job_runtime(job)->registry->store, &listing->request, on_page);
+}
+
+/* As an operation, it waits for the keeper after a restart, when states are still guesses. */
+static int begin(Operation *operation, Registry *registry, Fault *fault) {
+    read_page(operation->job);
+    return 0;
+}
+
+static void start(Job *job) {
+    static const OperationType type = {.apply = begin};
+    operation_submit(job_runtime(job)->registry, &((ListingJob *)job)->begin, &type, job);
+}
+
+static bool report(Job *job, Pb__Event *event) {
+    ListingJob *listing = (ListingJob *)job;
+
+    event->records = listing->records;
+    event->n_records = listing->count;
+    if (!listing->complete)
+        read_page(job);
+    return true;
+}
+
+static void release(Job *job) {
+    arena_free(&((ListingJob *)job)->arena);
+    arena_free(&((ListingJob *)job)->request.arena);
+}
+
+const Kind listing_kind = {
+    .size = sizeof(ListingJob),
+    .validate = validate,
+    .start = start,
+    .report = report,
+    .release = release,
+};

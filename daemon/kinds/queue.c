@@ -1,0 +1,119 @@
+#include "kinds/kinds.h"
+#include "registry/record.h"
+#include "registry/registry.h"
+
+typedef struct QueueJob {
+    Job job;
+    Operation operation;
+    Arena arena;
+    Pb__QueueStatus **statuses;
+    size_t count;
+} QueueJob;
+
+static bool changes_settings(const Pb__QueueChange *change) {
+    return change->has_limit_case || change->has_rate_case || change->has_paused_case;
+}
+
+static const char *validate(const Step *step) {
+    const Pb__QueueChange *change = step->spec->queue;
+
+    if (!*change->name && (changes_settings(change) || change->remove))
+        return "a change needs the name of a queue";
+    if (change->remove && (changes_settings(change) || strcmp(change->name, DEFAULT_QUEUE) == 0))
+        return "a queue that is removed takes no settings, and cannot be the default one";
+    if (change->has_limit_case && (change->limit == 0 || change->limit > LIMIT_QUEUE_SLOTS))
+        return "a queue's limit is from 1 to 10000; to start nothing, pause it";
+    if (change->rate > 0 && (change->period_ns == 0 || change->period_ns > LIMIT_DURATION))
+        return "a rate's period is longer than zero, and at most 100 years";
+    return name_check(change->name);
+}
+
+static void change_settings(JobQueue *queue, const Pb__QueueChange *change) {
+    Pb__QueueSettings *settings = &queue->settings;
+
+    if (change->has_limit_case)
+        settings->limit = change->limit;
+    if (change->has_rate_case) {
+        settings->rate = change->rate;
+        settings->period_ns = change->rate ? change->period_ns : 0;
+    }
+    if (change->has_paused_case)
+        settings->paused = change->paused;
+    queue_unmark(queue);
+    queue_save(queue, SAVE_NOW);
+}
+
+static int remove_queue(Registry *registry, const char *name, Fault *fault) {
+    JobQueue *queue = queue_find(registry, name);
+
+    if (!queue)
+        return fault_set(fault, ENOENT, "there is no queue named \"%s\"", name);
+    if (!queue_is_empty(queue))
+        return fault_set(fault, EBUSY, "the queue \"%s\" has jobs that have not ended", name);
+    queue_remove(queue);
+    return OPERATION_WRITES;
+}
+
+/* Of one queue, or of all for NULL. */
+static bool take_statuses(QueueJob *job, const Registry *registry, const JobQueue *only) {
+    job->statuses = arena_alloc(&job->arena, registry->queue_count * sizeof(*job->statuses));
+    if (!job->statuses)
+        return false;
+    LIST_EACH(JobQueue, queue, &registry->queues, link)
+        if ((!only || queue == only) &&
+            !(job->statuses[job->count++] = record_of_queue(queue, &job->arena)))
+            return false;
+    return true;
+}
+
+static int apply(Operation *operation, Registry *registry, Fault *fault) {
+    QueueJob *job = CONTAINER_OF(operation, QueueJob, operation);
+    const Pb__QueueChange *change = job_spec(&job->job)->queue;
+    JobQueue *queue = NULL;
+
+    if (change->remove)
+        return remove_queue(registry, change->name, fault);
+    if (*change->name) {
+        if (queue_check_room(registry, change->name, fault) < 0)
+            return -fault->number;
+        queue = queue_get(registry, change->name);
+    }
+    if (queue && changes_settings(change))
+        change_settings(queue, change);
+    if ((*change->name && !queue) || !take_statuses(job, registry, queue))
+        return fault_system(fault, ENOMEM, "cannot answer about the queues");
+
+    if (queue && list_linked(&queue->dirty))
+        return OPERATION_WRITES;
+    job_finish(&job->job, QUEUE_POLL);
+    return 0;
+}
+
+static void start(Job *job) {
+    static const OperationType type = {NULL, apply, "it is done, but not yet on disk: "};
+    operation_submit(job_runtime(job)->registry, &((QueueJob *)job)->operation, &type, job);
+}
+
+static bool cancel(Job *job) {
+    return !((QueueJob *)job)->operation.awaits_commit;
+}
+
+static bool report(Job *job, Pb__Event *event) {
+    event->queues = ((QueueJob *)job)->statuses;
+    event->n_queues = ((QueueJob *)job)->count;
+    return true;
+}
+
+static void release(Job *job) {
+    arena_free(&((QueueJob *)job)->arena);
+}
+
+const Kind queue_kind = {
+    .size = sizeof(QueueJob),
+    .has_effect = true,
+    .validate = validate,
+    .start = start,
+    .report = report,
+    .cancel = cancel,
+    .release = release,
+};

@@ -1,0 +1,151 @@
+#include "registry/add.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "registry/registry.h"
+
+#define ID_TEXT_SIZE 24
+
+void add_look_up(Registry *registry, const Step *step) {
+    if (*spec_name(step->spec))
+        commits_look_up(registry, spec_name(step->spec));
+    for (size_t i = 0; i < spec_parent_count(step->spec); i++)
+        commits_look_up(registry, spec_parent(step->spec, i));
+}
+
+static int out_of_memory(Fault *fault) {
+    fault_system(fault, ENOMEM, "cannot add the job");
+    return -ENOMEM;
+}
+
+/* A name may come to mean another job, so what is stored has ids. */
+static int pin_parents(Registry *registry, char ***references, size_t count, Arena *scratch,
+                       Fault *fault) {
+    char **ids = arena_alloc(scratch, count * sizeof(*ids));
+    if (!ids)
+        return out_of_memory(fault);
+
+    for (size_t i = 0; i < count; i++) {
+        Entry *parent;
+        int r = commits_require(registry, (*references)[i], &parent, fault);
+        if (r != 0)
+            return r;
+        ids[i] = arena_alloc(scratch, ID_TEXT_SIZE);
+        if (!ids[i])
+            return out_of_memory(fault);
+        snprintf(ids[i], ID_TEXT_SIZE, "%" PRIu64, parent->id);
+    }
+    *references = ids;
+    return 0;
+}
+
+/* It has the command and its policies, without what concerns only the call that adds it. */
+static int make_template(Registry *registry, const Step *step, Arena *scratch, Template **ret,
+                         Fault *fault) {
+    Pb__Job spec = PB__JOB__INIT;
+    Pb__Exec exec = *step->spec->exec;
+
+    exec.replace = exec.detach = false;
+    exec.n_inputs = exec.streams = 0;
+    exec.stdin = bytes_of(NULL, 0);
+    if (strcmp(exec.queue, DEFAULT_QUEUE) == 0)
+        exec.queue = "";
+    spec.kind_case = PB__JOB__KIND_EXEC;
+    spec.exec = &exec;
+    int r = pin_parents(registry, &exec.after, exec.n_after, scratch, fault)
+                ?: pin_parents(registry, &exec.after_any, exec.n_after_any, scratch, fault);
+    if (r != 0)
+        return r;
+
+    ProtobufCBinaryData packed = message_pack(&spec.base, scratch);
+    ProtobufCBinaryData caller = message_pack(&step->caller->spec->base, scratch);
+    if (!packed.data || !caller.data ||
+        template_get(registry, registry->last_id + 1, packed, caller, step->spec->exec->stdin, ret))
+        return out_of_memory(fault);
+    return 0;
+}
+
+/* Environments differ in small ways from shell to shell, so they count only under `replace`. */
+static bool is_same_job(const Template *a, const Template *b, bool with_environment) {
+    return bytes_equal(a->packed, b->packed) && bytes_equal(a->stdin_bytes, b->stdin_bytes) &&
+           bytes_equal(a->origin->directory, b->origin->directory) &&
+           (!with_environment || a->origin == b->origin);
+}
+
+static int check_room(Registry *registry, const Template *template, size_t count, Fault *fault) {
+    if (registry->live_count + count > LIMIT_LIVE_JOBS)
+        return fault_set(fault, EDQUOT, "the limit of %u stored jobs that have not ended is reached",
+                         LIMIT_LIVE_JOBS);
+    return queue_check_room(registry, spec_queue(template->spec), fault);
+}
+
+static Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb__Progress *start) {
+    Entry *entry = entry_new(template, template->registry->last_id + 1, input);
+    if (!entry)
+        return NULL;
+
+    entry->progress = *start;
+    bool active = entry_activate(entry) == 0;
+    if (active) {
+        template->registry->last_id++;
+        entry_save(entry, SAVE_NOW);
+    }
+    entry_drop(entry);
+    return active ? entry : NULL;
+}
+
+static int add_all(Template *template, const Pb__Exec *exec, const Entry *replaced, Added *ret,
+                   Fault *fault) {
+    Registry *registry = template->registry;
+    Added added = {.count = exec->each ? exec->n_inputs : 1};
+    Pb__Progress start = PB__PROGRESS__INIT;
+
+    int r = check_room(registry, template, added.count, fault);
+    if (r != 0)
+        return r;
+    start.added_at = clock_read(CLOCK_REALTIME);
+    start.attached = !exec->detach;
+    start.replaces = replaced ? replaced->id : 0;
+
+    for (size_t i = 0; i < added.count; i++) {
+        Entry *entry = add_entry(template, exec->each ? exec->inputs[i] : bytes_of(NULL, 0), &start);
+        if (!entry) {
+            while (i-- > 0)
+                entry_remove(entry_by_id(registry, template->id + i));
+            return out_of_memory(fault);
+        }
+        added.first = added.first ?: entry;
+    }
+    *ret = added;
+    return 0;
+}
+
+int add_entries(Registry *registry, const Step *step, Added *ret, Fault *fault) {
+    const Pb__Exec *exec = step->spec->exec;
+    Arena scratch = {0};
+    Template *template;
+
+    int r = make_template(registry, step, &scratch, &template, fault);
+    arena_free(&scratch);
+    if (r != 0)
+        return r;
+
+    Entry *holder = *exec->name ? commits_find(registry, exec->name) : NULL;
+    if (holder && entry_has_ended(holder))
+        holder = NULL;
+    bool leaving = holder && holder->progress.cancelling;
+
+    if (holder && !leaving && exec->detach && !holder->progress.attached &&
+        is_same_job(holder->template, template, exec->replace))
+        *ret = (Added){.first = holder, .count = 1};
+    else if (holder && !leaving && !exec->replace)
+        r = fault_set(fault, EEXIST,
+                      "the name \"%s\" belongs to job %" PRIu64
+                      ", which has not ended; --replace cancels that job",
+                      exec->name, holder->id);
+    else
+        r = add_all(template, exec, holder, ret, fault);
+    template_drop(template);
+    return r;
+}

@@ -1,0 +1,261 @@
+#include "registry/command.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "registry/registry.h"
+
+#define PLACEHOLDER "{}"
+#define PLACEHOLDER_SIZE (sizeof(PLACEHOLDER) - 1)
+#define DEFAULT_BACKOFF NS_PER_S
+
+enum {
+    EXIT_CANNOT_RUN = 126
+};
+
+/* ---- Arguments ---- */
+
+/* Returns how many placeholders there are, and with `out`, writes the result there. */
+static size_t substitute(ProtobufCBinaryData word, ProtobufCBinaryData input, uint8_t *out) {
+    size_t count = 0;
+
+    for (size_t i = 0; i < word.len;) {
+        bool found = word.len - i >= PLACEHOLDER_SIZE &&
+                     memcmp(word.data + i, PLACEHOLDER, PLACEHOLDER_SIZE) == 0;
+        if (out && !found)
+            *out++ = word.data[i];
+        else if (out && input.len > 0)
+            out = mempcpy(out, input.data, input.len);
+        count += found;
+        i += found ? PLACEHOLDER_SIZE : 1;
+    }
+    return count;
+}
+
+size_t command_placeholders(const Pb__Exec *exec) {
+    size_t count = 0;
+    for (size_t i = 0; i < exec->n_argv; i++)
+        count += substitute(exec->argv[i], bytes_of(NULL, 0), NULL);
+    return count;
+}
+
+ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData input, Arena *arena,
+                                  size_t *ret_count) {
+    ProtobufCBinaryData *argv = arena_alloc(arena, (exec->n_argv + 1) * sizeof(*argv));
+    bool append = exec->each;
+
+    for (size_t i = 0; argv && i < exec->n_argv; i++) {
+        ProtobufCBinaryData word = exec->argv[i];
+        size_t count = exec->each ? substitute(word, input, NULL) : 0;
+        argv[i].len = word.len - count * PLACEHOLDER_SIZE + count * input.len;
+        argv[i].data =
+            count ? arena_alloc(arena, argv[i].len) : arena_copy(arena, word.data, word.len);
+        if (!argv[i].data)
+            return NULL;
+        if (count)
+            substitute(word, input, argv[i].data);
+        append &= count == 0;
+    }
+    if (argv && append) {
+        argv[exec->n_argv] = bytes_of(arena_copy(arena, input.data, input.len), input.len);
+        if (!argv[exec->n_argv].data)
+            return NULL;
+    }
+    *ret_count = exec->n_argv + append;
+    return argv;
+}
+
+/* ---- Results ---- */
+
+static Pb__State state_after(const Pb__Run *run) {
+    switch (run->ending) {
+    case PB__ENDING__ENDING_STOPPED:
+        return PB__STATE__STATE_CANCELLED;
+    case PB__ENDING__ENDING_TIMED_OUT:
+        return PB__STATE__STATE_TIMEOUT;
+    case PB__ENDING__ENDING_LOST:
+        return PB__STATE__STATE_INTERRUPTED;
+    default:
+        return run->exit_code == 0 ? PB__STATE__STATE_OK : PB__STATE__STATE_FAILED;
+    }
+}
+
+static void explain_unstarted(const Entry *entry, const Pb__Run *run, Fault *why) {
+    const Pb__Exec *exec = entry_spec(entry)->exec;
+    Arena scratch = {0};
+    size_t count;
+
+    const ProtobufCBinaryData *argv = command_argv(exec, entry->input, &scratch, &count);
+    if (run->obstacle == PB__OBSTACLE__OBSTACLE_DIRECTORY)
+        fault_system(why, run->error, "cannot enter the directory %.*s",
+                     BYTES_ARGS(entry->template->origin->directory));
+    else if (run->obstacle == PB__OBSTACLE__OBSTACLE_OUTPUT)
+        fault_system(why, run->error, "cannot open %.*s for its output", BYTES_ARGS(exec->output));
+    else
+        fault_system(why, run->error, "cannot run %.*s", BYTES_ARGS((argv ?: exec->argv)[0]));
+    arena_free(&scratch);
+}
+
+static void record_result(Entry *entry, const Pb__Run *run) {
+    Pb__Progress *progress = &entry->progress;
+    bool lost = run->ending == PB__ENDING__ENDING_LOST;
+    Fault why = {0};
+
+    if (lost)
+        fault_set(&why, 0, "its result was lost, with the machine or with the keeper process");
+    else if (run->ending == PB__ENDING__ENDING_UNSTARTED)
+        explain_unstarted(entry, run, &why);
+    entry_explain(entry, why.message);
+
+    progress->attempts++;
+    progress->has_exit_code_case =
+        lost ? PB__PROGRESS__HAS_EXIT_CODE__NOT_SET : PB__PROGRESS__HAS_EXIT_CODE_EXIT_CODE;
+    progress->exit_code = run->exit_code;
+    progress->signal = run->signal;
+    progress->started_at = run->started_at;
+    progress->ran_ns = run->ran_ns;
+    progress->log_size += run->log_size;
+    progress->log_cut = run->log_cut;
+}
+
+static uint64_t backoff(const Pb__Exec *exec, uint32_t failures) {
+    uint64_t first = exec->has_backoff_case ? exec->backoff_ns : DEFAULT_BACKOFF, delay = first;
+    while (--failures > 0 && delay > 0 && delay < LIMIT_BACKOFF)
+        delay *= 2;
+    return MIN(delay, MAX(first, LIMIT_BACKOFF));
+}
+
+static void conclude(Entry *entry, const Pb__Run *run) {
+    const Pb__Exec *exec = entry_spec(entry)->exec;
+    Pb__Progress *progress = &entry->progress;
+    Pb__State state = state_after(run);
+
+    record_result(entry, run);
+    queue_pace(entry->queue, run->ran_ns);
+    if (state == PB__STATE__STATE_OK || state == PB__STATE__STATE_CANCELLED ||
+        ++progress->failures > exec->retry || progress->cancelling) {
+        entry_end(entry, state);
+        return;
+    }
+    progress->not_before_at = clock_read(CLOCK_REALTIME) + backoff(exec, progress->failures);
+    entry_wait(entry);
+    entry_save(entry, SAVE_NOW);
+}
+
+void command_report(Registry *registry, const Pb__Run *run) {
+    Entry *entry = entry_by_id(registry, run->attempt->job);
+    uint32_t number = run->attempt->number;
+
+    if (!entry || entry->progress.state != PB__STATE__STATE_RUNNING ||
+        number != entry->progress.attempts + 1) {
+        bool being_stored = entry && entry->owes_forget && number == entry->progress.attempts;
+        if (run->ending && !being_stored)
+            runner_forget(registry, run->attempt->job, number);
+    } else if (run->ending) {
+        entry->owes_forget = true;
+        conclude(entry, run);
+    } else {
+        entry->confirmed = true;
+        entry->pid = run->pid;
+        entry->progress.started_at = run->started_at;
+        if (entry->slot != run->slot) {
+            entry->slot = run->slot;
+            queue_occupy(entry);
+        }
+    }
+}
+
+/* ---- Starting and stopping ---- */
+
+static Pb__Attempt next_attempt(const Entry *entry) {
+    Pb__Attempt attempt = PB__ATTEMPT__INIT;
+    attempt.job = entry->id;
+    attempt.number = entry->progress.attempts + 1;
+    return attempt;
+}
+
+typedef struct Variable {
+    char text[40];
+} Variable;
+
+static ProtobufCBinaryData number_variable(Variable *variable, const char *name, uint64_t value) {
+    snprintf(variable->text, sizeof(variable->text), "%s=%" PRIu64, name, value);
+    return bytes_of_string(variable->text);
+}
+
+static int send_start(Entry *entry, Arena *scratch) {
+    const Pb__Exec *exec = entry_spec(entry)->exec;
+    Pb__Attempt attempt = next_attempt(entry);
+    Pb__Start start = PB__START__INIT;
+    Variable texts[3];
+    ProtobufCBinaryData variables[] = {
+        number_variable(&texts[0], "PHASE_JOB", entry->id),
+        number_variable(&texts[1], "PHASE_ATTEMPT", attempt.number),
+        number_variable(&texts[2], "PHASE_SLOT", entry->slot),
+    };
+
+    start.attempt = &attempt;
+    start.slot = entry->slot;
+    start.argv = command_argv(exec, entry->input, scratch, &start.n_argv);
+    start.caller = entry->template->origin->packed;
+    start.variables = variables;
+    start.n_variables = ARRAY_SIZE(variables);
+    start.stdin = entry->template->stdin_bytes;
+    start.output = exec->output;
+    start.timeout_ns = exec->timeout_ns;
+    start.attached = entry->progress.attached;
+    start.streams = entry->streams ? entry->stream_mask : 0;
+    entry->progress.passed_through = start.streams > 1;
+    return start.argv ? runner_start(entry->registry, &start, entry->streams) : -ENOMEM;
+}
+
+void command_start(Entry *entry) {
+    Arena scratch = {0};
+
+    entry->progress.started_at = clock_read(CLOCK_REALTIME);
+    int r = send_start(entry, &scratch);
+    arena_free(&scratch);
+    if (r < 0) {
+        Pb__Run run = PB__RUN__INIT;
+        run.ending = PB__ENDING__ENDING_UNSTARTED;
+        run.exit_code = EXIT_CANNOT_RUN;
+        run.error = -r;
+        conclude(entry, &run);
+    }
+}
+
+static void send_stop(Entry *entry) {
+    Pb__Attempt attempt = next_attempt(entry);
+    runner_stop(entry->registry, &attempt);
+}
+
+void command_stop(Entry *entry) {
+    entry->progress.cancelling = true;
+    entry_save(entry, SAVE_NOW);
+    send_stop(entry);
+}
+
+/* ---- After the daemon or the keeper has been away ---- */
+
+void command_recover(Entry *entry) {
+    list_append(&entry->queue->running, &entry->in_running);
+    entry_set_state(entry, PB__STATE__STATE_RUNNING);
+    if (!runner_is_ready(entry->registry))
+        commits_pause(entry->registry); /* so that nobody is told of a state that is a guess */
+}
+
+void command_reconcile(Entry *entry, uint64_t epoch) {
+    if (entry->confirmed) {
+        if (entry->progress.cancelling)
+            send_stop(entry);
+    } else if (entry->progress.mark != epoch) {
+        Pb__Run lost = PB__RUN__INIT;
+        lost.ending = PB__ENDING__ENDING_LOST;
+        conclude(entry, &lost);
+    } else if (entry->progress.cancelling) {
+        entry_end(entry, PB__STATE__STATE_CANCELLED);
+    } else { /* it never began */
+        entry_wait(entry);
+        entry_save(entry, SAVE_NOW);
+    }
+}

@@ -1,0 +1,24 @@
+/* A command's attempts: what the keeper is asked to run, and what follows from its answer. */
+#pragma once
+
+#include "keeper.pb-c.h"
+#include "registry/entry.h"
+
+/* How often "{}" stands in its arguments. */
+size_t command_placeholders(const Pb__Exec *exec);
+
+/* The arguments with the input put in, in `arena`. NULL if memory runs out. */
+ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData input, Arena *arena,
+                                  size_t *ret_count);
+
+void command_start(Entry *entry);
+void command_stop(Entry *entry);
+
+/* The entry was loaded with a mark. It counts as running until the keeper says otherwise. */
+void command_recover(Entry *entry);
+
+/* What the keeper says of an attempt, of whichever job. */
+void command_report(Registry *registry, const Pb__Run *run);
+
+/* A keeper has told all that it knows, and this running entry may or may not have been in it. */
+void command_reconcile(Entry *entry, uint64_t epoch);

@@ -1,0 +1,317 @@
+#include "proto/log.h"
+#include "registry/registry.h"
+
+#define SOON (10 * NS_PER_MS)
+#define AFTER_FAILURE NS_PER_S
+#define LONGEST_PAUSE NS_PER_S
+
+static Registry *registry_of(StoreRequest *request) {
+    return CONTAINER_OF(request, Registry, commits.request);
+}
+
+/* ---- When to write ---- */
+
+static void on_later(Task *task) {
+    Registry *registry = CONTAINER_OF(task, Registry, commits.later.task);
+    registry->commits.urgent = true;
+    registry_wake(registry);
+}
+
+static void write_within(Registry *registry, uint64_t delay) {
+    if (!task_queued(&registry->commits.later.task))
+        loop_start_timer(registry->loop, &registry->commits.later, clock_now() + delay);
+}
+
+/* While the store is failing, only an operation is reason enough to try it before the timer. */
+static void ask_to_write(Registry *registry, Urgency urgency) {
+    if (registry->commits.fault.number)
+        write_within(registry, AFTER_FAILURE);
+    else if (urgency == SAVE_SOON)
+        write_within(registry, SOON);
+    else
+        on_later(&registry->commits.later.task);
+}
+
+void entry_save(Entry *entry, Urgency urgency) {
+    if (!list_linked(&entry->dirty))
+        list_append(&entry->registry->commits.dirty_entries, &entry_hold(entry)->dirty);
+    ask_to_write(entry->registry, urgency);
+}
+
+void queue_save(JobQueue *queue, Urgency urgency) {
+    if (!list_linked(&queue->dirty))
+        list_append(&queue->registry->commits.dirty_queues, &queue->dirty);
+    ask_to_write(queue->registry, urgency);
+}
+
+/* ---- Operations ---- */
+
+void operation_submit(Registry *registry, Operation *operation, const OperationType *type,
+                      Job *job) {
+    *operation = (Operation){.type = type, .job = job};
+    if (job)
+        job_hold(job);
+    list_append(&registry->commits.waiting, &operation->link);
+    registry_wake(registry);
+}
+
+static void operation_end(Operation *operation, const Fault *fault) {
+    Job *job = operation->job;
+
+    list_remove(&operation->link);
+    if (!job)
+        return;
+    if (fault->number)
+        job_fail(job, fault);
+    else if (operation->awaits_commit)
+        job_finish(job, QUEUE_POLL);
+    job_drop(job);
+}
+
+static bool is_wanted(const Operation *operation) {
+    return !operation->job || operation->job->state == JOB_ACTIVE;
+}
+
+static void end_round(Registry *registry, const Fault *fault) {
+    LIST_EACH(Operation, operation, &registry->commits.round, link) {
+        Fault told = {0};
+        if (fault->number)
+            fault_set(&told, fault->number, "%s%s",
+                      operation->awaits_commit ? operation->type->unstored : "", fault->message);
+        operation_end(operation, &told);
+    }
+    lookups_release(registry);
+}
+
+static void on_fetched(Task *task) {
+    StoreRequest *request = CONTAINER_OF(task, StoreRequest, work.done);
+    Registry *registry = registry_of(request);
+
+    if (request->fault.number || lookups_complete(registry, &request->fault) < 0)
+        end_round(registry, &request->fault);
+    store_reset(request);
+    registry->commits.busy = false;
+    registry_wake(registry);
+}
+
+/* Whether the store has been asked for something. */
+static bool fetch_for_round(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    LIST_EACH(Operation, operation, &commits->round, link)
+        if (is_wanted(operation) && operation->type->look_up)
+            operation->type->look_up(operation, registry);
+    if (!commits->request.first && !commits->request.fault.number)
+        return false;
+
+    commits->request.writes = false;
+    commits->request.prepare = NULL;
+    store_submit(&registry->store, &commits->request, on_fetched);
+    return commits->busy = true;
+}
+
+static void apply_round(Registry *registry) {
+    LIST_EACH(Operation, operation, &registry->commits.round, link) {
+        Fault fault;
+        fault.number = 0;
+        operation->awaits_commit =
+            is_wanted(operation) &&
+            operation->type->apply(operation, registry, &fault) == OPERATION_WRITES;
+        if (!operation->awaits_commit)
+            operation_end(operation, &fault);
+        for (Entry *entry; (entry = LIST_POP(&registry->unsettled_entries, Entry, unsettled));)
+            entry_advance(entry);
+    }
+    lookups_release(registry);
+    registry_settle(registry);
+}
+
+/* ---- The transaction ---- */
+
+static Value packed_value(StoreRequest *request, const ProtobufCMessage *message, Arena *scratch) {
+    arena_reset(scratch);
+    ProtobufCBinaryData packed = message_pack(message, scratch);
+    if (!packed.data)
+        fault_system(&request->fault, ENOMEM, "cannot use the store");
+    return value_of_blob(packed);
+}
+
+static void write_template(StoreRequest *request, Template *template) {
+    Value caller = value_of_blob(template->origin->packed);
+
+    if (template->stored)
+        return;
+    STORE_ADD(request, SQL_ADD_CALLER, caller);
+    STORE_ADD(request, SQL_ADD_SPEC, value_of_integer(template->id), caller,
+              value_of_blob(template->packed), value_of_blob(template->stdin_bytes));
+    template->stored = true; /* if this fails, all its jobs are refused */
+}
+
+static void write_entry(Commits *commits, Entry *entry, Arena *scratch) {
+    StoreRequest *request = &commits->request;
+    const Pb__Progress *progress = &entry->progress;
+    Value id = value_of_integer(entry->id);
+
+    expiry_recount(entry);
+    if (entry->removed) {
+        STORE_ADD(request, SQL_DELETE_JOB, id);
+        if (progress->log_size > 0 || progress->state != PB__STATE__STATE_OK)
+            buffer_append(&commits->dead_logs, &entry->id, sizeof(entry->id));
+        return;
+    }
+
+    Value state = value_of_integer(entry_has_ended(entry) ? progress->state : 0);
+    Value ended_at = value_of_integer(progress->ended_at);
+    Value size = value_of_integer(entry->counted_size);
+    Value packed = packed_value(request, &progress->base, scratch);
+    if (entry->stored) {
+        STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed);
+    } else {
+        write_template(request, entry->template);
+        STORE_ADD(request, SQL_ADD_JOB, id, state, ended_at, size, packed,
+                  value_of_integer(entry->template->id),
+                  value_of_text(spec_name(entry_spec(entry))),
+                  value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input));
+    }
+}
+
+static void write_queue(StoreRequest *request, JobQueue *queue, Arena *scratch) {
+    if (queue->removed)
+        STORE_ADD(request, SQL_DELETE_QUEUE, value_of_text(queue->name));
+    else
+        STORE_ADD(request, SQL_PUT_QUEUE, value_of_text(queue->name),
+                  packed_value(request, &queue->settings.base, scratch));
+}
+
+/* Before their rows go, so that no log is ever orphaned, and so that a full disk gains room. */
+static void remove_dead_logs(StoreRequest *request) {
+    Registry *registry = registry_of(request);
+    Buffer *dead_logs = &registry->commits.dead_logs;
+    const uint64_t *ids = buffer_data(dead_logs);
+
+    for (size_t i = 0; i < buffer_size(dead_logs) / sizeof(*ids); i++)
+        log_remove(registry->state_folder, ids[i]);
+    buffer_free(dead_logs);
+}
+
+/* What has changed again since it was written waits for the next transaction's answer. */
+static void conclude_entry(Entry *entry, const Fault *fault) {
+    if (fault->number) {
+        entry_not_saved(entry, fault);
+        entry_save(entry, SAVE_SOON);
+    } else {
+        entry->stored = true;
+        if (!list_linked(&entry->dirty))
+            entry_saved(entry);
+    }
+    entry_drop(entry);
+}
+
+static void on_committed(Task *task) {
+    StoreRequest *request = CONTAINER_OF(task, StoreRequest, work.done);
+    Registry *registry = registry_of(request);
+    Commits *commits = &registry->commits;
+
+    commits->fault = request->fault;
+    for (Entry *entry; (entry = LIST_POP(&commits->saving_entries, Entry, saving));)
+        conclude_entry(entry, &commits->fault);
+    for (JobQueue *queue; (queue = LIST_POP(&commits->saving_queues, JobQueue, saving));) {
+        if (commits->fault.number)
+            queue_save(queue, SAVE_SOON);
+        else if (queue->removed && !list_linked(&queue->dirty))
+            free(queue);
+    }
+
+    end_round(registry, &commits->fault);
+    store_reset(request);
+    commits->busy = false;
+    expiry_schedule(registry);
+    registry_wake(registry);
+}
+
+static void commit(Registry *registry) {
+    Commits *commits = &registry->commits;
+    Arena scratch = {0};
+
+    for (Entry *entry; (entry = LIST_POP(&commits->dirty_entries, Entry, dirty));) {
+        write_entry(commits, entry, &scratch);
+        list_append(&commits->saving_entries, &entry->saving);
+    }
+    for (JobQueue *queue; (queue = LIST_POP(&commits->dirty_queues, JobQueue, dirty));) {
+        write_queue(&commits->request, queue, &scratch);
+        list_append(&commits->saving_queues, &queue->saving);
+    }
+    arena_free(&scratch);
+
+    timer_stop(&commits->later);
+    commits->busy = commits->request.writes = true;
+    commits->request.prepare = remove_dead_logs;
+    store_submit(&registry->store, &commits->request, on_committed);
+}
+
+/* ---- Rounds ---- */
+
+static bool has_changes(const Commits *commits) {
+    return !list_empty(&commits->dirty_entries) || !list_empty(&commits->dirty_queues);
+}
+
+void commits_proceed(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    if (commits->busy)
+        return;
+    if (list_empty(&commits->round) && !task_queued(&commits->end_pause.task))
+        list_splice(&commits->round, &commits->waiting);
+    if (fetch_for_round(registry))
+        return;
+    apply_round(registry);
+
+    if (has_changes(commits) && (commits->urgent || !list_empty(&commits->round)))
+        commit(registry);
+    else
+        end_round(registry, &(Fault){0});
+    commits->urgent = false;
+    if (!commits->busy && !list_empty(&commits->waiting) && !task_queued(&commits->end_pause.task))
+        registry_wake(registry);
+}
+
+void commits_finish(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    commits_resume(registry);
+    store_finish(&registry->store);
+    do {
+        registry_settle(registry);
+        commits->urgent = true;
+        commits_proceed(registry);
+        store_finish(&registry->store);
+    } while (!list_empty(&commits->round) || !list_empty(&commits->waiting) ||
+             (has_changes(commits) && !commits->fault.number));
+}
+
+static void on_pause_over(Task *task) {
+    registry_wake(CONTAINER_OF(task, Registry, commits.end_pause.task));
+}
+
+void commits_pause(Registry *registry) {
+    loop_start_timer(registry->loop, &registry->commits.end_pause, clock_now() + LONGEST_PAUSE);
+}
+
+void commits_resume(Registry *registry) {
+    timer_stop(&registry->commits.end_pause);
+    registry_wake(registry);
+}
+
+void commits_init(Commits *commits) {
+    *commits = (Commits){
+        .waiting = LIST_INIT(commits->waiting),
+        .round = LIST_INIT(commits->round),
+        .lookups = LIST_INIT(commits->lookups),
+        .dirty_entries = LIST_INIT(commits->dirty_entries),
+        .dirty_queues = LIST_INIT(commits->dirty_queues),
+        .saving_entries = LIST_INIT(commits->saving_entries),
+        .saving_queues = LIST_INIT(commits->saving_queues),
+    };
+    task_init(&commits->later.task, on_later);
+    task_init(&commits->end_pause.task, on_pause_over);
+}

@@ -1,0 +1,86 @@
+/*
+ * Store, then answer.
+ *
+ * Requests that name or change stored jobs are operations, and are taken in rounds:
+ *
+ *   1. Each looks up the jobs that it names. Those that are not in memory are fetched.
+ *   2. Each is applied to memory, in the order in which they came.
+ *   3. All that has changed is written in one transaction, and those that wrote are answered.
+ *
+ * One round is under way at a time. So all that arrives during a sync shares the next one, and an
+ * operation never sees a job whose add may yet fail, unless it would fail with it. When the store
+ * fails, new jobs are refused. Other changes stay in memory, and are written once it works again.
+ */
+#pragma once
+
+#include "job/job.h"
+#include "registry/entry.h"
+#include "store/store.h"
+
+typedef struct Operation Operation;
+
+typedef struct OperationType {
+    /* Calls commits_look_up(). It is called again after each fetch, and may be NULL. */
+    void (*look_up)(Operation *operation, Registry *registry);
+    /* An error fails the job. OPERATION_WRITES has it finished once the round is on disk. */
+    int (*apply)(Operation *operation, Registry *registry, Fault *fault);
+    const char *unstored; /* what to say first, if that fails */
+} OperationType;
+
+enum {
+    OPERATION_WRITES = 1
+};
+
+struct Operation {
+    List link;
+    const OperationType *type;
+    Job *job; /* NULL for the registry's own */
+    bool awaits_commit;
+};
+
+typedef enum Urgency {
+    SAVE_NOW,
+    SAVE_SOON, /* within a few milliseconds, so that the results of short commands share a sync */
+} Urgency;
+
+typedef struct Commits {
+    List waiting, round; /* operations */
+    void *lookups_by_reference;
+    List lookups;
+    List dirty_entries, dirty_queues, saving_entries, saving_queues;
+    Buffer dead_logs; /* ids */
+    StoreRequest request;
+    Timer later, end_pause;
+    Fault fault; /* of the last transaction */
+    bool busy, urgent;
+} Commits;
+
+void commits_init(Commits *commits);
+
+/* Goes on with the round, unless it is waiting for the store. */
+void commits_proceed(Registry *registry);
+
+/* Blocks until all changes are written, or cannot be. */
+void commits_finish(Registry *registry);
+
+/* Holds back operations until commits_resume(), or for a moment at most. */
+void commits_pause(Registry *registry);
+void commits_resume(Registry *registry);
+
+void operation_submit(Registry *registry, Operation *operation, const OperationType *type, Job *job);
+
+void entry_save(Entry *entry, Urgency urgency);
+void queue_save(JobQueue *queue, Urgency urgency);
+
+/* ---- lookup.c ---- */
+
+/* A reference is an id in decimal, or a name. The job stays in memory until the round is over. */
+void commits_look_up(Registry *registry, const char *reference);
+
+/* In `look_up` and `apply`. NULL if there is no such job, or if it has not been fetched yet. */
+Entry *commits_find(Registry *registry, const char *reference);
+int commits_require(Registry *registry, const char *reference, Entry **ret, Fault *fault);
+
+/* Takes in the rows that the store has fetched. */
+int lookups_complete(Registry *registry, Fault *fault);
+void lookups_release(Registry *registry);

@@ -1,0 +1,235 @@
+#include <inttypes.h>
+
+#include "registry/command.h"
+#include "registry/registry.h"
+
+static void unsettle(Entry *entry) {
+    if (!list_linked(&entry->unsettled))
+        list_append(&entry->registry->unsettled_entries, &entry->unsettled);
+    registry_wake(entry->registry);
+}
+
+void entry_set_state(Entry *entry, Pb__State state) {
+    uint64_t *counts = entry->queue->counts;
+    counts[MIN(entry->progress.state, PB__STATE__STATE_OK)]--;
+    counts[MIN(state, PB__STATE__STATE_OK)]++;
+    entry->progress.state = state;
+}
+
+/* ---- Dependencies ---- */
+
+static void add_edge(Entry *child, uint64_t parent_id, bool must_succeed) {
+    Entry *parent = entry_by_id(child->registry, parent_id);
+    if (!parent) /* it has expired, so the child is being retried by hand */
+        return;
+
+    Edge *edge = &child->edges[child->edge_count++];
+    *edge = (Edge){LIST_INIT(edge->in_parent), entry_hold(parent), child, must_succeed};
+    parent->children++;
+    if (!entry_has_ended(parent)) {
+        list_append(&parent->dependents, &edge->in_parent);
+        child->unmet_edges++;
+    }
+}
+
+static int add_edges(Entry *entry) {
+    const Pb__Job *spec = entry_spec(entry);
+    size_t count = spec_parent_count(spec);
+
+    if (count == 0 && !entry->progress.replaces)
+        return 0;
+    entry->edges = calloc(count + 1, sizeof(*entry->edges));
+    if (!entry->edges)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        add_edge(entry, reference_id(spec_parent(spec, i)), i < spec->exec->n_after);
+    if (entry->progress.replaces)
+        add_edge(entry, entry->progress.replaces, false);
+    return 0;
+}
+
+static void drop_edges(Entry *entry) {
+    for (size_t i = 0; i < entry->edge_count; i++) {
+        list_remove(&entry->edges[i].in_parent);
+        entry->edges[i].parent->children--;
+        entry_drop(entry->edges[i].parent);
+    }
+    free(entry->edges);
+    entry->edges = NULL;
+    entry->edge_count = entry->unmet_edges = 0;
+}
+
+static bool edge_is_broken(const Edge *edge) {
+    return edge->must_succeed && entry_has_ended(edge->parent) &&
+           edge->parent->progress.state != PB__STATE__STATE_OK;
+}
+
+static void tell_dependents(Entry *parent) {
+    for (Edge *edge; (edge = LIST_POP(&parent->dependents, Edge, in_parent));)
+        if (--edge->child->unmet_edges == 0 || edge_is_broken(edge))
+            unsettle(edge->child);
+}
+
+/* Whether a parent did not end `ok`, and the entry has been skipped for it. */
+static bool skip_if_broken(Entry *entry) {
+    for (size_t i = 0; i < entry->edge_count; i++) {
+        if (edge_is_broken(&entry->edges[i])) {
+            Fault why;
+            fault_set(&why, 0, "job %" PRIu64 " did not end ok", entry->edges[i].parent->id);
+            entry_explain(entry, why.message);
+            entry_end(entry, PB__STATE__STATE_SKIPPED);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ---- Moving on ---- */
+
+static void on_time(Task *task) {
+    Entry *entry = CONTAINER_OF(task, Entry, timer.task);
+    entry->progress.not_before_at = 0;
+    unsettle(entry);
+}
+
+void entry_advance(Entry *entry) {
+    if (entry->progress.state != PB__STATE__STATE_WAITING || skip_if_broken(entry) ||
+        entry->unmet_edges > 0)
+        return;
+
+    uint64_t now = entry->progress.not_before_at ? clock_read(CLOCK_REALTIME) : 0;
+    if (entry->progress.not_before_at > now) {
+        entry->timer.task.run = on_time;
+        loop_start_timer(entry->registry->loop, &entry->timer,
+                         clock_now() + (entry->progress.not_before_at - now));
+        return;
+    }
+    entry->progress.not_before_at = entry->progress.replaces = 0;
+    queue_enter(entry);
+}
+
+void entry_wait(Entry *entry) {
+    queue_leave(entry);
+    entry_set_state(entry, PB__STATE__STATE_WAITING);
+    unsettle(entry);
+}
+
+int entry_activate(Entry *entry) {
+    JobQueue *queue = entry->queue ?: queue_get(entry->registry, spec_queue(entry_spec(entry)));
+    if (!queue || entry_claim_name(entry) < 0 || add_edges(entry) < 0)
+        return -ENOMEM;
+
+    if (!entry->queue) {
+        entry->queue = queue;
+        queue->counts[MIN(entry->progress.state, PB__STATE__STATE_OK)]++;
+    }
+    entry_hold(entry);
+    entry->registry->live_count++;
+    entry_wait(entry);
+    return 0;
+}
+
+static void cancel_replaced(Entry *entry) {
+    uint64_t id = entry->progress.replaces;
+    Entry *replaced = id ? entry_by_id(entry->registry, id) : NULL;
+    if (replaced)
+        entry_cancel(replaced);
+}
+
+void entry_resume(Entry *entry) {
+    if (entry_has_ended(entry))
+        return;
+    if (entry->progress.mark)
+        command_recover(entry);
+    if (entry->progress.attached)
+        entry_cancel(entry);
+    else
+        cancel_replaced(entry);
+}
+
+/* ---- Ending ---- */
+
+void entry_end(Entry *entry, Pb__State state) {
+    Registry *registry = entry->registry;
+
+    queue_leave(entry);
+    entry_set_state(entry, state);
+    entry->queue->ended++;
+    entry->progress.cancelling = false;
+    entry->progress.not_before_at = entry->progress.replaces = 0;
+    entry->progress.ended_at = registry->last_ended_at =
+        MAX(clock_read(CLOCK_REALTIME), registry->last_ended_at + 1);
+    entry_save(entry, queue_is_busy(entry->queue) ? SAVE_SOON : SAVE_NOW);
+
+    timer_stop(&entry->timer);
+    list_remove(&entry->unsettled);
+    tell_dependents(entry);
+    drop_edges(entry);
+    registry->live_count--;
+    entry_drop(entry);
+}
+
+void entry_cancel(Entry *entry) {
+    if (entry_has_ended(entry))
+        return;
+    if (entry->progress.state == PB__STATE__STATE_RUNNING) {
+        command_stop(entry);
+    } else {
+        entry_explain(entry, NULL);
+        entry_end(entry, PB__STATE__STATE_CANCELLED);
+    }
+}
+
+int entry_retry(Entry *entry) {
+    Pb__Progress *progress = &entry->progress;
+
+    int r = entry_activate(entry);
+    if (r < 0)
+        return r;
+    progress->failures = 0;
+    progress->ended_at = 0;
+    progress->attached = false;
+    progress->has_exit_code_case = PB__PROGRESS__HAS_EXIT_CODE__NOT_SET;
+    progress->signal = 0;
+    entry_explain(entry, NULL);
+    entry_save(entry, SAVE_NOW);
+    return 0;
+}
+
+void entry_remove(Entry *entry) {
+    entry->removed = true;
+    entry_save(entry, SAVE_NOW);
+    entry_cancel(entry);
+    entry_release_name(entry);
+}
+
+/* ---- Once the store has answered ---- */
+
+void entry_saved(Entry *entry) {
+    if (entry->owes_forget)
+        runner_forget(entry->registry, entry->id, entry->progress.attempts);
+    entry->owes_forget = false;
+    cancel_replaced(entry);
+
+    if (entry->progress.state == PB__STATE__STATE_QUEUED && entry->progress.mark) {
+        entry->mark_stored = true;
+        queue_unsettle(entry->queue);
+    }
+    if (entry_has_ended(entry)) {
+        entry_release_name(entry);
+        task_run_all(&entry->waiters);
+        if (entry->queue)
+            queue_release(entry);
+    }
+}
+
+void entry_not_saved(Entry *entry, const Fault *fault) {
+    if (!entry->stored && !entry->removed) { /* its add is refused */
+        entry_remove(entry);
+        entry_explain(entry, fault->message);
+    }
+    if (entry_has_ended(entry)) /* the keeper still has the result, so it is not lost */
+        task_run_all(&entry->waiters);
+    if (entry->removed && entry->queue)
+        queue_release(entry);
+}

@@ -1,0 +1,119 @@
+/*
+ * A stored job in memory, and its life.
+ *
+ *   WAITING  for other jobs or for a time -> QUEUED; or SKIPPED if one of those jobs did not end ok
+ *   QUEUED   for its queue                -> RUNNING
+ *   RUNNING                               -> WAITING, for another attempt; or it ends
+ *   ended                                 -> WAITING, if it is retried by hand
+ *
+ * Any live job can be cancelled. A running one ends only when its processes have.
+ */
+#pragma once
+
+#include "loop/wheel.h"
+#include "proto/base/heap.h"
+#include "proto/base/parcel.h"
+#include "registry/template.h"
+#include "store/database.h"
+#include "stored.pb-c.h"
+
+typedef struct Entry Entry;
+typedef struct JobQueue JobQueue;
+
+typedef struct Edge {
+    List in_parent; /* until the parent has ended */
+    Entry *parent, *child;
+    bool must_succeed;
+} Edge;
+
+struct Entry {
+    uint64_t id;
+    Registry *registry;
+    Template *template;
+    unsigned references; /* it holds itself while it is live */
+    unsigned children;   /* live ones that depend on it */
+    Pb__Progress progress;
+
+    Edge *edges;
+    size_t edge_count, unmet_edges;
+    List dependents;
+    List waiters; /* tasks that run once its end is on disk */
+    List unsettled;
+    Timer timer;
+
+    JobQueue *queue; /* from its activation until its end is on disk */
+    HeapNode in_heap;
+    List in_running;
+    uint32_t slot, pid;
+    const Parcel *streams; /* the caller's descriptors, while that is attached */
+    uint32_t stream_mask;
+
+    List dirty, saving;
+    uint64_t counted_size; /* its share of Expiry.size */
+    bool stored, removed;
+    bool mark_stored; /* so it may start */
+    bool confirmed;   /* the keeper knows of its running attempt */
+    bool owes_forget; /* the keeper still has its last result */
+
+    ProtobufCBinaryData input;
+    uint8_t input_bytes[];
+};
+
+static inline bool state_has_ended(Pb__State state) {
+    return state >= PB__STATE__STATE_OK;
+}
+
+static inline bool entry_has_ended(const Entry *entry) {
+    return state_has_ended(entry->progress.state);
+}
+
+static inline const Pb__Job *entry_spec(const Entry *entry) {
+    return entry->template->spec;
+}
+
+/* ---- entry_table.c: in memory ---- */
+
+/* Both give an entry that the caller holds. entry_load() gives the one in memory, if there is. */
+Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input);
+int entry_load(Registry *registry, const Value *columns, Entry **ret);
+
+static inline Entry *entry_hold(Entry *entry) {
+    entry->references++;
+    return entry;
+}
+
+void entry_drop(Entry *entry);
+
+Entry *entry_by_id(Registry *registry, uint64_t id);
+Entry *entry_by_name(Registry *registry, const char *name);
+int entry_claim_name(Entry *entry);
+void entry_release_name(Entry *entry);
+
+/* Replaces Progress.reason. NULL clears it. */
+void entry_explain(Entry *entry, const char *reason);
+
+/* ---- entry.c: its life ---- */
+
+/* Makes live an entry whose state is WAITING. Those of its parents that exist must be in memory. */
+int entry_activate(Entry *entry);
+
+/* After a restart, once all live entries are active: ends those that cannot go on. */
+void entry_resume(Entry *entry);
+
+/* Moves a waiting entry on, if nothing is in its way. */
+void entry_advance(Entry *entry);
+void entry_set_state(Entry *entry, Pb__State state);
+
+/* Puts it back to WAITING, from where it moves on when it can. */
+void entry_wait(Entry *entry);
+void entry_end(Entry *entry, Pb__State state);
+
+void entry_cancel(Entry *entry);
+int entry_retry(Entry *entry);
+
+/* Cancels it if need be, and deletes it from the store with its logs. */
+void entry_remove(Entry *entry);
+
+/* For commit.c: what it was last given of the entry is on disk, or could not be put there. */
+void entry_saved(Entry *entry);
+void entry_not_saved(Entry *entry, const Fault *fault);

@@ -1,0 +1,154 @@
+/* Entries in memory: making them, finding them and letting them go. */
+#include <search.h>
+
+#include "registry/registry.h"
+
+/* What Progress.reason points to when it is empty, and so not ours to free. */
+#define NO_REASON ((char *)protobuf_c_empty_string)
+
+static int compare_ids(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right; /* an entry starts so */
+    return (a > b) - (a < b);
+}
+
+Entry *entry_by_id(Registry *registry, uint64_t id) {
+    Entry **found = tfind(&id, &registry->entries, compare_ids);
+    return found ? *found : NULL;
+}
+
+Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
+    Entry *entry = malloc(sizeof(*entry) + input.len);
+    if (!entry)
+        return NULL;
+    *entry = (Entry){
+        .id = id,
+        .registry = template->registry,
+        .template = template,
+        .references = 1,
+        .progress = PB__PROGRESS__INIT,
+        .dependents = LIST_INIT(entry->dependents),
+        .waiters = LIST_INIT(entry->waiters),
+        .unsettled = LIST_INIT(entry->unsettled),
+        .timer.task.link = LIST_INIT(entry->timer.task.link),
+        .in_running = LIST_INIT(entry->in_running),
+        .dirty = LIST_INIT(entry->dirty),
+        .saving = LIST_INIT(entry->saving),
+        .input = bytes_of(entry->input_bytes, input.len),
+    };
+    if (input.len > 0)
+        memcpy(entry->input_bytes, input.data, input.len);
+
+    if (!tsearch(entry, &entry->registry->entries, compare_ids)) {
+        free(entry);
+        return NULL;
+    }
+    template->references++;
+    return entry;
+}
+
+void entry_drop(Entry *entry) {
+    if (!entry || --entry->references > 0)
+        return;
+    entry_release_name(entry);
+    tdelete(entry, &entry->registry->entries, compare_ids);
+    entry_explain(entry, NULL);
+    template_drop(entry->template);
+    free(entry);
+}
+
+void entry_explain(Entry *entry, const char *reason) {
+    if (entry->progress.reason != NO_REASON)
+        free(entry->progress.reason);
+    entry->progress.reason = (reason && *reason ? strdup(reason) : NULL) ?: NO_REASON;
+}
+
+static int restore_progress(Entry *entry, ProtobufCBinaryData packed) {
+    Arena scratch = {0};
+    const Pb__Progress *progress;
+
+    int r = message_unpack(packed, &pb__progress__descriptor, &scratch, &progress);
+    if (r == 0) {
+        entry->progress = *progress;
+        entry->progress.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pb__progress__descriptor);
+        entry->progress.reason = NO_REASON;
+        entry_explain(entry, progress->reason);
+        if (!entry_has_ended(entry))
+            entry->progress.state = PB__STATE__STATE_WAITING;
+    }
+    arena_free(&scratch);
+    return r;
+}
+
+int entry_load(Registry *registry, const Value *columns, Entry **ret) {
+    Template *template;
+
+    Entry *entry = entry_by_id(registry, columns[COLUMN_ID].integer);
+    if (entry) {
+        *ret = entry_hold(entry);
+        return 0;
+    }
+
+    int r = template_get(registry, columns[COLUMN_SPEC_ID].integer,
+                         value_as_blob(columns[COLUMN_SPEC]), value_as_blob(columns[COLUMN_CALLER]),
+                         value_as_blob(columns[COLUMN_STDIN]), &template);
+    if (r < 0)
+        return r;
+    template->stored = true;
+    entry = entry_new(template, columns[COLUMN_ID].integer, value_as_blob(columns[COLUMN_INPUT]));
+    template_drop(template);
+
+    r = entry ? restore_progress(entry, value_as_blob(columns[COLUMN_PROGRESS])) : -ENOMEM;
+    if (r < 0) {
+        entry_drop(entry);
+        return r;
+    }
+    entry->stored = true;
+    entry->counted_size = expiry_size_of(entry);
+    *ret = entry;
+    return 0;
+}
+
+/* ---- Names: each belongs to the entry that claimed it last, until its end is on disk ---- */
+
+typedef struct Name {
+    const char *text;
+    Entry *entry;
+} Name;
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp(((const Name *)left)->text, ((const Name *)right)->text);
+}
+
+static Name *name_find(Registry *registry, const char *text) {
+    Name **found = *text ? tfind(&(Name){.text = text}, &registry->names, compare_names) : NULL;
+    return found ? *found : NULL;
+}
+
+Entry *entry_by_name(Registry *registry, const char *name) {
+    Name *found = name_find(registry, name);
+    return found ? found->entry : NULL;
+}
+
+int entry_claim_name(Entry *entry) {
+    Name claim = {spec_name(entry_spec(entry)), entry};
+    if (!*claim.text)
+        return 0;
+
+    Name *found = name_find(entry->registry, claim.text), *name = found ?: malloc(sizeof(*name));
+    if (!name)
+        return -ENOMEM;
+    *name = claim;
+    if (!found && !tsearch(name, &entry->registry->names, compare_names)) {
+        free(name);
+        return -ENOMEM;
+    }
+    return 0;
+}
+
+void entry_release_name(Entry *entry) {
+    Name *name = name_find(entry->registry, spec_name(entry_spec(entry)));
+    if (name && name->entry == entry) {
+        tdelete(name, &entry->registry->names, compare_names);
+        free(name);
+    }
+}

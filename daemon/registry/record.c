@@ -1,0 +1,185 @@
+#include "registry/record.h"
+
+#include <inttypes.h>
+
+#include "registry/command.h"
+#include "registry/registry.h"
+
+/* Copies into an arena, and remembers if that ever failed. */
+typedef struct Copier {
+    Arena *arena;
+    bool failed;
+} Copier;
+
+static void *copy(Copier *copier, const void *bytes, size_t size) {
+    void *copied = arena_copy(copier->arena, bytes, size);
+    copier->failed |= !copied;
+    return copied;
+}
+
+static char *copy_string(Copier *copier, const char *string) {
+    return *string ? copy(copier, string, strlen(string) + 1) : "";
+}
+
+static ProtobufCBinaryData copy_bytes(Copier *copier, ProtobufCBinaryData bytes) {
+    return bytes.len ? bytes_of(copy(copier, bytes.data, bytes.len), bytes.len) : bytes;
+}
+
+static void add_spec(Pb__Record *record, const Pb__Job *spec, ProtobufCBinaryData input,
+                     Copier *copier) {
+    const Pb__Exec *exec = spec->exec;
+
+    record->name = copy_string(copier, spec_name(spec));
+    record->queue = copy_string(copier, spec_queue(spec));
+    record->kind = "exec";
+    record->argv = command_argv(exec, input, copier->arena, &record->n_argv);
+    record->priority = exec->priority;
+    record->retry = exec->retry;
+    record->timeout_ns = exec->timeout_ns;
+    record->output = copy_bytes(copier, exec->output);
+    record->n_after = spec_parent_count(spec);
+    record->after = arena_alloc(copier->arena, record->n_after * sizeof(*record->after));
+    copier->failed |= !record->argv || !record->after;
+    for (size_t i = 0; i < record->n_after && !copier->failed; i++)
+        record->after[i] = reference_id(spec_parent(spec, i));
+}
+
+static void add_progress(Pb__Record *record, const Pb__Progress *progress, Copier *copier) {
+    record->state = progress->state;
+    record->attempt = progress->attempts;
+    record->reason = copy_string(copier, progress->reason);
+    record->added_at = progress->added_at;
+    record->started_at = progress->attempts ? progress->started_at : 0;
+    record->ended_at = progress->ended_at;
+    record->ran_ns = progress->ran_ns;
+    record->log_size = progress->log_size;
+    record->log_cut = progress->log_cut;
+    record->attached = progress->attached;
+    record->passed_through = progress->passed_through;
+    if (progress->has_exit_code_case && progress->state != PB__STATE__STATE_RUNNING) {
+        record->has_exit_code_case = PB__RECORD__HAS_EXIT_CODE_EXIT_CODE;
+        record->exit_code = progress->exit_code;
+        record->signal = progress->signal;
+    }
+}
+
+/* ---- What only memory knows ---- */
+
+static void explain_waiting(const Entry *entry, Pb__Record *record, Fault *why) {
+    for (size_t i = 0; i < entry->edge_count; i++) {
+        if (!list_linked(&entry->edges[i].in_parent))
+            continue;
+        fault_set(why, 0, "after job %" PRIu64, entry->edges[i].parent->id);
+        if (entry->unmet_edges > 1)
+            fault_set(why, 0, "%s and %zu more", why->message, entry->unmet_edges - 1);
+        return;
+    }
+    record->next_at = entry->progress.not_before_at;
+    if (entry->progress.failures > 0)
+        fault_set(why, 0, "back-off before retry %u of %u", entry->progress.failures,
+                  record->retry);
+}
+
+static void explain_queued(const Entry *entry, Pb__Record *record, Fault *why) {
+    const Registry *registry = entry->registry;
+    const JobQueue *queue = entry->queue;
+    uint64_t running = queue->counts[PB__STATE__STATE_RUNNING];
+
+    if (queue->settings.paused) {
+        fault_set(why, 0, "the queue is paused");
+    } else if (running >= queue_limit(queue)) {
+        fault_set(why, 0, "the queue is at its limit of %u", queue_limit(queue));
+    } else if (registry->commits.fault.number) {
+        *why = registry->commits.fault;
+    } else if (registry->runner.fault.number) {
+        *why = registry->runner.fault;
+    } else if (queue->settings.rate) {
+        fault_set(why, 0, "the queue is at its rate");
+    } else {
+        fault_set(why, 0, "about to start");
+    }
+}
+
+static void add_live(Pb__Record *record, const Entry *entry, Copier *copier) {
+    Fault why;
+
+    *why.message = '\0';
+    if (record->state == PB__STATE__STATE_WAITING) {
+        explain_waiting(entry, record, &why);
+    } else if (record->state == PB__STATE__STATE_QUEUED) {
+        explain_queued(entry, record, &why);
+    } else {
+        uint64_t now = clock_read(CLOCK_REALTIME), started_at = entry->progress.started_at;
+        record->attempt++;
+        record->pid = entry->pid;
+        record->slot = entry->slot;
+        record->started_at = started_at;
+        record->ran_ns = started_at && now > started_at ? now - started_at : 0;
+        record->log_cut = false;
+        if (entry->progress.cancelling)
+            fault_set(&why, 0, "being cancelled");
+    }
+    record->reason = copy_string(copier, why.message);
+}
+
+/* ---- Whole records ---- */
+
+static Pb__Record *record_new(uint64_t id, const Pb__Job *spec, ProtobufCBinaryData input,
+                              const Pb__Progress *progress, Copier *copier) {
+    Pb__Record *record = copy(copier, &(Pb__Record)PB__RECORD__INIT, sizeof(*record));
+    if (!record)
+        return NULL;
+    record->id = id;
+    add_spec(record, spec, input, copier);
+    add_progress(record, progress, copier);
+    return copier->failed ? NULL : record;
+}
+
+Pb__Record *record_of_entry(const Entry *entry, bool whole, Arena *arena) {
+    Copier copier = {.arena = arena};
+
+    Pb__Record *record =
+        record_new(entry->id, entry_spec(entry), entry->input, &entry->progress, &copier);
+    if (record && whole)
+        record->directory = copy_bytes(&copier, entry->template->origin->directory);
+    if (record && !entry_has_ended(entry))
+        add_live(record, entry, &copier);
+    return copier.failed ? NULL : record;
+}
+
+int record_of_row(Registry *registry, const Value *columns, Arena *arena, Pb__Record **ret) {
+    uint64_t id = columns[COLUMN_ID].integer;
+    const Pb__Progress *progress;
+    const Pb__Job *spec;
+
+    const Entry *entry = entry_by_id(registry, id);
+    if (entry) {
+        *ret = entry->removed ? NULL : record_of_entry(entry, false, arena);
+        return *ret || entry->removed ? 0 : -ENOMEM;
+    }
+
+    int r = spec_unpack(value_as_blob(columns[COLUMN_SPEC]), arena, &spec)
+                ?: message_unpack(value_as_blob(columns[COLUMN_PROGRESS]),
+                                  &pb__progress__descriptor, arena, &progress);
+    if (r != 0)
+        return r;
+    *ret = record_new(id, spec, value_as_blob(columns[COLUMN_INPUT]), progress,
+                      &(Copier){.arena = arena});
+    return *ret ? 0 : -ENOMEM;
+}
+
+Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena) {
+    Copier copier = {.arena = arena};
+    Pb__QueueStatus status = PB__QUEUE_STATUS__INIT;
+
+    status.name = copy_string(&copier, queue->name);
+    status.limit = queue_limit(queue);
+    status.rate = queue->settings.rate;
+    status.period_ns = queue->settings.period_ns;
+    status.paused = queue->settings.paused;
+    status.waiting = queue->counts[PB__STATE__STATE_WAITING];
+    status.queued = queue->counts[PB__STATE__STATE_QUEUED];
+    status.running = queue->counts[PB__STATE__STATE_RUNNING];
+    status.ended = queue->ended;
+    return copier.failed ? NULL : copy(&copier, &status, sizeof(status));
+}

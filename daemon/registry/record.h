@@ -1,0 +1,11 @@
+/* What a client is told about stored jobs and queues. Each result lives wholly in the arena. */
+#pragma once
+
+#include "registry/entry.h"
+
+/* NULL if memory runs out. */
+Pb__Record *record_of_entry(const Entry *entry, bool whole, Arena *arena);
+Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena);
+
+/* From a row of a listing, or from the entry if that is in memory. `*ret` is NULL if it is gone. */
+int record_of_row(Registry *registry, const Value *columns, Arena *arena, Pb__Record **ret);

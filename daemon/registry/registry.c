@@ -1,0 +1,122 @@
+#include "registry/registry.h"
+
+void registry_settle(Registry *registry) {
+    for (Entry *entry; (entry = LIST_POP(&registry->unsettled_entries, Entry, unsettled));)
+        entry_advance(entry);
+    for (JobQueue *queue; (queue = LIST_POP(&registry->unsettled_queues, JobQueue, unsettled));)
+        queue_dispatch(queue);
+}
+
+static void on_turn(Task *task) {
+    Registry *registry = CONTAINER_OF(task, Registry, turn);
+    registry_settle(registry);
+    commits_proceed(registry);
+}
+
+uint64_t registry_count(const Registry *registry, Pb__State state) {
+    uint64_t count = 0;
+    LIST_EACH(JobQueue, queue, &registry->queues, link)
+        count += queue->counts[state];
+    return count;
+}
+
+/* ---- Loading ---- */
+
+typedef struct Loading {
+    Registry *registry;
+    List entries; /* each is held until all have been activated */
+} Loading;
+
+static int load_totals(void *context, const Value *columns, size_t count) {
+    Registry *registry = context;
+    registry->last_id = columns[0].integer;
+    registry->expiry.oldest_at = columns[1].integer;
+    registry->last_ended_at = columns[2].integer;
+    registry->expiry.size = columns[3].integer;
+    return 0;
+}
+
+static int load_queue(void *registry, const Value *columns, size_t count) {
+    return queue_load(registry, value_as_blob(columns[0]), value_as_blob(columns[1]));
+}
+
+static int load_entry(void *context, const Value *columns, size_t count) {
+    Loading *loading = context;
+    Entry *entry;
+
+    int r = entry_load(loading->registry, columns, &entry);
+    if (r == 0)
+        list_append(&loading->entries, &entry->saving);
+    return r;
+}
+
+static int load_parents(Loading *loading, const Entry *entry, Fault *fault) {
+    Registry *registry = loading->registry;
+    int r = 0;
+
+    for (size_t i = 0; i < spec_parent_count(entry->template->spec) && r == 0; i++) {
+        Value id = value_of_integer(reference_id(spec_parent(entry->template->spec, i)));
+        if (!entry_by_id(registry, id.integer))
+            r = store_read(&registry->store, SQL_JOB_BY_ID, &id, load_entry, loading, fault);
+    }
+    return r;
+}
+
+static int load_entries(Registry *registry, Fault *fault) {
+    Loading loading = {.registry = registry, .entries = LIST_INIT(loading.entries)};
+
+    int r = store_read(&registry->store, SQL_LIVE_JOBS, NULL, load_entry, &loading, fault);
+    LIST_EACH(Entry, entry, &loading.entries, saving) {
+        if (r < 0 || entry_has_ended(entry))
+            continue;
+        r = load_parents(&loading, entry, fault);
+        if (r == 0 && entry_activate(entry) < 0)
+            r = fault_system(fault, ENOMEM, "cannot load the stored jobs");
+    }
+    for (Entry *entry; (entry = LIST_POP(&loading.entries, Entry, saving));) {
+        if (r == 0)
+            entry_resume(entry);
+        entry_drop(entry);
+    }
+    return r;
+}
+
+int registry_open(Registry *registry, Loop *loop, const char *state_folder, Retention retention,
+                  Fault *fault) {
+    *registry = (Registry){
+        .loop = loop,
+        .state_folder = state_folder,
+        .queues = LIST_INIT(registry->queues),
+        .unsettled_entries = LIST_INIT(registry->unsettled_entries),
+        .unsettled_queues = LIST_INIT(registry->unsettled_queues),
+    };
+    task_init(&registry->turn, on_turn);
+    commits_init(&registry->commits);
+    runner_init(&registry->runner);
+    expiry_init(&registry->expiry, retention);
+
+    Store *store = &registry->store;
+    int r = store_open(store, loop, state_folder, fault)
+                ?: store_read(store, SQL_TOTALS, NULL, load_totals, registry, fault)
+                ?: store_read(store, SQL_QUEUES, NULL, load_queue, registry, fault)
+                ?: load_entries(registry, fault);
+    if (r == 0 && !queue_get(registry, DEFAULT_QUEUE))
+        r = fault_system(fault, ENOMEM, "cannot make the default queue");
+
+    registry->closing = r < 0;
+    if (r == 0)
+        expiry_schedule(registry);
+    return r;
+}
+
+void registry_close(Registry *registry) {
+    /* After a failed start nothing may be written. */
+    if (!registry->closing) {
+        registry->closing = true;
+        LIST_EACH(JobQueue, queue, &registry->queues, link)
+            queue_unmark(queue);
+        commits_finish(registry);
+    }
+    runner_close(registry);
+    store_close(&registry->store);
+}

@@ -1,0 +1,47 @@
+/*
+ * Stored jobs. The live ones are in memory, which is the truth, and the store follows it (commit.h).
+ * One that has ended stays in memory only while something holds it.
+ */
+#pragma once
+
+#include "job/runtime.h"
+#include "registry/commit.h"
+#include "registry/entry.h"
+#include "registry/expiry.h"
+#include "registry/queue.h"
+#include "registry/runner.h"
+
+struct Registry {
+    Loop *loop;
+    const char *state_folder;
+    Store store;
+    Commits commits;
+    Runner runner;
+    Expiry expiry;
+
+    void *entries, *names, *templates, *origins, *queues_by_name; /* tsearch(3) trees */
+    List queues;
+    size_t queue_count, live_count;
+    uint64_t last_id, last_ended_at;
+
+    /* Those that may be able to move on. Working through lists keeps long chains off the stack. */
+    List unsettled_entries, unsettled_queues;
+    Task turn;
+    bool closing;
+};
+
+/* Loads the live jobs, and sets them going. Call registry_close() whether or not it succeeds. */
+int registry_open(Registry *registry, Loop *loop, const char *state_folder, Retention retention,
+                  Fault *fault);
+
+/* Stores what has changed. Running commands go on, and the memory goes with the process. */
+void registry_close(Registry *registry);
+
+static inline void registry_wake(Registry *registry) {
+    loop_defer(registry->loop, &registry->turn);
+}
+
+void registry_settle(Registry *registry);
+
+/* How many stored jobs are in a state before STATE_OK. */
+uint64_t registry_count(const Registry *registry, Pb__State state);

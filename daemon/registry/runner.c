@@ -1,0 +1,191 @@
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "keeper/keeper.h"
+#include "proto/base/socket.h"
+#include "registry/command.h"
+#include "registry/registry.h"
+
+#define RECONNECT_PAUSE NS_PER_S
+
+enum {
+    PROMPT_RECONNECTS = 3 /* a keeper that we reach may be exiting at that moment */
+};
+
+#define KEEPER_REQUEST(CASE, member, value)                                                        \
+    (&(Pb__KeeperRequest){PROTOBUF_C_MESSAGE_INIT(&pb__keeper_request__descriptor),                \
+                          .body_case = PB__KEEPER_REQUEST__BODY_##CASE, .member = (value)})
+
+static bool is_connected(const Runner *runner) {
+    return runner->channel.watcher.fd >= 0;
+}
+
+static void disconnect(Registry *registry, int error) {
+    Runner *runner = &registry->runner;
+
+    if (is_connected(runner))
+        channel_close(&runner->channel);
+    task_stop(&runner->flush);
+    runner->epoch = 0;
+    bool prompt = ++runner->failures <= PROMPT_RECONNECTS;
+    if (!prompt)
+        fault_system(&runner->fault, -error, "cannot reach the keeper process");
+    loop_start_timer(registry->loop, &runner->reconnect,
+                     clock_now() + (prompt ? 0 : RECONNECT_PAUSE));
+}
+
+static void on_reconnect(Task *task) {
+    Registry *registry = CONTAINER_OF(task, Registry, runner.reconnect.task);
+    if (registry_count(registry, PB__STATE__STATE_RUNNING) > 0 ||
+        registry_count(registry, PB__STATE__STATE_QUEUED) > 0)
+        runner_is_ready(registry);
+}
+
+/* ---- Sending ---- */
+
+static void on_flush(Task *task) {
+    Registry *registry = CONTAINER_OF(task, Registry, runner.flush);
+    int r = channel_write(&registry->runner.channel);
+    if (r < 0)
+        disconnect(registry, r);
+}
+
+/* Losing the connection is the one way to take back a request that is half queued. */
+static void send_request(Registry *registry, const Pb__KeeperRequest *request) {
+    Runner *runner = &registry->runner;
+
+    if (!is_connected(runner))
+        return;
+    int r = frame_put(&runner->channel.out, &request->base);
+    if (r < 0)
+        disconnect(registry, r);
+    else
+        loop_defer(registry->loop, &runner->flush);
+}
+
+int runner_start(Registry *registry, const Pb__Start *start, const Parcel *streams) {
+    if (streams) {
+        Parcel *copies = parcel_new(streams->fds, streams->count);
+        if (!copies)
+            return -errno;
+        channel_attach(&registry->runner.channel, copies);
+    }
+    send_request(registry, KEEPER_REQUEST(START, start, (Pb__Start *)start));
+    return 0;
+}
+
+void runner_stop(Registry *registry, const Pb__Attempt *attempt) {
+    send_request(registry, KEEPER_REQUEST(STOP, stop, (Pb__Attempt *)attempt));
+}
+
+void runner_forget(Registry *registry, uint64_t job, uint32_t number) {
+    Pb__Attempt attempt = PB__ATTEMPT__INIT;
+    attempt.job = job;
+    attempt.number = number;
+    send_request(registry, KEEPER_REQUEST(FORGET, forget, &attempt));
+}
+
+/* ---- Receiving ---- */
+
+static void on_synced(Registry *registry, uint64_t epoch) {
+    Runner *runner = &registry->runner;
+
+    runner->epoch = epoch;
+    runner->failures = 0;
+    runner->fault.number = 0;
+    LIST_EACH(JobQueue, queue, &registry->queues, link) {
+        LIST_EACH(Entry, entry, &queue->running, in_running)
+            command_reconcile(entry, epoch);
+        queue_unmark(queue);
+    }
+    commits_resume(registry);
+}
+
+static int handle_next_reply(Registry *registry) {
+    Arena arena = {0};
+    ProtobufCMessage *message;
+
+    int r = frame_take(&registry->runner.channel.in, &pb__keeper_reply__descriptor, &arena, &message);
+    const Pb__KeeperReply *reply = r > 0 ? (Pb__KeeperReply *)message : NULL;
+    if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_RUN && reply->run->attempt)
+        command_report(registry, reply->run);
+    else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_SYNCED)
+        on_synced(registry, reply->synced->epoch);
+    arena_free(&arena);
+    return r;
+}
+
+static void on_ready(Watcher *watcher, uint32_t events) {
+    Registry *registry = CONTAINER_OF(watcher, Registry, runner.channel.watcher);
+    Runner *runner = &registry->runner;
+
+    int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&runner->channel) : 0;
+    while (r >= 0 && frame_ready(&runner->channel.in))
+        r = handle_next_reply(registry);
+    if (r < 0)
+        disconnect(registry, r);
+    else if (events & EPOLLOUT && is_connected(runner))
+        loop_defer(registry->loop, &runner->flush);
+}
+
+/* ---- Connecting ---- */
+
+/* It gets its socket ready-made, so that we can connect without waiting for it. */
+static int spawn_keeper(const char *state_folder, const char *path) {
+    char *argv[] = {KEEPER_NAME, (char *)state_folder, NULL};
+    posix_spawn_file_actions_t actions;
+    pid_t ignored;
+
+    AUTO_CLOSE int listener = socket_listen(path, S_IRUSR | S_IWUSR);
+    if (listener < 0)
+        return listener;
+    posix_spawn_file_actions_init(&actions);
+    int error = posix_spawn_file_actions_adddup2(&actions, listener, KEEPER_LISTENER_FD)
+                    ?: posix_spawn(&ignored, "/proc/self/exe", &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return -error;
+}
+
+static int connect_to_keeper(Registry *registry) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/" KEEPER_SOCKET, registry->state_folder);
+
+    int fd = socket_connect(path, SOCK_NONBLOCK);
+    if (fd == -ENOENT || fd == -ECONNREFUSED)
+        fd = spawn_keeper(registry->state_folder, path) ?: socket_connect(path, SOCK_NONBLOCK);
+    if (fd < 0)
+        return fd;
+
+    LIST_EACH(JobQueue, queue, &registry->queues, link)
+        LIST_EACH(Entry, entry, &queue->running, in_running)
+            entry->confirmed = false;
+    return channel_open(&registry->runner.channel, registry->loop, fd, on_ready);
+}
+
+bool runner_is_ready(Registry *registry) {
+    Runner *runner = &registry->runner;
+
+    if (!is_connected(runner) && !task_queued(&runner->reconnect.task)) {
+        int r = connect_to_keeper(registry);
+        if (r < 0)
+            disconnect(registry, r);
+    }
+    return runner->epoch != 0;
+}
+
+void runner_init(Runner *runner) {
+    *runner = (Runner){.channel.watcher.fd = -1};
+    task_init(&runner->flush, on_flush);
+    task_init(&runner->reconnect.task, on_reconnect);
+}
+
+void runner_close(Registry *registry) {
+    Runner *runner = &registry->runner;
+
+    if (is_connected(runner)) {
+        channel_write(&runner->channel);
+        channel_close(&runner->channel);
+    }
+}

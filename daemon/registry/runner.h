@@ -1,0 +1,29 @@
+/* The daemon's connection to its keeper, which it finds or starts when it first needs one. */
+#pragma once
+
+#include "keeper.pb-c.h"
+#include "loop/channel.h"
+#include "proto/base/fault.h"
+#include "registry/template.h"
+
+typedef struct Runner {
+    Channel channel;
+    Task flush;
+    Timer reconnect;
+    uint64_t epoch; /* 0 until the keeper has told what it knows */
+    unsigned failures; /* in a row */
+    Fault fault;
+} Runner;
+
+void runner_init(Runner *runner);
+void runner_close(Registry *registry);
+
+/* If it is not, this sets about it. Every queue is unsettled when it is. */
+bool runner_is_ready(Registry *registry);
+
+/* Passes on copies of `streams`, which may be NULL. */
+int runner_start(Registry *registry, const Pb__Start *start, const Parcel *streams);
+
+/* These are lost with the connection, and are made good when the next one is reconciled. */
+void runner_stop(Registry *registry, const Pb__Attempt *attempt);
+void runner_forget(Registry *registry, uint64_t job, uint32_t number);

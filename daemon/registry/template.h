@@ -1,0 +1,59 @@
+/* What does not change about a stored job. The jobs of one `--each` share it. */
+#pragma once
+
+#include "proto/frame.h"
+
+#define DEFAULT_QUEUE "default"
+
+typedef struct Registry Registry;
+
+/* A packed Caller. Equal ones are kept once, since an environment dwarfs the rest of a job. */
+typedef struct Origin {
+    ProtobufCBinaryData packed;
+    ProtobufCBinaryData directory;
+    unsigned references;
+    uint8_t bytes[];
+} Origin;
+
+typedef struct Template {
+    uint64_t id; /* that of its first job */
+    Registry *registry;
+    unsigned references;
+    bool stored;
+    Origin *origin;
+    const Pb__Job *spec; /* with ids in place of the names of other jobs */
+    ProtobufCBinaryData packed, stdin_bytes;
+    Arena arena;
+} Template;
+
+/* The one with that id, which is made from copies of the rest if it is not in memory. */
+int template_get(Registry *registry, uint64_t id, ProtobufCBinaryData spec,
+                 ProtobufCBinaryData caller, ProtobufCBinaryData stdin_bytes, Template **ret);
+void template_drop(Template *template);
+
+/* As message_unpack(), but it refuses a description of anything that cannot be stored. */
+int spec_unpack(ProtobufCBinaryData packed, Arena *arena, const Pb__Job **ret);
+
+static inline const char *spec_name(const Pb__Job *spec) {
+    return spec->exec->name;
+}
+
+static inline const char *spec_queue(const Pb__Job *spec) {
+    return *spec->exec->queue ? spec->exec->queue : DEFAULT_QUEUE;
+}
+
+/* The jobs that it waits for: first those that must end `ok`, and then the others. */
+static inline size_t spec_parent_count(const Pb__Job *spec) {
+    return spec->exec->n_after + spec->exec->n_after_any;
+}
+
+static inline const char *spec_parent(const Pb__Job *spec, size_t index) {
+    const Pb__Exec *exec = spec->exec;
+    return index < exec->n_after ? exec->after[index] : exec->after_any[index - exec->n_after];
+}
+
+/* The id that a reference spells, or 0 if it is a name. */
+uint64_t reference_id(const char *reference);
+
+/* The cause for refusing the name of a job or a queue, or NULL. */
+const char *name_check(const char *name);
