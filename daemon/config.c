@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proto/duration.h"
+
 enum {
     EXIT_USAGE = 125
 };
@@ -20,7 +22,26 @@ static const char help[] =
     "\n"
     "Environment:\n"
     "  PHASE_STATE_DIR  The state folder (default: ~/.local/state/phased)\n"
-    "  PHASE_SOCKET     Listen here, besides the socket in the state folder\n";
+    "  PHASE_SOCKET     Listen here, besides the socket in the state folder\n"
+    "  PHASE_KEEP_FOR   How long to keep ended jobs and their logs (default: 30 days)\n"
+    "  PHASE_KEEP_MIB   How much room they may take together, in MiB (default: 2048)\n";
+
+static Retention read_retention(void) {
+    Retention retention = {LIMIT_KEPT_AGE, LIMIT_KEPT_SIZE};
+    const char *age = getenv("PHASE_KEEP_FOR"), *size = getenv("PHASE_KEEP_MIB");
+    Fault fault;
+
+    if (age && *age && duration_parse(age, &retention.age, &fault) < 0)
+        errx(EXIT_USAGE, "PHASE_KEEP_FOR: %s", fault.message);
+    if (size && *size) {
+        char *end;
+        unsigned long long mebibytes = strtoull(size, &end, 10);
+        if (*end || mebibytes > UINT32_MAX)
+            errx(EXIT_USAGE, "PHASE_KEEP_MIB must be a whole number of MiB, such as 2048");
+        retention.size = mebibytes * MIB;
+    }
+    return retention;
+}
 
 Config config_parse(int argc, char **argv) {
     static const struct option options[] = {
@@ -48,5 +69,6 @@ Config config_parse(int argc, char **argv) {
     }
     if (optind < argc)
         errx(EXIT_USAGE, "no argument is expected: see phased --help");
+    config.retention = read_retention();
     return config;
 }

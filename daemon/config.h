@@ -1,10 +1,11 @@
 /* The daemon's options. Its limits are in proto/limits.h. */
 #pragma once
 
-#include <stdbool.h>
+#include "registry/expiry.h"
 
 typedef struct Config {
     bool background;
+    Retention retention;
 } Config;
 
 /* Exits after --help, --version or bad usage. */

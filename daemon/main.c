@@ -9,9 +9,12 @@
 #include "background.h"
 #include "config.h"
 #include "home.h"
+#include "keeper/keeper.h"
+#include "registry/registry.h"
 #include "server/server.h"
 
 static Runtime runtime;
+static Registry registry;
 
 static void require(int result, const char *action) {
     if (result < 0)
@@ -25,15 +28,20 @@ static void prepare_process(void) {
         continue;
     fd_close(&fd);
 
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
+    /* The keeper is our only child, and its status tells nothing that its socket does not. */
+    signal(SIGCHLD, SIG_IGN);
 
     /* Every file is made with a mode of its own: private, or by the umask of a client. */
     umask(0);
     require(chdir("/") < 0 ? -errno : 0, "change to the root directory");
+}
+
+/* Returns the limit as it was. */
+static uint64_t raise_descriptor_limit(void) {
+    struct rlimit limit;
+    require(getrlimit(RLIMIT_NOFILE, &limit) < 0 ? -errno : 0, "read the limit on descriptors");
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit.rlim_cur;
 }
 
 static void on_stop_signal(SignalListener *listener) {
@@ -44,6 +52,7 @@ static void start_runtime(void) {
     static SignalListener terminate = {.caught = on_stop_signal};
     static SignalListener interrupt = {.caught = on_stop_signal};
 
+    runtime.registry = &registry;
     list_init(&runtime.observers);
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
@@ -78,9 +87,12 @@ static int serve(const Config *config, const Places *places, Fault *fault) {
 
 int main(int argc, char **argv) {
     static Places places;
-    Config config = config_parse(argc, argv);
     Fault fault;
 
+    if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
+        return keeper_main(argv[1]);
+
+    Config config = config_parse(argc, argv);
     if (config.background)
         background_drop_descriptors();
     if (places_find(&places, &fault) < 0)
@@ -95,8 +107,11 @@ int main(int argc, char **argv) {
     if (config.background)
         require(background_enter(), "detach");
 
+    RegistryOptions options = {places.state, config.retention, raise_descriptor_limit()};
     start_runtime();
-    int r = serve(&config, &places, &fault);
+    int r =
+        registry_open(&registry, &runtime.loop, options, &fault) ?: serve(&config, &places, &fault);
+    registry_close(&registry);
     stop_runtime();
     if (r < 0)
         errx(EXIT_FAILURE, "%s", fault.message);

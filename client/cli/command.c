@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "cli/die.h"
-#include "cli/duration.h"
+#include "proto/duration.h"
 
 static const Option help_option = {"help", 'h', NULL, "Show this help"};
 

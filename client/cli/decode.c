@@ -4,7 +4,7 @@
 
 #include "cli/base64.h"
 #include "cli/die.h"
-#include "cli/duration.h"
+#include "proto/duration.h"
 #include "proto/limits.h"
 
 void choices_add(Choices *choices, int length, const char *name) {

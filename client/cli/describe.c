@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "cli/duration.h"
 #include "cli/text.h"
+#include "proto/duration.h"
 
 enum {
     EXCERPT_COLUMNS = 32

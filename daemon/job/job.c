@@ -165,10 +165,10 @@ static void job_call_back(Task *task) {
         error = error_message(batch->error, batch->error_message);
         event.error = &error;
         detailed = true;
-    } else if (job->status == PB__STATUS__STATUS_OK) {
-        job->firings++;
-        detailed = batch->kind->report && batch->kind->report(job, &event);
     }
+    job->firings += job->status == PB__STATUS__STATUS_OK;
+    if (batch->kind->report && (job->status == PB__STATUS__STATUS_OK || batch->kind->reports_all))
+        detailed |= batch->kind->report(job, &event);
     job_deliver(job, &event, !detailed);
 }
 
@@ -290,7 +290,7 @@ bool job_notify_or_fail(Job *job, const void *bytes, size_t size) {
 
 /* ---- Cancels and timeouts ---- */
 
-static void job_close(Job *job, Pb__Status status) {
+void job_close(Job *job, Pb__Status status) {
     const Kind *kind = job->batch->kind;
 
     if (job->state >= JOB_CLOSING)

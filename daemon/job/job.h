@@ -121,6 +121,8 @@ static inline bool job_count_reached(const Job *job, uint32_t count) {
 void job_hold(Job *job);
 void job_drop(Job *job);
 
+/* Ends the job in `close`, as CANCELLED or TIMEOUT, unless it is too late for that. */
+void job_close(Job *job, Pb__Status status);
 void job_cancel(Job *job);
 
 /* If the kind had to turn down a cancel or a timeout, tries it once more. */

@@ -4,11 +4,12 @@
 #include "job/job.h"
 
 struct Kind {
-    size_t size;     /* of the kind's own struct, which begins with a Job and starts as zeros */
-    bool bulk;       /* takes Job.copies */
-    bool silent;     /* has no id and no events */
-    bool has_effect; /* once its result is known, a cancel cannot hide it */
-    unsigned descriptors; /* in Step.parcel, if a job comes with any */
+    size_t size;      /* of the kind's own struct, which begins with a Job and starts as zeros */
+    bool bulk;        /* takes Job.copies */
+    bool silent;      /* has no id and no events */
+    bool has_effect;  /* once its result is known, a cancel cannot hide it */
+    bool reports_all; /* `report` also gets the events that are not `ok` */
+    unsigned descriptors; /* the most that a job may come with, in Step.parcel */
 
     /* The cause for refusing the description, or NULL. */
     const char *(*validate)(const Step *step);

@@ -56,7 +56,7 @@ Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, 
 static const char *check_parcel(const Step *step) {
     switch (step->parcel->error) {
     case 0:
-        return step->parcel->count == step->kind->descriptors
+        return step->parcel->count <= step->kind->descriptors
                    ? NULL
                    : "this kind does not take that number of descriptors";
     case ETOOMANYREFS:

@@ -15,5 +15,4 @@ typedef struct Runtime {
     uint64_t jobs;   /* that have not ended */
     Inotify inotify;
     struct Registry *registry; /* of stored jobs */
-    uint64_t jobs; /* that have not ended */
 } Runtime;

@@ -1,6 +1,7 @@
 /*
  * The keeper: one small process that starts commands, writes their logs, reaps them, and keeps each
- * result until the daemon has stored it. So commands outlive the daemon, and no fork stalls a timer.
+ * result until the daemon has stored it. So commands outlive the daemon, and no fork stalls a
+ * timer.
  */
 #pragma once
 

@@ -13,6 +13,9 @@ const Kind *kind_of(const Pb__Job *spec) {
         [PB__JOB__KIND_PID] = &pid_kind,         [PB__JOB__KIND_SIGNAL] = &signal_kind,
         [PB__JOB__KIND_ON] = &on_kind,           [PB__JOB__KIND_EMIT] = &emit_kind,
         [PB__JOB__KIND_OBSERVE] = &observe_kind, [PB__JOB__KIND_WATCH] = &watch_kind,
+        [PB__JOB__KIND_EXEC] = &exec_kind,       [PB__JOB__KIND_AWAIT] = &await_kind,
+        [PB__JOB__KIND_MANAGE] = &manage_kind,   [PB__JOB__KIND_LIST_JOBS] = &listing_kind,
+        [PB__JOB__KIND_QUEUE] = &queue_kind,
     };
     return spec->kind_case < ARRAY_SIZE(kinds) ? kinds[spec->kind_case] : NULL;
 }

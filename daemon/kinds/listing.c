@@ -84,10 +84,10 @@ static void read_page(Job *job) {
     uint32_t states = wanted_states(spec);
 
     store_reset(&listing->request);
-    listing->page = STORE_ADD(&listing->request,
-                              states & ~LIVE_STATES ? SQL_LIST_JOBS : SQL_LIST_LIVE_JOBS,
-                              value_of_integer(listing->last_id), value_of_text(spec->queue),
-                              value_of_integer(states | (states & LIVE_STATES ? 1 : 0)));
+    listing->page =
+        STORE_ADD(&listing->request, states & ~LIVE_STATES ? SQL_LIST_JOBS : SQL_LIST_LIVE_JOBS,
+                  value_of_integer(listing->last_id), value_of_text(spec->queue),
+                  value_of_integer(states | (states & LIVE_STATES ? 1 : 0)));
     job_hold(job);
     store_submit(&job_runtime(job)->registry->store, &listing->request, on_page);
 }

@@ -75,7 +75,8 @@ static bool is_same_job(const Template *a, const Template *b, bool with_environm
 
 static int check_room(Registry *registry, const Template *template, size_t count, Fault *fault) {
     if (registry->live_count + count > LIMIT_LIVE_JOBS)
-        return fault_set(fault, EDQUOT, "the limit of %u stored jobs that have not ended is reached",
+        return fault_set(fault, EDQUOT,
+                         "the limit of %u stored jobs that have not ended is reached",
                          LIMIT_LIVE_JOBS);
     return queue_check_room(registry, spec_queue(template->spec), fault);
 }
@@ -109,7 +110,8 @@ static int add_all(Template *template, const Pb__Exec *exec, const Entry *replac
     start.replaces = replaced ? replaced->id : 0;
 
     for (size_t i = 0; i < added.count; i++) {
-        Entry *entry = add_entry(template, exec->each ? exec->inputs[i] : bytes_of(NULL, 0), &start);
+        Entry *entry =
+            add_entry(template, exec->each ? exec->inputs[i] : bytes_of(NULL, 0), &start);
         if (!entry) {
             while (i-- > 0)
                 entry_remove(entry_by_id(registry, template->id + i));

@@ -203,6 +203,7 @@ static int send_start(Entry *entry, Arena *scratch) {
     start.stdin = entry->template->stdin_bytes;
     start.output = exec->output;
     start.timeout_ns = exec->timeout_ns;
+    start.open_files = entry->registry->options.open_files;
     start.attached = entry->progress.attached;
     start.streams = entry->streams ? entry->stream_mask : 0;
     entry->progress.passed_through = start.streams > 1;

@@ -190,7 +190,7 @@ static void remove_dead_logs(StoreRequest *request) {
     const uint64_t *ids = buffer_data(dead_logs);
 
     for (size_t i = 0; i < buffer_size(dead_logs) / sizeof(*ids); i++)
-        log_remove(registry->state_folder, ids[i]);
+        log_remove(registry->options.state_folder, ids[i]);
     buffer_free(dead_logs);
 }
 

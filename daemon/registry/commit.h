@@ -67,7 +67,8 @@ void commits_finish(Registry *registry);
 void commits_pause(Registry *registry);
 void commits_resume(Registry *registry);
 
-void operation_submit(Registry *registry, Operation *operation, const OperationType *type, Job *job);
+void operation_submit(Registry *registry, Operation *operation, const OperationType *type,
+                      Job *job);
 
 void entry_save(Entry *entry, Urgency urgency);
 void queue_save(JobQueue *queue, Urgency urgency);

@@ -14,8 +14,8 @@ struct JobQueue {
     Pb__QueueSettings settings;
     List link;
 
-    Heap marked, unmarked; /* the QUEUED entries */
-    List running;          /* by slot */
+    Heap marked, unmarked;                    /* the QUEUED entries */
+    List running;                             /* by slot */
     uint64_t counts[PB__STATE__STATE_OK + 1]; /* the last: ended, but not yet on disk */
     uint64_t ended;
     List waiters; /* tasks that run once it has no entry */

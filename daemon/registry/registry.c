@@ -81,11 +81,10 @@ static int load_entries(Registry *registry, Fault *fault) {
     return r;
 }
 
-int registry_open(Registry *registry, Loop *loop, const char *state_folder, Retention retention,
-                  Fault *fault) {
+int registry_open(Registry *registry, Loop *loop, RegistryOptions options, Fault *fault) {
     *registry = (Registry){
         .loop = loop,
-        .state_folder = state_folder,
+        .options = options,
         .queues = LIST_INIT(registry->queues),
         .unsettled_entries = LIST_INIT(registry->unsettled_entries),
         .unsettled_queues = LIST_INIT(registry->unsettled_queues),
@@ -93,10 +92,10 @@ int registry_open(Registry *registry, Loop *loop, const char *state_folder, Rete
     task_init(&registry->turn, on_turn);
     commits_init(&registry->commits);
     runner_init(&registry->runner);
-    expiry_init(&registry->expiry, retention);
+    expiry_init(&registry->expiry, options.retention);
 
     Store *store = &registry->store;
-    int r = store_open(store, loop, state_folder, fault)
+    int r = store_open(store, loop, options.state_folder, fault)
                 ?: store_read(store, SQL_TOTALS, NULL, load_totals, registry, fault)
                 ?: store_read(store, SQL_QUEUES, NULL, load_queue, registry, fault)
                 ?: load_entries(registry, fault);

@@ -1,6 +1,6 @@
 /*
- * Stored jobs. The live ones are in memory, which is the truth, and the store follows it (commit.h).
- * One that has ended stays in memory only while something holds it.
+ * Stored jobs. The live ones are in memory, which is the truth, and the store follows it
+ * (commit.h). One that has ended stays in memory only while something holds it.
  */
 #pragma once
 
@@ -11,9 +11,15 @@
 #include "registry/queue.h"
 #include "registry/runner.h"
 
+typedef struct RegistryOptions {
+    const char *state_folder;
+    Retention retention;
+    uint64_t open_files; /* the limit that commands get */
+} RegistryOptions;
+
 struct Registry {
     Loop *loop;
-    const char *state_folder;
+    RegistryOptions options;
     Store store;
     Commits commits;
     Runner runner;
@@ -31,8 +37,7 @@ struct Registry {
 };
 
 /* Loads the live jobs, and sets them going. Call registry_close() whether or not it succeeds. */
-int registry_open(Registry *registry, Loop *loop, const char *state_folder, Retention retention,
-                  Fault *fault);
+int registry_open(Registry *registry, Loop *loop, RegistryOptions options, Fault *fault);
 
 /* Stores what has changed. Running commands go on, and the memory goes with the process. */
 void registry_close(Registry *registry);

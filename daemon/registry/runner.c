@@ -14,8 +14,8 @@ enum {
     PROMPT_RECONNECTS = 3 /* a keeper that we reach may be exiting at that moment */
 };
 
-#define KEEPER_REQUEST(CASE, member, value)                                                        \
-    (&(Pb__KeeperRequest){PROTOBUF_C_MESSAGE_INIT(&pb__keeper_request__descriptor),                \
+#define KEEPER_REQUEST(CASE, member, value)                                         \
+    (&(Pb__KeeperRequest){PROTOBUF_C_MESSAGE_INIT(&pb__keeper_request__descriptor), \
                           .body_case = PB__KEEPER_REQUEST__BODY_##CASE, .member = (value)})
 
 static bool is_connected(const Runner *runner) {
@@ -107,7 +107,8 @@ static int handle_next_reply(Registry *registry) {
     Arena arena = {0};
     ProtobufCMessage *message;
 
-    int r = frame_take(&registry->runner.channel.in, &pb__keeper_reply__descriptor, &arena, &message);
+    int r =
+        frame_take(&registry->runner.channel.in, &pb__keeper_reply__descriptor, &arena, &message);
     const Pb__KeeperReply *reply = r > 0 ? (Pb__KeeperReply *)message : NULL;
     if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_RUN && reply->run->attempt)
         command_report(registry, reply->run);
@@ -150,11 +151,12 @@ static int spawn_keeper(const char *state_folder, const char *path) {
 
 static int connect_to_keeper(Registry *registry) {
     char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/" KEEPER_SOCKET, registry->state_folder);
+    snprintf(path, sizeof(path), "%s/" KEEPER_SOCKET, registry->options.state_folder);
 
     int fd = socket_connect(path, SOCK_NONBLOCK);
     if (fd == -ENOENT || fd == -ECONNREFUSED)
-        fd = spawn_keeper(registry->state_folder, path) ?: socket_connect(path, SOCK_NONBLOCK);
+        fd = spawn_keeper(registry->options.state_folder, path)
+                 ?: socket_connect(path, SOCK_NONBLOCK);
     if (fd < 0)
         return fd;
 

@@ -10,7 +10,7 @@ typedef struct Runner {
     Channel channel;
     Task flush;
     Timer reconnect;
-    uint64_t epoch; /* 0 until the keeper has told what it knows */
+    uint64_t epoch;    /* 0 until the keeper has told what it knows */
     unsigned failures; /* in a row */
     Fault fault;
 } Runner;

@@ -33,8 +33,8 @@ const int sql_format = ARRAY_SIZE(sql_migrations);
 
 #define JOB_COLUMNS "SELECT jobs.id, progress, input, specs.spec"
 #define FROM_JOBS " FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-#define WHOLE_JOBS                                                                                 \
-    JOB_COLUMNS ", specs.id, callers.caller, stdin" FROM_JOBS                                      \
+#define WHOLE_JOBS                                            \
+    JOB_COLUMNS ", specs.id, callers.caller, stdin" FROM_JOBS \
                 " CROSS JOIN callers ON callers.id = specs.caller"
 #define LISTED "jobs.id > ?1 AND ?2 IN ('', queue) AND ?3 >> state & 1 ORDER BY jobs.id LIMIT 256"
 
@@ -45,7 +45,8 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_ROLLBACK] = "ROLLBACK",
 
     [SQL_ADD_CALLER] = "INSERT OR IGNORE INTO callers (caller) VALUES (?)",
-    [SQL_ADD_SPEC] = "INSERT INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
+    [SQL_ADD_SPEC] =
+        "INSERT INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
     [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SQL_UPDATE_JOB] =
         "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5 WHERE id = ?1",

@@ -31,9 +31,9 @@ typedef struct StoreRequest {
     Store *store;
     Arena arena; /* holds the statements and their results */
     Statement *first, *last;
-    bool writes;                                    /* then it is one transaction, and is synced */
+    bool writes;                                   /* then it is one transaction, and is synced */
     void (*prepare)(struct StoreRequest *request); /* if set, runs on the store's thread first */
-    Fault fault;                                    /* its number is 0 after a success */
+    Fault fault;                                   /* its number is 0 after a success */
 } StoreRequest;
 
 /* Opens the file if it exists, so that its faults show at once. Call store_close() in any case. */
@@ -43,14 +43,15 @@ int store_open(Store *store, Loop *loop, const char *state_folder, Fault *fault)
 void store_finish(Store *store);
 void store_close(Store *store);
 
-/* A query that blocks, for use before the first request. A store that is not made yet has no rows. */
+/* A query that blocks, for use before the first request. A store that is not made yet has no rows.
+ */
 int store_read(Store *store, Sql sql, const Value *parameters, RowHandler *handler, void *context,
                Fault *fault);
 
 /* Copies the parameters. If memory runs out it gives NULL, and the request will fail. */
 Statement *store_add(StoreRequest *request, Sql sql, const Value *parameters, size_t count);
 
-#define STORE_ADD(request, sql, ...)                                                               \
+#define STORE_ADD(request, sql, ...) \
     store_add(request, sql, (Value[]){__VA_ARGS__}, sizeof((Value[]){__VA_ARGS__}) / sizeof(Value))
 
 /* `done` gets the request's `work.done`. */

@@ -1,4 +1,4 @@
-#include "cli/duration.h"
+#include "proto/duration.h"
 
 #include <inttypes.h>
 #include <stdio.h>
