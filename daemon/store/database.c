@@ -191,7 +191,6 @@ int database_run(Database *database, Sql sql, const Value *parameters, RowHandle
 }
 
 void database_roll_back(Database *database) {
-    Fault ignored;
-    if (database->connection && !sqlite3_get_autocommit(database->connection))
-        database_run(database, SQL_ROLLBACK, NULL, NULL, NULL, &ignored);
+    if (!sqlite3_get_autocommit(database->connection))
+        sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
 }

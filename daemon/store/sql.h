@@ -5,7 +5,6 @@
 typedef enum Sql {
     SQL_BEGIN,
     SQL_COMMIT,
-    SQL_ROLLBACK,
 
     SQL_ADD_CALLER, /* caller */
     SQL_ADD_SPEC,   /* id, caller, spec, stdin */
