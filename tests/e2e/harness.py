@@ -8,7 +8,9 @@ import socket
 import struct
 import subprocess
 import tempfile
+import time
 import unittest
+from contextlib import suppress
 from pathlib import Path
 
 import phase_pb2 as pb
@@ -64,6 +66,29 @@ def stop(process, number=signal.SIGKILL):
             return process.wait(PATIENCE)
         finally:
             process.kill()
+
+
+def until(condition):
+    """Polls for what has no event to wait on, and gives the condition's first true value."""
+    while not (value := condition()):
+        time.sleep(0.01)
+    return value
+
+
+def processes(matches):
+    """The living processes whose folder in /proc matches."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if int(folder.name) != os.getpid() and matches(folder):
+                found.append(int(folder.name))
+    return found
+
+
+def send_signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def frame(**body):
@@ -148,7 +173,25 @@ class ScratchTest(unittest.TestCase):
         os.chdir(self.work)
         os.environ["PHASE_STATE_DIR"] = str(self.state)
         self.addCleanup(os.chdir, ROOT)
+        self.addCleanup(self.end_commands)
         self.addCleanup(self.stop_demanded_daemon)
+
+    def keepers(self):
+        return processes(lambda folder: (folder / "cmdline").read_bytes().split(b"\0")[1:]
+                         == [bytes(self.state), b""])
+
+    def commands(self):
+        """All that runs in the test's working directory, which includes its clients."""
+        return processes(lambda folder: (folder / "cwd").readlink().is_relative_to(self.work))
+
+    def end_commands(self):
+        """The keeper must then exit by itself, which is when a sanitizer reports its leaks."""
+        signal.alarm(PATIENCE)
+        try:
+            until(lambda: send_signal(self.commands(), signal.SIGKILL)
+                  or not self.commands() + self.keepers())
+        finally:
+            send_signal(self.keepers(), signal.SIGKILL)
 
     def stop_demanded_daemon(self):
         """Waits for its end, because that is when a sanitizer reports leaks."""
