@@ -2,6 +2,7 @@
 
 PACKAGES_bench_headers := libev-dev libuv1-dev libhiredis-dev
 PACKAGES_bench := $(PACKAGES_bench_headers) python3 redis-server nodejs inotify-tools
+PACKAGES_bench += task-spooler parallel hyperfine
 
 # A program's name begins with what it measures, and that decides what it links. A peer's programs
 # are built only where its header is installed; the driver reports the others as skipped.

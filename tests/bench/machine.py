@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,7 @@ class Machine:
     scratch: Path
     client_cpu: int
     server_cpu: int
+    pinned: bool = True
 
     def program(self, name: str) -> str:
         return installed(self.build / "bench" / name)
@@ -68,8 +69,23 @@ class Machine:
         return self.output(self.build / "phasectl", *arguments, "--json")
 
     def output(self, *command: object) -> Any:
+        return json.loads(self.text(*command) or "null")
+
+    def text(self, *command: object) -> str:
         with self.client(*command) as process:
-            return json.loads(process.communicate(timeout=PATIENCE)[0] or "null")
+            return process.communicate(timeout=PATIENCE)[0]
+
+    def numbers(self, count: int) -> Path:
+        """A file with that many lines."""
+        path = self.scratch / f"{count}.txt"
+        path.write_text("".join(f"{number}\n" for number in range(count)))
+        return path
+
+    @contextmanager
+    def fresh(self) -> Iterator["Machine"]:
+        """The same machine, with nothing stored."""
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
+            yield replace(self, scratch=Path(folder))
 
     @contextmanager
     def client(self, *command: object) -> Iterator[subprocess.Popen[str]]:
@@ -95,6 +111,16 @@ class Machine:
         return self._server([*command, *options], path)
 
     @contextmanager
+    def spooler(self, slots: int) -> Iterator[str]:
+        """A context that holds a new task-spooler, and gives its command."""
+        tsp = installed("tsp")
+        self.text("env", "TS_MAXFINISHED=1000000", tsp, "-S", slots)
+        try:
+            yield tsp
+        finally:
+            self.text(tsp, "-K")
+
+    @contextmanager
     def _server(self, command: Sequence[object], path: Path) -> Iterator[int]:
         with tempfile.TemporaryFile("w+") as log:
             with self._start(command, self.server_cpu, stdout=log, stderr=log) as process:
@@ -112,13 +138,15 @@ class Machine:
             "PHASE_STATE_DIR": str(self.scratch / "state"),
             "PHASE_SOCKET": str(self.scratch / "phased.socket"),
             "REDIS_SOCKET": str(self.scratch / "redis.socket"),
+            "TS_SOCKET": str(self.scratch / "spooler.socket"),
+            "TMPDIR": str(self.scratch),
             "SERVER_CPU": str(self.server_cpu),
         }
         return subprocess.Popen(
             [str(word) for word in command],
             cwd=self.scratch,
             env=os.environ | places,
-            preexec_fn=lambda: os.sched_setaffinity(0, {cpu}),
+            preexec_fn=(lambda: os.sched_setaffinity(0, {cpu})) if self.pinned else None,
             text=True,
             **streams,
         )
