@@ -64,9 +64,17 @@ static bool edge_is_broken(const Edge *edge) {
            edge->parent->progress.state != PB__STATE__STATE_OK;
 }
 
+/* The job that it replaces, until that has ended. Whatever replaces this one must wait as long. */
+static Entry *live_predecessor(const Entry *entry) {
+    uint64_t id = entry->progress.replaces;
+    Entry *replaced = id ? entry_by_id(entry->registry, id) : NULL;
+    return replaced && !entry_has_ended(replaced) ? replaced : NULL;
+}
+
 static void tell_dependents(Entry *parent) {
     for (Edge *edge; (edge = LIST_POP(&parent->dependents, Edge, in_parent));)
-        if (--edge->child->unmet_edges == 0 || edge_is_broken(edge))
+        if (--edge->child->unmet_edges == 0 || edge_is_broken(edge) ||
+            edge->child->progress.replaces == parent->id)
             unsettle(edge->child);
 }
 
@@ -93,8 +101,13 @@ static void on_time(Task *task) {
 }
 
 void entry_advance(Entry *entry) {
-    if (entry->progress.state != PB__STATE__STATE_WAITING || skip_if_broken(entry) ||
-        entry->unmet_edges > 0)
+    if (entry->progress.state != PB__STATE__STATE_WAITING || live_predecessor(entry))
+        return;
+    if (entry->progress.cancelling) {
+        entry_cancel(entry);
+        return;
+    }
+    if (skip_if_broken(entry) || entry->unmet_edges > 0)
         return;
 
     uint64_t now = entry->progress.not_before_at ? clock_read(CLOCK_REALTIME) : 0;
@@ -130,8 +143,7 @@ int entry_activate(Entry *entry) {
 }
 
 static void cancel_replaced(Entry *entry) {
-    uint64_t id = entry->progress.replaces;
-    Entry *replaced = id ? entry_by_id(entry->registry, id) : NULL;
+    Entry *replaced = live_predecessor(entry);
     if (replaced)
         entry_cancel(replaced);
 }
@@ -141,10 +153,9 @@ void entry_resume(Entry *entry) {
         return;
     if (entry->progress.mark)
         command_recover(entry);
+    cancel_replaced(entry);
     if (entry->progress.attached)
         entry_cancel(entry);
-    else
-        cancel_replaced(entry);
 }
 
 /* ---- Ending ---- */
@@ -174,6 +185,10 @@ void entry_cancel(Entry *entry) {
         return;
     if (entry->progress.state == PB__STATE__STATE_RUNNING) {
         command_stop(entry);
+    } else if (live_predecessor(entry) && !entry->removed) {
+        if (!entry->progress.cancelling)
+            entry_save(entry, SAVE_NOW);
+        entry->progress.cancelling = true;
     } else {
         entry_explain(entry, NULL);
         entry_end(entry, PB__STATE__STATE_CANCELLED);
