@@ -41,6 +41,8 @@ static int check(const Entry *entry, Pb__Action action, Fault *fault) {
     if (!entry_has_ended(entry))
         return fault_set(fault, EBUSY, "job %" PRIu64 " has not ended; cancel it, or wait for it",
                          entry->id);
+    if (!entry->stored) /* if it never reached the disk, its id could be given out again */
+        return fault_set(fault, EBUSY, "job %" PRIu64 " is still being added", entry->id);
     if (action == PB__ACTION__ACTION_REMOVE)
         return entry->children == 0
                    ? 0
@@ -52,6 +54,22 @@ static int check(const Entry *entry, Pb__Action action, Fault *fault) {
         return fault_set(fault, EEXIST, "the name of job %" PRIu64 " now belongs to job %" PRIu64,
                          entry->id, holder->id);
     return queue_check_room(entry->registry, spec_queue(entry_spec(entry)), fault);
+}
+
+static int by_name(const void *left, const void *right) {
+    return strcmp(spec_name(entry_spec(*(Entry *const *)left)),
+                  spec_name(entry_spec(*(Entry *const *)right)));
+}
+
+static int check_names_differ(Entry **entries, size_t count, Fault *fault) {
+    qsort(entries, count, sizeof(*entries), by_name);
+    for (size_t i = 1; i < count; i++)
+        if (entries[i - 1] != entries[i] && *spec_name(entry_spec(entries[i])) &&
+            by_name(&entries[i - 1], &entries[i]) == 0)
+            return fault_set(fault, EEXIST,
+                             "jobs %" PRIu64 " and %" PRIu64 " have the same name; retry only one",
+                             entries[i - 1]->id, entries[i]->id);
+    return 0;
 }
 
 static int by_id(const void *left, const void *right) {
@@ -96,6 +114,9 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
             if (commits_require(registry, spec->jobs[i], &entries[i], fault) != 0 ||
                 check(entries[i], spec->action, fault) != 0)
                 return -fault->number;
+        if (spec->action == PB__ACTION__ACTION_RETRY &&
+            check_names_differ(entries, spec->n_jobs, fault) != 0)
+            return -fault->number;
         r = spec->action == PB__ACTION__ACTION_SHOW ? show(manage, entries, spec->n_jobs)
                                                     : change(spec->action, entries, spec->n_jobs);
     }
