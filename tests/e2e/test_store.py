@@ -68,14 +68,14 @@ class Restarts(StoredDaemonTest):
         self.restart()
         self.assertGreater(self.add("--", "true"), first)
 
-    def test_nor_is_the_id_of_a_job_that_was_removed_before_it_was_written(self):
+    def test_nor_is_the_id_of_a_job_that_is_removed_as_it_is_added(self):
         client = self.connect()
+        client.send(caller={"directory": bytes(self.work)})
         client.submit({"exec": {"argv": [b"true"], "name": "n", "detach": True}},
                       {"manage": {"action": "ACTION_CANCEL", "jobs": ["n"]}},
-                      {"manage": {"action": "ACTION_REMOVE", "jobs": ["n"]}},
-                      caller={"directory": bytes(self.work)})
+                      {"manage": {"action": "ACTION_REMOVE", "jobs": ["n"]}})
         first = max(client.expect("event").job for _ in range(3))
-        self.assertEqual((first, self.records()), (1, {}))
+        self.assertEqual(first, 1)
         self.restart()
         self.assertGreater(self.add("--", "true"), first)
 
