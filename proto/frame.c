@@ -103,6 +103,16 @@ bool frame_ready(const Buffer *in) {
     return size > LIMIT_FRAME || buffer_size(in) - HEADER_SIZE >= size;
 }
 
+/* A message begins with its first field's number, and three bits for that field's encoding. */
+bool frame_any_begins_with(const Buffer *in, unsigned field) {
+    for (Buffer rest = *in; frame_ready(&rest); rest.start += HEADER_SIZE + announced_size(&rest)) {
+        size_t size = announced_size(&rest);
+        if (size > LIMIT_FRAME || (size > 0 && rest.bytes[rest.start + HEADER_SIZE] >> 3 == field))
+            return true;
+    }
+    return false;
+}
+
 int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
                ProtobufCMessage **ret) {
     if (!frame_ready(in))

@@ -25,6 +25,9 @@ size_t frame_missing(const Buffer *in);
 /* Whether frame_take() has something to say. */
 bool frame_ready(const Buffer *in);
 
+/* Whether frame_take() would come to a message with that first field, below 16, or to -EMSGSIZE. */
+bool frame_any_begins_with(const Buffer *in, unsigned field);
+
 /*
  * Consumes the first frame and unpacks it into `arena`. 1 with a message, 0 while the frame is
  * incomplete, -EMSGSIZE beyond LIMIT_FRAME, -EBADMSG, or -ENOMEM. A NUL follows each field of

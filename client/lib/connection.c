@@ -60,6 +60,14 @@ static int read_some(Connection *connection, bool wait) {
     return 1;
 }
 
+bool connection_gather_turn(Connection *connection) {
+    while (!frame_any_begins_with(&connection->in, PB__REPLY__BODY_TURN) &&
+           !frame_any_begins_with(&connection->in, PB__REPLY__BODY_FATAL))
+        if (connection->fault.number || read_some(connection, false) <= 0)
+            return false;
+    return true;
+}
+
 int connection_receive(Connection *connection, bool wait, Pb__Reply **ret) {
     ProtobufCMessage *message;
 

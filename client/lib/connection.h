@@ -44,5 +44,8 @@ int connection_flush(Connection *connection, bool wait);
  */
 int connection_receive(Connection *connection, bool wait, Pb__Reply **ret);
 
+/* Reads without blocking. True once all replies up to a Turn, or a fatal one, have come. */
+bool connection_gather_turn(Connection *connection);
+
 /* Queues the request, flushes, and waits for one reply. */
 int connection_ask(Connection *connection, const Pb__Request *request, Pb__Reply **ret);

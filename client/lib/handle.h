@@ -12,6 +12,7 @@ struct phase {
     Table table;
     Outbox outbox;
     Drain drain;
+    Drain outside; /* the ticks and microtasks that were set outside any callback */
     phase_id last_id, last_sent_id;
     size_t referenced;
 

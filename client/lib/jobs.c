@@ -116,7 +116,8 @@ static phase_id start_local(phase_t *phase, bool tick, phase_callback *then, voi
     if (!record)
         return 0;
     record->local = true;
-    list_append(tick ? &phase->drain.ticks : &phase->drain.microtasks, &record->in_drain);
+    Drain *drain = phase->calling ? &phase->drain : &phase->outside;
+    list_append(tick ? &drain->ticks : &drain->microtasks, &record->in_drain);
     handle_update_fd(phase);
     return record->id;
 }

@@ -12,6 +12,7 @@ phase_t *phase_open(void) {
         return NULL;
     table_init(&phase->table);
     drain_init(&phase->drain);
+    drain_init(&phase->outside);
     phase->iteration = 1;
     phase->stage = PHASE_POLL;
     phase->poll_fd = -1;
@@ -61,12 +62,18 @@ static void submit(phase_t *phase, bool answer) {
     phase->last_sent_id = phase->last_id;
 }
 
-/* Rule 3: what was started outside any callback is itself one callback, so its ticks come first. */
+static bool outside_ticks_are_due(const phase_t *phase) {
+    return !phase->in_phase && !drain_empty(&phase->outside);
+}
+
+/*
+ * Rule 3: what was started outside any callback is itself one callback, so its ticks come first.
+ * Between two Turns of one phase they wait for its end, as the daemon makes the other jobs do.
+ */
 static void submit_from_outside(phase_t *phase) {
-    /* Between the events of one phase, it joins that phase's answer instead. */
-    if (phase->in_phase)
-        return;
-    if (!drain_empty(&phase->drain)) {
+    if (outside_ticks_are_due(phase)) {
+        list_splice(&phase->drain.ticks, &phase->outside.ticks);
+        list_splice(&phase->drain.microtasks, &phase->outside.microtasks);
         callbacks_enter_poll(phase);
         callbacks_drain(phase);
     }
@@ -82,15 +89,21 @@ static void answer_turn(phase_t *phase, const Pb__Turn *turn) {
     phase->in_phase = turn->more;
     phase->must_flush |= has_drafts(phase);
     submit(phase, true);
+    submit_from_outside(phase);
 }
 
-/* Runs callbacks up to the next Turn, or until no reply is there and `wait` is false. */
+/*
+ * Runs callbacks up to the next Turn. Without `wait` it runs none until that Turn has come, so that
+ * the jobs of callbacks never share the outbox with those from outside.
+ */
 static void take_turn(phase_t *phase, bool wait) {
     Connection *connection = &phase->connection;
     Pb__Reply *reply;
 
     connection_flush(connection, wait);
     phase->must_flush = false;
+    if (!wait && !connection_gather_turn(connection))
+        return;
     while (connection_receive(connection, wait, &reply) > 0) {
         if (reply->body_case == PB__REPLY__BODY_EVENT) {
             callbacks_for_event(phase, reply->event);
@@ -159,8 +172,8 @@ static int poll_socket(phase_t *phase, int operation, bool for_room) {
 void handle_update_fd(phase_t *phase) {
     if (phase->poll_fd < 0 || phase->calling)
         return;
-    bool has_work = buffer_size(&phase->connection.out) > 0 ||
-                    (!phase->in_phase && (has_drafts(phase) || !drain_empty(&phase->drain)));
+    bool has_work = buffer_size(&phase->connection.out) > 0 || has_drafts(phase) ||
+                    outside_ticks_are_due(phase);
     if (has_work != phase->polls_for_room)
         poll_socket(phase, EPOLL_CTL_MOD, has_work);
 }

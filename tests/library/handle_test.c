@@ -13,7 +13,7 @@ static void lose_daemon(phase_t *phase, const phase_event *event, void *context)
 }
 
 static void set_more(phase_t *phase, const phase_event *event, void *context) {
-    phase_after(phase, PHASE_MS, say, "timer");
+    phase_after(phase, 0, say, "timer");
     phase_immediate(phase, say, "immediate");
     phase_tick(phase, say, "tick");
 }
@@ -69,6 +69,50 @@ START_TEST(another_loop_can_drive_it) {
     ck_assert_str_eq(trace, "tick immediate timer again");
 }
 
+static size_t crowd;
+
+static void leave_crowd(phase_t *phase, const phase_event *event, void *context) {
+    crowd--;
+}
+
+static void lead_crowd(phase_t *phase, const phase_event *event, void *context) {
+    phase_after(phase, 0, say, "inside");
+}
+
+static void after_crowd(phase_t *phase, const phase_event *event, void *context) {
+    ck_assert_uint_eq(crowd, 0);
+    say_outcome(phase, event, context);
+}
+
+/* One dispatch cannot finish a phase that has too many callbacks, or too many bytes. */
+static void interrupt_check_phase(size_t immediates, size_t payload_size) {
+    static const char payload[64 << 10];
+    struct pollfd descriptor = {.fd = phase_fd(loop), .events = POLLIN};
+
+    phase_immediate(loop, lead_crowd, NULL);
+    for (crowd = 0; crowd < immediates; crowd++)
+        phase_set_payload(loop, phase_immediate(loop, leave_crowd, NULL), payload, payload_size);
+    while (crowd == immediates && poll(&descriptor, 1, -1) == 1)
+        ck_assert_int_eq(phase_dispatch(loop), 1);
+    ck_assert_uint_gt(crowd, 0);
+
+    trace[0] = '\0';
+    set_more(loop, NULL, NULL);
+    phase_microtask(loop, after_crowd, NULL);
+}
+
+START_TEST(jobs_from_outside_do_not_join_an_unfinished_phase) {
+    for (int by_phase = 0; by_phase < 2; by_phase++) {
+        phase_drain_by_phase(loop, by_phase);
+        interrupt_check_phase(3000, 0);
+        ck_assert_int_eq(run_under_poll(), 0);
+        ck_assert_str_eq(trace, "tick ok@poll inside immediate timer");
+
+        interrupt_check_phase(64, 60000);
+        ASSERT_RUN(0, "tick ok@poll inside immediate timer");
+    }
+}
+
 START_TEST(dispatch_does_not_block_and_the_descriptor_comes_to_rest) {
     struct pollfd descriptor = {.fd = phase_fd(loop), .events = POLLIN};
     phase_after(loop, HOUR, NULL, NULL);
@@ -118,6 +162,7 @@ int main(void) {
     return RUN_WITH_DAEMON(
         "handle", an_empty_loop_returns, stop_finishes_the_phase_and_keeps_the_rest,
         close_cancels_what_is_left, close_releases_every_descriptor, another_loop_can_drive_it,
+        jobs_from_outside_do_not_join_an_unfinished_phase,
         dispatch_does_not_block_and_the_descriptor_comes_to_rest, a_lost_daemon_fails_every_job,
         a_lost_daemon_wakes_another_loop, a_failed_open_says_why, null_is_a_broken_handle);
 }
