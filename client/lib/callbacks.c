@@ -127,6 +127,7 @@ void callbacks_for_event(phase_t *phase, const Pb__Event *sent) {
     event.payload_size = sent->n_ids ? sent->payloads.len / sent->n_ids : 0;
     add_details(&event, &stat, sent);
 
+    bool is_result = event.status == PHASE_OK || event.status == PHASE_ERROR;
     const char *part = (const char *)sent->parts.data;
     for (size_t i = 0; i < sent->n_ids; i++) {
         Record *record = table_find(&phase->table, sent->ids[i]);
@@ -138,7 +139,7 @@ void callbacks_for_event(phase_t *phase, const Pb__Event *sent) {
         }
 
         /* Rule 5: a cancel overtakes an event that is on its way. */
-        if (!record || (record->cancelled && !record->has_effect && event.phase != PHASE_CLOSE))
+        if (!record || (record->cancelled && !record->has_effect && is_result))
             continue;
         record->unflushed -= sent->flushed;
         if (event.payload_size > 0)

@@ -170,11 +170,34 @@ START_TEST(a_callback_does_not_overtake_an_earlier_write) {
     close(server);
 }
 
+static void cancel_reader(phase_t *phase, const phase_event *event, void *context) {
+    phase_cancel(phase, reader);
+}
+
+/* The timer's last event comes just before the connection's, in the same `close`. */
+static void hang_up_behind_a_timer(phase_t *phase, const phase_event *event, void *context) {
+    say_type(phase, event, context);
+    if (event->type != PHASE_SOCKET_CONNECTED)
+        return;
+    phase_id timer = phase_after(phase, HOUR, NULL, NULL);
+    phase_finally(phase, timer, cancel_reader);
+    phase_cancel(phase, timer);
+    phase_hang_up(phase, event->id);
+}
+
+START_TEST(a_cancel_overtakes_a_close_that_is_on_its_way) {
+    phase_unref(loop, phase_listen(loop, DOOR, NULL, NULL));
+    reader = phase_connect(loop, DOOR, hang_up_behind_a_timer, NULL);
+    phase_finally(loop, reader, say_outcome);
+    ASSERT_RUN(0, "connected cancelled@close");
+}
+
 int main(void) {
     return RUN_WITH_DAEMON("sockets", a_side_that_has_ended_still_reads,
                            hanging_up_writes_all_first, a_cancel_drops_what_is_unwritten,
                            a_paused_reader_holds_up_the_writer,
                            what_is_written_no_longer_counts_as_unsent,
                            a_connection_that_is_not_accepted_is_closed, misuse_fails_the_job,
-                           hanging_up_stops_a_retry, a_callback_does_not_overtake_an_earlier_write);
+                           hanging_up_stops_a_retry, a_cancel_overtakes_a_close_that_is_on_its_way,
+                           a_callback_does_not_overtake_an_earlier_write);
 }
