@@ -328,10 +328,12 @@ void batch_cancel(Batch *batch) {
 
 static void time_out(Task *task) {
     Batch *batch = CONTAINER_OF(task, Batch, timeout.task);
+    Lane *lane = &batch->scope->lane;
 
-    /* An earlier callback of this phase, which the client has yet to run, may cancel the job. */
-    if (batch->scope->callbacks_due)
-        lane_retry(&batch->scope->lane, task);
+    if (batch->notices > 0 && lane->phase == PHASE_TIMERS)
+        lane_queue(lane, QUEUE_POLL, task); /* behind the firings that came before it */
+    else if (batch->scope->callbacks_due)
+        lane_retry(lane, task); /* a callback that the client has yet to run may cancel the job */
     else
         batch_close(batch, PB__STATUS__STATUS_TIMEOUT);
 }

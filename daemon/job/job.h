@@ -99,7 +99,7 @@ typedef struct Notice {
 
 /*
  * Queues a callback in `poll`, with a copy of the bytes; the caller sets the other fields. A result
- * waits behind the job's notices, whereas a cancel or a timeout drops them. NULL if the job is not
+ * or a timeout waits behind the job's notices, whereas a cancel drops them. NULL if the job is not
  * active or the scope has failed.
  */
 Notice *job_notify(Job *job, const void *bytes, size_t size);

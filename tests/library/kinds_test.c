@@ -76,6 +76,43 @@ START_TEST(data_of_any_size_arrives_in_order) {
     ASSERT_RUN(0, "3 2 2 2 1 a a empty three d");
 }
 
+static void emit_and_stop(phase_t *phase, const phase_event *event, void *context) {
+    phase_emit(phase, "e", "bye", 3, NULL, NULL);
+    phase_stop(phase);
+}
+
+START_TEST(an_emit_that_was_sent_outlives_its_handle) {
+    phase_t *emitter = phase_open();
+
+    phase_set_count(loop, phase_on(loop, "e", say_data, NULL), 1);
+    phase_immediate(loop, stop_loop, NULL);
+    ASSERT_RUN(0, "");
+
+    phase_immediate(emitter, emit_and_stop, NULL);
+    ck_assert_int_eq(phase_run(emitter), 0);
+    phase_close(emitter);
+    ASSERT_RUN(0, "bye");
+}
+
+static void emit_and_stall(phase_t *phase, const phase_event *event, void *context) {
+    phase_t *emitter = phase_open();
+    phase_emit(emitter, "e", "heard", 5, NULL, NULL);
+    ck_assert_int_eq(phase_run(emitter), 0);
+    phase_close(emitter);
+    stall(30 * PHASE_MS);
+}
+
+START_TEST(a_timeout_waits_behind_the_events_that_came_before_it) {
+    for (uint32_t count = 1; count <= 2; count++) {
+        phase_id listener = phase_on(loop, "e", say_data, NULL);
+        phase_set_count(loop, listener, count);
+        phase_set_timeout(loop, listener, 20 * PHASE_MS);
+        phase_finally(loop, listener, say_outcome);
+    }
+    phase_immediate(loop, emit_and_stall, NULL);
+    ASSERT_RUN(1, "heard ok@poll heard timeout@close");
+}
+
 START_TEST(bad_arguments_fail_their_jobs) {
     static char huge[70000];
     memset(huge, 'x', sizeof(huge) - 1);
@@ -91,7 +128,8 @@ START_TEST(bad_arguments_fail_their_jobs) {
 }
 
 int main(void) {
-    return RUN_WITH_DAEMON("kinds", each_kind_has_its_phase, a_process_ends,
-                           the_daemon_gets_a_signal, data_of_any_size_arrives_in_order,
-                           bad_arguments_fail_their_jobs);
+    return RUN_WITH_DAEMON(
+        "kinds", each_kind_has_its_phase, a_process_ends, the_daemon_gets_a_signal,
+        data_of_any_size_arrives_in_order, an_emit_that_was_sent_outlives_its_handle,
+        a_timeout_waits_behind_the_events_that_came_before_it, bad_arguments_fail_their_jobs);
 }
