@@ -9,6 +9,9 @@
 
 #include "job/kind.h"
 
+/* Begins the name of a file that is about to replace another. */
+#define TEMPORARY_PREFIX ".phased-"
+
 typedef struct FileJob FileJob;
 
 typedef struct FileAction {

@@ -91,7 +91,7 @@ static int replace(FileJob *file, const char *link, const struct stat *old) {
         return directory;
 
     arc4random_buf(&unique, sizeof(unique));
-    snprintf(temporary, sizeof(temporary), ".phased-%016" PRIx64, unique);
+    snprintf(temporary, sizeof(temporary), TEMPORARY_PREFIX "%016" PRIx64, unique);
     mode_t mode = old ? S_IRUSR | S_IWUSR : caller_file_mode(job_step(&file->job)->caller);
     AUTO_CLOSE int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)

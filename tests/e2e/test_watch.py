@@ -153,6 +153,13 @@ class DirectoryTest(Watching, DaemonTest):
         self.expect("mv d old", "removed d")
         self.expect_late("touch old/g; mkdir d; touch d/f", "created d", "created d/f")
 
+    def test_a_write_job_is_one_event(self):
+        self.sh("mkdir -p d/sub")
+        self.watch("d", recursive=True)
+        for path in "d/f", "d/sub/f":
+            Path("plan").write_text(json.dumps({"jobs": [job("w", "write", path=path, data="x")]}))
+            self.expect("phasectl submit plan", f"created {path}")
+
     def test_the_path_keeps_its_spelling(self):
         self.sh("mkdir -p d/sub")
         for index, path in enumerate(["d/", "./d//.", "d/sub/..", f"{self.work}/d"]):

@@ -3,6 +3,8 @@
 #include <search.h>
 #include <sys/stat.h>
 
+#include "kinds/file.h"
+
 #define CREATED PB__CHANGE__CHANGE_CREATED
 #define MODIFIED PB__CHANGE__CHANGE_MODIFIED
 #define REMOVED PB__CHANGE__CHANGE_REMOVED
@@ -143,8 +145,16 @@ static Change *find_held(Changes *changes, const char *path) {
     return found ? *found : NULL;
 }
 
-/* Joins the change to the one that is held for its path. NULL if the scope has failed. */
+static bool is_our_temporary(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return strncmp(slash ? slash + 1 : path, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0;
+}
+
+/* Joins the change to the one that is held for its path. NULL if it is not to be reported. */
 static Change *hold(Changes *changes, const char *path, Pb__Change type) {
+    if (is_our_temporary(path))
+        return NULL;
+
     Change *change = find_held(changes, path);
     if (change) {
         if (type == REMOVED || change->type == REMOVED)
