@@ -68,6 +68,18 @@ static const char *check_parcel(const Step *step) {
     }
 }
 
+/* Whichever kind has a `count`, it is a uint32 that is alone in a oneof. */
+static bool has_zero_count(const Pb__Job *spec) {
+    const ProtobufCMessage *kind = &spec->timer->base; /* a union */
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(kind->descriptor, "count");
+    const char *fields = (const char *)kind;
+
+    return field && field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF &&
+           *(const uint32_t *)(fields + field->quantifier_offset) == field->id &&
+           *(const uint32_t *)(fields + field->offset) == 0;
+}
+
 static const char *check_common_fields(const Step *step) {
     const Pb__Job *spec = step->spec;
 
@@ -81,6 +93,8 @@ static const char *check_common_fields(const Step *step) {
         return "the timeout must be longer than zero";
     if (spec->timeout_ns > LIMIT_DURATION)
         return "the timeout is negative or longer than 100 years";
+    if (has_zero_count(spec))
+        return "`count` must be at least 1";
     if (spec->copies > 1 && !step->kind->bulk)
         return "this kind takes no copies";
     if (spec->copies > LIMIT_COPIES)

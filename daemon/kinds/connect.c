@@ -31,9 +31,7 @@ static const char *validate(const Step *step) {
     const char *cause = address_parse(step->caller, spec->address, &address);
     if (cause)
         return cause;
-    if (!address.is_path && address.port == 0)
-        return "port 0 is only for a listen";
-    return spec->has_count_case && spec->count == 0 ? "`count` must be at least 1" : NULL;
+    return !address.is_path && address.port == 0 ? "port 0 is only for a listen" : NULL;
 }
 
 static void wait_for(Job *job, uint64_t delay, void (*run)(Task *task)) {

@@ -65,9 +65,7 @@ static const char *validate_name(const char *name) {
 /* ---- on ---- */
 
 static const char *validate_on(const Step *step) {
-    const Pb__On *on = step->spec->on;
-    return on->has_count_case && on->count == 0 ? "`count` must be at least 1"
-                                                : validate_name(on->event);
+    return validate_name(step->spec->on->event);
 }
 
 static void start_on(Job *job) {

@@ -11,11 +11,6 @@ typedef struct FrameJob {
     bool waiting; /* counted in its scope's frame_waiters */
 } FrameJob;
 
-static const char *validate(const Step *step) {
-    const Pb__Frame *frame = step->spec->frame;
-    return frame->has_count_case && frame->count == 0 ? "`count` must be at least 1" : NULL;
-}
-
 static bool stop_waiting(Job *job) {
     FrameJob *frame = CONTAINER_OF(job, FrameJob, job);
     job_scope(job)->frame_waiters -= frame->waiting;
@@ -53,7 +48,6 @@ static bool report(Job *job, Pb__Event *event) {
 
 const Kind frame_kind = {
     .size = sizeof(FrameJob),
-    .validate = validate,
     .start = wait_for_frame,
     .report = report,
     .cancel = stop_waiting,

@@ -43,12 +43,8 @@ struct Listen {
 };
 
 static const char *validate(const Step *step) {
-    const Pb__Listen *spec = step->spec->listen;
     Address address;
-
-    if (spec->has_count_case && spec->count == 0)
-        return "`count` must be at least 1";
-    return address_parse(step->caller, spec->address, &address);
+    return address_parse(step->caller, step->spec->listen->address, &address);
 }
 
 static void resolve_path(const Job *job, char ret[static PATH_MAX]) {

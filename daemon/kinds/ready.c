@@ -24,8 +24,6 @@ static const char *validate(const Step *step) {
 
     if (!spec->readable && !spec->writable)
         return "a `ready` job waits for `readable`, `writable` or both";
-    if (spec->has_count_case && spec->count == 0)
-        return "`count` must be at least 1";
     if (step->spec->parent)
         return "a `ready` job uses up its descriptor, so it cannot have a parent";
     if (spec->error && !strerrorname_np(spec->error))

@@ -63,8 +63,6 @@ static const char *validate(const Step *step) {
 
     if (number <= 0)
         return "`signal` must be a signal's name or number, such as USR1, 10 or RTMIN+1";
-    if (signal->has_count_case && signal->count == 0)
-        return "`count` must be at least 1";
     return why_reserved(number);
 }
 

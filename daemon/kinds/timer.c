@@ -17,8 +17,6 @@ static const char *validate(const Step *step) {
     for (size_t i = 0; i < MAX(timer->n_delays_ns, 1); i++)
         if (first_delay(timer, i) > LIMIT_DURATION)
             return "the delay is negative or longer than 100 years";
-    if (timer->has_count_case && timer->count == 0)
-        return "`count` must be at least 1";
     if (timer->count > 1 && timer->when_case != PB__TIMER__WHEN_EVERY_NS)
         return "`after` fires once, so a `count` needs `every`";
     return NULL;

@@ -15,8 +15,6 @@ static const char *validate(const Step *step) {
 
     if (watch->debounce_ns > LIMIT_DURATION)
         return "`debounce` is negative or longer than 100 years";
-    if (watch->has_count_case && watch->count == 0)
-        return "`count` must be at least 1";
     return caller_check_path(step->caller, watch->path);
 }
 
