@@ -10,6 +10,7 @@
 #include "config.h"
 #include "home.h"
 #include "keeper/keeper.h"
+#include "kinds/kinds.h"
 #include "registry/registry.h"
 #include "server/server.h"
 
@@ -52,6 +53,7 @@ static void start_runtime(void) {
     static SignalListener terminate = {.caught = on_stop_signal};
     static SignalListener interrupt = {.caught = on_stop_signal};
 
+    runtime.kind_of = kind_of;
     runtime.registry = &registry;
     list_init(&runtime.observers);
     require(loop_init(&runtime.loop), "set up the loop");
@@ -109,8 +111,7 @@ int main(int argc, char **argv) {
 
     RegistryOptions options = {places.state, config.retention, raise_descriptor_limit()};
     start_runtime();
-    int r =
-        registry_open(&registry, &runtime.loop, options, &fault) ?: serve(&config, &places, &fault);
+    int r = registry_open(&registry, &runtime, options, &fault) ?: serve(&config, &places, &fault);
     registry_close(&registry);
     stop_runtime();
     if (r < 0)

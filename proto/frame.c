@@ -113,19 +113,23 @@ bool frame_any_begins_with(const Buffer *in, unsigned field) {
     return false;
 }
 
-int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
+int frame_peek(const Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
                ProtobufCMessage **ret) {
     if (!frame_ready(in))
         return 0;
     size_t size = announced_size(in);
     if (size > LIMIT_FRAME)
         return -EMSGSIZE;
+    return message_unpack(bytes_of(in->bytes + in->start + HEADER_SIZE, size), type, arena, ret)
+               ?: (int)(HEADER_SIZE + size);
+}
 
-    int r = message_unpack(bytes_of(in->bytes + in->start + HEADER_SIZE, size), type, arena, ret);
-    if (r < 0)
-        return r;
-    buffer_consume(in, HEADER_SIZE + size);
-    return 1;
+int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
+               ProtobufCMessage **ret) {
+    int r = frame_peek(in, type, arena, ret);
+    if (r > 0)
+        buffer_consume(in, (size_t)r);
+    return MIN(r, 1);
 }
 
 ProtobufCBinaryData message_pack(const ProtobufCMessage *message, Arena *arena) {

@@ -20,9 +20,8 @@
 
 #define LIMIT_DATA (64 * MIB)               /* bytes in one read or write */
 #define LIMIT_FRAME (LIMIT_DATA + 64 * KIB) /* one message on the wire */
-#define LIMIT_NAME KIB                      /* a job's name */
+#define LIMIT_NAME KIB                      /* of a job, a queue or an event */
 #define LIMIT_PAYLOAD (64 * KIB)            /* what one job carries back in its events */
-#define LIMIT_EVENT_NAME KIB                /* of an `on` or an `emit` */
 #define LIMIT_EVENT_DATA (64 * KIB)         /* what one `emit` carries */
 #define LIMIT_COPIES 65535U                 /* jobs in one bulk description */
 #define LIMIT_DESCRIPTORS 8U                /* passed with one job */
@@ -41,9 +40,10 @@
 #define LIMIT_DEPENDENCIES 10000000U /* of one call, over all its commands */
 #define LIMIT_LIVE_JOBS 2000000U     /* stored jobs that have not ended */
 #define LIMIT_QUEUES 10000U
-#define LIMIT_QUEUE_SLOTS 10000U         /* commands that one queue runs at once */
-#define LIMIT_LOG (64 * MIB)             /* one attempt's log: its start and its end are kept */
-#define LIMIT_GRACE (5 * NS_PER_S)       /* from TERM to KILL */
+#define LIMIT_QUEUE_SLOTS 10000U   /* commands that one queue runs at once */
+#define LIMIT_LOG (64 * MIB)       /* one attempt's log: its start and its end are kept */
+#define LIMIT_KEPT_DATA MIB        /* of a command's output in its event, or of a stored event */
+#define LIMIT_GRACE (5 * NS_PER_S) /* from TERM to KILL */
 #define LIMIT_BACKOFF (3600 * NS_PER_S)  /* beyond which it no longer doubles */
 #define LIMIT_KEPT_AGE (30 * NS_PER_DAY) /* ended jobs, unless the daemon is told otherwise */
 #define LIMIT_KEPT_SIZE (2048 * MIB)

@@ -25,7 +25,7 @@ Job *job_find(Scope *scope, uint64_t id) {
     return job && job->state != JOB_ENDED ? job : NULL;
 }
 
-static void batch_number(Batch *batch, uint64_t first_id) {
+void batch_number(Batch *batch, uint64_t first_id) {
     Scope *scope = batch->scope;
     batch->first_id = first_id;
     scope->last_id = first_id + batch->count - 1;
@@ -142,6 +142,7 @@ static inline void job_announce(Job *job, Pb__Event *event, bool plain) {
 }
 
 static inline void job_deliver(Job *job, Pb__Event *event, bool plain) {
+    job_changed(job);
     if (!job->batch->kind->silent)
         job_announce(job, event, plain);
     if (event->last)
@@ -295,6 +296,7 @@ void job_close(Job *job, Pb__Status status) {
 
     if (job->state >= JOB_CLOSING)
         return;
+    job_changed(job);
     if (job->state == JOB_ACTIVE && kind->cancel && !kind->cancel(job)) {
         job->batch->declined = job->batch->declined ?: (uint8_t)status;
         return;
@@ -387,10 +389,13 @@ void batch_start(Batch *batch) {
     const Kind *kind = batch->kind;
     uint64_t timeout = kind == &invalid_kind ? 0 : batch->step->spec->timeout_ns;
 
+    if (!batch->first_id && (!kind->silent || scope_is_stored(scope)))
+        batch_number(batch, scope->last_id + 1);
+    job_changed(batch_job(batch, 0));
+    if (scope->hooks->admit && scope->owner && !scope->hooks->admit(scope->owner, batch))
+        return;
     batch->started = true;
     list_append(&batch->step->running, &batch->in_step);
-    if (!batch->first_id && !kind->silent)
-        batch_number(batch, scope->last_id + 1);
 
     for (size_t i = 0; i < batch->count; i++) {
         Job *job = batch_job(batch, i);

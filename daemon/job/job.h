@@ -25,7 +25,7 @@ typedef enum JobState {
 } JobState;
 
 typedef struct Batch {
-    uint64_t first_id; /* 0 until it has ids, and always for a silent kind */
+    uint64_t first_id; /* 0 until it has ids; a silent kind has none, unless it is stored */
     uint32_t count;
     uint32_t references; /* its jobs that have not ended, and job_hold() */
     Scope *scope;
@@ -117,6 +117,13 @@ static inline bool job_count_reached(const Job *job, uint32_t count) {
     return count > 0 && job->firings == count;
 }
 
+/* What its kind would save has changed. */
+static inline void job_changed(const Job *job) {
+    Scope *scope = job_scope(job);
+    if (scope_is_stored(scope) && scope->owner)
+        scope->hooks->changed(scope->owner, job->batch->first_id + job->index);
+}
+
 /* Keeps the job's memory, and its scope's, past its end. */
 void job_hold(Job *job);
 void job_drop(Job *job);
@@ -135,6 +142,7 @@ Job *job_find(Scope *scope, uint64_t id);
 
 /* NULL if the scope has failed. A `cause` makes jobs that only fail with it. */
 Batch *batch_new(Scope *scope, Step *step, const char *cause);
+void batch_number(Batch *batch, uint64_t first_id);
 void batch_start(Batch *batch);
 void batch_cancel(Batch *batch);
 

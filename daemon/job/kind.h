@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/job.h"
+#include "stored.pb-c.h"
 
 struct Kind {
     size_t size;      /* of the kind's own struct, which begins with a Job and starts as zeros */
@@ -25,6 +26,13 @@ struct Kind {
 
     /* Stops a job that has started and has no result yet. False: too late, a result will follow. */
     bool (*cancel)(Job *job);
+
+    /*
+     * For a job that outlives the daemon. Without these it starts afresh, or, if it has an effect,
+     * fails as interrupted.
+     */
+    void (*save)(const Job *job, Pb__Checkpoint *checkpoint);
+    void (*resume)(Job *job, const Pb__Checkpoint *checkpoint);
 
     /* The job's memory is about to go. It may never have started. */
     void (*release)(Job *job);

@@ -18,6 +18,7 @@ typedef struct Step {
     const Pb__Job *spec;
     const Kind *kind;
     const char *kind_name;
+    uint32_t index; /* in its plan */
     Caller *caller;
     Parcel *parcel; /* the descriptors that came with it, or NULL */
     Arena arena;    /* holds the step and its spec */

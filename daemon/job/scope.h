@@ -7,6 +7,7 @@
 #include "loop/lane.h"
 
 typedef struct Scope Scope;
+struct Batch;
 
 /* How a scope reaches its owner. None of these is called after scope_close(). */
 typedef struct ScopeHooks {
@@ -16,6 +17,10 @@ typedef struct ScopeHooks {
     void (*phase_done)(void *owner);
     /* The one hook that may close the scope. It must, if `failure` is set. */
     void (*turn_done)(void *owner);
+
+    /* Only a scope that outlives the daemon has these two: see checkpoint.h. */
+    void (*changed)(void *owner, uint64_t id);
+    bool (*admit)(void *owner, struct Batch *batch); /* if not, it calls batch_start() later */
 } ScopeHooks;
 
 /* Sees each event of every scope, while it is among the runtime's `observers`. */
@@ -48,6 +53,10 @@ struct Scope {
 };
 
 Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner);
+
+static inline bool scope_is_stored(const Scope *scope) {
+    return scope->hooks->changed != NULL;
+}
 
 /* Ends all its jobs, without events or continuations. */
 void scope_close(Scope *scope);

@@ -100,8 +100,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     if (r != 0)
         return r;
     Entry *entry = entry_hold(await->entry);
-    wait_on(await, &entry->waiters, entry_has_ended(entry) && !list_linked(&entry->dirty),
-            on_job_ended);
+    wait_on(await, &entry->waiters, entry_is_final(entry), on_job_ended);
     return 0;
 }
 
@@ -134,7 +133,7 @@ static void release(Job *job) {
     AwaitJob *await = (AwaitJob *)job;
     entry_drop(await->entry);
     arena_free(&await->arena);
-    arena_free(&await->request.arena);
+    store_discard(&await->request);
 }
 
 const Kind await_kind = {

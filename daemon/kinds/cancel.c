@@ -38,13 +38,16 @@ static const char *validate(const Step *step) {
     return NULL;
 }
 
+/* Its own lists, if it has any, start from a tick. */
+static void finish(Job *job, const Pb__Checkpoint *checkpoint) {
+    job_finish_in_drain(job, &job_lane(job)->drain.ticks);
+}
+
 static void start(Job *job) {
     const Pb__Cancel *cancel = job_spec(job)->cancel;
     Step *target = job_step(job)->target;
 
-    /* Its own lists, if it has any, start from a tick. */
-    job_finish_in_drain(job, &job_lane(job)->drain.ticks);
-
+    finish(job, NULL);
     if (target)
         LIST_EACH(Batch, batch, &target->running, in_step)
             batch_cancel(batch);
@@ -63,4 +66,5 @@ const Kind cancel_kind = {
     .has_effect = true,
     .validate = validate,
     .start = start,
+    .resume = finish,
 };

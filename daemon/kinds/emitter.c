@@ -57,7 +57,7 @@ static void topic_free_if_unused(Runtime *runtime, Topic *topic) {
 static const char *validate_name(const char *name) {
     if (!*name)
         return "`event` needs a name";
-    if (strlen(name) > LIMIT_EVENT_NAME)
+    if (strlen(name) > LIMIT_NAME)
         return "the event's name is longer than 1024 bytes";
     return utf8_valid(name, strlen(name)) ? NULL : "the event's name is not UTF-8";
 }
@@ -73,7 +73,7 @@ static void start_on(Job *job) {
     const Pb__On *on = job_spec(job)->on;
     Runtime *runtime = job_runtime(job);
 
-    listener->wanted = on->count;
+    listener->wanted = on->count ? on->count - job->firings : 0;
     listener->topic = topic_find(runtime, on->event) ?: topic_new(runtime, on->event);
     if (listener->topic)
         list_append(&listener->topic->listeners, &listener->link);

@@ -1,4 +1,5 @@
 
+#include "kinds/capture.h"
 #include "kinds/kinds.h"
 #include "registry/add.h"
 #include "registry/command.h"
@@ -12,6 +13,9 @@ typedef struct ExecJob {
     Task ended;
     int32_t exit_code;
     bool has_exit_code;
+    Pb__State state;
+    Fault failure;
+    Capture capture;
 } ExecJob;
 
 /* ---- Validation ---- */
@@ -108,26 +112,44 @@ static void explain_failure(const Entry *entry, Fault *fault) {
         fault_set(fault, ECHILD, "the command exited with %d", progress->exit_code);
 }
 
+static void conclude(Capture *capture) {
+    ExecJob *exec = CONTAINER_OF(capture, ExecJob, capture);
+    Job *job = &exec->job;
+
+    if (exec->state == PB__STATE__STATE_OK)
+        job_finish(job, QUEUE_POLL);
+    else if (exec->state == PB__STATE__STATE_TIMEOUT)
+        job_close(job, PB__STATUS__STATUS_TIMEOUT);
+    else if (exec->state == PB__STATE__STATE_CANCELLED)
+        job_close(job, job->batch->declined ?: PB__STATUS__STATUS_CANCELLED);
+    else
+        job_fail(job, &exec->failure);
+}
+
 static void on_ended(Task *task) {
     ExecJob *exec = CONTAINER_OF(task, ExecJob, ended);
-    const Pb__Progress *progress = &exec->entry->progress;
-    Pb__State state = exec->entry->removed ? PB__STATE__STATE_FAILED : progress->state;
-    Fault fault;
+    const Entry *entry = exec->entry;
+    const Pb__Progress *progress = &entry->progress;
+    LogName log = {entry->registry->options.state_folder, entry->id, progress->attempts};
+    bool has_log = progress->log_size > 0;
 
-    exec->first_id = exec->entry->stored ? exec->first_id : 0;
+    exec->state = entry->stored ? progress->state : PB__STATE__STATE_FAILED;
+    exec->first_id = entry->stored ? entry->id : 0;
     exec->has_exit_code = progress->has_exit_code_case;
     exec->exit_code = progress->exit_code;
-    explain_failure(exec->entry, &fault);
+    explain_failure(entry, &exec->failure);
     let_go(exec);
 
-    if (state == PB__STATE__STATE_OK)
-        job_finish(&exec->job, QUEUE_POLL);
-    else if (state == PB__STATE__STATE_TIMEOUT)
-        job_close(&exec->job, PB__STATUS__STATUS_TIMEOUT);
-    else if (state == PB__STATE__STATE_CANCELLED)
-        job_close(&exec->job, exec->job.batch->declined ?: PB__STATUS__STATUS_CANCELLED);
+    if (has_log && exec->job.state == JOB_ACTIVE)
+        capture_start(&exec->capture, &exec->job, log, conclude);
     else
-        job_fail(&exec->job, &fault);
+        conclude(&exec->capture);
+}
+
+static void follow(ExecJob *exec, Entry *entry) {
+    exec->entry = entry_hold(entry);
+    exec->ended.run = on_ended;
+    list_append(&entry->waiters, &exec->ended.link);
 }
 
 /* ---- Adding ---- */
@@ -139,9 +161,10 @@ static void look_up(Operation *operation, Registry *registry) {
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
     ExecJob *exec = CONTAINER_OF(operation, ExecJob, add);
     const Step *step = job_step(&exec->job);
+    bool attached = !step->spec->exec->detach && !scope_is_stored(job_scope(&exec->job));
     Added added;
 
-    int r = add_entries(registry, step, &added, fault);
+    int r = add_entries(registry, step, attached, &added, fault);
     if (r != 0)
         return r;
     exec->first_id = added.first ? added.first->id : 0;
@@ -149,11 +172,11 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     if (step->spec->exec->detach || !added.first)
         return OPERATION_WRITES;
 
-    exec->entry = entry_hold(added.first);
-    exec->entry->streams = step->spec->exec->streams ? step->parcel : NULL;
-    exec->entry->stream_mask = step->spec->exec->streams;
-    exec->ended.run = on_ended;
-    list_append(&exec->entry->waiters, &exec->ended.link);
+    follow(exec, added.first);
+    added.first->streams = step->spec->exec->streams ? step->parcel : NULL;
+    added.first->stream_mask = step->spec->exec->streams;
+    job_changed(
+        &exec->job); /* so the command and the checkpoint that names it are stored together */
     return 0;
 }
 
@@ -162,13 +185,52 @@ static void start(Job *job) {
     operation_submit(job_runtime(job)->registry, &((ExecJob *)job)->add, &add, job);
 }
 
+/* ---- In a stored plan ---- */
+
+static void save(const Job *job, Pb__Checkpoint *checkpoint) {
+    checkpoint->command = ((const ExecJob *)job)->first_id;
+}
+
+static void look_up_again(Operation *operation, Registry *registry) {
+    commits_look_up(registry, reference_of(CONTAINER_OF(operation, ExecJob, add)->first_id).text);
+}
+
+static int follow_again(Operation *operation, Registry *registry, Fault *fault) {
+    ExecJob *exec = CONTAINER_OF(operation, ExecJob, add);
+    Entry *entry;
+
+    int r = commits_require(registry, reference_of(exec->first_id).text, &entry, fault);
+    if (r != 0)
+        return r;
+    follow(exec, entry);
+    if (entry_is_final(entry))
+        on_ended(&exec->ended);
+    else if (exec->job.batch->declined)
+        entry_cancel(entry);
+    return 0;
+}
+
+static void resume(Job *job, const Pb__Checkpoint *checkpoint) {
+    static const OperationType find = {.look_up = look_up_again, .apply = follow_again};
+    ExecJob *exec = (ExecJob *)job;
+
+    exec->first_id = checkpoint->command;
+    if (exec->first_id)
+        operation_submit(job_runtime(job)->registry, &exec->add, &find, job);
+    else
+        start(job);
+}
+
+/* ---- Its end ---- */
+
 /* The job ends when the command has, so that its result is the true one. */
 static bool cancel(Job *job) {
     ExecJob *exec = (ExecJob *)job;
 
     if (exec->entry)
         entry_cancel(exec->entry);
-    return !exec->entry && !exec->add.awaits_commit;
+    bool busy = exec->first_id && (list_linked(&exec->add.link) || exec->capture.reading);
+    return !exec->entry && !busy;
 }
 
 static bool report(Job *job, Pb__Event *event) {
@@ -182,10 +244,13 @@ static bool report(Job *job, Pb__Event *event) {
         event->has_exit_code_case = PB__EVENT__HAS_EXIT_CODE_EXIT_CODE;
         event->exit_code = exec->exit_code;
     }
+    if (!job_spec(job)->exec->detach)
+        capture_report(&exec->capture, event);
     return true;
 }
 
 static void release(Job *job) {
+    capture_release(&((ExecJob *)job)->capture);
     let_go((ExecJob *)job);
 }
 
@@ -198,5 +263,7 @@ const Kind exec_kind = {
     .start = start,
     .report = report,
     .cancel = cancel,
+    .save = save,
+    .resume = resume,
     .release = release,
 };

@@ -15,7 +15,8 @@ const Kind *kind_of(const Pb__Job *spec) {
         [PB__JOB__KIND_OBSERVE] = &observe_kind, [PB__JOB__KIND_WATCH] = &watch_kind,
         [PB__JOB__KIND_EXEC] = &exec_kind,       [PB__JOB__KIND_AWAIT] = &await_kind,
         [PB__JOB__KIND_MANAGE] = &manage_kind,   [PB__JOB__KIND_LIST_JOBS] = &listing_kind,
-        [PB__JOB__KIND_QUEUE] = &queue_kind,
+        [PB__JOB__KIND_QUEUE] = &queue_kind,     [PB__JOB__KIND_DETACH] = &detach_kind,
+        [PB__JOB__KIND_HISTORY] = &history_kind,
     };
     return spec->kind_case < ARRAY_SIZE(kinds) ? kinds[spec->kind_case] : NULL;
 }

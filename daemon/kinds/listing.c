@@ -37,10 +37,8 @@ static uint32_t wanted_states(const Pb__Listing *listing) {
 static int make_records(ListingJob *listing) {
     Job *job = &listing->job;
     uint32_t states = wanted_states(job_spec(job)->list_jobs);
-    size_t rows = 0;
+    size_t rows = listing->page->row_count;
 
-    for (const Row *row = listing->page->rows; row; row = row->next)
-        rows++;
     arena_reset(&listing->arena);
     listing->records = arena_alloc(&listing->arena, rows * sizeof(*listing->records));
     listing->count = 0;
@@ -115,7 +113,7 @@ static bool report(Job *job, Pb__Event *event) {
 
 static void release(Job *job) {
     arena_free(&((ListingJob *)job)->arena);
-    arena_free(&((ListingJob *)job)->request.arena);
+    store_discard(&((ListingJob *)job)->request);
 }
 
 const Kind listing_kind = {

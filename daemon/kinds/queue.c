@@ -60,7 +60,7 @@ static bool take_statuses(QueueJob *job, const Registry *registry, const JobQueu
     if (!job->statuses)
         return false;
     LIST_EACH(JobQueue, queue, &registry->queues, link)
-        if ((!only || queue == only) &&
+        if ((only ? queue == only : *queue->name != '\0') &&
             !(job->statuses[job->count++] = record_of_queue(queue, &job->arena)))
             return false;
     return true;

@@ -52,10 +52,20 @@ static bool report(Job *job, Pb__Event *event) {
     return event->missed > 0;
 }
 
+static void save(const Job *job, Pb__Checkpoint *checkpoint) {
+    checkpoint->deadline_at = clock_to_wall(job->timer.deadline);
+}
+
+static void resume(Job *job, const Pb__Checkpoint *checkpoint) {
+    wait_until(job, clock_from_wall(checkpoint->deadline_at));
+}
+
 const Kind timer_kind = {
     .size = sizeof(Job),
     .bulk = true,
     .validate = validate,
     .start = start,
     .report = report,
+    .save = save,
+    .resume = resume,
 };

@@ -93,14 +93,19 @@ static int poll_watchers(Loop *loop) {
     return 0;
 }
 
-int loop_run(Loop *loop) {
-    while (!loop->stopped) {
-        int r = poll_watchers(loop);
-        if (r < 0)
-            return r;
-        loop_expire_timers(loop);
-        task_run_all(&loop->tasks);
-        loop->iterations++;
-    }
+int loop_iterate(Loop *loop) {
+    int r = poll_watchers(loop);
+    if (r < 0)
+        return r;
+    loop_expire_timers(loop);
+    task_run_all(&loop->tasks);
+    loop->iterations++;
     return 0;
+}
+
+int loop_run(Loop *loop) {
+    int r = 0;
+    while (r == 0 && !loop->stopped)
+        r = loop_iterate(loop);
+    return r;
 }

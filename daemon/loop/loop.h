@@ -35,6 +35,9 @@ typedef struct Loop {
 int loop_init(Loop *loop);
 void loop_destroy(Loop *loop);
 
+/* Waits until there is something to do, and does it. */
+int loop_iterate(Loop *loop);
+
 /* Returns once loop_stop() has been called. */
 int loop_run(Loop *loop);
 

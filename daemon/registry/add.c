@@ -1,11 +1,8 @@
 #include "registry/add.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "registry/registry.h"
-
-#define ID_TEXT_SIZE 24
 
 void add_look_up(Registry *registry, const Step *step) {
     if (*spec_name(step->spec))
@@ -31,44 +28,55 @@ static int pin_parents(Registry *registry, char ***references, size_t count, Are
         int r = commits_require(registry, (*references)[i], &parent, fault);
         if (r != 0)
             return r;
-        ids[i] = arena_alloc(scratch, ID_TEXT_SIZE);
+        ids[i] = arena_copy(scratch, reference_of(parent->id).text, sizeof(Reference));
         if (!ids[i])
             return out_of_memory(fault);
-        snprintf(ids[i], ID_TEXT_SIZE, "%" PRIu64, parent->id);
     }
     *references = ids;
     return 0;
 }
 
-/* It has the command and its policies, without what concerns only the call that adds it. */
+static int new_template(Registry *registry, const Pb__Job *spec, const Caller *caller,
+                        ProtobufCBinaryData body, Arena *scratch, Template **ret, Fault *fault) {
+    ProtobufCBinaryData packed = message_pack(&spec->base, scratch);
+    ProtobufCBinaryData origin = message_pack(&caller->spec->base, scratch);
+
+    if (!packed.data || !origin.data ||
+        template_get(registry, registry->last_id + 1, packed, origin, body, ret) != 0)
+        return out_of_memory(fault);
+    return 0;
+}
+
+/* It has the job and its policies, without what concerns only the call that adds it. */
 static int make_template(Registry *registry, const Step *step, Arena *scratch, Template **ret,
                          Fault *fault) {
     Pb__Job spec = PB__JOB__INIT;
-    Pb__Exec exec = *step->spec->exec;
 
+    spec.kind_case = step->spec->kind_case;
+    if (spec.kind_case == PB__JOB__KIND_DETACH) {
+        Pb__Detach plan = *step->spec->detach;
+        plan.steps = bytes_of(NULL, 0);
+        spec.detach = &plan;
+        return new_template(registry, &spec, step->caller, step->spec->detach->steps, scratch, ret,
+                            fault);
+    }
+
+    Pb__Exec exec = *step->spec->exec;
     exec.replace = exec.detach = false;
     exec.n_inputs = exec.streams = 0;
     exec.stdin = bytes_of(NULL, 0);
     if (strcmp(exec.queue, DEFAULT_QUEUE) == 0)
         exec.queue = "";
-    spec.kind_case = PB__JOB__KIND_EXEC;
     spec.exec = &exec;
-    int r = pin_parents(registry, &exec.after, exec.n_after, scratch, fault)
-                ?: pin_parents(registry, &exec.after_any, exec.n_after_any, scratch, fault);
-    if (r != 0)
-        return r;
-
-    ProtobufCBinaryData packed = message_pack(&spec.base, scratch);
-    ProtobufCBinaryData caller = message_pack(&step->caller->spec->base, scratch);
-    if (!packed.data || !caller.data ||
-        template_get(registry, registry->last_id + 1, packed, caller, step->spec->exec->stdin, ret))
-        return out_of_memory(fault);
-    return 0;
+    return pin_parents(registry, &exec.after, exec.n_after, scratch, fault)
+               ?: pin_parents(registry, &exec.after_any, exec.n_after_any, scratch, fault)
+               ?: new_template(registry, &spec, step->caller, step->spec->exec->stdin, scratch, ret,
+                               fault);
 }
 
 /* Environments differ in small ways from shell to shell, so they count only under `replace`. */
 static bool is_same_job(const Template *a, const Template *b, bool with_environment) {
-    return bytes_equal(a->packed, b->packed) && bytes_equal(a->stdin_bytes, b->stdin_bytes) &&
+    return bytes_equal(a->packed, b->packed) && bytes_equal(a->body, b->body) &&
            bytes_equal(a->origin->directory, b->origin->directory) &&
            (!with_environment || a->origin == b->origin);
 }
@@ -96,8 +104,8 @@ static Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb_
     return active ? entry : NULL;
 }
 
-static int add_all(Template *template, const Pb__Exec *exec, const Entry *replaced, Added *ret,
-                   Fault *fault) {
+static int add_all(Template *template, const Pb__Exec *exec, bool attached, const Entry *replaced,
+                   Added *ret, Fault *fault) {
     Registry *registry = template->registry;
     Added added = {.count = exec->each ? exec->n_inputs : 1};
     Pb__Progress start = PB__PROGRESS__INIT;
@@ -106,7 +114,7 @@ static int add_all(Template *template, const Pb__Exec *exec, const Entry *replac
     if (r != 0)
         return r;
     start.added_at = clock_read(CLOCK_REALTIME);
-    start.attached = !exec->detach;
+    start.attached = attached;
     start.replaces = replaced ? replaced->id : 0;
 
     for (size_t i = 0; i < added.count; i++) {
@@ -123,8 +131,8 @@ static int add_all(Template *template, const Pb__Exec *exec, const Entry *replac
     return 0;
 }
 
-int add_entries(Registry *registry, const Step *step, Added *ret, Fault *fault) {
-    const Pb__Exec *exec = step->spec->exec;
+int add_entries(Registry *registry, const Step *step, bool attached, Added *ret, Fault *fault) {
+    const Pb__Exec *exec = spec_policies(step->spec);
     Arena scratch = {0};
     Template *template;
 
@@ -147,7 +155,7 @@ int add_entries(Registry *registry, const Step *step, Added *ret, Fault *fault) 
                       ", which has not ended; --replace cancels that job",
                       exec->name, holder->id);
     else
-        r = add_all(template, exec, holder, ret, fault);
+        r = add_all(template, exec, attached, holder, ret, fault);
     template_drop(template);
     return r;
 }

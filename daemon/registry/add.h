@@ -10,4 +10,4 @@ typedef struct Added {
 } Added;
 
 void add_look_up(Registry *registry, const Step *step);
-int add_entries(Registry *registry, const Step *step, Added *ret, Fault *fault);
+int add_entries(Registry *registry, const Step *step, bool attached, Added *ret, Fault *fault);

@@ -200,7 +200,7 @@ static int send_start(Entry *entry, Arena *scratch) {
     start.caller = entry->template->origin->packed;
     start.variables = variables;
     start.n_variables = ARRAY_SIZE(variables);
-    start.stdin = entry->template->stdin_bytes;
+    start.stdin = entry->template->body;
     start.output = exec->output;
     start.timeout_ns = exec->timeout_ns;
     start.open_files = entry->registry->options.open_files;
@@ -230,11 +230,7 @@ static void send_stop(Entry *entry) {
     runner_stop(entry->registry, &attempt);
 }
 
-void command_stop(Entry *entry) {
-    entry->progress.cancelling = true;
-    entry_save(entry, SAVE_NOW);
-    send_stop(entry);
-}
+const EntryType command_type = {.name = "exec", .ready = queue_enter, .stop = send_stop};
 
 /* ---- After the daemon or the keeper has been away ---- */
 

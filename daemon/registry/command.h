@@ -4,6 +4,8 @@
 #include "keeper.pb-c.h"
 #include "registry/entry.h"
 
+extern const EntryType command_type;
+
 /* How often "{}" stands in its arguments. */
 size_t command_placeholders(const Pb__Exec *exec);
 
@@ -12,7 +14,6 @@ ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData inpu
                                   size_t *ret_count);
 
 void command_start(Entry *entry);
-void command_stop(Entry *entry);
 
 /* The entry was loaded with a mark. It counts as running until the keeper says otherwise. */
 void command_recover(Entry *entry);

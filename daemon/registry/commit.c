@@ -128,14 +128,6 @@ static void apply_round(Registry *registry) {
 
 /* ---- The transaction ---- */
 
-static Value packed_value(StoreRequest *request, const ProtobufCMessage *message, Arena *scratch) {
-    arena_reset(scratch);
-    ProtobufCBinaryData packed = message_pack(message, scratch);
-    if (!packed.data)
-        fault_system(&request->fault, ENOMEM, "cannot use the store");
-    return value_of_blob(packed);
-}
-
 static void write_template(StoreRequest *request, Template *template) {
     Value caller = value_of_blob(template->origin->packed);
 
@@ -143,11 +135,11 @@ static void write_template(StoreRequest *request, Template *template) {
         return;
     STORE_ADD(request, SQL_ADD_CALLER, caller);
     STORE_ADD(request, SQL_ADD_SPEC, value_of_integer(template->id), caller,
-              value_of_blob(template->packed), value_of_blob(template->stdin_bytes));
+              value_of_blob(template->packed), value_of_blob(template->body));
     template->stored = true; /* if this fails, all its jobs are refused */
 }
 
-static void write_entry(Commits *commits, Entry *entry, Arena *scratch) {
+static void write_entry(Commits *commits, Entry *entry) {
     StoreRequest *request = &commits->request;
     const Pb__Progress *progress = &entry->progress;
     Value id = value_of_integer(entry->id);
@@ -161,10 +153,12 @@ static void write_entry(Commits *commits, Entry *entry, Arena *scratch) {
         return;
     }
 
+    if (entry_type(entry)->write)
+        entry_type(entry)->write(entry, request);
     Value state = value_of_integer(entry_has_ended(entry) ? progress->state : 0);
     Value ended_at = value_of_integer(progress->ended_at);
     Value size = value_of_integer(entry->counted_size);
-    Value packed = packed_value(request, &progress->base, scratch);
+    Value packed = store_pack(request, &progress->base);
     if (entry->stored) {
         STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed);
     } else {
@@ -176,12 +170,12 @@ static void write_entry(Commits *commits, Entry *entry, Arena *scratch) {
     }
 }
 
-static void write_queue(StoreRequest *request, JobQueue *queue, Arena *scratch) {
+static void write_queue(StoreRequest *request, JobQueue *queue) {
     if (queue->removed)
         STORE_ADD(request, SQL_DELETE_QUEUE, value_of_text(queue->name));
     else
         STORE_ADD(request, SQL_PUT_QUEUE, value_of_text(queue->name),
-                  packed_value(request, &queue->settings.base, scratch));
+                  store_pack(request, &queue->settings.base));
 }
 
 /* Before their rows go, so that no log is ever orphaned, and so that a full disk gains room. */
@@ -202,6 +196,9 @@ static void conclude_entry(Entry *entry, const Fault *fault) {
         entry_save(entry, SAVE_SOON);
     } else {
         entry->stored = true;
+        if (entry_type(entry)->written)
+            entry_type(entry)->written(entry);
+        task_run_all(&entry->followers);
         if (!list_linked(&entry->dirty))
             entry_saved(entry);
     }
@@ -232,17 +229,15 @@ static void on_committed(Task *task) {
 
 static void commit(Registry *registry) {
     Commits *commits = &registry->commits;
-    Arena scratch = {0};
 
     for (Entry *entry; (entry = LIST_POP(&commits->dirty_entries, Entry, dirty));) {
-        write_entry(commits, entry, &scratch);
+        write_entry(commits, entry);
         list_append(&commits->saving_entries, &entry->saving);
     }
     for (JobQueue *queue; (queue = LIST_POP(&commits->dirty_queues, JobQueue, dirty));) {
-        write_queue(&commits->request, queue, &scratch);
+        write_queue(&commits->request, queue);
         list_append(&commits->saving_queues, &queue->saving);
     }
-    arena_free(&scratch);
 
     timer_stop(&commits->later);
     commits->busy = commits->request.writes = true;

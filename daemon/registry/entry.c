@@ -2,6 +2,18 @@
 
 #include "registry/command.h"
 #include "registry/registry.h"
+#include "registry/stored_plan.h"
+
+const EntryType *entry_type_of(const Pb__Job *spec) {
+    switch (spec->kind_case) {
+    case PB__JOB__KIND_EXEC:
+        return &command_type;
+    case PB__JOB__KIND_DETACH:
+        return &plan_type;
+    default:
+        return NULL;
+    }
+}
 
 static void unsettle(Entry *entry) {
     if (!list_linked(&entry->unsettled))
@@ -103,7 +115,7 @@ static void on_time(Task *task) {
 void entry_advance(Entry *entry) {
     if (entry->progress.state != PB__STATE__STATE_WAITING || live_predecessor(entry))
         return;
-    if (entry->progress.cancelling) {
+    if (entry->progress.cancelling && !entry->progress.begun) { /* a plan has its own way to end */
         entry_cancel(entry);
         return;
     }
@@ -118,7 +130,7 @@ void entry_advance(Entry *entry) {
         return;
     }
     entry->progress.not_before_at = entry->progress.replaces = 0;
-    queue_enter(entry);
+    entry_type(entry)->ready(entry);
 }
 
 void entry_wait(Entry *entry) {
@@ -184,7 +196,9 @@ void entry_cancel(Entry *entry) {
     if (entry_has_ended(entry))
         return;
     if (entry->progress.state == PB__STATE__STATE_RUNNING) {
-        command_stop(entry);
+        entry->progress.cancelling = true;
+        entry_save(entry, SAVE_NOW);
+        entry_type(entry)->stop(entry);
     } else if (live_predecessor(entry) && !entry->removed) {
         if (!entry->progress.cancelling)
             entry_save(entry, SAVE_NOW);
@@ -245,6 +259,6 @@ void entry_not_saved(Entry *entry, const Fault *fault) {
     }
     if (entry_has_ended(entry)) /* the keeper still has the result, so it is not lost */
         task_run_all(&entry->waiters);
-    if (entry->removed && entry->queue)
+    if (entry->removed && entry_has_ended(entry) && entry->queue)
         queue_release(entry);
 }

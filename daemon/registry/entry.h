@@ -14,7 +14,7 @@
 #include "proto/base/heap.h"
 #include "proto/base/parcel.h"
 #include "registry/template.h"
-#include "store/database.h"
+#include "store/store.h"
 #include "stored.pb-c.h"
 
 typedef struct Entry Entry;
@@ -25,6 +25,20 @@ typedef struct Edge {
     Entry *parent, *child;
     bool must_succeed;
 } Edge;
+
+/* What sets one sort of stored job apart. */
+typedef struct EntryType {
+    const char *name;
+    void (*ready)(Entry *entry); /* nothing is in its way */
+    void (*stop)(Entry *entry);  /* it is cancelled while it runs */
+
+    /* If set: adds its further rows to a transaction, and hears that the transaction is on disk. */
+    void (*write)(Entry *entry, StoreRequest *request);
+    void (*written)(Entry *entry);
+} EntryType;
+
+/* NULL for a description of something that cannot be stored. */
+const EntryType *entry_type_of(const Pb__Job *spec);
 
 struct Entry {
     uint64_t id;
@@ -37,7 +51,8 @@ struct Entry {
     Edge *edges;
     size_t edge_count, unmet_edges;
     List dependents;
-    List waiters; /* tasks that run once its end is on disk */
+    List waiters;   /* tasks that run once its end is on disk */
+    List followers; /* and those that run the next time that any change is */
     List unsettled;
     Timer timer;
 
@@ -47,6 +62,8 @@ struct Entry {
     uint32_t slot, pid;
     const Parcel *streams; /* the caller's descriptors, while that is attached */
     uint32_t stream_mask;
+
+    struct StoredPlan *plan; /* while it runs */
 
     List dirty, saving;
     uint64_t counted_size; /* its share of Expiry.size */
@@ -69,6 +86,15 @@ static inline bool entry_has_ended(const Entry *entry) {
 
 static inline const Pb__Job *entry_spec(const Entry *entry) {
     return entry->template->spec;
+}
+
+static inline const EntryType *entry_type(const Entry *entry) {
+    return entry_type_of(entry_spec(entry));
+}
+
+/* Whether it has ended, and that is on disk. */
+static inline bool entry_is_final(const Entry *entry) {
+    return entry_has_ended(entry) && !list_linked(&entry->dirty) && !list_linked(&entry->saving);
 }
 
 /* ---- entry_table.c: in memory ---- */

@@ -28,6 +28,7 @@ Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
         .progress = PB__PROGRESS__INIT,
         .dependents = LIST_INIT(entry->dependents),
         .waiters = LIST_INIT(entry->waiters),
+        .followers = LIST_INIT(entry->followers),
         .unsettled = LIST_INIT(entry->unsettled),
         .timer.task.link = LIST_INIT(entry->timer.task.link),
         .in_running = LIST_INIT(entry->in_running),
@@ -90,7 +91,7 @@ int entry_load(Registry *registry, const Value *columns, Entry **ret) {
 
     int r = template_get(registry, columns[COLUMN_SPEC_ID].integer,
                          value_as_blob(columns[COLUMN_SPEC]), value_as_blob(columns[COLUMN_CALLER]),
-                         value_as_blob(columns[COLUMN_STDIN]), &template);
+                         value_as_blob(columns[COLUMN_BODY]), &template);
     if (r < 0)
         return r;
     template->stored = true;

@@ -1,6 +1,3 @@
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "registry/registry.h"
 
 #define ROW_SIZE 256 /* a job's row and its places in the indexes, roughly */
@@ -18,7 +15,7 @@ uint64_t expiry_size_of(const Entry *entry) {
         return 0;
     uint64_t size = ROW_SIZE + entry->input.len + entry->progress.log_size;
     if (template->id == entry->id)
-        size += template->packed.len + template->stdin_bytes.len + template->origin->packed.len;
+        size += template->packed.len + template->body.len + template->origin->packed.len;
     return size;
 }
 
@@ -51,16 +48,6 @@ void expiry_schedule(Registry *registry) {
 
 /* ---- A pass ---- */
 
-typedef struct Reference {
-    char text[24];
-} Reference;
-
-static Reference reference_of(const Row *row) {
-    Reference reference;
-    snprintf(reference.text, sizeof(reference.text), "%" PRIu64, row->columns[0].integer);
-    return reference;
-}
-
 static bool is_due(const Expiry *expiry, const Row *row) {
     return expiry->size > expiry->retention.size ||
            row->columns[1].integer + expiry->retention.age <= clock_read(CLOCK_REALTIME);
@@ -68,7 +55,7 @@ static bool is_due(const Expiry *expiry, const Row *row) {
 
 static void look_up_page(Operation *operation, Registry *registry) {
     for (const Row *row = registry->expiry.page->rows; row; row = row->next)
-        commits_look_up(registry, reference_of(row).text);
+        commits_look_up(registry, reference_of(row->columns[0].integer).text);
 }
 
 static void read_page(Registry *registry);
@@ -79,7 +66,7 @@ static int remove_page(Operation *operation, Registry *registry, Fault *fault) {
     bool more = row != NULL;
 
     for (; row && is_due(expiry, row); row = row->next) {
-        Entry *entry = commits_find(registry, reference_of(row).text);
+        Entry *entry = commits_find(registry, reference_of(row->columns[0].integer).text);
         expiry->cursor = row->columns[1].integer;
         if (!entry || entry->progress.ended_at != expiry->cursor)
             continue;

@@ -44,7 +44,9 @@ JobQueue *queue_get(Registry *registry, const char *name) {
         return queue;
 
     queue = queue_new(registry, bytes_of_string(name));
-    if (queue && strcmp(name, DEFAULT_QUEUE) != 0) {
+    if (queue && strcmp(name, NO_QUEUE) == 0) {
+        queue->settings.limit = LIMIT_QUEUE_SLOTS;
+    } else if (queue && strcmp(name, DEFAULT_QUEUE) != 0) {
         queue->settings.limit = 1;
         queue->settings.reported_at = queue->settings.reported_before_at = registry->last_ended_at;
         queue_save(queue, SAVE_NOW);

@@ -27,12 +27,18 @@ static ProtobufCBinaryData copy_bytes(Copier *copier, ProtobufCBinaryData bytes)
 
 static void add_spec(Pb__Record *record, const Pb__Job *spec, ProtobufCBinaryData input,
                      Copier *copier) {
-    const Pb__Exec *exec = spec->exec;
+    const Pb__Exec *exec = spec_policies(spec);
 
     record->name = copy_string(copier, spec_name(spec));
     record->queue = copy_string(copier, spec_queue(spec));
-    record->kind = "exec";
-    record->argv = command_argv(exec, input, copier->arena, &record->n_argv);
+    record->kind = (char *)entry_type_of(spec)->name;
+    if (spec->kind_case == PB__JOB__KIND_DETACH) {
+        ProtobufCBinaryData title = copy_bytes(copier, spec->detach->title);
+        record->argv = copy(copier, &title, sizeof(title));
+        record->n_argv = 1;
+    } else {
+        record->argv = command_argv(exec, input, copier->arena, &record->n_argv);
+    }
     record->priority = exec->priority;
     record->retry = exec->retry;
     record->timeout_ns = exec->timeout_ns;

@@ -1,5 +1,7 @@
 #include "registry/registry.h"
 
+#include "registry/stored_plan.h"
+
 void registry_settle(Registry *registry) {
     for (Entry *entry; (entry = LIST_POP(&registry->unsettled_entries, Entry, unsettled));)
         entry_advance(entry);
@@ -18,6 +20,18 @@ uint64_t registry_count(const Registry *registry, Pb__State state) {
     LIST_EACH(JobQueue, queue, &registry->queues, link)
         count += queue->counts[state];
     return count;
+}
+
+Pb__Stopping registry_stopping(const Registry *registry) {
+    Pb__Stopping stopping = PB__STOPPING__INIT;
+    uint64_t plans = 0;
+
+    for (const List *link = registry->plans.next; link != &registry->plans; link = link->next)
+        plans++;
+    stopping.running = registry_count(registry, PB__STATE__STATE_RUNNING) - plans;
+    stopping.queued = registry_count(registry, PB__STATE__STATE_QUEUED);
+    stopping.waiting = registry_count(registry, PB__STATE__STATE_WAITING) + plans;
+    return stopping;
 }
 
 /* ---- Loading ---- */
@@ -81,11 +95,13 @@ static int load_entries(Registry *registry, Fault *fault) {
     return r;
 }
 
-int registry_open(Registry *registry, Loop *loop, RegistryOptions options, Fault *fault) {
+int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options, Fault *fault) {
     *registry = (Registry){
-        .loop = loop,
+        .runtime = runtime,
+        .loop = &runtime->loop,
         .options = options,
         .queues = LIST_INIT(registry->queues),
+        .plans = LIST_INIT(registry->plans),
         .unsettled_entries = LIST_INIT(registry->unsettled_entries),
         .unsettled_queues = LIST_INIT(registry->unsettled_queues),
     };
@@ -95,7 +111,7 @@ int registry_open(Registry *registry, Loop *loop, RegistryOptions options, Fault
     expiry_init(&registry->expiry, options.retention);
 
     Store *store = &registry->store;
-    int r = store_open(store, loop, options.state_folder, fault)
+    int r = store_open(store, registry->loop, options.state_folder, fault)
                 ?: store_read(store, SQL_TOTALS, NULL, load_totals, registry, fault)
                 ?: store_read(store, SQL_QUEUES, NULL, load_queue, registry, fault)
                 ?: load_entries(registry, fault);
@@ -114,6 +130,7 @@ void registry_close(Registry *registry) {
         registry->closing = true;
         LIST_EACH(JobQueue, queue, &registry->queues, link)
             queue_unmark(queue);
+        stored_plans_rest(registry);
         commits_finish(registry);
     }
     runner_close(registry);

@@ -18,6 +18,7 @@ typedef struct RegistryOptions {
 } RegistryOptions;
 
 struct Registry {
+    Runtime *runtime;
     Loop *loop;
     RegistryOptions options;
     Store store;
@@ -27,6 +28,7 @@ struct Registry {
 
     void *entries, *names, *templates, *origins, *queues_by_name; /* tsearch(3) trees */
     List queues;
+    List plans; /* those that are running */
     size_t queue_count, live_count;
     uint64_t last_id, last_ended_at;
 
@@ -37,7 +39,7 @@ struct Registry {
 };
 
 /* Loads the live jobs, and sets them going. Call registry_close() whether or not it succeeds. */
-int registry_open(Registry *registry, Loop *loop, RegistryOptions options, Fault *fault);
+int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options, Fault *fault);
 
 /* Stores what has changed. Running commands go on, and the memory goes with the process. */
 void registry_close(Registry *registry);
@@ -50,3 +52,6 @@ void registry_settle(Registry *registry);
 
 /* How many stored jobs are in a state before STATE_OK. */
 uint64_t registry_count(const Registry *registry, Pb__State state);
+
+/* What a shutdown would leave running, and what would stand still. */
+Pb__Stopping registry_stopping(const Registry *registry);

@@ -1,7 +1,15 @@
+#include <inttypes.h>
 #include <search.h>
+#include <stdio.h>
 
 #include "proto/base/utf8.h"
 #include "registry/registry.h"
+
+Reference reference_of(uint64_t id) {
+    Reference reference;
+    snprintf(reference.text, sizeof(reference.text), "%" PRIu64, id);
+    return reference;
+}
 
 uint64_t reference_id(const char *reference) {
     if (!*reference || reference[strspn(reference, "0123456789")] != '\0')
@@ -18,7 +26,7 @@ const char *name_check(const char *name) {
 
 int spec_unpack(ProtobufCBinaryData packed, Arena *arena, const Pb__Job **ret) {
     int r = message_unpack(packed, &pb__job__descriptor, arena, ret);
-    return r == 0 && (*ret)->kind_case != PB__JOB__KIND_EXEC ? -EBADMSG : r;
+    return r == 0 && !entry_type_of(*ret) ? -EBADMSG : r;
 }
 
 /* ---- Origins ---- */
@@ -79,13 +87,12 @@ static int compare_templates(const void *left, const void *right) {
 }
 
 static int template_fill(Template *template, ProtobufCBinaryData spec, ProtobufCBinaryData caller,
-                         ProtobufCBinaryData stdin_bytes) {
+                         ProtobufCBinaryData body) {
     Registry *registry = template->registry;
 
     template->packed = bytes_of(arena_copy(&template->arena, spec.data, spec.len), spec.len);
-    template->stdin_bytes =
-        bytes_of(arena_copy(&template->arena, stdin_bytes.data, stdin_bytes.len), stdin_bytes.len);
-    if (!template->packed.data || !template->stdin_bytes.data)
+    template->body = bytes_of(arena_copy(&template->arena, body.data, body.len), body.len);
+    if (!template->packed.data || !template->body.data)
         return -ENOMEM;
     int r = spec_unpack(spec, &template->arena, &template->spec)
                 ?: origin_get(registry, caller, &template->origin);
@@ -93,7 +100,7 @@ static int template_fill(Template *template, ProtobufCBinaryData spec, ProtobufC
 }
 
 int template_get(Registry *registry, uint64_t id, ProtobufCBinaryData spec,
-                 ProtobufCBinaryData caller, ProtobufCBinaryData stdin_bytes, Template **ret) {
+                 ProtobufCBinaryData caller, ProtobufCBinaryData body, Template **ret) {
     Template **found = tfind(&(Template){.id = id}, &registry->templates, compare_templates);
     if (found) {
         *ret = *found;
@@ -105,7 +112,7 @@ int template_get(Registry *registry, uint64_t id, ProtobufCBinaryData spec,
     if (!template)
         return -ENOMEM;
     *template = (Template){.id = id, .registry = registry, .references = 1};
-    int r = template_fill(template, spec, caller, stdin_bytes);
+    int r = template_fill(template, spec, caller, body);
     if (r < 0)
         template_drop(template);
     else

@@ -4,6 +4,7 @@
 #include "proto/frame.h"
 
 #define DEFAULT_QUEUE "default"
+#define NO_QUEUE "" /* the queue of jobs that wait for none */
 
 typedef struct Registry Registry;
 
@@ -22,35 +23,51 @@ typedef struct Template {
     bool stored;
     Origin *origin;
     const Pb__Job *spec; /* with ids in place of the names of other jobs */
-    ProtobufCBinaryData packed, stdin_bytes;
+    ProtobufCBinaryData packed;
+    ProtobufCBinaryData
+        body; /* a command's standard input, or a plan's steps: no listing reads it */
     Arena arena;
 } Template;
 
 /* The one with that id, which is made from copies of the rest if it is not in memory. */
 int template_get(Registry *registry, uint64_t id, ProtobufCBinaryData spec,
-                 ProtobufCBinaryData caller, ProtobufCBinaryData stdin_bytes, Template **ret);
+                 ProtobufCBinaryData caller, ProtobufCBinaryData body, Template **ret);
 void template_drop(Template *template);
 
 /* As message_unpack(), but it refuses a description of anything that cannot be stored. */
 int spec_unpack(ProtobufCBinaryData packed, Arena *arena, const Pb__Job **ret);
 
+/* Those of a plan are all unset. */
+static inline const Pb__Exec *spec_policies(const Pb__Job *spec) {
+    static const Pb__Exec none = PB__EXEC__INIT;
+    return spec->kind_case == PB__JOB__KIND_EXEC ? spec->exec : &none;
+}
+
 static inline const char *spec_name(const Pb__Job *spec) {
-    return spec->exec->name;
+    return spec_policies(spec)->name;
 }
 
 static inline const char *spec_queue(const Pb__Job *spec) {
+    if (spec->kind_case != PB__JOB__KIND_EXEC)
+        return NO_QUEUE;
     return *spec->exec->queue ? spec->exec->queue : DEFAULT_QUEUE;
 }
 
 /* The jobs that it waits for: first those that must end `ok`, and then the others. */
 static inline size_t spec_parent_count(const Pb__Job *spec) {
-    return spec->exec->n_after + spec->exec->n_after_any;
+    return spec_policies(spec)->n_after + spec_policies(spec)->n_after_any;
 }
 
 static inline const char *spec_parent(const Pb__Job *spec, size_t index) {
-    const Pb__Exec *exec = spec->exec;
+    const Pb__Exec *exec = spec_policies(spec);
     return index < exec->n_after ? exec->after[index] : exec->after_any[index - exec->n_after];
 }
+
+typedef struct Reference {
+    char text[24];
+} Reference;
+
+Reference reference_of(uint64_t id);
 
 /* The id that a reference spells, or 0 if it is a name. */
 uint64_t reference_id(const char *reference);

@@ -87,12 +87,8 @@ static int handle_status(Client *client) {
 }
 
 static int handle_shutdown(Client *client) {
-    const Registry *registry = client->server->runtime->registry;
-    Pb__Stopping stopping = PB__STOPPING__INIT;
+    Pb__Stopping stopping = registry_stopping(client->server->runtime->registry);
 
-    stopping.running = registry_count(registry, PB__STATE__STATE_RUNNING);
-    stopping.queued = registry_count(registry, PB__STATE__STATE_QUEUED);
-    stopping.waiting = registry_count(registry, PB__STATE__STATE_WAITING);
     client_send(client, REPLY(STOPPING, stopping, &stopping));
     client->awaits_shutdown = true;
     loop_stop(&client->server->runtime->loop);

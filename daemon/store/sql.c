@@ -10,11 +10,15 @@
 const char *const sql_migrations[] = {
     "CREATE TABLE callers (id INTEGER PRIMARY KEY, caller BLOB NOT NULL UNIQUE);"
     "CREATE TABLE specs (id INTEGER PRIMARY KEY, caller INTEGER NOT NULL, spec BLOB NOT NULL,"
-    "  stdin BLOB NOT NULL);"
+    "  body BLOB NOT NULL);"
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
     "  ended_at INTEGER NOT NULL, size INTEGER NOT NULL, progress BLOB NOT NULL,"
     "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL);"
     "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE steps (job INTEGER, id INTEGER, checkpoint BLOB NOT NULL, PRIMARY KEY (job, id))"
+    "  WITHOUT ROWID;"
+    "CREATE TABLE events (job INTEGER NOT NULL, position INTEGER NOT NULL, seq INTEGER NOT NULL,"
+    "  event BLOB NOT NULL, UNIQUE (job, position));"
 
     "CREATE INDEX specs_by_caller ON specs (caller);"
     "CREATE INDEX jobs_by_spec ON jobs (spec);"
@@ -24,6 +28,8 @@ const char *const sql_migrations[] = {
     "CREATE TRIGGER release_spec AFTER DELETE ON jobs"
     "  WHEN NOT EXISTS (SELECT 1 FROM jobs WHERE spec = old.spec)"
     "  BEGIN DELETE FROM specs WHERE id = old.spec; END;"
+    "CREATE TRIGGER release_plan AFTER DELETE ON jobs BEGIN"
+    "  DELETE FROM steps WHERE job = old.id; DELETE FROM events WHERE job = old.id; END;"
     "CREATE TRIGGER release_caller AFTER DELETE ON specs"
     "  WHEN NOT EXISTS (SELECT 1 FROM specs WHERE caller = old.caller)"
     "  BEGIN DELETE FROM callers WHERE id = old.caller; END;",
@@ -33,8 +39,8 @@ const int sql_format = ARRAY_SIZE(sql_migrations);
 
 #define JOB_COLUMNS "SELECT jobs.id, progress, input, specs.spec"
 #define FROM_JOBS " FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-#define WHOLE_JOBS                                            \
-    JOB_COLUMNS ", specs.id, callers.caller, stdin" FROM_JOBS \
+#define WHOLE_JOBS                                           \
+    JOB_COLUMNS ", specs.id, callers.caller, body" FROM_JOBS \
                 " CROSS JOIN callers ON callers.id = specs.caller"
 #define LISTED "jobs.id > ?1 AND ?2 IN ('', queue) AND ?3 >> state & 1 ORDER BY jobs.id LIMIT 256"
 
@@ -63,6 +69,14 @@ const char *const sql_texts[SQL_COUNT] = {
                    "  WHERE ended_at > 0",
     [SQL_TALLY] = "SELECT count(*), sum(state <> 3) FROM jobs" /* 3 is STATE_OK */
                   "  WHERE queue = ? AND ended_at > ? AND ended_at <= ?",
+
+    [SQL_STEPS] = "SELECT id, checkpoint FROM steps WHERE job = ? AND id > ? ORDER BY id",
+    [SQL_PUT_STEP] = "REPLACE INTO steps VALUES (?, ?, ?)",
+    [SQL_DELETE_STEPS] = "DELETE FROM steps WHERE job = ? AND id BETWEEN ? AND ?",
+    [SQL_EVENTS] = "SELECT position, seq, event FROM events WHERE job = ? AND position > ?"
+                   "  ORDER BY position",
+    [SQL_PUT_EVENT] = "REPLACE INTO events VALUES (?, ?, ?, ?)",
+    [SQL_DELETE_EVENTS] = "DELETE FROM events WHERE job = ? AND position <= ?",
 
     [SQL_QUEUES] = "SELECT name, settings FROM queues",
     [SQL_PUT_QUEUE] = "REPLACE INTO queues VALUES (?, ?)",

@@ -7,7 +7,7 @@ typedef enum Sql {
     SQL_COMMIT,
 
     SQL_ADD_CALLER, /* caller */
-    SQL_ADD_SPEC,   /* id, caller, spec, stdin */
+    SQL_ADD_SPEC,   /* id, caller, spec, body */
     SQL_ADD_JOB,    /* id, state, ended_at, size, progress, spec id, name, queue, input */
     SQL_UPDATE_JOB, /* id, state, ended_at, size, progress */
     SQL_DELETE_JOB, /* id */
@@ -20,6 +20,14 @@ typedef enum Sql {
     SQL_OLDEST_JOBS,    /* after ended_at -> id, ended_at */
     SQL_TOTALS,         /* -> last id, first ended_at, last ended_at, size of ended jobs */
     SQL_TALLY,          /* queue, after ended_at, up to ended_at -> jobs, those not ok */
+
+    /* A plan's jobs that have not ended, and its events. A position is the bytes up to its end. */
+    SQL_STEPS,         /* job, after id -> id, checkpoint */
+    SQL_PUT_STEP,      /* job, id, checkpoint */
+    SQL_DELETE_STEPS,  /* job, first id, last id */
+    SQL_EVENTS,        /* job, after position -> position, seq, event */
+    SQL_PUT_EVENT,     /* job, position, seq, event */
+    SQL_DELETE_EVENTS, /* job, up to position */
 
     SQL_QUEUES,       /* -> name, settings */
     SQL_PUT_QUEUE,    /* name, settings */
@@ -35,7 +43,7 @@ typedef enum JobColumn {
     COLUMN_SPEC,
     COLUMN_SPEC_ID,
     COLUMN_CALLER,
-    COLUMN_STDIN,
+    COLUMN_BODY,
 } JobColumn;
 
 extern const char *const sql_texts[SQL_COUNT];

@@ -26,8 +26,23 @@ Statement *store_add(StoreRequest *request, Sql sql, const Value *parameters, si
     statement->next = NULL;
     statement->sql = sql;
     statement->rows = NULL;
+    statement->row_count = 0;
     *(request->last ? &request->last->next : &request->first) = statement;
     return request->last = statement;
+}
+
+Value store_pack(StoreRequest *request, const ProtobufCMessage *message) {
+    arena_reset(&request->scratch);
+    ProtobufCBinaryData packed = message_pack(message, &request->scratch);
+    if (!packed.data)
+        fault_system(&request->fault, ENOMEM, "cannot use the store");
+    return value_of_blob(packed);
+}
+
+void store_discard(StoreRequest *request) {
+    store_reset(request);
+    arena_free(&request->arena);
+    arena_free(&request->scratch);
 }
 
 void store_reset(StoreRequest *request) {
@@ -40,6 +55,7 @@ void store_reset(StoreRequest *request) {
 
 typedef struct Collector {
     Arena *arena;
+    Statement *statement;
     Row **end;
     size_t full_at;
 } Collector;
@@ -53,6 +69,7 @@ static int collect_row(void *context, const Value *columns, size_t count) {
     row->next = NULL;
     *collector->end = row;
     collector->end = &row->next;
+    collector->statement->row_count++;
     return collector->arena->size > collector->full_at;
 }
 
@@ -61,7 +78,8 @@ static int run_statements(StoreRequest *request, Database *database) {
 
     int r = request->writes ? database_run(database, SQL_BEGIN, NULL, NULL, NULL, fault) : 0;
     for (Statement *next = request->first; next && r == 0; next = next->next) {
-        Collector collector = {&request->arena, &next->rows, request->arena.size + RESULT_SIZE};
+        Collector collector = {&request->arena, next, &next->rows,
+                               request->arena.size + RESULT_SIZE};
         r = database_run(database, next->sql, next->parameters, collect_row, &collector, fault);
     }
     if (r == 0 && request->writes)

@@ -22,6 +22,7 @@ typedef struct Statement {
     struct Statement *next;
     Sql sql;
     Row *rows; /* at least one if there is any, but no more once they fill a megabyte */
+    size_t row_count;
     Value parameters[];
 } Statement;
 
@@ -30,6 +31,7 @@ typedef struct StoreRequest {
     Work work;
     Store *store;
     Arena arena; /* holds the statements and their results */
+    Arena scratch;
     Statement *first, *last;
     bool writes;                                   /* then it is one transaction, and is synced */
     void (*prepare)(struct StoreRequest *request); /* if set, runs on the store's thread first */
@@ -54,8 +56,12 @@ Statement *store_add(StoreRequest *request, Sql sql, const Value *parameters, si
 #define STORE_ADD(request, sql, ...) \
     store_add(request, sql, (Value[]){__VA_ARGS__}, sizeof((Value[]){__VA_ARGS__}) / sizeof(Value))
 
+/* A message as a parameter. It lasts until the next call. */
+Value store_pack(StoreRequest *request, const ProtobufCMessage *message);
+
 /* `done` gets the request's `work.done`. */
 void store_submit(Store *store, StoreRequest *request, void (*done)(Task *task));
 
-/* Frees its statements and results, and leaves it empty. */
+/* Both leave it empty. The first keeps some memory for its next use. */
 void store_reset(StoreRequest *request);
+void store_discard(StoreRequest *request);

@@ -14,9 +14,23 @@ static inline uint64_t clock_read(clockid_t clock) {
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
-/* The clock of all deadlines. It counts suspend, so a day-long timer takes a day on a laptop. */
+/*
+ * The clock of all deadlines. It counts suspend, so a day-long timer takes a day on a laptop, and
+ * it starts far from zero, so that a deadline from before the boot has a value too.
+ */
 static inline uint64_t clock_now(void) {
-    return clock_read(CLOCK_BOOTTIME);
+    return (UINT64_C(1) << 62) + clock_read(CLOCK_BOOTTIME);
+}
+
+/* Between that clock and nanoseconds since 1970. The order of the readings never makes it early. */
+static inline uint64_t clock_to_wall(uint64_t deadline) {
+    uint64_t now = clock_now();
+    return deadline - now + clock_read(CLOCK_REALTIME);
+}
+
+static inline uint64_t clock_from_wall(uint64_t at) {
+    uint64_t wall = clock_read(CLOCK_REALTIME);
+    return at - wall + clock_now();
 }
 
 static inline struct timespec clock_timespec(uint64_t ns) {

@@ -1,0 +1,22 @@
+/*
+ * Jobs that outlive the daemon. Their scope's owner hears of each change, saves a checkpoint of
+ * each job that has not ended, and restores them in the next daemon.
+ */
+#pragma once
+
+#include "job/kind.h"
+
+/* Builds a plan from a frame for each step. For a bad one, -EINVAL with its number and the fault.
+ */
+int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, Plan **ret,
+                uint32_t *ret_step, Fault *fault);
+
+/* Whether it must be on disk that such a job may have begun, before it does. */
+static inline bool kind_needs_mark(const Kind *kind) {
+    return kind->has_effect && !kind->resume;
+}
+
+Pb__Checkpoint checkpoint_of(const Job *job);
+
+/* From a callback of the scope's lane. Timers that are overdue keep the order of these calls. */
+void checkpoint_restore(Scope *scope, Step *step, uint64_t id, const Pb__Checkpoint *checkpoint);
