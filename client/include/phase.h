@@ -52,6 +52,16 @@ typedef enum phase_status {
     PHASE_CANCELLED,
 } phase_status;
 
+/* How a stored job ended. */
+typedef enum phase_state {
+    PHASE_JOB_OK = 3,
+    PHASE_JOB_FAILED,
+    PHASE_JOB_TIMEOUT,
+    PHASE_JOB_CANCELLED,
+    PHASE_JOB_SKIPPED,
+    PHASE_JOB_INTERRUPTED,
+} phase_state;
+
 typedef struct phase_file_status {
     const char *type; /* "file", "directory", "fifo", "socket", "character" or "block" */
     uint64_t size;
@@ -101,6 +111,12 @@ typedef struct phase_event {
     const char *path;              /* watch: as it was given, and then the part below */
     phase_change change;           /* watch */
     bool missed_changes;           /* watch: anything under it may have changed unreported */
+    uint64_t job;       /* exec, await: the stored job's id, as phasectl knows it; else 0 */
+    int exit_code;      /* with `job`: as a shell gives it, or -1 if there is none */
+    const char *errors; /* exec: its standard error, as `data` has its standard output */
+    size_t errors_size;
+    bool cut;          /* exec: one of those has only its first MiB; the log has more */
+    phase_state state; /* await: how it ended */
 } phase_event;
 
 typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
@@ -227,6 +243,33 @@ void phase_hang_up(phase_t *phase, phase_id connection);
 /* Stops and resumes reading. What has been read already still arrives. */
 void phase_pause(phase_t *phase, phase_id connection);
 void phase_resume(phase_t *phase, phase_id connection);
+
+/* ---- Commands: docs/commands.md ---- */
+
+/*
+ * Runs `argv`, which ends with NULL, with this process's environment, directory and umask. It fires
+ * when the command has exited with 0, and otherwise fails; either event has its output. The command
+ * is cancelled with the job, or when the handle is closed.
+ */
+phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *then, void *context);
+
+/* Fires when a stored job has ended, however it did. `stored` is its name, or its id in decimal. */
+phase_id phase_await(phase_t *phase, const char *stored, phase_callback *then, void *context);
+
+/*
+ * For a command that was just started: the policies of `phasectl add`. They return as
+ * phase_set_timeout() does, whose time includes that in the queue. A detached command fires as
+ * soon as it is on disk, and then runs by itself.
+ */
+int phase_set_detached(phase_t *phase, phase_id job);
+int phase_set_name(phase_t *phase, phase_id job, const char *name, bool replace);
+int phase_set_queue(phase_t *phase, phase_id job, const char *queue);
+int phase_set_priority(phase_t *phase, phase_id job, int32_t priority);
+int phase_set_retries(phase_t *phase, phase_id job, uint32_t retries, int64_t backoff);
+int phase_set_attempt_timeout(phase_t *phase, phase_id job, int64_t timeout);
+int phase_set_after(phase_t *phase, phase_id job, const char *stored, bool whatever_its_result);
+int phase_set_stdin(phase_t *phase, phase_id job, const void *data, size_t size);
+int phase_set_output(phase_t *phase, phase_id job, const char *path);
 
 /* ---- Any job that has not ended ---- */
 

@@ -78,6 +78,20 @@ static void enter_phase(phase_t *phase, const Pb__Event *event) {
     phase->in_phase = true;
 }
 
+static void add_command_details(phase_event *event, const Pb__Event *sent) {
+    const Pb__Record *record = sent->n_records ? sent->records[0] : NULL;
+
+    event->job = sent->job;
+    event->exit_code = sent->has_exit_code_case ? sent->exit_code : -1;
+    event->errors = sent->stderr.len ? (const char *)sent->stderr.data : "";
+    event->errors_size = sent->stderr.len;
+    event->cut = sent->cut;
+    if (record) {
+        event->exit_code = record->has_exit_code_case ? record->exit_code : -1;
+        event->state = (phase_state)record->state;
+    }
+}
+
 static void add_details(phase_event *event, phase_file_status *stat, const Pb__Event *sent) {
     if (sent->error) {
         event->error = sent->error->number;
@@ -114,6 +128,8 @@ static void add_details(phase_event *event, phase_file_status *stat, const Pb__E
         event->change = (phase_change)sent->change;
         event->missed_changes = sent->missed_changes;
     }
+    if (sent->job)
+        add_command_details(event, sent);
     event->missed = sent->missed;
     event->reached = sent->reached;
 }

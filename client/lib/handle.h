@@ -30,6 +30,7 @@ struct phase {
 
     char directory[PATH_MAX]; /* the Caller that the daemon has */
     uint32_t umask;
+    Buffer environment;
 };
 
 static inline int handle_error(const phase_t *phase) {
@@ -55,7 +56,25 @@ void job_attach(phase_t *phase, phase_id id, Parcel *parcel);
 /* A copy that lasts until the job is sent. Past `limit` it is cut, but stays too long to pass. */
 ProtobufCBinaryData job_bytes(phase_t *phase, const void *bytes, size_t size, size_t limit);
 
-/* The same for a path, which the daemon will resolve in today's working directory. */
+/* The same for a name, and for a list of strings that ends with NULL. */
+char *job_text(phase_t *phase, const char *text);
+ProtobufCBinaryData *job_strings(phase_t *phase, const char *const strings[], size_t *ret_count);
+
+/* Sets the field of that name in an unsent job's kind, whichever kind has one. */
+int job_set(phase_t *phase, phase_id job, const char *name, const void *value, size_t size);
+
+/* ---- introduce.c ---- */
+
+typedef enum CallerParts {
+    CALLER_DIRECTORY = 1,
+    CALLER_UMASK = 2,
+    CALLER_ENVIRONMENT = 4,
+} CallerParts;
+
+/* The next job inherits those parts of this process, as they are now. */
+void job_introduce(phase_t *phase, CallerParts parts);
+
+/* Like job_bytes(), for a path that the daemon will resolve in today's working directory. */
 ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create);
 
 /* ---- callbacks.c ---- */

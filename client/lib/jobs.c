@@ -1,5 +1,4 @@
 /* Starting and changing jobs of any kind. */
-#include "lib/caller.h"
 #include "lib/handle.h"
 #include "proto/limits.h"
 
@@ -52,30 +51,25 @@ ProtobufCBinaryData job_bytes(phase_t *phase, const void *bytes, size_t size, si
     return bytes_of(copy, copy ? size : 0);
 }
 
-static void update_caller(phase_t *phase, bool relative, bool may_create) {
-    char storage[PATH_MAX];
-    Pb__Caller caller = PB__CALLER__INIT;
-
-    ProtobufCBinaryData known = bytes_of_string(phase->directory);
-    ProtobufCBinaryData directory = relative ? caller_directory(storage) : known;
-    caller.umask = may_create ? caller_umask() : phase->umask;
-    if (caller.umask == phase->umask && directory.len == known.len &&
-        memcmp(directory.data, known.data, known.len) == 0)
-        return;
-
-    memmove(phase->directory, directory.data, directory.len + 1);
-    phase->umask = caller.umask;
-    caller.directory = job_bytes(phase, directory.data, directory.len, PATH_MAX);
-    outbox_add(&phase->outbox,
-               (Draft){.type = DRAFT_CALLER,
-                       .caller = outbox_copy(&phase->outbox, &caller, sizeof(caller))});
+char *job_text(phase_t *phase, const char *text) {
+    size_t length = text ? MIN(strlen(text), LIMIT_NAME + 1) : 0;
+    char *copy = (char *)job_bytes(phase, text, length + 1, length).data;
+    if (!copy)
+        return "";
+    copy[length] = '\0';
+    return copy;
 }
 
-ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create) {
-    if (!path || handle_error(phase))
-        return bytes_of(NULL, 0);
-    update_caller(phase, *path != '/', may_create);
-    return job_bytes(phase, path, strlen(path), PATH_MAX);
+ProtobufCBinaryData *job_strings(phase_t *phase, const char *const strings[], size_t *ret_count) {
+    size_t count = 0;
+    while (strings && strings[count])
+        count++;
+
+    ProtobufCBinaryData *copies = outbox_alloc(&phase->outbox, count * sizeof(*copies));
+    for (size_t i = 0; copies && i < count; i++)
+        copies[i] = job_bytes(phase, strings[i], strlen(strings[i]), LIMIT_ARGV);
+    *ret_count = copies ? count : 0;
+    return copies;
 }
 
 /* ---- Timers and their kin ---- */
@@ -230,9 +224,7 @@ int phase_set_timeout(phase_t *phase, phase_id job, int64_t timeout) {
     return 0;
 }
 
-/* Sets the field of that name in the job's kind, whichever kind has one. */
-static int set_field(phase_t *phase, phase_id job, const char *name, const void *value,
-                     size_t size) {
+int job_set(phase_t *phase, phase_id job, const char *name, const void *value, size_t size) {
     Pb__Job *spec;
     int r = job_unsent(phase, job, &spec);
     if (r != 0)
@@ -250,22 +242,22 @@ static int set_field(phase_t *phase, phase_id job, const char *name, const void 
 }
 
 int phase_set_count(phase_t *phase, phase_id job, uint32_t firings) {
-    return set_field(phase, job, "count", &firings, sizeof(firings));
+    return job_set(phase, job, "count", &firings, sizeof(firings));
 }
 
 int phase_set_offset(phase_t *phase, phase_id job, uint64_t offset) {
-    return set_field(phase, job, "offset", &offset, sizeof(offset));
+    return job_set(phase, job, "offset", &offset, sizeof(offset));
 }
 
 int phase_set_length(phase_t *phase, phase_id job, uint64_t length) {
-    return set_field(phase, job, "length", &length, sizeof(length));
+    return job_set(phase, job, "length", &length, sizeof(length));
 }
 
 int phase_set_recursive(phase_t *phase, phase_id job) {
     protobuf_c_boolean recursive = true;
-    return set_field(phase, job, "recursive", &recursive, sizeof(recursive));
+    return job_set(phase, job, "recursive", &recursive, sizeof(recursive));
 }
 
 int phase_set_debounce(phase_t *phase, phase_id job, int64_t quiet) {
-    return set_field(phase, job, "debounce_ns", &quiet, sizeof(quiet));
+    return job_set(phase, job, "debounce_ns", &quiet, sizeof(quiet));
 }

@@ -13,6 +13,12 @@ bool outbox_add(Outbox *outbox, Draft draft) {
     return !outbox->out_of_memory;
 }
 
+void *outbox_alloc(Outbox *outbox, size_t size) {
+    void *memory = arena_alloc(&outbox->arena, size);
+    outbox->out_of_memory |= !memory;
+    return memory;
+}
+
 void *outbox_copy(Outbox *outbox, const void *bytes, size_t size) {
     void *copy = arena_copy(&outbox->arena, bytes, size);
     outbox->out_of_memory |= !copy;

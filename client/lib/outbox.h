@@ -47,6 +47,7 @@ static inline Draft *outbox_draft(const Outbox *outbox, size_t index) {
 
 /* When memory runs out, these return false or NULL, and outbox_send() fails the connection. */
 bool outbox_add(Outbox *outbox, Draft draft);
+void *outbox_alloc(Outbox *outbox, size_t size);
 void *outbox_copy(Outbox *outbox, const void *bytes, size_t size);
 
 /* The draft's own description, which it gets now if it had none. */

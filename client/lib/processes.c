@@ -4,16 +4,6 @@
 #include "lib/handle.h"
 #include "proto/limits.h"
 
-/* Like job_bytes(), with a NUL after it. */
-static char *copy_name(phase_t *phase, const char *name) {
-    size_t length = name ? MIN(strlen(name), LIMIT_EVENT_NAME + 1) : 0;
-    char *copy = (char *)job_bytes(phase, name, length + 1, length).data;
-    if (!copy)
-        return "";
-    copy[length] = '\0';
-    return copy;
-}
-
 phase_id phase_pid(phase_t *phase, pid_t pid, phase_callback *then, void *context) {
     Pb__Pid process = PB__PID__INIT;
     process.pid = pid;
@@ -25,13 +15,13 @@ phase_id phase_signal(phase_t *phase, int number, phase_callback *then, void *co
     char numeral[16];
 
     snprintf(numeral, sizeof(numeral), "%d", number);
-    signal.signal = copy_name(phase, numeral);
+    signal.signal = job_text(phase, numeral);
     return job_id(job_start(phase, PB__JOB__KIND_SIGNAL, &signal.base, then, context));
 }
 
 phase_id phase_on(phase_t *phase, const char *event, phase_callback *then, void *context) {
     Pb__On on = PB__ON__INIT;
-    on.event = copy_name(phase, event);
+    on.event = job_text(phase, event);
     return job_id(job_start(phase, PB__JOB__KIND_ON, &on.base, then, context));
 }
 
@@ -40,7 +30,7 @@ phase_id phase_emit(phase_t *phase, const char *event, const void *data, size_t 
     Pb__Emit emit = PB__EMIT__INIT;
 
     /* A size with no data must not pass for an empty event. Without a name, it is refused. */
-    emit.event = copy_name(phase, data || size == 0 ? event : NULL);
+    emit.event = job_text(phase, data || size == 0 ? event : NULL);
     emit.data = job_bytes(phase, data, size, LIMIT_EVENT_DATA);
     Record *record = job_start(phase, PB__JOB__KIND_EMIT, &emit.base, then, context);
     if (record)

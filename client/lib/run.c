@@ -32,6 +32,7 @@ void phase_close(phase_t *phase) {
     callbacks_end_all(phase, PHASE_CANCELLED, ECANCELED, phase->connection.fault.message);
     table_free(&phase->table);
     outbox_free(&phase->outbox);
+    buffer_free(&phase->environment);
     free(phase);
 }
 

@@ -1,0 +1,61 @@
+/* Keeps the daemon's Caller up to date, in just the parts that the next job needs. */
+#include "lib/caller.h"
+#include "lib/handle.h"
+
+/* `known` has each variable with its NUL. */
+static bool environment_is(const Buffer *known) {
+    const char *next = buffer_data(known);
+    size_t left = buffer_size(known);
+
+    for (char **variable = environ; variable && *variable; variable++) {
+        size_t size = strlen(*variable) + 1;
+        if (size > left || memcmp(next, *variable, size) != 0)
+            return false;
+        next += size;
+        left -= size;
+    }
+    return left == 0;
+}
+
+static void send_caller(phase_t *phase, bool with_environment) {
+    Pb__Caller caller = PB__CALLER__INIT;
+
+    caller.directory = job_bytes(phase, phase->directory, strlen(phase->directory), PATH_MAX);
+    caller.umask = phase->umask;
+    if (with_environment)
+        caller.environment =
+            job_strings(phase, (const char *const *)environ, &caller.n_environment);
+    outbox_add(&phase->outbox,
+               (Draft){.type = DRAFT_CALLER,
+                       .caller = outbox_copy(&phase->outbox, &caller, sizeof(caller))});
+
+    buffer_clear(&phase->environment);
+    for (size_t i = 0; i < caller.n_environment; i++)
+        if (buffer_append(&phase->environment, environ[i], strlen(environ[i]) + 1) < 0)
+            phase->outbox.out_of_memory = true;
+}
+
+void job_introduce(phase_t *phase, CallerParts parts) {
+    char storage[PATH_MAX];
+    bool changed = parts & CALLER_ENVIRONMENT && !environment_is(&phase->environment);
+
+    if (parts & CALLER_DIRECTORY) {
+        ProtobufCBinaryData directory = caller_directory(storage);
+        changed |= !bytes_equal(directory, bytes_of_string(phase->directory));
+        memcpy(phase->directory, directory.data, directory.len + 1);
+    }
+    if (parts & CALLER_UMASK) {
+        mode_t umask = caller_umask();
+        changed |= umask != phase->umask;
+        phase->umask = umask;
+    }
+    if (changed)
+        send_caller(phase, parts & CALLER_ENVIRONMENT);
+}
+
+ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create) {
+    if (!path || handle_error(phase))
+        return bytes_of(NULL, 0);
+    job_introduce(phase, (*path == '/' ? 0 : CALLER_DIRECTORY) | (may_create ? CALLER_UMASK : 0));
+    return job_bytes(phase, path, strlen(path), PATH_MAX);
+}
