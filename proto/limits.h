@@ -41,9 +41,10 @@
 #define LIMIT_DEPENDENCIES 10000000U /* of one call, over all its commands */
 #define LIMIT_LIVE_JOBS 2000000U     /* stored jobs that have not ended */
 #define LIMIT_QUEUES 10000U
-#define LIMIT_QUEUE_SLOTS 10000U         /* commands that one queue runs at once */
-#define LIMIT_LOG (64 * MIB)             /* one attempt's log: its start and its end are kept */
-#define LIMIT_GRACE (5 * NS_PER_S)       /* from TERM to KILL */
-#define LIMIT_BACKOFF (3600 * NS_PER_S)  /* beyond which it no longer doubles */
+#define LIMIT_QUEUE_SLOTS 10000U        /* commands that one queue runs at once */
+#define LIMIT_LOG (64 * MIB)            /* one attempt's log: its start and its end are kept */
+#define LIMIT_LEDGER 262144U            /* attempts that run, or whose results are not yet stored */
+#define LIMIT_GRACE (5 * NS_PER_S)      /* from TERM to KILL */
+#define LIMIT_BACKOFF (3600 * NS_PER_S) /* beyond which it no longer doubles */
 #define LIMIT_KEPT_AGE (30 * NS_PER_DAY) /* ended jobs, unless the daemon is told otherwise */
 #define LIMIT_KEPT_SIZE (2048 * MIB)

@@ -12,6 +12,9 @@
 #include "proto/base/fault.h"
 #include "proto/base/socket.h"
 
+/* Begins the variable by which the keeper knows the processes of one attempt. */
+#define RUN_MARKER "PHASE_RUN="
+
 typedef struct Places {
     char state[PATH_MAX];
     char state_socket[PATH_MAX];

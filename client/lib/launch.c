@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "proto/places.h"
+
 #define DAEMON "phased"
 
 /* The one beside this program, unless someone else has put it there; else the one on PATH. */
@@ -25,15 +27,32 @@ static const char *find_daemon(char path[static PATH_MAX]) {
     return beside ? path : DAEMON;
 }
 
+/* A daemon that a command happens to start must not end when that command is cancelled. */
+static char **unmarked_environment(void) {
+    size_t count = 0, kept = 0;
+
+    while (environ && environ[count])
+        count++;
+    char **variables = calloc(count + 1, sizeof(*variables));
+    for (size_t i = 0; variables && i < count; i++)
+        if (strncmp(environ[i], RUN_MARKER, strlen(RUN_MARKER)) != 0)
+            variables[kept++] = environ[i];
+    return variables;
+}
+
 static int spawn_daemon(int error_fd, pid_t *ret) {
     char path[PATH_MAX];
     char *argv[] = {DAEMON, "--background", NULL};
     posix_spawn_file_actions_t actions;
 
+    char **variables = unmarked_environment();
+    if (!variables)
+        return -ENOMEM;
     posix_spawn_file_actions_init(&actions);
     int error = posix_spawn_file_actions_adddup2(&actions, error_fd, STDERR_FILENO)
-                    ?: posix_spawnp(ret, find_daemon(path), &actions, NULL, argv, environ);
+                    ?: posix_spawnp(ret, find_daemon(path), &actions, NULL, argv, variables);
     posix_spawn_file_actions_destroy(&actions);
+    free(variables);
     return -error;
 }
 

@@ -1,0 +1,260 @@
+#include "keeper/attempt.h"
+
+#include <sys/wait.h>
+
+#include "keeper/spawn.h"
+
+/* A command that ends sooner costs the daemon one message. */
+#define ANNOUNCE_AFTER (20 * NS_PER_MS)
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128
+};
+
+typedef struct Attempt {
+    Attempts *attempts;
+    List link;
+    LedgerSlot *slot;
+    Capture *capture;
+    Timer announce, timeout;
+    Tree tree;
+    Pb__Ending stopped_as; /* NONE unless its tree is being ended */
+    bool attached;
+    bool unreaped, tree_is_empty;
+} Attempt;
+
+static void report(Attempts *attempts, const LedgerSlot *slot) {
+    Pb__Attempt which = PB__ATTEMPT__INIT;
+    Pb__Run run = PB__RUN__INIT;
+
+    which.job = slot->job;
+    which.number = slot->number;
+    run.attempt = &which;
+    run.slot = slot->queue_slot;
+    run.pid = (uint32_t)slot->pid;
+    run.started_at = slot->started_at;
+    run.ending = (Pb__Ending)slot->ending;
+    run.ran_ns = slot->ran_ns;
+    run.exit_code = slot->exit_code;
+    run.signal = slot->signal;
+    run.obstacle = (Pb__Obstacle)slot->obstacle;
+    run.error = slot->error;
+    run.log_size = slot->log_size;
+    run.log_cut = slot->log_cut != 0;
+    attempts->report(attempts, &run);
+}
+
+static void move_to(List *list, Attempt *attempt) {
+    list_remove(&attempt->link);
+    list_append(list, &attempt->link);
+}
+
+/* ---- Ending ---- */
+
+static void finish(Attempt *attempt, Pb__Ending ending) {
+    timer_stop(&attempt->announce);
+    timer_stop(&attempt->timeout);
+    if (attempt->capture)
+        capture_release(attempt->capture);
+    attempt->capture = NULL;
+    attempt->slot->ending = ending;
+    move_to(&attempt->attempts->ended, attempt);
+    report(attempt->attempts, attempt->slot);
+}
+
+static void finish_if_gone(Attempt *attempt) {
+    if (attempt->unreaped || (attempt->stopped_as && !attempt->tree_is_empty))
+        return;
+    bool by_itself = !attempt->tree.hit_leader && attempt->stopped_as != PB__ENDING__ENDING_LOST;
+    finish(attempt, by_itself ? PB__ENDING__ENDING_EXITED : attempt->stopped_as);
+}
+
+static void on_reaped(Attempt *attempt, int status) {
+    LedgerSlot *slot = attempt->slot;
+
+    slot->ran_ns = clock_now() - slot->forked;
+    slot->signal = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
+    slot->exit_code = slot->signal ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    attempt->unreaped = false;
+    finish_if_gone(attempt);
+}
+
+static Attempt *find_child(List *list, pid_t pid) {
+    LIST_EACH(Attempt, attempt, list, link)
+        if (attempt->unreaped && attempt->slot->pid == pid)
+            return attempt;
+    return NULL;
+}
+
+void attempts_reap(Attempts *attempts) {
+    int status;
+
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        Attempt *attempt =
+            find_child(&attempts->running, pid) ?: find_child(&attempts->stopping, pid);
+        if (attempt)
+            on_reaped(attempt, status);
+    }
+}
+
+/* ---- Stopping ---- */
+
+static void on_emptied(Tree *tree) {
+    Attempt *attempt = CONTAINER_OF(tree, Attempt, tree);
+    attempt->tree_is_empty = true;
+    finish_if_gone(attempt);
+}
+
+static void stop(Attempt *attempt, Pb__Ending ending) {
+    Attempts *attempts = attempt->attempts;
+    int status;
+
+    if (attempt->unreaped && waitpid(attempt->slot->pid, &status, WNOHANG) > 0) {
+        on_reaped(attempt, status);
+        return;
+    }
+    timer_stop(&attempt->timeout);
+    attempt->stopped_as = ending;
+    move_to(&attempts->stopping, attempt);
+    tree_end(&attempt->tree, &attempts->trees, attempt->slot, ending == PB__ENDING__ENDING_LOST,
+             on_emptied);
+}
+
+static void on_timeout(Task *task) {
+    stop(CONTAINER_OF(task, Attempt, timeout.task), PB__ENDING__ENDING_TIMED_OUT);
+}
+
+/* The daemon stops and forgets in about the order of these lists, so the search is short. */
+static Attempt *find(List *list, const Pb__Attempt *which) {
+    LIST_EACH(Attempt, attempt, list, link)
+        if (attempt->slot->job == which->job && attempt->slot->number == which->number)
+            return attempt;
+    return NULL;
+}
+
+void attempts_stop(Attempts *attempts, const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts->running, which);
+    if (attempt)
+        stop(attempt, PB__ENDING__ENDING_STOPPED);
+}
+
+void attempts_stop_attached(Attempts *attempts) {
+    LIST_EACH(Attempt, attempt, &attempts->running, link)
+        if (attempt->attached)
+            stop(attempt, PB__ENDING__ENDING_STOPPED);
+}
+
+void attempts_forget(Attempts *attempts, const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts->ended, which);
+    if (!attempt)
+        return;
+    ledger_release(&attempts->ledger, attempt->slot);
+    list_remove(&attempt->link);
+    free(attempt);
+}
+
+/* ---- Starting ---- */
+
+static void on_announce(Task *task) {
+    Attempt *attempt = CONTAINER_OF(task, Attempt, announce.task);
+    report(attempt->attempts, attempt->slot);
+}
+
+static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
+    Attempt *attempt = malloc(sizeof(*attempt));
+    if (!attempt)
+        return NULL;
+    *attempt = (Attempt){.attempts = attempts, .slot = slot};
+    task_init(&attempt->announce.task, on_announce);
+    task_init(&attempt->timeout.task, on_timeout);
+    list_append(slot->ending ? &attempts->ended : &attempts->running, &attempt->link);
+    return attempt;
+}
+
+static void note_unstarted(LedgerSlot *slot, int error) {
+    bool missing = slot->obstacle == PB__OBSTACLE__OBSTACLE_PROGRAM && error == ENOENT;
+    slot->exit_code = missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    slot->error = error;
+}
+
+/* With no slot this result can be lost, and rightly so: the attempt then never began. */
+static void refuse(Attempts *attempts, const Pb__Start *start, int error) {
+    LedgerSlot slot = {.job = start->attempt->job,
+                       .number = start->attempt->number,
+                       .started_at = clock_read(CLOCK_REALTIME),
+                       .ending = PB__ENDING__ENDING_UNSTARTED};
+    note_unstarted(&slot, error);
+    report(attempts, &slot);
+}
+
+static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
+    Attempts *attempts = attempt->attempts;
+    LedgerSlot *slot = attempt->slot;
+
+    slot->queue_slot = start->slot;
+    slot->started_at = clock_read(CLOCK_REALTIME);
+    slot->forked = clock_now();
+    Marker marker = marker_of(slot);
+    attempt->capture = capture_new(&attempts->captures, slot);
+    int r = attempt->capture ? spawn_command(start, marker.text, streams, attempt->capture, slot)
+                             : -ENOMEM;
+    if (r < 0)
+        return r;
+
+    attempt->unreaped = true;
+    attempt->attached = start->attached;
+    loop_start_timer(attempts->loop, &attempt->announce, slot->forked + ANNOUNCE_AFTER);
+    if (start->timeout_ns)
+        loop_start_timer(attempts->loop, &attempt->timeout,
+                         slot->forked + MIN(start->timeout_ns, LIMIT_DURATION));
+    return 0;
+}
+
+void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams) {
+    LedgerSlot *slot;
+
+    int r = ledger_take(&attempts->ledger, start->attempt->job, start->attempt->number, &slot);
+    Attempt *attempt = r < 0 ? NULL : attempt_new(attempts, slot);
+    if (!attempt) {
+        if (r == 0)
+            ledger_release(&attempts->ledger, slot);
+        refuse(attempts, start, -r ?: ENOMEM);
+        return;
+    }
+    r = launch(attempt, start, streams);
+    if (r < 0) {
+        note_unstarted(slot, -r);
+        finish(attempt, PB__ENDING__ENDING_UNSTARTED);
+    }
+}
+
+/* ---- For a new keeper, and for a new daemon ---- */
+
+int attempts_recover(Attempts *attempts) {
+    list_init(&attempts->running);
+    list_init(&attempts->stopping);
+    list_init(&attempts->ended);
+    trees_init(&attempts->trees, attempts->loop);
+
+    for (size_t i = 0; i < attempts->ledger.count; i++) {
+        LedgerSlot *slot = &attempts->ledger.slots[i];
+        if (!slot->job)
+            continue;
+        Attempt *attempt = attempt_new(attempts, slot);
+        if (!attempt)
+            return -ENOMEM;
+        if (!slot->ending)
+            stop(attempt, PB__ENDING__ENDING_LOST);
+    }
+    return 0;
+}
+
+void attempts_report_all(Attempts *attempts) {
+    List *lists[] = {&attempts->ended, &attempts->stopping, &attempts->running};
+
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        LIST_EACH(Attempt, attempt, lists[i], link)
+            report(attempts, attempt->slot);
+}

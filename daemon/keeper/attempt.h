@@ -1,0 +1,31 @@
+/* The life of an attempt in the keeper: started, perhaps stopped, reaped, reported, forgotten. */
+#pragma once
+
+#include "keeper.pb-c.h"
+#include "keeper/capture.h"
+#include "keeper/tree.h"
+#include "proto/base/parcel.h"
+
+typedef struct Attempts {
+    Loop *loop;
+    Ledger ledger;
+    Captures captures;
+    Trees trees;
+    List running, stopping, ended;
+    void (*report)(struct Attempts *attempts, const Pb__Run *run);
+} Attempts;
+
+/* Takes on what is in the ledger, which is open, and begins to end what a dead keeper left. */
+int attempts_recover(Attempts *attempts);
+
+void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams);
+void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
+void attempts_stop_attached(Attempts *attempts);
+void attempts_forget(Attempts *attempts, const Pb__Attempt *which);
+void attempts_reap(Attempts *attempts);
+void attempts_report_all(Attempts *attempts);
+
+static inline bool attempts_are_idle(const Attempts *attempts) {
+    return list_empty(&attempts->running) && list_empty(&attempts->stopping) &&
+           attempts->captures.count == 0;
+}

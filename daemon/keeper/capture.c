@@ -1,0 +1,107 @@
+#include "keeper/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* Enough to empty the largest pipe that a user can make, though a child may keep filling it. */
+#define DRAINING_READS (MIB / LOG_CHUNK_MOST)
+
+typedef struct Pipe {
+    Watcher watcher;
+    Capture *capture;
+    LogStream stream;
+} Pipe;
+
+struct Capture {
+    Captures *captures;
+    LedgerSlot *slot; /* NULL once it has been released */
+    Pipe out, err;
+    LogWriter log;
+};
+
+/* One read in a turn, so that no command starves another. True if there may be more. */
+static bool pump(Pipe *pipe) {
+    static uint8_t bytes[LOG_CHUNK_MOST];
+    Capture *capture = pipe->capture;
+
+    ssize_t size = read(pipe->watcher.fd, bytes, sizeof(bytes));
+    if (size == 0)
+        loop_close(capture->captures->loop, &pipe->watcher);
+    if (size <= 0)
+        return false;
+
+    log_write(&capture->log, (LogChunk){pipe->stream, bytes, (size_t)size});
+    if (capture->slot) {
+        capture->slot->log_size = capture->log.size;
+        capture->slot->log_cut = capture->log.cut;
+    }
+    return size == sizeof(bytes);
+}
+
+static void free_if_done(Capture *capture) {
+    Captures *captures = capture->captures;
+
+    if (capture->slot || capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0)
+        return;
+    log_writer_close(&capture->log);
+    free(capture);
+    if (--captures->count == 0)
+        loop_defer(captures->loop, captures->on_none);
+}
+
+static void on_ready(Watcher *watcher, uint32_t events) {
+    Pipe *pipe = CONTAINER_OF(watcher, Pipe, watcher);
+
+    if (events & EPOLLIN)
+        pump(pipe);
+    else
+        loop_close(pipe->capture->captures->loop, watcher);
+    free_if_done(pipe->capture);
+}
+
+Capture *capture_new(Captures *captures, LedgerSlot *slot) {
+    Capture *capture = malloc(sizeof(*capture));
+    if (!capture)
+        return NULL;
+    *capture = (Capture){
+        .captures = captures,
+        .slot = slot,
+        .out = {{.fd = -1, .ready = on_ready}, capture, LOG_STDOUT},
+        .err = {{.fd = -1, .ready = on_ready}, capture, LOG_STDERR},
+    };
+    log_writer_init(&capture->log, (LogName){captures->state_folder, slot->job, slot->number},
+                    LIMIT_LOG);
+    captures->count++;
+    return capture;
+}
+
+int capture_pipe(Capture *capture, LogStream stream) {
+    Watcher *watcher = stream == LOG_STDOUT ? &capture->out.watcher : &capture->err.watcher;
+    int ends[2];
+
+    if (capture->captures->count > capture->captures->most)
+        return -EMFILE;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    watcher->fd = ends[0];
+    int r = fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0
+                ? -errno
+                : loop_watch(capture->captures->loop, watcher, EPOLLIN);
+    if (r == 0)
+        return ends[1];
+    fd_close(&watcher->fd);
+    close(ends[1]);
+    return r;
+}
+
+static void drain(Pipe *pipe) {
+    for (size_t i = 0; i < DRAINING_READS && pipe->watcher.fd >= 0 && pump(pipe); i++)
+        continue;
+}
+
+void capture_release(Capture *capture) {
+    drain(&capture->out);
+    drain(&capture->err);
+    capture->slot = NULL;
+    free_if_done(capture);
+}

@@ -1,0 +1,232 @@
+/* The keeper as a process: its start, its one connection, and its exit. */
+#include "keeper/keeper.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "keeper/attempt.h"
+#include "loop/acceptor.h"
+#include "loop/channel.h"
+#include "loop/signals.h"
+#include "proto/base/socket.h"
+#include "proto/frame.h"
+
+#define VIGIL NS_PER_S /* how often it asks, with no daemon, whether there is reason to stay */
+
+enum {
+    FDS_PER_CAPTURE = 3,
+    SPARE_FDS = 32 /* so that commands can be stopped when no more can be started */
+};
+
+typedef struct Keeper {
+    Loop loop;
+    Signals signals;
+    SignalListener child_ended;
+    Acceptor acceptor;
+    Channel daemon;
+    Attempts attempts;
+    Task reap, flush, settle;
+    Timer vigil;
+    int state_folder;
+    bool unsynced; /* the ledger may hold a result that is nowhere else on disk */
+} Keeper;
+
+static Keeper keeper;
+
+static bool has_daemon(void) {
+    return keeper.daemon.watcher.fd >= 0;
+}
+
+/* ---- With no daemon ---- */
+
+static void on_settle(Task *task) {
+    if (has_daemon())
+        return;
+    if (attempts_are_idle(&keeper.attempts))
+        loop_stop(&keeper.loop);
+    else if (keeper.unsynced)
+        keeper.unsynced = ledger_sync(&keeper.attempts.ledger) < 0;
+}
+
+static void keep_vigil(void) {
+    loop_start_timer(&keeper.loop, &keeper.vigil, clock_now() + VIGIL);
+}
+
+static void on_vigil(Task *task) {
+    struct stat folder;
+
+    if (fstat(keeper.state_folder, &folder) == 0 && folder.st_nlink == 0)
+        loop_stop(&keeper.loop);
+    loop_defer(&keeper.loop, &keeper.settle);
+    keep_vigil();
+}
+
+static void drop_daemon(void) {
+    channel_close(&keeper.daemon);
+    attempts_stop_attached(&keeper.attempts);
+    loop_defer(&keeper.loop, &keeper.settle);
+    keep_vigil();
+}
+
+/* ---- With one ---- */
+
+/* The connection ends where it is read, after the requests that the daemon has already sent. */
+static void hang_up(void) {
+    shutdown(keeper.daemon.watcher.fd, SHUT_RDWR);
+}
+
+static void on_flush(Task *task) {
+    if (has_daemon() && channel_write(&keeper.daemon) < 0)
+        hang_up();
+}
+
+static void send_reply(const Pb__KeeperReply *reply) {
+    if (frame_put(&keeper.daemon.out, &reply->base) < 0)
+        hang_up();
+    loop_defer(&keeper.loop, &keeper.flush);
+}
+
+static void report(Attempts *attempts, const Pb__Run *run) {
+    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
+
+    reply.body_case = PB__KEEPER_REPLY__BODY_RUN;
+    reply.run = (Pb__Run *)run;
+    keeper.unsynced |= run->ending != PB__ENDING__ENDING_NONE;
+    if (has_daemon())
+        send_reply(&reply);
+    else
+        loop_defer(&keeper.loop, &keeper.settle);
+}
+
+static void handle(const Pb__KeeperRequest *request) {
+    if (request->body_case == PB__KEEPER_REQUEST__BODY_STOP) {
+        attempts_stop(&keeper.attempts, request->stop);
+    } else if (request->body_case == PB__KEEPER_REQUEST__BODY_FORGET) {
+        attempts_forget(&keeper.attempts, request->forget);
+    } else if (request->body_case == PB__KEEPER_REQUEST__BODY_START && request->start->attempt) {
+        Parcel *streams = request->start->streams ? parcels_pop(&keeper.daemon.received) : NULL;
+        attempts_start(&keeper.attempts, request->start, streams);
+        parcel_free(streams);
+    }
+}
+
+static void on_daemon_ready(Watcher *watcher, uint32_t events) {
+    int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&keeper.daemon) : 0;
+
+    while (r >= 0 && frame_ready(&keeper.daemon.in)) {
+        Arena arena = {0};
+        ProtobufCMessage *request;
+        r = frame_take(&keeper.daemon.in, &pb__keeper_request__descriptor, &arena, &request);
+        if (r > 0)
+            handle((Pb__KeeperRequest *)request);
+        arena_free(&arena);
+    }
+    if (r < 0)
+        drop_daemon();
+    else if (events & EPOLLOUT)
+        loop_defer(&keeper.loop, &keeper.flush);
+}
+
+static void admit(Acceptor *acceptor, int fd) {
+    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
+    Pb__Synced synced = PB__SYNCED__INIT;
+
+    if (!socket_peer_is_us(fd)) {
+        close(fd);
+        return;
+    }
+    if (has_daemon())
+        drop_daemon();
+    if (channel_open(&keeper.daemon, &keeper.loop, fd, on_daemon_ready) < 0) {
+        drop_daemon();
+        return;
+    }
+    timer_stop(&keeper.vigil);
+    attempts_report_all(&keeper.attempts);
+    synced.epoch = keeper.attempts.ledger.header->epoch;
+    reply.body_case = PB__KEEPER_REPLY__BODY_SYNCED;
+    reply.synced = &synced;
+    send_reply(&reply);
+}
+
+/* ---- The process ---- */
+
+static void on_reap(Task *task) {
+    attempts_reap(&keeper.attempts);
+    on_flush(&keeper.flush);
+}
+
+/* After this turn's pipes, which epoll has in the order in which they were written to. */
+static void on_child_ended(SignalListener *listener) {
+    loop_defer(&keeper.loop, &keeper.reap);
+}
+
+/* Commands inherit what is ignored. sigaction() refuses two signals that posix_spawn() ignores. */
+static void restore_default_actions(void) {
+    static const unsigned long default_action[8];
+
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / CHAR_BIT);
+}
+
+static int detach(void) {
+    setsid();
+    prctl(PR_SET_NAME, KEEPER_NAME);
+    restore_default_actions();
+    closefrom(KEEPER_LISTENER_FD + 1);
+
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (null < 0 || dup2(null, fd) < 0)
+            return -errno;
+    return fcntl(KEEPER_LISTENER_FD, F_SETFD, FD_CLOEXEC) < 0 ? -errno : 0;
+}
+
+static int open_attempts(const char *state_folder) {
+    struct rlimit files;
+    BootId boot;
+
+    keeper.state_folder = open(state_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (keeper.state_folder < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return -errno;
+    keeper.attempts = (Attempts){
+        .loop = &keeper.loop,
+        .report = report,
+        .captures = {.loop = &keeper.loop,
+                     .state_folder = state_folder,
+                     .most =
+                         (files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) / FDS_PER_CAPTURE,
+                     .on_none = &keeper.settle},
+    };
+    return boot_id_read(&boot)
+               ?: ledger_open(&keeper.attempts.ledger, keeper.state_folder, &boot)
+               ?: attempts_recover(&keeper.attempts);
+}
+
+int keeper_main(const char *state_folder) {
+    keeper.daemon.watcher.fd = -1;
+    keeper.child_ended.caught = on_child_ended;
+    task_init(&keeper.reap, on_reap);
+    task_init(&keeper.flush, on_flush);
+    task_init(&keeper.settle, on_settle);
+    task_init(&keeper.vigil.task, on_vigil);
+
+    /* Nobody listens for TERM, INT or HUP, so they do nothing. */
+    if (detach() < 0 || loop_init(&keeper.loop) < 0 ||
+        signals_init(&keeper.signals, &keeper.loop) < 0 || open_attempts(state_folder) < 0)
+        return EXIT_FAILURE;
+    signals_listen(&keeper.signals, SIGCHLD, &keeper.child_ended);
+    acceptor_init(&keeper.acceptor, &keeper.loop, KEEPER_LISTENER_FD, admit);
+    acceptor_start(&keeper.acceptor);
+    keep_vigil();
+
+    int r = loop_run(&keeper.loop);
+    acceptor_close(&keeper.acceptor); /* first, so that a new daemon starts the next keeper */
+    if (attempts_are_idle(&keeper.attempts))
+        ledger_mark_clean(&keeper.attempts.ledger);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,66 @@
+/*
+ * What the keeper must not forget: a slot for each attempt, from before its fork until the daemon
+ * has stored its result. The file is mapped, so an entry costs no system call and outlives a kill.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LEDGER_FILE "ledger" /* in the state folder */
+
+enum {
+    LEDGER_SLOT_SIZE = 128,
+    BOOT_ID_SIZE = 36
+};
+
+typedef struct BootId {
+    char text[BOOT_ID_SIZE];
+} BootId;
+
+/* Most fields are those of a Run. The two atomic ones are written after those that they vouch for.
+ */
+typedef struct LedgerSlot {
+    _Alignas(LEDGER_SLOT_SIZE) _Atomic uint64_t job; /* 0 if the slot is free */
+    uint32_t number, queue_slot;
+    uint64_t started_at;
+    uint64_t forked, born; /* by clock_now(): the process was made between the two */
+    uint64_t ran_ns, log_size;
+    _Atomic uint32_t ending;
+    int32_t pid, exit_code, error;
+    uint32_t signal, obstacle, log_cut;
+} LedgerSlot;
+
+typedef struct LedgerHeader {
+    _Alignas(LEDGER_SLOT_SIZE) char format[16];
+    uint64_t epoch;
+    BootId boot;
+    uint32_t clean; /* the disk has every attempt, and none is running */
+} LedgerHeader;
+
+typedef struct Ledger {
+    int fd;
+    LedgerHeader *header;
+    LedgerSlot *slots; /* they never move */
+    size_t count;
+    size_t first_free; /* none before it is */
+    bool in_use;       /* and the disk knows */
+} Ledger;
+
+int boot_id_read(BootId *ret);
+
+/*
+ * Waits until no other keeper has it. A slot that has no ending then is of a process that was made
+ * in this boot. Call ledger_close() whether or not it succeeds.
+ */
+int ledger_open(Ledger *ledger, int state_folder, const BootId *boot);
+void ledger_close(Ledger *ledger);
+
+int ledger_take(Ledger *ledger, uint64_t job, uint32_t number, LedgerSlot **ret);
+void ledger_release(Ledger *ledger, LedgerSlot *slot);
+
+int ledger_sync(Ledger *ledger);
+
+/* Lets the epoch outlast a reboot. Only for when nothing is running. */
+void ledger_mark_clean(Ledger *ledger);
