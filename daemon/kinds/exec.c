@@ -1,5 +1,5 @@
 
-#include "kinds/capture.h"
+#include "kinds/excerpt.h"
 #include "kinds/kinds.h"
 #include "registry/add.h"
 #include "registry/command.h"
@@ -15,7 +15,7 @@ typedef struct ExecJob {
     bool has_exit_code;
     Pb__State state;
     Fault failure;
-    Capture capture;
+    Excerpt excerpt;
 } ExecJob;
 
 /* ---- Validation ---- */
@@ -112,8 +112,8 @@ static void explain_failure(const Entry *entry, Fault *fault) {
         fault_set(fault, ECHILD, "the command exited with %d", progress->exit_code);
 }
 
-static void conclude(Capture *capture) {
-    ExecJob *exec = CONTAINER_OF(capture, ExecJob, capture);
+static void conclude(Excerpt *excerpt) {
+    ExecJob *exec = CONTAINER_OF(excerpt, ExecJob, excerpt);
     Job *job = &exec->job;
 
     if (exec->state == PB__STATE__STATE_OK)
@@ -141,9 +141,9 @@ static void on_ended(Task *task) {
     let_go(exec);
 
     if (has_log && exec->job.state == JOB_ACTIVE)
-        capture_start(&exec->capture, &exec->job, log, conclude);
+        excerpt_start(&exec->excerpt, &exec->job, log, conclude);
     else
-        conclude(&exec->capture);
+        conclude(&exec->excerpt);
 }
 
 static void follow(ExecJob *exec, Entry *entry) {
@@ -229,7 +229,7 @@ static bool cancel(Job *job) {
 
     if (exec->entry)
         entry_cancel(exec->entry);
-    bool busy = exec->first_id && (list_linked(&exec->add.link) || exec->capture.reading);
+    bool busy = exec->first_id && (list_linked(&exec->add.link) || exec->excerpt.reading);
     return !exec->entry && !busy;
 }
 
@@ -245,12 +245,12 @@ static bool report(Job *job, Pb__Event *event) {
         event->exit_code = exec->exit_code;
     }
     if (!job_spec(job)->exec->detach)
-        capture_report(&exec->capture, event);
+        excerpt_report(&exec->excerpt, event);
     return true;
 }
 
 static void release(Job *job) {
-    capture_release(&((ExecJob *)job)->capture);
+    excerpt_release(&((ExecJob *)job)->excerpt);
     let_go((ExecJob *)job);
 }
 

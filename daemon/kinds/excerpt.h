@@ -5,16 +5,16 @@
 #include "proto/log.h"
 
 /* All zeros is one that has no output. */
-typedef struct Capture {
+typedef struct Excerpt {
     Work work;
     Job *job;
     LogName log;
-    void (*done)(struct Capture *capture);
+    void (*done)(struct Excerpt *excerpt);
     Buffer out, errors;
     size_t backlog;
     bool reading, cut;
-} Capture;
+} Excerpt;
 
-void capture_start(Capture *capture, Job *job, LogName log, void (*done)(Capture *capture));
-void capture_report(const Capture *capture, Pb__Event *event);
-void capture_release(Capture *capture);
+void excerpt_start(Excerpt *excerpt, Job *job, LogName log, void (*done)(Excerpt *excerpt));
+void excerpt_report(const Excerpt *excerpt, Pb__Event *event);
+void excerpt_release(Excerpt *excerpt);
