@@ -115,7 +115,7 @@ int log_read(LogReader *reader, LogChunk *ret) {
     char path[PATH_MAX];
 
     for (;;) {
-        uint32_t expected = reader->segment + (reader->fd >= 0), found;
+        uint32_t expected = reader->segment + (reader->fd >= 0), found = NO_SEGMENT;
         int r = read_chunk(reader, ret) ?: find_segment(reader->name, expected, &found);
         if (r != 0 || found == NO_SEGMENT)
             return r;

@@ -163,9 +163,11 @@ static int make_process(const Launch *launch) {
     char **own_environment = environ;
 
     environ = launch->environment; /* execvp() searches its PATH */
+    // NOLINTBEGIN(clang-analyzer-*fork): the child does what that of posix_spawn() does, and more
     pid_t child = vfork();
     if (child == 0)
         run_child(launch);
+    // NOLINTEND(clang-analyzer-*fork)
     environ = own_environment;
     if (child < 0)
         return -errno;
