@@ -101,7 +101,8 @@ START_TEST(with_no_room_to_grow_a_slot_is_refused) {
 
 int main(void) {
     return run_in_scratch(CASE_OF("ledger", a_killed_keeper_leaves_all_that_began,
-        a_crash_of_the_machine_ends_the_epoch_and_keeps_results,
-        a_clean_exit_vouches_until_the_next_attempt, an_unreadable_ledger_starts_afresh,
-        it_grows_and_uses_slots_again, with_no_room_to_grow_a_slot_is_refused));
+                                  a_crash_of_the_machine_ends_the_epoch_and_keeps_results,
+                                  a_clean_exit_vouches_until_the_next_attempt,
+                                  an_unreadable_ledger_starts_afresh, it_grows_and_uses_slots_again,
+                                  with_no_room_to_grow_a_slot_is_refused));
 }

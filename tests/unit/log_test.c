@@ -33,9 +33,10 @@ static const char *news(void) {
 
     *end = '\0';
     while ((r = log_read(&reader, &chunk)) > 0)
-        end += chunk.stream == LOG_GAP ? sprintf(end, "|")
-                                       : sprintf(end, chunk.stream == LOG_STDERR ? "[%.*s]" : "%.*s",
-                                                 (int)chunk.size, (const char *)chunk.bytes);
+        end += chunk.stream == LOG_GAP
+                   ? sprintf(end, "|")
+                   : sprintf(end, chunk.stream == LOG_STDERR ? "[%.*s]" : "%.*s", (int)chunk.size,
+                             (const char *)chunk.bytes);
     ck_assert_int_eq(r, 0);
     return text;
 }
@@ -153,8 +154,9 @@ START_TEST(chunks_of_any_size_come_back_byte_for_byte) {
 }
 
 int main(void) {
-    return run_in_scratch(CASE_OF("log", streams_keep_their_order_as_the_log_grows,
-        output_up_to_the_limit_is_whole, beyond_it_the_start_and_the_end_are_kept,
+    return run_in_scratch(CASE_OF(
+        "log", streams_keep_their_order_as_the_log_grows, output_up_to_the_limit_is_whole,
+        beyond_it_the_start_and_the_end_are_kept,
         a_follower_finishes_a_segment_that_is_removed_under_it, a_torn_chunk_waits_for_its_rest,
         damage_is_an_error, what_finds_no_room_leaves_a_gap, attempts_are_apart_and_go_together,
         chunks_of_any_size_come_back_byte_for_byte));
