@@ -18,7 +18,7 @@ struct Arguments {
 
     /* The command's options as getopt_long() wants them. */
     struct option long_options[OPTIONS_MOST + 1];
-    char letters[2 * OPTIONS_MOST + 2];
+    char letters[2 * OPTIONS_MOST + 3];
     size_t option_count;
 };
 
@@ -32,7 +32,8 @@ static void add_option(Arguments *arguments, const Option *option) {
 
 int command_run(const Command *command, int argc, char **argv) {
     /* The colon keeps getopt_long() from printing users' text raw. */
-    Arguments arguments = {.command = command, .count = argc, .words = argv, .letters = ":"};
+    Arguments arguments = {.command = command, .count = argc, .words = argv};
+    snprintf(arguments.letters, sizeof(arguments.letters), "%s:", command->takes_argv ? "+" : "");
     for (const Option *option = command->options; option && option->name; option++)
         add_option(&arguments, option);
     add_option(&arguments, &help_option);
@@ -101,13 +102,39 @@ uint64_t arguments_duration(const Arguments *arguments, const char *option) {
     return ns;
 }
 
-uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most) {
+uint64_t arguments_timeout(const Arguments *arguments) {
+    uint64_t ns = arguments_duration(arguments, "--timeout");
+    if (ns == 0)
+        arguments_refuse(arguments, "--timeout must be longer than zero");
+    return ns;
+}
+
+int64_t arguments_integer(const Arguments *arguments, const char *option, int64_t least,
+                          int64_t most) {
     char *end;
-    long long number = strtoll(optarg, &end, 10);
-    if (end[strspn(end, " \t\r\n")] || number < 1 || number > most)
-        arguments_refuse(arguments, "%s needs a whole number from 1 to %" PRIu32 ", not \"%.60s\"",
-                         option, most, optarg);
-    return (uint32_t)number;
+    int64_t number = strtoll(optarg, &end, 10);
+    if (end == optarg || end[strspn(end, " \t\r\n")] || number < least || number > most)
+        arguments_refuse(arguments,
+                         "%s needs a whole number from %" PRId64 " to %" PRId64 ", not \"%.60s\"",
+                         option, least, most, optarg);
+    return number;
+}
+
+uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most) {
+    return (uint32_t)arguments_integer(arguments, option, 1, most);
+}
+
+char *arguments_text(const Arguments *arguments, const char *option) {
+    if (!*optarg)
+        arguments_refuse(arguments, "the value of %s is empty", option);
+    return optarg;
+}
+
+char **arguments_rest(Arguments *arguments, size_t *ret_count) {
+    char **rest = arguments->words + optind;
+    *ret_count = (size_t)(arguments->count - optind);
+    optind = arguments->count;
+    return rest;
 }
 
 const char *arguments_optional(Arguments *arguments) {

@@ -28,10 +28,13 @@ typedef struct Command {
     const char *help;
     const Option *options;            /* ends with one that has no name; NULL if there is none */
     int (*run)(Arguments *arguments); /* returns the exit status */
+    bool takes_argv;                  /* its options end at the first operand */
 } Command;
 
 extern const Command command_submit, command_status, command_shutdown;
 extern const Command command_wait, command_emit, command_events;
+extern const Command command_add, command_run_attached, command_list, command_show, command_log;
+extern const Command command_cancel, command_retry, command_remove, command_queue;
 
 /* `argv` starts with the command's name. */
 int command_run(const Command *command, int argc, char **argv);
@@ -45,8 +48,17 @@ const char *arguments_optional(Arguments *arguments);
 const char *arguments_operand(Arguments *arguments, const char *what);
 void arguments_end(Arguments *arguments);
 
+/* All the operands that are left. */
+char **arguments_rest(Arguments *arguments, size_t *ret_count);
+
 /* The value of the option that was just read. It is refused, under that name, unless it fits. */
 uint64_t arguments_duration(const Arguments *arguments, const char *option);
 uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most);
+int64_t arguments_integer(const Arguments *arguments, const char *option, int64_t least,
+                          int64_t most);
+uint64_t arguments_timeout(const Arguments *arguments);
+
+/* Refuses an empty one, as an unset shell variable gives, which would mean "any" or "none". */
+char *arguments_text(const Arguments *arguments, const char *option);
 
 noreturn void arguments_refuse(const Arguments *arguments, const char *format, ...) PRINTF(2);

@@ -1,4 +1,5 @@
 /* Commands about the daemon itself. None of them starts one. */
+#include <inttypes.h>
 #include <poll.h>
 
 #include "cli/command.h"
@@ -25,12 +26,10 @@ static int run_status(Arguments *arguments) {
                   connection_ask(&connection, REQUEST(STATUS, status, &empty), &reply));
     session_expect(reply, PB__REPLY__BODY_STATUS);
 
-    if (json) {
-        encode_message(stdout, &reply->status->base);
-        putchar('\n');
-    } else {
-        describe_message(&reply->status->base);
-    }
+    if (json)
+        encode_line(&reply->status->base);
+    else
+        describe_message(&reply->status->base, true);
     connection_close(&connection);
     return EXIT_SUCCESS;
 }
@@ -47,6 +46,16 @@ const Command command_status = {
 /* The connection ends when the daemon has stopped. */
 static void wait_for_end(const Connection *connection) {
     poll(&(struct pollfd){.fd = connection->fd, .events = POLLRDHUP}, 1, -1);
+}
+
+static void tell_what_is_left(const Pb__Stopping *left) {
+    if (left->running > 0)
+        complain("%" PRIu64 " running %s on; the next daemon collects the results", left->running,
+                 left->running == 1 ? "command goes" : "commands go");
+    if (left->queued + left->waiting > 0)
+        complain("%" PRIu64 " queued and %" PRIu64
+                 " scheduled or waiting jobs stand still until the daemon starts again",
+                 left->queued, left->waiting);
 }
 
 static int run_shutdown(Arguments *arguments) {
@@ -67,6 +76,7 @@ static int run_shutdown(Arguments *arguments) {
     if (r >= 0) {
         session_expect(reply, PB__REPLY__BODY_STOPPING);
         wait_for_end(&connection);
+        tell_what_is_left(reply->stopping);
     }
     connection_close(&connection);
     return EXIT_SUCCESS;
@@ -77,6 +87,7 @@ const Command command_shutdown = {
     .summary = "Stop the daemon",
     .usage = "",
     .help = "Stops the daemon, and returns when it has stopped. Its clients get an error.\n"
+            "Stored commands that are running go on, and the others wait for the next daemon.\n"
             "Succeeds also if none is running.",
     .run = run_shutdown,
 };

@@ -18,8 +18,15 @@ static noreturn void refuse(Document *document, const Place *place, const char *
     die("%s", document->fault.message);
 }
 
+static bool runs_commands(const Plan *plan) {
+    for (const Step *step = plan->first; step; step = step->next)
+        if (step->job.kind_case == PB__JOB__KIND_EXEC)
+            return true;
+    return false;
+}
+
 static void send_plan(Connection *connection, const Plan *plan, Document *document) {
-    session_introduce(connection);
+    session_introduce(connection, runs_commands(plan));
     for (Step *step = plan->first; step; step = step->next) {
         if (connection_queue(connection, REQUEST(JOB, job, &step->job)) < 0)
             refuse(document, &step->place, connection->fault.message);
@@ -49,7 +56,7 @@ static int run_submit(Arguments *arguments) {
         events_expect(&printer, step->job.name);
 
     Connection connection;
-    session_check(&connection, connection_open(&connection, CONNECTION_START));
+    session_open(&connection);
     send_plan(&connection, &plan, &document);
 
     const Pb__Reply *reply = session_receive(&connection);

@@ -1,6 +1,7 @@
 /* Blocking a script until something happens. */
 #include <inttypes.h>
 
+#include "cli/await.h"
 #include "cli/die.h"
 #include "cli/events.h"
 #include "cli/session.h"
@@ -12,10 +13,12 @@ enum {
     OPTION_TIMEOUT,
     OPTION_COUNT,
     OPTION_FOLLOW,
+    OPTION_QUEUE,
 };
 
 typedef struct Wait {
     Trigger trigger;
+    char *queue;
     uint64_t timeout; /* 0 has no end */
     uint32_t count;   /* 0 if it was not given */
     bool follow, json;
@@ -30,9 +33,11 @@ static void read_options(Wait *wait, Arguments *arguments) {
         } else if (key == OPTION_COUNT) {
             wait->count = arguments_number(arguments, "--count", UINT32_MAX);
         } else if (key == OPTION_TIMEOUT) {
-            wait->timeout = arguments_duration(arguments, "--timeout");
-            if (wait->timeout == 0)
-                arguments_refuse(arguments, "--timeout must be longer than zero");
+            wait->timeout = arguments_timeout(arguments);
+        } else if (key == OPTION_QUEUE) {
+            if (wait->queue)
+                arguments_refuse(arguments, "wait takes only one --queue");
+            wait->queue = arguments_text(arguments, "--queue");
         } else {
             trigger_read_option(&wait->trigger, arguments, key);
         }
@@ -93,14 +98,28 @@ static int wait_for_trigger(Wait *wait) {
     return status;
 }
 
+static int wait_for_stored(const Wait *wait, Arguments *arguments) {
+    Awaited awaited = {.queue = wait->queue, .timeout = wait->timeout, .json = wait->json};
+
+    awaited.jobs = arguments_rest(arguments, &awaited.job_count);
+    if (!awaited.queue && awaited.job_count == 0)
+        arguments_refuse(arguments, "wait needs a trigger, such as --in 5s, a job or a --queue");
+    if (wait->follow || wait->count)
+        arguments_refuse(arguments, "--count and --follow need a trigger");
+    return await_stored(&awaited);
+}
+
 static int run_wait(Arguments *arguments) {
     Wait wait = {0};
 
     read_options(&wait, arguments);
-    arguments_end(arguments);
     trigger_finish(&wait.trigger, arguments);
+    if (wait.trigger.option || wait.queue)
+        arguments_end(arguments);
+    if (wait.trigger.option && wait.queue)
+        arguments_refuse(arguments, "wait takes --queue or %s, not both", wait.trigger.option);
     if (!wait.trigger.option)
-        arguments_refuse(arguments, "wait needs a trigger, such as --in 5s");
+        return wait_for_stored(&wait, arguments);
     if (wait.follow && wait.count)
         arguments_refuse(arguments, "--follow has no end, so it takes no --count");
     if (!wait.trigger.repeats && (wait.follow || wait.count > 1))
@@ -111,18 +130,22 @@ static int run_wait(Arguments *arguments) {
 
 const Command command_wait = {
     .name = "wait",
-    .summary = "Wait for a time, a file, a port, a process or an event",
-    .usage = "TRIGGER [--count N | --follow] [--timeout DURATION] [--json]",
-    .help = "Returns when the trigger fires. Those that repeat print a line each time: the\n"
-            "path for --watch, the data for --on, the beat's number for --every.\n\n"
-            "Exits with 124 after the timeout, and with 1 if the trigger fails.",
+    .summary = "Wait for jobs, a queue, a time, a file, a port, a process or an event",
+    .usage = "JOB... | --queue QUEUE | TRIGGER [--count N | --follow]",
+    .help = "Returns when the jobs have ended, the queue is empty or the trigger fires.\n"
+            "Triggers that repeat print a line each time: the path for --watch, the data for\n"
+            "--on, the beat's number for --every.\n\n"
+            "Exits with the command's own status for one job, and with 1 if one of several or\n"
+            "of the queue did not end ok, or if the trigger fails. After the timeout it exits\n"
+            "with 124, and cancels nothing.",
     .options =
         (const Option[]){
+            {"queue", OPTION_QUEUE, "QUEUE", "Until it has no job left"},
             TRIGGER_OPTIONS,
             {"count", OPTION_COUNT, "N", "Return after N firings"},
             {"follow", OPTION_FOLLOW, NULL, "Go on until interrupted"},
             {"timeout", OPTION_TIMEOUT, "DURATION", "Give up after that long in all"},
-            {"json", OPTION_JSON, NULL, "Print each event as a line of JSON"},
+            {"json", OPTION_JSON, NULL, "Print each job or event as a line of JSON"},
             {0},
         },
     .run = run_wait,

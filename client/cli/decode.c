@@ -123,6 +123,7 @@ static int decode_value(Document *document, const Place *place, json_t *json, co
         *(protobuf_c_boolean *)value = json_is_true(json);
         return 0;
     case FORM_INTEGER:
+    case FORM_TIME:
         return decode_integer(document, place, json, field, value);
     case FORM_DURATION:
         return decode_duration(document, place, json, value);

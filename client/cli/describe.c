@@ -5,19 +5,15 @@
 #include "cli/text.h"
 #include "proto/duration.h"
 
-enum {
-    EXCERPT_COLUMNS = 32
-};
-
-static void describe_excerpt(ProtobufCBinaryData text) {
+static void describe_excerpt(ProtobufCBinaryData text, size_t columns) {
     putchar('"');
-    text_print(stdout, text.data, text.len, EXCERPT_COLUMNS);
+    text_print(stdout, text.data, text.len, columns);
     putchar('"');
-    if (text_width(text.data, text.len, EXCERPT_COLUMNS + 1) > EXCERPT_COLUMNS)
+    if (text_width(text.data, text.len, columns + 1) > columns)
         printf(" (%zu bytes)", text.len);
 }
 
-static void describe_value(const Field *field, const void *value, bool brief) {
+static void describe_value(const Field *field, const void *value, size_t columns) {
     switch (field_form(field)) {
     case FORM_BOOL:
         fputs(value_integer(field, value) ? "yes" : "no", stdout);
@@ -31,14 +27,17 @@ static void describe_value(const Field *field, const void *value, bool brief) {
     case FORM_DURATION:
         fputs(duration_format(value_integer(field, value)).text, stdout);
         break;
+    case FORM_TIME:
+        fputs(time_local(value_integer(field, value)).text, stdout);
+        break;
     case FORM_ENUM:
         fputs(enum_name(field->descriptor, *(const int *)value).text, stdout);
         break;
     case FORM_STRING:
     case FORM_BYTES: {
         ProtobufCBinaryData text = value_bytes(field, value);
-        if (brief && field->type == PROTOBUF_C_TYPE_BYTES)
-            describe_excerpt(text);
+        if (columns != TEXT_WHOLE && field->type == PROTOBUF_C_TYPE_BYTES)
+            describe_excerpt(text, columns);
         else
             text_print(stdout, text.data, text.len, TEXT_WHOLE);
         break;
@@ -47,38 +46,38 @@ static void describe_value(const Field *field, const void *value, bool brief) {
         const ProtobufCMessage *message = value_message(value);
         FIELD_EACH(inner, message->descriptor) {
             if (field_present(message, inner, true))
-                describe_detail(message, inner);
+                describe_detail(message, inner, columns);
         }
         break;
     }
     }
 }
 
-static void describe_values(const ProtobufCMessage *message, const Field *field, bool brief) {
+static void describe_values(const ProtobufCMessage *message, const Field *field, size_t columns) {
     for (size_t i = 0; i < field_count(message, field); i++) {
         if (i > 0)
             putchar(',');
-        describe_value(field, field_value(message, field, i), brief);
+        describe_value(field, field_value(message, field, i), columns);
     }
 }
 
-void describe_detail(const ProtobufCMessage *message, const Field *field) {
+void describe_detail(const ProtobufCMessage *message, const Field *field, size_t columns) {
     if (field_form(field) != FORM_MESSAGE)
         printf(" %.*s=", FIELD_KEY(field));
-    describe_values(message, field, true);
+    describe_values(message, field, columns);
 }
 
-void describe_message(const ProtobufCMessage *message) {
+void describe_message(const ProtobufCMessage *message, bool even_zero) {
     size_t width = 0;
     FIELD_EACH(field, message->descriptor) {
         width = MAX(width, field_key_length(field));
     }
 
     FIELD_EACH(field, message->descriptor) {
-        if (!field_present(message, field, true))
+        if (!field_present(message, field, even_zero || field_form(field) == FORM_ENUM))
             continue;
         printf("%-*.*s  ", (int)width, FIELD_KEY(field));
-        describe_values(message, field, false);
+        describe_values(message, field, TEXT_WHOLE);
         putchar('\n');
     }
 }

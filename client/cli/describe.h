@@ -4,7 +4,7 @@
 #include "cli/field.h"
 
 /* A line for each field: its key, and its value in full. */
-void describe_message(const ProtobufCMessage *message);
+void describe_message(const ProtobufCMessage *message, bool even_zero);
 
-/* " key=value", with long text cut short. A nested message gives its own fields. */
-void describe_detail(const ProtobufCMessage *message, const Field *field);
+/* " key=value", with bytes cut short to `columns`. A nested message gives its own fields. */
+void describe_detail(const ProtobufCMessage *message, const Field *field, size_t columns);

@@ -41,6 +41,12 @@ static void encode_value(FILE *out, const Field *field, const void *value, bool 
         fprintf(out, "%" PRIu64 ".%09" PRIu64, ns / NS_PER_S, ns % NS_PER_S);
         break;
     }
+    case FORM_TIME:
+        if (value_integer(field, value))
+            fprintf(out, "\"%s\"", time_exact(value_integer(field, value)).text);
+        else
+            fputs_unlocked("null", out);
+        break;
     case FORM_ENUM:
         fprintf(out, "\"%s\"", enum_name(field->descriptor, *(const int *)value).text);
         break;
@@ -93,11 +99,17 @@ void encode_message(FILE *out, const ProtobufCMessage *message) {
     const char *separator = "";
     putc_unlocked('{', out);
     FIELD_EACH(field, message->descriptor) {
-        if (!field_present(message, field, true))
-            continue;
         fputs_unlocked(separator, out);
-        encode_field(out, message, field);
+        if (field_present(message, field, true))
+            encode_field(out, message, field);
+        else
+            fprintf(out, "\"%.*s\":null", FIELD_KEY(field));
         separator = ",";
     }
     putc_unlocked('}', out);
+}
+
+void encode_line(const ProtobufCMessage *message) {
+    encode_message(stdout, message);
+    putchar_unlocked('\n');
 }

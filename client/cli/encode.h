@@ -5,8 +5,11 @@
 
 #include "cli/field.h"
 
-/* An object with all of the message's fields. */
+/* An object with all of the message's fields. One that is absent, and a time of 0, is null. */
 void encode_message(FILE *out, const ProtobufCMessage *message);
+
+/* The same, as a line of standard output. */
+void encode_line(const ProtobufCMessage *message);
 
 /* "key":value */
 void encode_field(FILE *out, const ProtobufCMessage *message, const Field *field);

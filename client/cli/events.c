@@ -11,6 +11,8 @@
 enum {
     NAME_NARROWEST = 8,
     NAME_WIDEST = 32,
+    EXCERPT_NARROWEST = 32,
+    OTHER_COLUMNS = 76, /* of a line, but for its name and its excerpt */
 };
 
 static const Colour phase_colours[] = {
@@ -82,7 +84,15 @@ static void draw_name(const EventPrinter *printer, const char *name, uint64_t id
     text_colour(COLOUR_PLAIN);
 }
 
-static void draw_result(const Pb__Event *event) {
+/* An excerpt takes what the terminal has left. Elsewhere only data, which may be huge, is cut. */
+static size_t excerpt_columns(const EventPrinter *printer, const Field *field) {
+    size_t columns = text_columns(STDOUT_FILENO), used = OTHER_COLUMNS + printer->name_width;
+    if (columns == TEXT_WHOLE && field->offset == offsetof(Pb__Event, data))
+        return EXCERPT_NARROWEST;
+    return MAX(columns, used + EXCERPT_NARROWEST) - used;
+}
+
+static void draw_result(const EventPrinter *printer, const Pb__Event *event) {
     text_colour(event->status == PB__STATUS__STATUS_OK          ? COLOUR_GREEN
                 : event->status == PB__STATUS__STATUS_CANCELLED ? COLOUR_YELLOW
                                                                 : COLOUR_RED);
@@ -97,7 +107,7 @@ static void draw_result(const Pb__Event *event) {
         if (is_detail(field) && field->offset != offsetof(Pb__Event, error) &&
             field->offset != offsetof(Pb__Event, client) &&
             field_present(&event->base, field, false))
-            describe_detail(&event->base, field);
+            describe_detail(&event->base, field, excerpt_columns(printer, field));
     }
 }
 
@@ -107,7 +117,7 @@ static void draw(EventPrinter *printer, const Pb__Event *event, uint64_t id) {
     draw_position(printer, event);
     draw_name(printer, event->name, id);
     printf("  %-9s  ", event->kind);
-    draw_result(event);
+    draw_result(printer, event);
     putchar('\n');
 }
 

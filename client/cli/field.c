@@ -1,16 +1,21 @@
 #include "cli/field.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/die.h"
+#include "proto/base/clock.h"
 
 #define DURATION_SUFFIX "_ns"
+#define TIME_SUFFIX "_at"
+
+static bool has_suffix(const Field *field, const char *suffix) {
+    return strcmp(strrchr(field->name, '_') ?: "", suffix) == 0;
+}
 
 size_t field_key_length(const Field *field) {
-    const char *suffix = strrchr(field->name, '_');
-    return suffix && strcmp(suffix, DURATION_SUFFIX) == 0 ? (size_t)(suffix - field->name)
-                                                          : strlen(field->name);
+    return strlen(field->name) - (has_suffix(field, DURATION_SUFFIX) ? strlen(DURATION_SUFFIX) : 0);
 }
 
 FieldForm field_form(const Field *field) {
@@ -29,7 +34,9 @@ FieldForm field_form(const Field *field) {
     case PROTOBUF_C_TYPE_DOUBLE:
         die("the protocol's field %s is a float, which has no form here", field->name);
     default:
-        return field->name[field_key_length(field)] ? FORM_DURATION : FORM_INTEGER;
+        return has_suffix(field, DURATION_SUFFIX) ? FORM_DURATION
+               : has_suffix(field, TIME_SUFFIX)   ? FORM_TIME
+                                                  : FORM_INTEGER;
     }
 }
 
@@ -110,6 +117,26 @@ ProtobufCBinaryData value_bytes(const Field *field, const void *value) {
 
 const ProtobufCMessage *value_message(const void *value) {
     return *(ProtobufCMessage *const *)value;
+}
+
+TimeText time_exact(uint64_t at) {
+    TimeText time;
+    struct tm parts;
+    gmtime_r(&(time_t){(time_t)(at / NS_PER_S)}, &parts);
+    size_t length = strftime(time.text, sizeof(time.text), "%FT%T", &parts);
+    snprintf(time.text + length, sizeof(time.text) - length, ".%09" PRIu64 "Z", at % NS_PER_S);
+    return time;
+}
+
+TimeText time_local(uint64_t at) {
+    TimeText time;
+    struct tm parts;
+    localtime_r(&(time_t){(time_t)(at / NS_PER_S)}, &parts);
+    size_t length = strftime(time.text, sizeof(time.text), "%FT%T", &parts);
+    long minutes = labs(parts.tm_gmtoff) / 60;
+    snprintf(time.text + length, sizeof(time.text) - length, "%c%02ld:%02ld",
+             parts.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
+    return time;
 }
 
 EnumName enum_name(const ProtobufCEnumDescriptor *type, int value) {

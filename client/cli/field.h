@@ -14,6 +14,7 @@ typedef enum FieldForm {
     FORM_BOOL,
     FORM_INTEGER,
     FORM_DURATION,
+    FORM_TIME,
     FORM_ENUM,
     FORM_STRING,
     FORM_BYTES,
@@ -55,6 +56,14 @@ const void *field_value(const ProtobufCMessage *message, const Field *field, siz
 uint64_t value_integer(const Field *field, const void *value);
 ProtobufCBinaryData value_bytes(const Field *field, const void *value);
 const ProtobufCMessage *value_message(const void *value);
+
+typedef struct TimeText {
+    char text[48];
+} TimeText;
+
+/* Nanoseconds since 1970 in RFC 3339: exact and in UTC, or to the second and in the local zone. */
+TimeText time_exact(uint64_t at);
+TimeText time_local(uint64_t at);
 
 typedef struct EnumName {
     char text[32];

@@ -21,3 +21,11 @@ int input_read(int fd, size_t limit, Buffer *text) {
     }
     return -EFBIG;
 }
+
+void input_must_read(int fd, const char *source, size_t limit, Buffer *text) {
+    int r = input_read(fd, limit, text);
+    if (r == -EFBIG)
+        die("%s is larger than the limit of %zu MiB", source, limit / MIB);
+    if (r < 0)
+        die("cannot read %s: %s", source, strerror(-r));
+}

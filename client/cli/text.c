@@ -2,10 +2,13 @@
 
 #include <locale.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <wchar.h>
 
 #include "proto/base/macros.h"
 #include "proto/base/utf8.h"
+
+#define USUAL_COLUMNS 80U /* of a terminal that does not say */
 
 /* How one character, or one stray byte, is shown. */
 typedef struct Glyph {
@@ -78,10 +81,17 @@ size_t text_print(FILE *out, const void *text, size_t size, size_t columns) {
     return width;
 }
 
+size_t text_columns(int fd) {
+    struct winsize size;
+    return ioctl(fd, TIOCGWINSZ, &size) < 0 ? TEXT_WHOLE : size.ws_col ?: USUAL_COLUMNS;
+}
+
+bool text_can_draw(int fd) {
+    return strcmp(getenv("TERM") ?: "", "dumb") != 0 && isatty(fd);
+}
+
 static bool colour_wanted(void) {
-    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           isatty(STDOUT_FILENO);
+    return !*(getenv("NO_COLOR") ?: "") && text_can_draw(STDOUT_FILENO);
 }
 
 void text_colour(Colour colour) {

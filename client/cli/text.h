@@ -19,6 +19,12 @@ size_t text_print(FILE *out, const void *text, size_t size, size_t columns);
 /* The columns that text_print() needs for all of it, or `most` if that is less. */
 size_t text_width(const void *text, size_t size, size_t most);
 
+/* The width of the terminal, or TEXT_WHOLE if `fd` is not one. */
+size_t text_columns(int fd);
+
+/* Whether `fd` is a terminal that understands escape sequences. */
+bool text_can_draw(int fd);
+
 typedef enum Colour {
     COLOUR_PLAIN = 0,
     COLOUR_BOLD = 1,

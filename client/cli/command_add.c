@@ -1,0 +1,255 @@
+/* Giving the daemon a command: to keep, or to run in the foreground. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+
+#include "cli/die.h"
+#include "cli/each.h"
+#include "cli/input.h"
+#include "cli/policy.h"
+#include "cli/session.h"
+
+#define PLACEHOLDER "{}"
+
+enum {
+    OPTION_EACH = OPTION_LONG_ONLY,
+    OPTION_STDIN,
+    OPTION_OUTPUT,
+};
+
+enum {
+    SHELL_WORDS = 5, /* at most, before the operands */
+    RUN_ID = 1,      /* of `run`'s job on its connection */
+};
+
+typedef struct Order {
+    Pb__Exec exec;
+    const char *script;    /* -c */
+    const char *each_path; /* --each */
+    bool nul_separated, takes_stdin;
+} Order;
+
+static void add_word(Pb__Exec *exec, const char *word) {
+    exec->argv[exec->n_argv++] = bytes_of_string(word);
+}
+
+static void read_argv(Order *order, Arguments *arguments) {
+    Pb__Exec *exec = &order->exec;
+    size_t count;
+    char **words = arguments_rest(arguments, &count);
+
+    if (count == 0 && !order->script)
+        arguments_refuse(arguments, "a command is needed, after -- or as -c 'STRING'");
+    exec->argv = must(calloc(SHELL_WORDS + count, sizeof(*exec->argv)));
+    if (order->script) {
+        add_word(exec, "/bin/sh");
+        add_word(exec, "-c");
+        add_word(exec, order->script);
+        add_word(exec, "sh");
+        if (order->each_path)
+            add_word(exec, PLACEHOLDER);
+    }
+    for (size_t i = 0; i < count; i++)
+        add_word(exec, words[i]);
+}
+
+static void check_each(const Order *order, const Arguments *arguments) {
+    if (order->script && strstr(order->script, PLACEHOLDER))
+        arguments_refuse(arguments, "{} in -c would run each line as shell code; write \"$1\"");
+    if (*order->exec.name || order->takes_stdin)
+        arguments_refuse(arguments, "the commands of --each cannot share one %s",
+                         order->takes_stdin ? "--stdin" : "--name");
+}
+
+static void read_order(Order *order, Arguments *arguments) {
+    *order = (Order){.exec = PB__EXEC__INIT};
+
+    for (int key; (key = arguments_option(arguments));) {
+        if ((key == 'c' && order->script) || (key == OPTION_EACH && order->each_path))
+            arguments_refuse(arguments, "%s is given twice", key == 'c' ? "-c" : "--each");
+        else if (key == 'c')
+            order->script = optarg;
+        else if (key == '0')
+            order->nul_separated = true;
+        else if (key == OPTION_EACH)
+            order->each_path = arguments_text(arguments, "--each");
+        else if (key == OPTION_STDIN)
+            order->takes_stdin = true;
+        else if (key == OPTION_OUTPUT)
+            order->exec.output = bytes_of_string(arguments_text(arguments, "--output"));
+        else
+            policy_read_option(&order->exec, arguments, key);
+    }
+    policy_finish(&order->exec, arguments);
+    if (order->each_path)
+        check_each(order, arguments);
+    else if (order->nul_separated)
+        arguments_refuse(arguments, "-0 needs --each");
+    read_argv(order, arguments);
+}
+
+static void order_free(Order *order) {
+    policy_free(&order->exec);
+    free(order->exec.argv);
+}
+
+static const Option options[] = {
+    {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."},
+    {"each", OPTION_EACH, "FILE", "For add: one command for each line; - is standard input"},
+    {"null", '0', NULL, "The inputs of --each end with NULs, and are exact"},
+    POLICY_OPTIONS,
+    {"stdin", OPTION_STDIN, NULL, "Give it this standard input, in place of /dev/null"},
+    {"output", OPTION_OUTPUT, "FILE", "Append both of its streams to FILE"},
+    {0},
+};
+
+/* ---- add ---- */
+
+static int run_add(Arguments *arguments) {
+    Order order;
+    Each each = {0};
+    Buffer input = {0};
+    Connection connection;
+
+    read_order(&order, arguments);
+    if (order.each_path)
+        each = each_read(order.each_path, order.nul_separated);
+    if (order.takes_stdin)
+        input_must_read(STDIN_FILENO, "standard input", LIMIT_STDIN, &input);
+    order.exec.detach = true;
+    order.exec.each = order.each_path != NULL;
+    order.exec.inputs = each.inputs;
+    order.exec.n_inputs = each.count;
+    order.exec.stdin = bytes_of(buffer_data(&input), buffer_size(&input));
+
+    session_start_job(&connection, JOB(EXEC, exec, &order.exec));
+    const Pb__Event *event = session_answer(&connection);
+    for (uint64_t i = 0; i < event->added; i++)
+        printf("%" PRIu64 "\n", event->job + i);
+
+    connection_close(&connection);
+    buffer_free(&input);
+    each_free(&each);
+    order_free(&order);
+    return EXIT_SUCCESS;
+}
+
+const Command command_add = {
+    .name = "add",
+    .summary = "Store a command, to run in the background",
+    .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
+    .help = "Stores COMMAND, and prints its id once it is on disk. It runs when its queue has\n"
+            "room, with this directory, environment and umask, and with no shell unless -c\n"
+            "asks for one.\n\n"
+            "A line of --each takes the place of {}, or is appended; with -c it is $1:\n\n"
+            "  ls *.wav | phasectl add --each - -- flac --best {}\n"
+            "  phasectl wait --queue default",
+    .options = options,
+    .run = run_add,
+    .takes_argv = true,
+};
+
+/* ---- run ---- */
+
+/* The command gets these very descriptors, so its output is neither copied nor capped. */
+static void attach_streams(Connection *connection, const Order *order, Pb__Job *job) {
+    int fds[STDERR_FILENO + 1];
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fd == STDIN_FILENO ? order->takes_stdin : order->exec.output.len == 0) {
+            job->exec->streams |= 1U << fd;
+            fds[job->descriptors++] = fd;
+        }
+    }
+    if (job->descriptors == 0)
+        return;
+    Parcel *parcel = parcel_new(fds, job->descriptors);
+    if (!parcel)
+        die("cannot pass on the standard streams: %s", strerror(errno));
+    connection_attach(connection, parcel);
+}
+
+static int catch_interruptions(void) {
+    struct sigaction hangup;
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaction(SIGHUP, NULL, &hangup);
+    if (hangup.sa_handler != SIG_IGN) /* as it is under nohup */
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd < 0)
+        die("cannot catch signals: %s", strerror(errno));
+    return fd;
+}
+
+/* NULL after a second signal. The first only cancels, so that the command's last words show. */
+static const Pb__Event *await_end(Connection *connection, int signals) {
+    Pb__Cancel cancel = PB__CANCEL__INIT;
+    uint64_t id = RUN_ID;
+
+    while (!session_poll(connection, signals, -1)) {
+        struct signalfd_siginfo signal;
+        if (read(signals, &signal, sizeof(signal)) < 0)
+            continue;
+        if (cancel.ids)
+            return NULL;
+        cancel.ids = &id;
+        cancel.n_ids = 1;
+        session_submit(connection, JOB(CANCEL, cancel, &cancel));
+    }
+    return session_event(connection);
+}
+
+static int exit_status(const Pb__Event *event) {
+    if (event->error && !event->job)
+        die("%s", event->error->message);
+    if (!event->error || event->exit_code == 0)
+        return session_outcome(event);
+    if (event->error->number != ECHILD) /* else it ran, and has spoken for itself */
+        complain("%s", event->error->message);
+    return event->exit_code;
+}
+
+static int run_attached(Arguments *arguments) {
+    Order order;
+    Connection connection;
+
+    read_order(&order, arguments);
+    if (order.each_path)
+        arguments_refuse(arguments, "run takes one command; use 'add --each', and then 'wait'");
+    Pb__Job *job = JOB(EXEC, exec, &order.exec);
+    job->id = RUN_ID;
+
+    session_open(&connection);
+    AUTO_CLOSE int signals = catch_interruptions();
+    session_introduce(&connection, true);
+    attach_streams(&connection, &order, job);
+    session_submit(&connection, job);
+    order_free(&order);
+
+    const Pb__Event *event = await_end(&connection, signals);
+    if (!event)
+        complain("cancelled; the command may take a moment to end");
+    int status = event ? exit_status(event) : EXIT_FAILURE;
+    connection_close(&connection);
+    return status;
+}
+
+const Command command_run_attached = {
+    .name = "run",
+    .summary = "Run a command through a queue, in the foreground",
+    .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
+    .help = "Like add, but COMMAND writes to this standard output and error, and ends with\n"
+            "phasectl. Ctrl-C cancels it and waits for its end; a second one does not wait.\n\n"
+            "Exits with the command's status, with 124 after the timeout, and with 1 if it was\n"
+            "cancelled, skipped or interrupted.",
+    .options = options,
+    .run = run_attached,
+    .takes_argv = true,
+};

@@ -1,0 +1,183 @@
+/* Cancelling, retrying and removing stored jobs: those that are named, or those that match. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/die.h"
+#include "cli/record.h"
+
+#define STATES_FAILED (STATE_BIT(FAILED) | STATE_BIT(TIMEOUT) | STATE_BIT(INTERRUPTED))
+
+enum {
+    OPTION_QUEUE = OPTION_LONG_ONLY,
+    OPTION_STATE,
+    OPTION_USUAL, /* --all, --failed or --ended */
+};
+
+typedef struct Verb {
+    Pb__Action action;
+    const char *past;
+    unsigned possible, usual; /* the states that it applies to, and those of OPTION_USUAL */
+    const char *needs;
+} Verb;
+
+typedef struct Match {
+    uint64_t id;
+    bool spared;
+    char text[23];
+} Match;
+
+static int by_id(const void *left, const void *right) {
+    const Match *a = left, *b = right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static size_t match_count(const Buffer *matches) {
+    return buffer_size(matches) / sizeof(Match);
+}
+
+static void add_match(Buffer *matches, const Pb__Record *record) {
+    Match match = {.id = record->id};
+    snprintf(match.text, sizeof(match.text), "%" PRIu64, record->id);
+    must(buffer_reserve(matches, sizeof(match)));
+    buffer_append(matches, &match, sizeof(match));
+}
+
+static void spare_parents(Buffer *matches, const Pb__Record *record) {
+    for (size_t i = 0; i < record->n_after; i++) {
+        Match *parent = bsearch(&(Match){.id = record->after[i]}, buffer_data(matches),
+                                match_count(matches), sizeof(Match), by_id);
+        if (parent)
+            parent->spared = true;
+    }
+}
+
+static void visit_listing(Connection *connection, Buffer *matches,
+                          void (*visit)(Buffer *matches, const Pb__Record *record)) {
+    const Pb__Event *page;
+    do {
+        page = session_answer(connection);
+        for (size_t i = 0; i < page->n_records; i++)
+            visit(matches, page->records[i]);
+    } while (!page->last);
+}
+
+static void act(Connection *connection, const Verb *verb, char **jobs, size_t count) {
+    Pb__Manage manage = PB__MANAGE__INIT;
+    manage.action = verb->action;
+    manage.jobs = jobs;
+    manage.n_jobs = count;
+    session_submit(connection, JOB(MANAGE, manage, &manage));
+    session_answer(connection);
+}
+
+static void act_on_matches(Connection *connection, const Verb *verb, const char *queue,
+                           unsigned states) {
+    Buffer matches = {0};
+    size_t count = 0;
+
+    records_request(connection, queue, states);
+    visit_listing(connection, &matches, add_match);
+    size_t found = match_count(&matches);
+    if (found > 0 && verb->action == PB__ACTION__ACTION_REMOVE) {
+        records_request(connection, NULL, STATES_LIVE);
+        visit_listing(connection, &matches, spare_parents);
+    }
+
+    char **jobs = must(calloc(found + 1, sizeof(*jobs)));
+    Match *match = buffer_data(&matches);
+    for (size_t i = 0; i < found; i++)
+        if (!match[i].spared)
+            jobs[count++] = match[i].text;
+    if (count > 0)
+        act(connection, verb, jobs, count);
+    complain("%s %zu %s", verb->past, count, count == 1 ? "job" : "jobs");
+    if (count < found)
+        complain("kept %zu, on which jobs that have not ended depend", found - count);
+    free(jobs);
+    buffer_free(&matches);
+}
+
+static int run_verb(Arguments *arguments, const Verb *verb) {
+    const char *queue = NULL;
+    unsigned states = 0;
+    Connection connection;
+    size_t count;
+
+    for (int key; (key = arguments_option(arguments));) {
+        if (key == OPTION_QUEUE)
+            queue = arguments_text(arguments, "--queue");
+        else
+            states |= key == OPTION_STATE ? states_read(arguments) : verb->usual;
+    }
+    if (queue && !states && verb->action == PB__ACTION__ACTION_CANCEL)
+        states = verb->usual;
+    if (states & ~verb->possible)
+        arguments_refuse(arguments, "--state: only jobs that have %s can be %s",
+                         verb->possible == STATES_LIVE ? "not ended" : "ended", verb->past);
+    if (queue || states)
+        arguments_end(arguments);
+    char **jobs = arguments_rest(arguments, &count);
+    if (count == 0 && !states)
+        arguments_refuse(arguments, "%s", verb->needs);
+
+    session_open(&connection);
+    if (states)
+        act_on_matches(&connection, verb, queue, states);
+    else
+        act(&connection, verb, jobs, count);
+    connection_close(&connection);
+    return EXIT_SUCCESS;
+}
+
+// clang-format off
+#define MATCH_OPTIONS(usual, help) (const Option[]){ \
+    {usual, OPTION_USUAL, NULL, help}, \
+    {"state", OPTION_STATE, "STATE,...", "The jobs in those states"}, \
+    {"queue", OPTION_QUEUE, "QUEUE", "Only the jobs of that queue"}, \
+    {0}}
+// clang-format on
+
+static int run_cancel(Arguments *arguments) {
+    return run_verb(arguments, &(Verb){PB__ACTION__ACTION_CANCEL, "cancelled", STATES_LIVE,
+                                       STATES_LIVE, "cancel needs jobs, --queue, --state or --all"});
+}
+
+const Command command_cancel = {
+    .name = "cancel",
+    .summary = "Cancel jobs",
+    .usage = "JOB... | --all | [--queue QUEUE] [--state STATE,...]",
+    .help = "Cancels the jobs. A running command and all its descendants get TERM, and KILL\n"
+            "after a grace period; 'phasectl wait' returns when they are gone. A job that has\n"
+            "ended is left as it is.",
+    .options = MATCH_OPTIONS("all", "All jobs that have not ended"),
+    .run = run_cancel,
+};
+
+static int run_retry(Arguments *arguments) {
+    return run_verb(arguments, &(Verb){PB__ACTION__ACTION_RETRY, "retried", STATES_ENDED,
+                                       STATES_FAILED, "retry needs jobs, --failed or --state"});
+}
+
+const Command command_retry = {
+    .name = "retry",
+    .summary = "Run ended jobs again",
+    .usage = "JOB... | (--failed | --state STATE,...) [--queue QUEUE]",
+    .help = "Runs jobs that have ended again, under the same ids and as they were added.",
+    .options = MATCH_OPTIONS("failed", "All that failed, timed out or were interrupted"),
+    .run = run_retry,
+};
+
+static int run_remove(Arguments *arguments) {
+    return run_verb(arguments, &(Verb){PB__ACTION__ACTION_REMOVE, "removed", STATES_ENDED,
+                                       STATES_ENDED, "remove needs jobs, --ended or --state"});
+}
+
+const Command command_remove = {
+    .name = "remove",
+    .summary = "Forget ended jobs and their logs",
+    .usage = "JOB... | (--ended | --state STATE,...) [--queue QUEUE]",
+    .help = "Forgets jobs that have ended, and deletes their logs. A job stays for as long as\n"
+            "one that has not ended depends on it.",
+    .options = MATCH_OPTIONS("ended", "All jobs that have ended"),
+    .run = run_remove,
+};

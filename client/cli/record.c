@@ -1,0 +1,134 @@
+#include "cli/record.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "cli/die.h"
+#include "cli/field.h"
+#include "cli/text.h"
+#include "proto/base/utf8.h"
+#include "proto/duration.h"
+
+/* ---- Fetching ---- */
+
+static unsigned state_bit(const Arguments *arguments, const char *name) {
+    for (int state = 0; state < STATE_COUNT; state++)
+        if (strcasecmp(name, enum_name(&pb__state__descriptor, state).text) == 0)
+            return 1U << state;
+    if (strcasecmp(name, "canceled") == 0)
+        return STATE_BIT(CANCELLED);
+    arguments_refuse(arguments,
+                     "--state: \"%.60s\" is not one of: waiting, queued, running, ok, failed, "
+                     "timeout, cancelled, skipped, interrupted",
+                     name);
+}
+
+unsigned states_read(const Arguments *arguments) {
+    unsigned states = 0;
+    char *rest = optarg;
+    for (const char *name; (name = strtok_r(NULL, ", \t\r\n", &rest));)
+        states |= state_bit(arguments, name);
+    return states ?: state_bit(arguments, "");
+}
+
+void records_request(Connection *connection, const char *queue, unsigned states) {
+    Pb__Listing listing = PB__LISTING__INIT;
+    Pb__State wanted[STATE_COUNT];
+
+    for (Pb__State state = 0; state < STATE_COUNT; state++)
+        if (states & 1U << state)
+            wanted[listing.n_states++] = state;
+    listing.states = wanted;
+    listing.queue = (char *)queue;
+    session_submit(connection, JOB(LIST_JOBS, list_jobs, &listing));
+}
+
+Pb__Record *record_fetch(Connection *connection, const char *job) {
+    Pb__Manage show = PB__MANAGE__INIT;
+    show.jobs = (char **)&job;
+    show.n_jobs = 1;
+    session_submit(connection, JOB(MANAGE, manage, &show));
+    return session_answer(connection)->records[0];
+}
+
+/* ---- The command ---- */
+
+static bool is_plain(ProtobufCBinaryData word) {
+    for (size_t i = 0; i < word.len; i++)
+        if (!isalnum(word.data[i]) && !(word.data[i] && strchr("%+,-./:=@_", word.data[i])))
+            return false;
+    return word.len > 0;
+}
+
+static bool gets_escaped(ProtobufCBinaryData word) {
+    for (size_t at = 0, length; at < word.len; at += length) {
+        uint32_t character;
+        length = utf8_decode(word.data + at, word.len - at, &character);
+        if (length == 0 || text_is_control(character))
+            return true;
+    }
+    return false;
+}
+
+/* Inside $'...', a shell reads the escapes of text_print() back. */
+static char *quote(char *out, ProtobufCBinaryData word) {
+    if (is_plain(word))
+        return mempcpy(out, word.data, word.len);
+
+    bool escaped = gets_escaped(word);
+    out = stpcpy(out, escaped ? "$'" : "'");
+    for (size_t i = 0; i < word.len; i++) {
+        if (word.data[i] == '\'')
+            out = stpcpy(out, escaped ? "\\'" : "'\\''");
+        else if (word.data[i] == '\\' && escaped)
+            out = stpcpy(out, "\\\\");
+        else
+            *out++ = (char)word.data[i];
+    }
+    return stpcpy(out, "'");
+}
+
+char *record_command(const Pb__Record *record) {
+    size_t most = 1;
+    for (size_t i = 0; i < record->n_argv; i++)
+        most += record->argv[i].len * strlen("'\\''") + strlen(" $''");
+
+    char *command = must(malloc(most)), *out = command;
+    for (size_t i = 0; i < record->n_argv; i++)
+        out = quote(stpcpy(out, i > 0 ? " " : ""), record->argv[i]);
+    *out = '\0';
+    return command;
+}
+
+/* ---- How it ended ---- */
+
+int record_exit_status(const Pb__Record *record) {
+    switch (record->state) {
+    case PB__STATE__STATE_OK:
+        return EXIT_SUCCESS;
+    case PB__STATE__STATE_FAILED:
+        return record->exit_code ?: EXIT_FAILURE;
+    case PB__STATE__STATE_TIMEOUT:
+        return EXIT_TIMEOUT;
+    default:
+        return EXIT_FAILURE;
+    }
+}
+
+void record_complain(const Pb__Record *record) {
+    const char *signal = record->signal ? sigabbrev_np((int)record->signal) : NULL;
+    bool named = *record->name;
+    char how[128];
+
+    if (record->state == PB__STATE__STATE_TIMEOUT)
+        snprintf(how, sizeof(how), "timed out after %s", duration_format(record->timeout_ns).text);
+    else if (record->state != PB__STATE__STATE_FAILED)
+        snprintf(how, sizeof(how), "was %s",
+                 enum_name(&pb__state__descriptor, (int)record->state).text);
+    else if (signal)
+        snprintf(how, sizeof(how), "was killed by SIG%s", signal);
+    else
+        snprintf(how, sizeof(how), "failed with exit code %d", record_exit_status(record));
+    complain("job %" PRIu64 "%s%s%s %s%s%s", record->id, named ? " (" : "", record->name,
+             named ? ")" : "", how, *record->reason ? ": " : "", record->reason);
+}

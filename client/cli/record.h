@@ -1,0 +1,34 @@
+/* Records of stored jobs: fetching them, and putting them into words. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/session.h"
+
+#define STATE_COUNT (PB__STATE__STATE_INTERRUPTED + 1)
+
+/* A set of states has a bit for each. */
+#define STATE_BIT(NAME) (1U << PB__STATE__STATE_##NAME)
+#define STATES_LIVE (STATE_BIT(OK) - 1)
+#define STATES_ENDED ((1U << STATE_COUNT) - STATE_BIT(OK))
+
+/* The value of --state: names with commas between them. */
+unsigned states_read(const Arguments *arguments);
+
+/* Asks for the jobs of a queue in some states, in pages. NULL and 0 mean all. */
+void records_request(Connection *connection, const char *queue, unsigned states);
+
+/* One job, by id or name. It lasts until the next reply. */
+Pb__Record *record_fetch(Connection *connection, const char *job);
+
+static inline bool record_has_ended(const Pb__Record *record) {
+    return record->state >= PB__STATE__STATE_OK;
+}
+
+/* Its argv as a shell would read it, once text_print() has escaped it. The caller frees it. */
+char *record_command(const Pb__Record *record);
+
+/* The exit status that stands for a job that has ended. */
+int record_exit_status(const Pb__Record *record);
+
+/* Says on standard error how it ended, and why. */
+void record_complain(const Pb__Record *record);
