@@ -14,7 +14,7 @@
 typedef struct Waiter {
     const Awaited *awaited;
     Connection connection;
-    uint64_t deadline; /* 0 for none */
+    uint64_t deadline;  /* 0 for none */
     size_t count, left; /* of targets: the jobs, or the one queue */
     bool *ended;        /* for each target, whose Await has its index plus one as an id */
     int status;

@@ -144,9 +144,10 @@ const Command command_list = {
     .name = "list",
     .summary = "List stored jobs",
     .usage = "[--queue QUEUE] [--state STATE,...] [--json]",
-    .help = "Prints a line for each stored job, oldest first, and says why each waiting one waits.\n"
-            "The states are waiting, queued, running, ok, failed, timeout, cancelled, skipped\n"
-            "and interrupted.",
+    .help =
+        "Prints a line for each stored job, oldest first, and says why each waiting one waits.\n"
+        "The states are waiting, queued, running, ok, failed, timeout, cancelled, skipped\n"
+        "and interrupted.",
     .options =
         (const Option[]){
             {"queue", OPTION_QUEUE, "QUEUE", "Only the jobs of that queue"},

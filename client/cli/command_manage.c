@@ -138,8 +138,9 @@ static int run_verb(Arguments *arguments, const Verb *verb) {
 // clang-format on
 
 static int run_cancel(Arguments *arguments) {
-    return run_verb(arguments, &(Verb){PB__ACTION__ACTION_CANCEL, "cancelled", STATES_LIVE,
-                                       STATES_LIVE, "cancel needs jobs, --queue, --state or --all"});
+    return run_verb(arguments,
+                    &(Verb){PB__ACTION__ACTION_CANCEL, "cancelled", STATES_LIVE, STATES_LIVE,
+                            "cancel needs jobs, --queue, --state or --all"});
 }
 
 const Command command_cancel = {

@@ -7,9 +7,9 @@
 void session_check(const Connection *connection, int result);
 
 /* A job of one kind, made in place. */
-#define JOB(KIND, member, value)                               \
-    (&(Pb__Job){PROTOBUF_C_MESSAGE_INIT(&pb__job__descriptor), \
-                .kind_case = PB__JOB__KIND_##KIND, .member = (value)})
+#define JOB(KIND, member, value)                                                                  \
+    (&(Pb__Job){PROTOBUF_C_MESSAGE_INIT(&pb__job__descriptor), .kind_case = PB__JOB__KIND_##KIND, \
+                .member = (value)})
 
 /* Connects, starting the daemon if need be. */
 void session_open(Connection *connection);

@@ -1,0 +1,221 @@
+/* A command's output, read from the keeper's files. The daemon only says where, and when it ends.
+ */
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/inotify.h>
+
+#include "cli/die.h"
+#include "cli/record.h"
+#include "cli/text.h"
+#include "proto/log.h"
+
+enum {
+    OPTION_ATTEMPT = OPTION_LONG_ONLY
+};
+
+typedef struct Log {
+    Connection connection;
+    char state_folder[PATH_MAX];
+    char id[24]; /* a name could pass to another job meanwhile */
+    LogReader reader;
+    bool gap_told; /* in this attempt */
+    bool elsewhere_told;
+    int status;
+} Log;
+
+/* ---- Printing ---- */
+
+static void tell_gap(Log *log) {
+    complain("the log of job %s was cut here: it reached its cap, or the disk was full", log->id);
+    log->gap_told = true;
+    log->status = EXIT_FAILURE;
+}
+
+/* Each stream is flushed before the other is written, since they may be the same file. */
+static void print_available(Log *log) {
+    LogChunk chunk;
+    int r;
+
+    while ((r = log_read(&log->reader, &chunk)) > 0) {
+        if (chunk.stream == LOG_GAP) {
+            tell_gap(log);
+        } else if (chunk.stream == LOG_STDOUT) {
+            if (fwrite(chunk.bytes, 1, chunk.size, stdout) < chunk.size)
+                must_flush();
+        } else {
+            must_flush();
+            if (fwrite(chunk.bytes, 1, chunk.size, stderr) < chunk.size || fflush(stderr) != 0)
+                die("cannot write to standard error: %s", strerror(errno));
+        }
+    }
+    if (r < 0)
+        die("cannot read the log of job %s in %s: %s", log->id, log->state_folder,
+            r == -EBADMSG ? "it is damaged" : strerror(-r));
+}
+
+/* What only the record tells about its last attempt. */
+static void tell_missing(Log *log, const Pb__Record *record) {
+    if (record->log_cut && !log->gap_told)
+        tell_gap(log);
+    if (log->elsewhere_told)
+        return;
+    if (record->output.len > 0)
+        complain("job %s has no log: its output goes to %.*s", log->id, BYTES_ARGS(record->output));
+    else if (record->passed_through)
+        complain("job %s has no log: its output went to the caller of 'phasectl run'", log->id);
+    log->elsewhere_told = record->output.len > 0 || record->passed_through;
+}
+
+static void print_attempt(Log *log, const Pb__Record *record) {
+    print_available(log);
+    if (log->reader.name.attempt == record->attempt)
+        tell_missing(log, record);
+}
+
+/* The record was made first, so what it counts as over is complete on disk. */
+static void catch_up(Log *log, const Pb__Record *record) {
+    print_attempt(log, record);
+    while (log->reader.name.attempt < record->attempt) {
+        LogName next = log->reader.name;
+        next.attempt++;
+        log_reader_close(&log->reader);
+        log_reader_init(&log->reader, next);
+        log->gap_told = false;
+        if (isatty(STDERR_FILENO))
+            complain("attempt %" PRIu32, next.attempt);
+        print_attempt(log, record);
+    }
+}
+
+/* ---- Following ---- */
+
+/* The job's folder comes with its first byte. Until then, those above it are watched. */
+static bool watch_folder(const Log *log, int inotify) {
+    char folder[PATH_MAX], parent[PATH_MAX];
+
+    log_folder(log->state_folder, log->reader.name.job, folder);
+    int top = inotify_add_watch(inotify, log->state_folder, IN_CREATE);
+    int above = inotify_add_watch(inotify, dirname(memcpy(parent, folder, PATH_MAX)), IN_CREATE);
+    int own = inotify_add_watch(inotify, folder, IN_CREATE | IN_MODIFY);
+    if (own < 0 && (errno != ENOENT || top < 0))
+        die("cannot watch %s: %s", folder, strerror(errno));
+    if (own >= 0) {
+        inotify_rm_watch(inotify, top);
+        inotify_rm_watch(inotify, above);
+    }
+    return own >= 0;
+}
+
+/* Whether there may be a new file, and so a new attempt. */
+static bool take_changes(int inotify) {
+    _Alignas(struct inotify_event) char bytes[4096];
+    ssize_t size = read(inotify, bytes, sizeof(bytes));
+
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const void *)(bytes + at);
+        if (event->mask != IN_MODIFY)
+            return true;
+        at += (ssize_t)(sizeof(*event) + event->len);
+    }
+    return false;
+}
+
+/* A connection of its own, on which nothing comes but the job's last record. */
+static void subscribe(Log *log, Connection *ending) {
+    Pb__Await await = PB__AWAIT__INIT;
+
+    await.target_case = PB__AWAIT__TARGET_JOB;
+    await.job = log->id;
+    session_check(ending, connection_open(ending, 0));
+    session_submit(ending, JOB(AWAIT, await, &await));
+}
+
+/* How far it has come is all in `log`, so it can be called again with a new connection. */
+static void follow(Log *log) {
+    Connection ending;
+    bool watched = false;
+
+    AUTO_CLOSE int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (inotify < 0)
+        die("cannot watch the log: %s; see fs.inotify.max_user_instances", strerror(errno));
+    subscribe(log, &ending);
+    do {
+        bool created = take_changes(inotify) || !watched;
+        watched = watched || watch_folder(log, inotify);
+        if (watched && created)
+            catch_up(log, record_fetch(&log->connection, log->id));
+        else if (watched)
+            print_available(log);
+    } while (!session_poll(&ending, inotify, -1));
+
+    catch_up(log, session_answer(&ending)->records[0]);
+    connection_close(&ending);
+}
+
+/* ---- The command ---- */
+
+static void find_state_folder(Log *log) {
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Reply *reply;
+
+    session_check(&log->connection,
+                  connection_ask(&log->connection, REQUEST(STATUS, status, &empty), &reply));
+    session_expect(reply, PB__REPLY__BODY_STATUS);
+    snprintf(log->state_folder, PATH_MAX, "%.*s", BYTES_ARGS(reply->status->state_directory));
+}
+
+static void print_log(Log *log, const Pb__Record *record, uint32_t attempt, bool following) {
+    bool goes_on = following && !record_has_ended(record);
+
+    snprintf(log->id, sizeof(log->id), "%" PRIu64, record->id);
+    if (attempt > record->attempt + goes_on)
+        die("job %s has no attempt %" PRIu32 "; it has had %" PRIu32, log->id, attempt,
+            record->attempt);
+    attempt = attempt ?: following ? 1 : record->attempt;
+    log_reader_init(&log->reader, (LogName){log->state_folder, record->id, attempt});
+
+    if (following)
+        catch_up(log, record);
+    else
+        print_attempt(log, record);
+    if (goes_on)
+        follow(log);
+    log_reader_close(&log->reader);
+}
+
+static int run_log(Arguments *arguments) {
+    static Log log; /* its reader is large */
+    uint32_t attempt = 0;
+    bool following = false;
+
+    for (int key; (key = arguments_option(arguments));) {
+        if (key == 'f')
+            following = true;
+        else
+            attempt = arguments_number(arguments, "--attempt", UINT32_MAX);
+    }
+    const char *job = arguments_operand(arguments, "a job's id or name");
+    arguments_end(arguments);
+
+    session_open(&log.connection);
+    find_state_folder(&log);
+    print_log(&log, record_fetch(&log.connection, job), attempt, following);
+    connection_close(&log.connection);
+    return log.status;
+}
+
+const Command command_log = {
+    .name = "log",
+    .summary = "Print a job's output",
+    .usage = "[-f] [--attempt N] JOB",
+    .help = "Prints what the job's last attempt has written, byte for byte: its standard output\n"
+            "on standard output, and its standard error on standard error.\n\n"
+            "Exits with 1 if the log was cut.",
+    .options =
+        (const Option[]){
+            {"follow", 'f', NULL, "Print every attempt, and go on until the job has ended"},
+            {"attempt", OPTION_ATTEMPT, "N", "That attempt, counted from 1; with -f, from it on"},
+            {0},
+        },
+    .run = run_log,
+};
