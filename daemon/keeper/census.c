@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/pidfd.h>
 
+#include "proto/base/clock.h"
 #include "proto/base/macros.h"
 #include "proto/limits.h"
 
@@ -18,7 +19,7 @@ enum {
 };
 
 uint64_t process_ticks(uint64_t ns) {
-    return ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    return (MAX(ns, CLOCK_AT_BOOT) - CLOCK_AT_BOOT) / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static int open_file_of(pid_t pid, const char *name) {

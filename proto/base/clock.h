@@ -7,6 +7,7 @@
 #define NS_PER_MS (1000 * NS_PER_US)
 #define NS_PER_S (1000 * NS_PER_MS)
 #define NS_PER_DAY (86400 * NS_PER_S)
+#define CLOCK_AT_BOOT (UINT64_C(1) << 62) /* what clock_now() would have said */
 
 static inline uint64_t clock_read(clockid_t clock) {
     struct timespec now;
@@ -19,7 +20,7 @@ static inline uint64_t clock_read(clockid_t clock) {
  * it starts far from zero, so that a deadline from before the boot has a value too.
  */
 static inline uint64_t clock_now(void) {
-    return (UINT64_C(1) << 62) + clock_read(CLOCK_BOOTTIME);
+    return CLOCK_AT_BOOT + clock_read(CLOCK_BOOTTIME);
 }
 
 /* Between that clock and nanoseconds since 1970. The order of the readings never makes it early. */
