@@ -5,12 +5,14 @@
 #include <sys/inotify.h>
 
 #include "cli/die.h"
+#include "cli/history.h"
 #include "cli/record.h"
 #include "cli/text.h"
 #include "proto/log.h"
 
 enum {
-    OPTION_ATTEMPT = OPTION_LONG_ONLY
+    OPTION_ATTEMPT = OPTION_LONG_ONLY,
+    OPTION_JSON,
 };
 
 typedef struct Log {
@@ -186,11 +188,13 @@ static void print_log(Log *log, const Pb__Record *record, uint32_t attempt, bool
 static int run_log(Arguments *arguments) {
     static Log log; /* its reader is large */
     uint32_t attempt = 0;
-    bool following = false;
+    bool following = false, json = false;
 
     for (int key; (key = arguments_option(arguments));) {
         if (key == 'f')
             following = true;
+        else if (key == OPTION_JSON)
+            json = true;
         else
             attempt = arguments_number(arguments, "--attempt", UINT32_MAX);
     }
@@ -199,7 +203,15 @@ static int run_log(Arguments *arguments) {
 
     session_open(&log.connection);
     find_state_folder(&log);
-    print_log(&log, record_fetch(&log.connection, job), attempt, following);
+    const Pb__Record *record = record_fetch(&log.connection, job);
+    bool is_plan = strcmp(record->kind, "plan") == 0;
+    if (is_plan ? attempt > 0 : json)
+        die("%s is for a %s", is_plan ? "--attempt" : "--json",
+            is_plan ? "command" : "stored plan");
+    if (is_plan)
+        log.status = history_print(&log.connection, record->id, following, json);
+    else
+        print_log(&log, record, attempt, following);
     connection_close(&log.connection);
     return log.status;
 }
@@ -207,14 +219,16 @@ static int run_log(Arguments *arguments) {
 const Command command_log = {
     .name = "log",
     .summary = "Print a job's output",
-    .usage = "[-f] [--attempt N] JOB",
+    .usage = "[-f] [--attempt N] [--json] JOB",
     .help = "Prints what the job's last attempt has written, byte for byte: its standard output\n"
-            "on standard output, and its standard error on standard error.\n\n"
+            "on standard output, and its standard error on standard error. For a stored plan,\n"
+            "prints its events.\n\n"
             "Exits with 1 if the log was cut.",
     .options =
         (const Option[]){
             {"follow", 'f', NULL, "Print every attempt, and go on until the job has ended"},
             {"attempt", OPTION_ATTEMPT, "N", "That attempt, counted from 1; with -f, from it on"},
+            {"json", OPTION_JSON, NULL, "Print a plan's events as lines of JSON"},
             {0},
         },
     .run = run_log,
