@@ -36,11 +36,20 @@ typedef struct StoredPlan {
     Buffer restored;
 } StoredPlan;
 
+static void keep_position(StoredPlan *plan) {
+    Pb__Progress *progress = &plan->entry->progress;
+    progress->last_step_id = plan->scope->last_id;
+    progress->iteration = plan->scope->lane.iteration;
+    progress->uncaught = plan->scope->uncaught;
+}
+
 /* ---- Ending ---- */
 
 static void end(StoredPlan *plan, Pb__State state, const char *reason) {
     Entry *entry = plan->entry;
 
+    if (plan->under_way)
+        keep_position(plan);
     scope_close(plan->scope);
     plan->scope = NULL;
     plan->under_way = plan->idle = plan->marking = false;
@@ -175,9 +184,7 @@ static void write_rows(Entry *entry, StoreRequest *request) {
         STORE_ADD(request, SQL_DELETE_STEPS, value_of_integer(entry->id), value_of_integer(0),
                   value_of_integer(INT64_MAX));
     if (plan->under_way) {
-        entry->progress.last_step_id = plan->scope->last_id;
-        entry->progress.iteration = plan->scope->lane.iteration;
-        entry->progress.uncaught = plan->scope->uncaught;
+        keep_position(plan);
         plan->marking = plan->scope->lane.holds & HOLD_FOR_MARK &&
                         !(entry->registry->closing && try_to_rest(plan));
     }
