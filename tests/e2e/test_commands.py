@@ -24,7 +24,9 @@ class Surroundings(StoredTest):
         self.start_daemon(env=os.environ | {"A": "1"})
         mine = {key: os.environ[key] for key in ("PATH", "PHASE_STATE_DIR")} | {"B": "x\ny"}
         added = self.finish("--", "env", "-0", env=mine)
-        self.assertEqual(dict(pair.split("=", 1) for pair in self.log(added).split("\0")[:-1]),
+        found = dict(pair.split("=", 1) for pair in self.log(added).split("\0")[:-1])
+        del found["PHASE_RUN"]
+        self.assertEqual(found,
                          mine | {"PHASE_JOB": str(added), "PHASE_ATTEMPT": "1", "PHASE_SLOT": "1"})
 
     def test_directory_and_umask(self):

@@ -158,7 +158,8 @@ class Names(StoredDaemonTest):
     def add_slow_to_stop(self):
         """A job named `n` that, once cancelled, goes on until the gate opens."""
         gate = self.gate()
-        added = self.add("--name", "n", "-c", f"trap '' TERM; {gate.script}; {NOTE}")
+        added = self.add("--name", "n", "-c",
+                         f"trap '{gate.script}; {NOTE}; exit' TERM; ({gate.script}) & wait")
         gate.reached()
         return added, gate
 
@@ -179,6 +180,7 @@ class Names(StoredDaemonTest):
     def test_replacements_never_run_beside_the_first(self):
         first, gate = self.add_slow_to_stop()
         self.add("--name", "n", "--replace", "-c", f"{NOTE} # second")
+        gate.reached(2)
         third = self.add("--name", "n", "--replace", "-c", f"{NOTE} # third")
         self.restart(signal.SIGTERM)
         gate.open()
@@ -190,6 +192,7 @@ class Names(StoredDaemonTest):
         failed = self.finish("--", "false", status=1)
         _, gate = self.add_slow_to_stop()
         self.add("--name", "n", "--replace", "--after", failed, "--", "true")
+        gate.reached(2)
         gate.open()
         self.wait("n", status=1)
         self.assertEqual(self.states(), ["failed", "cancelled", "skipped"])

@@ -182,7 +182,7 @@ class Shortage(StoredTest):
 
     def fill(self):
         with self.assertRaisesRegex(OSError, "No space"):
-            self.filler.write_bytes(bytes(4 << 20))
+            self.filler.write_bytes(bytes(5 << 20))
 
     def test_full_disk(self):
         self.start_on_small_disk()

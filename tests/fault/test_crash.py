@@ -49,7 +49,7 @@ class Crash(StoredTest):
             if halt.is_set():
                 return
 
-    def crash(self, victims):
+    def crash(self, victims, power_cut):
         """The daemon is stopped first, so that it can neither see them die nor be replaced."""
         self.daemon.send_signal(signal.SIGSTOP)
         frozen = set()
@@ -57,10 +57,12 @@ class Crash(StoredTest):
             send_signal(fresh, signal.SIGSTOP)
             frozen |= fresh
         send_signal(frozen, signal.SIGKILL)
+        if power_cut:  # at its worst: nothing is left of the one file that is written unsynced
+            (self.state / "ledger").unlink(missing_ok=True)
         self.daemon.kill()
         stop(self.daemon)
 
-    def survive(self, victims):
+    def survive(self, victims, power_cuts=False):
         """Gives every job's record, once all have ended."""
         with ThreadPoolExecutor(1) as pool:
             for turn in range(ROUNDS):
@@ -71,7 +73,7 @@ class Crash(StoredTest):
                 first_is_in.wait()
                 time.sleep(self.random.uniform(0, 0.08))
                 halt.set()
-                self.crash(victims)
+                self.crash(victims, power_cuts and turn % 2)
                 adding.result()
                 self.stop_demanded_daemon()  # an add that came just too late has started one
                 self.daemon = self.start_daemon()
@@ -107,4 +109,5 @@ class Crash(StoredTest):
         self.check(self.survive(self.keepers), may_be_interrupted=True)
 
     def test_everything_at_once(self):
-        self.check(self.survive(lambda: self.keepers() + self.commands()), may_be_interrupted=True)
+        records = self.survive(lambda: self.keepers() + self.commands(), power_cuts=True)
+        self.check(records, may_be_interrupted=True)
