@@ -95,12 +95,15 @@ void encode_field(FILE *out, const ProtobufCMessage *message, const Field *field
         putc_unlocked(']', out);
 }
 
-void encode_message(FILE *out, const ProtobufCMessage *message) {
+static void encode_object(FILE *out, const ProtobufCMessage *message, bool with_nulls) {
     const char *separator = "";
     putc_unlocked('{', out);
     FIELD_EACH(field, message->descriptor) {
+        bool present = field_present(message, field, true);
+        if (!present && !with_nulls)
+            continue;
         fputs_unlocked(separator, out);
-        if (field_present(message, field, true))
+        if (present)
             encode_field(out, message, field);
         else
             fprintf(out, "\"%.*s\":null", FIELD_KEY(field));
@@ -109,7 +112,11 @@ void encode_message(FILE *out, const ProtobufCMessage *message) {
     putc_unlocked('}', out);
 }
 
+void encode_message(FILE *out, const ProtobufCMessage *message) {
+    encode_object(out, message, false);
+}
+
 void encode_line(const ProtobufCMessage *message) {
-    encode_message(stdout, message);
+    encode_object(stdout, message, true);
     putchar_unlocked('\n');
 }

@@ -5,10 +5,10 @@
 
 #include "cli/field.h"
 
-/* An object with all of the message's fields. One that is absent, and a time of 0, is null. */
+/* An object with all of the message's fields. A time of 0 is null. */
 void encode_message(FILE *out, const ProtobufCMessage *message);
 
-/* The same, as a line of standard output. */
+/* The same as a line of standard output, with null for each field that is absent. */
 void encode_line(const ProtobufCMessage *message);
 
 /* "key":value */
