@@ -128,6 +128,24 @@ class Expiry(StoredTest):
             for table in ("jobs", "specs", "callers"):
                 self.assertEqual(store.execute(f"SELECT * FROM {table}").fetchall(), [])
 
+    def test_jobs_that_come_and_go_take_no_more_room(self):
+        """The bounds are below what three rounds of jobs would take if they stayed."""
+        count = 10_000
+        self.start(PHASE_KEEP_FOR="1ms",
+                   ASAN_OPTIONS=os.environ["ASAN_OPTIONS"] + ":quarantine_size_mb=0")
+        self.phasectl("queue", "default", "--pause")
+
+        def room_after(rounds):
+            for _ in range(rounds):
+                self.phasectl("cancel", *self.add_each(range(count), "--", "true"))
+                until(lambda: not self.phasectl("list", "--json").stdout)
+            pages = int(Path(f"/proc/{self.daemon.pid}/statm").read_text().split()[1])
+            return pages * resource.getpagesize(), (self.state / "store.db").stat().st_size
+
+        (memory, disk), (later_memory, later_disk) = room_after(3), room_after(3)
+        self.assertLess(later_memory - memory, 3 * count * 200)
+        self.assertLess(later_disk - disk, 3 * count * 30)
+
 
 class BadStore(StoredDaemonTest):
     def setUp(self):
