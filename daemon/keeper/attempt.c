@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "keeper/census.h"
 #include "keeper/spawn.h"
 
 /* A command that ends sooner costs the daemon one message. */
@@ -74,7 +75,7 @@ static void finish_if_gone(Attempt *attempt) {
 static void on_reaped(Attempt *attempt, int status) {
     LedgerSlot *slot = attempt->slot;
 
-    slot->ran_ns = clock_now() - slot->forked;
+    slot->ran_ns = process_clock() - slot->forked;
     slot->signal = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
     slot->exit_code = slot->signal ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
     attempt->unreaped = false;
@@ -195,7 +196,7 @@ static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
 
     slot->queue_slot = start->slot;
     slot->started_at = clock_read(CLOCK_REALTIME);
-    slot->forked = clock_now();
+    slot->forked = process_clock();
     Marker marker = marker_of(slot);
     attempt->capture = capture_new(&attempts->captures, slot);
     int r = attempt->capture ? spawn_command(start, marker.text, streams, attempt->capture, slot)
@@ -205,10 +206,10 @@ static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
 
     attempt->unreaped = true;
     attempt->attached = start->attached;
-    loop_start_timer(attempts->loop, &attempt->announce, slot->forked + ANNOUNCE_AFTER);
+    loop_start_timer(attempts->loop, &attempt->announce, clock_now() + ANNOUNCE_AFTER);
     if (start->timeout_ns)
         loop_start_timer(attempts->loop, &attempt->timeout,
-                         slot->forked + MIN(start->timeout_ns, LIMIT_DURATION));
+                         clock_now() + MIN(start->timeout_ns, LIMIT_DURATION));
     return 0;
 }
 

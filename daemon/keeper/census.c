@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
+#include <sys/syscall.h>
 
 #include "proto/base/clock.h"
 #include "proto/base/macros.h"
@@ -17,6 +18,13 @@ enum {
     STAT_THREADS = 20,
     STAT_STARTED = 22
 };
+
+/* Not through libc, whose clock libfaketime moves. */
+uint64_t process_clock(void) {
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
 
 uint64_t process_ticks(uint64_t ns) {
     return (MAX(ns, CLOCK_AT_BOOT) - CLOCK_AT_BOOT) / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));

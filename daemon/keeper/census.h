@@ -22,7 +22,8 @@ typedef struct Census {
     Buffer environment;
 } Census;
 
-/* A reading of clock_now(), in the unit of `started`. */
+/* The clock by which the kernel dates processes, and a reading of it in the unit of `started`. */
+uint64_t process_clock(void);
 uint64_t process_ticks(uint64_t ns);
 
 /* A pidfd for that very process. -ESRCH if it has gone, even if another has its pid. */

@@ -25,7 +25,7 @@ typedef struct LedgerSlot {
     _Alignas(LEDGER_SLOT_SIZE) _Atomic uint64_t job; /* 0 if the slot is free */
     uint32_t number, queue_slot;
     uint64_t started_at;
-    uint64_t forked, born; /* by clock_now(): the process was made between the two */
+    uint64_t forked, born; /* by process_clock(): the process was made between the two */
     uint64_t ran_ns, log_size;
     _Atomic uint32_t ending;
     int32_t pid, exit_code, error;

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "keeper/census.h"
 #include "proto/frame.h"
 
 enum {
@@ -79,7 +80,7 @@ static Pb__Obstacle become_command(const Launch *launch) {
 static _Noreturn void run_child(const Launch *launch) {
     LedgerSlot *slot = launch->slot;
 
-    slot->born = clock_now();
+    slot->born = process_clock();
     slot->pid = getpid();
     slot->obstacle = become_command(launch);
     slot->error = errno;
