@@ -27,7 +27,7 @@ uint64_t process_clock(void) {
 }
 
 uint64_t process_ticks(uint64_t ns) {
-    return (MAX(ns, CLOCK_AT_BOOT) - CLOCK_AT_BOOT) / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    return ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static int open_file_of(pid_t pid, const char *name) {
