@@ -248,7 +248,7 @@ class Attached(StoredDaemonTest):
             job("see", "stat", path="made", then=[
                 job("fail", "exec", argv=["sh", "-c", "exit 3"], catch=[job("caught", "tick")])])]))
         self.assertEqual(names(events), ["make", "see", "caught"])
-        self.assertEqual([event["exit_code"] for event in events if event["kind"] == "exec"], [0, 3])
+        self.assertEqual([each["exit_code"] for each in events if each["kind"] == "exec"], [0, 3])
 
     def test_a_plans_timeout_ends_its_command(self):
         step = job("slow", "exec", argv=["sh", "-c", self.gate().script], timeout="50ms")

@@ -91,8 +91,7 @@ class Expiry(StoredTest):
 
     def holds(self, text):
         """Whether a log has it."""
-        found = subprocess.run(["grep", "-rqs", "--exclude=store.db*", text, self.state], check=False)
-        return found.returncode == 0
+        return subprocess.call(["grep", "-rqs", "--exclude=store.db*", text, self.state]) == 0
 
     def test_by_age_but_not_under_a_live_dependant(self):
         self.start(PHASE_KEEP_FOR="1ms")

@@ -33,8 +33,9 @@ class Crash(StoredTest):
         self.phasectl("queue", "default", "--limit", 4)
 
     def draw_inputs(self, prefix):
-        return [f"{prefix}.{i},{self.random.choice([0, 0, 0, 0.02])},{self.random.choice([0, 0, 3])}"
-                for i in range(self.random.choice([1, 1, 5, 20]))]
+        pick = self.random.choice
+        return [f"{prefix}.{i},{pick([0, 0, 0, 0.02])},{pick([0, 0, 3])}"
+                for i in range(pick([1, 1, 5, 20]))]
 
     def add_all(self, batches, first_is_in, halt):
         for inputs in batches:
