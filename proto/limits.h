@@ -39,6 +39,7 @@
 #define LIMIT_EACH 1000000U          /* commands added in one call */
 #define LIMIT_DEPENDENCIES 10000000U /* of one call, over all its commands */
 #define LIMIT_LIVE_JOBS 2000000U     /* stored jobs that have not ended */
+#define LIMIT_WAITING_RUNS 10000U /* of one schedule; further firings are skipped */
 #define LIMIT_QUEUES 10000U
 #define LIMIT_QUEUE_SLOTS 10000U   /* commands that one queue runs at once */
 #define LIMIT_LOG (64 * MIB)       /* one attempt's log: its start and its end are kept */

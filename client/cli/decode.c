@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/base64.h"
+#include "proto/base/base64.h"
 #include "cli/die.h"
 #include "proto/duration.h"
 #include "proto/limits.h"

@@ -23,7 +23,8 @@ static void end_if_unreferenced(Scope *scope) {
 static void on_phase_done(Lane *lane) {
     Scope *scope = CONTAINER_OF(lane, Scope, lane);
     end_if_unreferenced(scope);
-    scope->hooks->phase_done(scope->owner);
+    if (scope->hooks->phase_done)
+        scope->hooks->phase_done(scope->owner);
 }
 
 static void on_turn_done(Lane *lane) {

@@ -1,6 +1,7 @@
 #include "kinds/kinds.h"
 #include "registry/record.h"
 #include "registry/registry.h"
+#include "registry/schedule.h"
 
 typedef struct AwaitJob {
     Job job;
@@ -78,6 +79,22 @@ static void wait_on(AwaitJob *await, List *waiters, bool over, void (*run)(Task 
         list_append(waiters, &await->waiter.link);
 }
 
+/* A schedule is saved with each run that it adds, so its followers miss none. */
+static void follow_job(Task *task) {
+    AwaitJob *await = CONTAINER_OF(task, AwaitJob, waiter);
+    Entry *entry = await->entry, *run = schedule_current_run(entry);
+
+    if (run) {
+        await->entry = entry_hold(run);
+        entry_drop(entry);
+        entry = run;
+    }
+    if (entry_type(entry) == &schedule_type && !entry_has_ended(entry))
+        wait_on(await, &entry->followers, false, follow_job);
+    else
+        wait_on(await, &entry->waiters, entry_is_final(entry), on_job_ended);
+}
+
 static void look_up(Operation *operation, Registry *registry) {
     const Pb__Await *spec = job_spec(operation->job)->await;
     if (spec->target_case == PB__AWAIT__TARGET_JOB)
@@ -99,8 +116,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     int r = commits_require(registry, spec->job, &await->entry, fault);
     if (r != 0)
         return r;
-    Entry *entry = entry_hold(await->entry);
-    wait_on(await, &entry->waiters, entry_is_final(entry), on_job_ended);
+    entry_hold(await->entry);
+    follow_job(&await->waiter);
     return 0;
 }
 

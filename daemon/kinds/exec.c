@@ -4,6 +4,7 @@
 #include "registry/add.h"
 #include "registry/command.h"
 #include "registry/registry.h"
+#include "registry/trigger.h"
 
 typedef struct ExecJob {
     Job job;
@@ -73,6 +74,17 @@ static const char *check_policies(const Step *step) {
     return NULL;
 }
 
+static const char *check_trigger(const Pb__Exec *exec) {
+    if ((unsigned)exec->overlap > PB__OVERLAP__OVERLAP_ALLOW ||
+        (unsigned)exec->missed > PB__MISSED__MISSED_SKIP)
+        return "`overlap` or `missed` is unknown";
+    if (exec->trigger.len == 0 && (exec->repeats || exec->missed))
+        return "`repeats` and `missed` need a trigger";
+    if (!exec->repeats && (exec->overlap || exec->now))
+        return "`overlap` and `now` need a trigger that repeats";
+    return exec->repeats && exec->each ? "commands for each input cannot repeat" : NULL;
+}
+
 static const char *validate(const Step *step) {
     const Pb__Exec *exec = step->spec->exec;
     const Caller *caller = step->caller;
@@ -84,7 +96,7 @@ static const char *validate(const Step *step) {
     if (exec->streams > 7 || (exec->streams && exec->detach) ||
         (unsigned)__builtin_popcount(exec->streams) != (step->parcel ? step->parcel->count : 0))
         return "`streams` does not match the descriptors of an attached command";
-    return check_arguments(exec)     ?: check_each(exec)
+    return check_arguments(exec)     ?: check_each(exec) ?: check_trigger(exec)
            ?: name_check(exec->name) ?: name_check(exec->queue)
            ?: check_policies(step);
 }
@@ -182,7 +194,12 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 
 static void start(Job *job) {
     static const OperationType add = {look_up, apply, "nothing was added: "};
-    operation_submit(job_runtime(job)->registry, &((ExecJob *)job)->add, &add, job);
+    Fault fault;
+
+    if (spec_has_trigger(job_spec(job)) && trigger_check(job_scope(job), job_step(job), &fault) < 0)
+        job_fail(job, &fault);
+    else
+        operation_submit(job_runtime(job)->registry, &((ExecJob *)job)->add, &add, job);
 }
 
 /* ---- In a stored plan ---- */

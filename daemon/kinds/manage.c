@@ -30,7 +30,7 @@ static void look_up(Operation *operation, Registry *registry) {
         commits_look_up(registry, manage->jobs[i]);
         const Entry *entry = commits_find(registry, manage->jobs[i]);
         if (entry && manage->action == PB__ACTION__ACTION_RETRY)
-            for (size_t j = 0; j < spec_parent_count(entry_spec(entry)); j++)
+            for (size_t j = 0; j < entry_parent_count(entry); j++)
                 commits_look_up(registry, spec_parent(entry_spec(entry), j));
     }
 }
@@ -49,7 +49,7 @@ static int check(const Entry *entry, Pb__Action action, Fault *fault) {
                    : fault_set(fault, EBUSY, "a job that has not ended depends on job %" PRIu64,
                                entry->id);
 
-    const Entry *holder = entry_by_name(entry->registry, spec_name(entry_spec(entry)));
+    const Entry *holder = entry_by_name(entry->registry, entry_name(entry));
     if (holder && !entry_has_ended(holder))
         return fault_set(fault, EEXIST, "the name of job %" PRIu64 " now belongs to job %" PRIu64,
                          entry->id, holder->id);
@@ -57,14 +57,14 @@ static int check(const Entry *entry, Pb__Action action, Fault *fault) {
 }
 
 static int by_name(const void *left, const void *right) {
-    return strcmp(spec_name(entry_spec(*(Entry *const *)left)),
-                  spec_name(entry_spec(*(Entry *const *)right)));
+    return strcmp(entry_name(*(Entry *const *)left),
+                  entry_name(*(Entry *const *)right));
 }
 
 static int check_names_differ(Entry **entries, size_t count, Fault *fault) {
     qsort(entries, count, sizeof(*entries), by_name);
     for (size_t i = 1; i < count; i++)
-        if (entries[i - 1] != entries[i] && *spec_name(entry_spec(entries[i])) &&
+        if (entries[i - 1] != entries[i] && *entry_name(entries[i]) &&
             by_name(&entries[i - 1], &entries[i]) == 0)
             return fault_set(fault, EEXIST,
                              "jobs %" PRIu64 " and %" PRIu64 " have the same name; retry only one",

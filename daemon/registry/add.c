@@ -65,7 +65,7 @@ static int make_template(Registry *registry, const Step *step, Arena *scratch, T
     exec.replace = exec.detach = false;
     exec.n_inputs = exec.streams = 0;
     exec.stdin = bytes_of(NULL, 0);
-    if (strcmp(exec.queue, DEFAULT_QUEUE) == 0)
+    if (strcmp(exec.queue, DEFAULT_QUEUE) == 0 && exec.trigger.len == 0)
         exec.queue = "";
     spec.exec = &exec;
     return pin_parents(registry, &exec.after, exec.n_after, scratch, fault)
@@ -89,7 +89,7 @@ static int check_room(Registry *registry, const Template *template, size_t count
     return queue_check_room(registry, spec_queue(template->spec), fault);
 }
 
-static Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb__Progress *start) {
+Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb__Progress *start) {
     Entry *entry = entry_new(template, template->registry->last_id + 1, input);
     if (!entry)
         return NULL;
@@ -113,6 +113,8 @@ static int add_all(Template *template, const Pb__Exec *exec, bool attached, cons
     int r = check_room(registry, template, added.count, fault);
     if (r != 0)
         return r;
+    if (!queue_get(registry, spec_queue(template->spec))) /* a schedule's exists before its runs */
+        return out_of_memory(fault);
     start.added_at = clock_read(CLOCK_REALTIME);
     start.attached = attached;
     start.replaces = replaced ? replaced->id : 0;

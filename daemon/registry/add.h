@@ -9,5 +9,8 @@ typedef struct Added {
     size_t count;
 } Added;
 
+/* One live entry, under the next id. It is not held. NULL if memory runs out. */
+Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb__Progress *start);
+
 void add_look_up(Registry *registry, const Step *step);
 int add_entries(Registry *registry, const Step *step, bool attached, Added *ret, Fault *fault);

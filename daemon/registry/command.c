@@ -1,9 +1,7 @@
 #include "registry/command.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "registry/registry.h"
+#include "registry/variables.h"
 
 #define PLACEHOLDER "{}"
 #define PLACEHOLDER_SIZE (sizeof(PLACEHOLDER) - 1)
@@ -174,40 +172,26 @@ static Pb__Attempt next_attempt(const Entry *entry) {
     return attempt;
 }
 
-typedef struct Variable {
-    char text[40];
-} Variable;
-
-static ProtobufCBinaryData number_variable(Variable *variable, const char *name, uint64_t value) {
-    snprintf(variable->text, sizeof(variable->text), "%s=%" PRIu64, name, value);
-    return bytes_of_string(variable->text);
-}
-
 static int send_start(Entry *entry, Arena *scratch) {
     const Pb__Exec *exec = entry_spec(entry)->exec;
     Pb__Attempt attempt = next_attempt(entry);
     Pb__Start start = PB__START__INIT;
-    Variable texts[3];
-    ProtobufCBinaryData variables[] = {
-        number_variable(&texts[0], "PHASE_JOB", entry->id),
-        number_variable(&texts[1], "PHASE_ATTEMPT", attempt.number),
-        number_variable(&texts[2], "PHASE_SLOT", entry->slot),
-    };
+    const Entry *attached = entry->schedule ?: entry;
 
     start.attempt = &attempt;
     start.slot = entry->slot;
     start.argv = command_argv(exec, entry->input, scratch, &start.n_argv);
     start.caller = entry->template->origin->packed;
-    start.variables = variables;
-    start.n_variables = ARRAY_SIZE(variables);
     start.stdin = entry->template->body;
     start.output = exec->output;
     start.timeout_ns = exec->timeout_ns;
     start.open_files = entry->registry->options.open_files;
     start.attached = entry->progress.attached;
-    start.streams = entry->streams ? entry->stream_mask : 0;
+    start.streams = attached->streams ? attached->stream_mask : 0;
     entry->progress.passed_through = start.streams > 1;
-    return start.argv ? runner_start(entry->registry, &start, entry->streams) : -ENOMEM;
+    if (!start.argv || variables_fill(entry, &start, scratch) < 0)
+        return -ENOMEM;
+    return runner_start(entry->registry, &start, attached->streams);
 }
 
 void command_start(Entry *entry) {

@@ -1,5 +1,6 @@
 #include "proto/log.h"
 #include "registry/registry.h"
+#include "registry/trigger.h"
 
 #define SOON (10 * NS_PER_MS)
 #define AFTER_FAILURE NS_PER_S
@@ -153,6 +154,7 @@ static void write_entry(Commits *commits, Entry *entry) {
         return;
     }
 
+    trigger_save(entry, request);
     if (entry_type(entry)->write)
         entry_type(entry)->write(entry, request);
     Value state = value_of_integer(entry_has_ended(entry) ? progress->state : 0);
@@ -165,8 +167,8 @@ static void write_entry(Commits *commits, Entry *entry) {
         write_template(request, entry->template);
         STORE_ADD(request, SQL_ADD_JOB, id, state, ended_at, size, packed,
                   value_of_integer(entry->template->id),
-                  value_of_text(spec_name(entry_spec(entry))),
-                  value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input));
+                  value_of_text(entry_name(entry)),
+                  value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input), value_of_integer(progress->schedule));
     }
 }
 
@@ -196,6 +198,7 @@ static void conclude_entry(Entry *entry, const Fault *fault) {
         entry_save(entry, SAVE_SOON);
     } else {
         entry->stored = true;
+        entry->template->confirmed |= !entry->removed;
         if (entry_type(entry)->written)
             entry_type(entry)->written(entry);
         task_run_all(&entry->followers);

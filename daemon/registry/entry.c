@@ -2,12 +2,14 @@
 
 #include "registry/command.h"
 #include "registry/registry.h"
+#include "registry/schedule.h"
 #include "registry/stored_plan.h"
+#include "registry/trigger.h"
 
-const EntryType *entry_type_of(const Pb__Job *spec) {
+const EntryType *entry_type_of(const Pb__Job *spec, bool is_run) {
     switch (spec->kind_case) {
     case PB__JOB__KIND_EXEC:
-        return &command_type;
+        return spec->exec->repeats && !is_run ? &schedule_type : &command_type;
     case PB__JOB__KIND_DETACH:
         return &plan_type;
     default:
@@ -15,7 +17,7 @@ const EntryType *entry_type_of(const Pb__Job *spec) {
     }
 }
 
-static void unsettle(Entry *entry) {
+void entry_unsettle(Entry *entry) {
     if (!list_linked(&entry->unsettled))
         list_append(&entry->registry->unsettled_entries, &entry->unsettled);
     registry_wake(entry->registry);
@@ -46,7 +48,7 @@ static void add_edge(Entry *child, uint64_t parent_id, bool must_succeed) {
 
 static int add_edges(Entry *entry) {
     const Pb__Job *spec = entry_spec(entry);
-    size_t count = spec_parent_count(spec);
+    size_t count = entry_parent_count(entry);
 
     if (count == 0 && !entry->progress.replaces)
         return 0;
@@ -87,7 +89,7 @@ static void tell_dependents(Entry *parent) {
     for (Edge *edge; (edge = LIST_POP(&parent->dependents, Edge, in_parent));)
         if (--edge->child->unmet_edges == 0 || edge_is_broken(edge) ||
             edge->child->progress.replaces == parent->id)
-            unsettle(edge->child);
+            entry_unsettle(edge->child);
 }
 
 /* Whether a parent did not end `ok`, and the entry has been skipped for it. */
@@ -109,18 +111,30 @@ static bool skip_if_broken(Entry *entry) {
 static void on_time(Task *task) {
     Entry *entry = CONTAINER_OF(task, Entry, timer.task);
     entry->progress.not_before_at = 0;
-    unsettle(entry);
+    entry_unsettle(entry);
 }
 
 void entry_advance(Entry *entry) {
-    if (entry->progress.state != PB__STATE__STATE_WAITING || live_predecessor(entry))
+    if (entry->progress.state != PB__STATE__STATE_WAITING)
+        return;
+    if (trigger_starts_at_once(entry))
+        trigger_start(entry);
+    if (live_predecessor(entry))
         return;
     if (entry->progress.cancelling && !entry->progress.begun) { /* a plan has its own way to end */
         entry_cancel(entry);
         return;
     }
-    if (skip_if_broken(entry) || entry->unmet_edges > 0)
+    if (skip_if_broken(entry) || entry->unmet_edges > 0 || run_must_wait(entry))
         return;
+    if (trigger_is_awaited(entry)) {
+        trigger_start(entry);
+        return;
+    }
+    if (entry->progress.verdict && entry->run_count == 0) {
+        entry_end(entry, entry->progress.verdict);
+        return;
+    }
 
     uint64_t now = entry->progress.not_before_at ? clock_read(CLOCK_REALTIME) : 0;
     if (entry->progress.not_before_at > now) {
@@ -136,11 +150,12 @@ void entry_advance(Entry *entry) {
 void entry_wait(Entry *entry) {
     queue_leave(entry);
     entry_set_state(entry, PB__STATE__STATE_WAITING);
-    unsettle(entry);
+    entry_unsettle(entry);
 }
 
 int entry_activate(Entry *entry) {
-    JobQueue *queue = entry->queue ?: queue_get(entry->registry, spec_queue(entry_spec(entry)));
+    const char *name = entry_type(entry) == &schedule_type ? NO_QUEUE : spec_queue(entry_spec(entry));
+    JobQueue *queue = entry->queue ?: queue_get(entry->registry, name);
     if (!queue || entry_claim_name(entry) < 0 || add_edges(entry) < 0)
         return -ENOMEM;
 
@@ -150,6 +165,7 @@ int entry_activate(Entry *entry) {
     }
     entry_hold(entry);
     entry->registry->live_count++;
+    run_join(entry);
     entry_wait(entry);
     return 0;
 }
@@ -188,6 +204,8 @@ void entry_end(Entry *entry, Pb__State state) {
     list_remove(&entry->unsettled);
     tell_dependents(entry);
     drop_edges(entry);
+    trigger_stop(entry);
+    run_leave(entry);
     registry->live_count--;
     entry_drop(entry);
 }
@@ -199,10 +217,12 @@ void entry_cancel(Entry *entry) {
         entry->progress.cancelling = true;
         entry_save(entry, SAVE_NOW);
         entry_type(entry)->stop(entry);
-    } else if (live_predecessor(entry) && !entry->removed) {
+    } else if ((live_predecessor(entry) && !entry->removed) || entry->run_count > 0) {
         if (!entry->progress.cancelling)
             entry_save(entry, SAVE_NOW);
         entry->progress.cancelling = true;
+        trigger_stop(entry);
+        schedule_cancel_runs(entry);
     } else {
         entry_explain(entry, NULL);
         entry_end(entry, PB__STATE__STATE_CANCELLED);
@@ -220,6 +240,9 @@ int entry_retry(Entry *entry) {
     progress->attached = false;
     progress->has_exit_code_case = PB__PROGRESS__HAS_EXIT_CODE__NOT_SET;
     progress->signal = 0;
+    progress->triggered &= entry_type(entry) != &schedule_type && progress->verdict != PB__STATE__STATE_FAILED;
+    progress->verdict = progress->pending = 0;
+    entry_keep(&progress->checkpoint, bytes_of(NULL, 0));
     entry_explain(entry, NULL);
     entry_save(entry, SAVE_NOW);
     return 0;
@@ -253,7 +276,9 @@ void entry_saved(Entry *entry) {
 }
 
 void entry_not_saved(Entry *entry, const Fault *fault) {
-    if (!entry->stored && !entry->removed) { /* its add is refused */
+    bool was_asked_for = !entry->progress.schedule || !entry->template->confirmed;
+
+    if (!entry->stored && !entry->removed && was_asked_for) { /* its add is refused */
         entry_remove(entry);
         entry_explain(entry, fault->message);
     }

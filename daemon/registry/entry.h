@@ -1,7 +1,7 @@
 /*
  * A stored job in memory, and its life.
  *
- *   WAITING  for other jobs or for a time -> QUEUED; or SKIPPED if one of those jobs did not end ok
+ *   WAITING  for jobs, a trigger or a time -> QUEUED; or SKIPPED if one of those jobs did not end ok
  *   QUEUED   for its queue                -> RUNNING
  *   RUNNING                               -> WAITING, for another attempt; or it ends
  *   ended                                 -> WAITING, if it is retried by hand
@@ -38,7 +38,7 @@ typedef struct EntryType {
 } EntryType;
 
 /* NULL for a description of something that cannot be stored. */
-const EntryType *entry_type_of(const Pb__Job *spec);
+const EntryType *entry_type_of(const Pb__Job *spec, bool is_run);
 
 struct Entry {
     uint64_t id;
@@ -64,6 +64,10 @@ struct Entry {
     uint32_t stream_mask;
 
     struct StoredPlan *plan; /* while it runs */
+    struct Trigger *trigger; /* while it listens */
+    Entry *schedule;         /* of a live run, unless that has ended */
+    List runs;               /* a schedule's live ones, oldest first; and a run's place there */
+    size_t run_count;
 
     List dirty, saving;
     uint64_t counted_size; /* its share of Expiry.size */
@@ -89,7 +93,16 @@ static inline const Pb__Job *entry_spec(const Entry *entry) {
 }
 
 static inline const EntryType *entry_type(const Entry *entry) {
-    return entry_type_of(entry_spec(entry));
+    return entry_type_of(entry_spec(entry), entry->progress.schedule != 0);
+}
+
+/* A run shares its schedule's description, but not its name or its dependencies. */
+static inline const char *entry_name(const Entry *entry) {
+    return entry->progress.schedule ? "" : spec_name(entry_spec(entry));
+}
+
+static inline size_t entry_parent_count(const Entry *entry) {
+    return entry->progress.schedule ? 0 : spec_parent_count(entry_spec(entry));
 }
 
 /* Whether it has ended, and that is on disk. */
@@ -115,6 +128,9 @@ Entry *entry_by_name(Registry *registry, const char *name);
 int entry_claim_name(Entry *entry);
 void entry_release_name(Entry *entry);
 
+/* Replaces a field of bytes in its Progress with a copy. */
+int entry_keep(ProtobufCBinaryData *field, ProtobufCBinaryData bytes);
+
 /* Replaces Progress.reason. NULL clears it. */
 void entry_explain(Entry *entry, const char *reason);
 
@@ -126,7 +142,8 @@ int entry_activate(Entry *entry);
 /* After a restart, once all live entries are active: ends those that cannot go on. */
 void entry_resume(Entry *entry);
 
-/* Moves a waiting entry on, if nothing is in its way. */
+/* Moves a waiting entry on, if nothing is in its way: soon, or now. */
+void entry_unsettle(Entry *entry);
 void entry_advance(Entry *entry);
 void entry_set_state(Entry *entry, Pb__State state);
 

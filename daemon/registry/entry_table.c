@@ -29,6 +29,7 @@ Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
         .dependents = LIST_INIT(entry->dependents),
         .waiters = LIST_INIT(entry->waiters),
         .followers = LIST_INIT(entry->followers),
+        .runs = LIST_INIT(entry->runs),
         .unsettled = LIST_INIT(entry->unsettled),
         .timer.task.link = LIST_INIT(entry->timer.task.link),
         .in_running = LIST_INIT(entry->in_running),
@@ -53,8 +54,21 @@ void entry_drop(Entry *entry) {
     entry_release_name(entry);
     tdelete(entry, &entry->registry->entries, compare_ids);
     entry_explain(entry, NULL);
+    free(entry->progress.checkpoint.data);
+    free(entry->progress.firing.data);
     template_drop(entry->template);
     free(entry);
+}
+
+int entry_keep(ProtobufCBinaryData *field, ProtobufCBinaryData bytes) {
+    void *copy = bytes.len > 0 ? malloc(bytes.len) : NULL;
+    if (copy)
+        memcpy(copy, bytes.data, bytes.len);
+    else if (bytes.len > 0)
+        return -ENOMEM;
+    free(field->data);
+    *field = bytes_of(copy, bytes.len);
+    return 0;
 }
 
 void entry_explain(Entry *entry, const char *reason) {
@@ -72,7 +86,10 @@ static int restore_progress(Entry *entry, ProtobufCBinaryData packed) {
         entry->progress = *progress;
         entry->progress.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pb__progress__descriptor);
         entry->progress.reason = NO_REASON;
+        entry->progress.checkpoint = entry->progress.firing = bytes_of(NULL, 0);
         entry_explain(entry, progress->reason);
+        r = entry_keep(&entry->progress.checkpoint, progress->checkpoint)
+                ?: entry_keep(&entry->progress.firing, progress->firing);
         if (!entry_has_ended(entry))
             entry->progress.state = PB__STATE__STATE_WAITING;
     }
@@ -94,7 +111,7 @@ int entry_load(Registry *registry, const Value *columns, Entry **ret) {
                          value_as_blob(columns[COLUMN_BODY]), &template);
     if (r < 0)
         return r;
-    template->stored = true;
+    template->stored = template->confirmed = true;
     entry = entry_new(template, columns[COLUMN_ID].integer, value_as_blob(columns[COLUMN_INPUT]));
     template_drop(template);
 
@@ -131,7 +148,7 @@ Entry *entry_by_name(Registry *registry, const char *name) {
 }
 
 int entry_claim_name(Entry *entry) {
-    Name claim = {spec_name(entry_spec(entry)), entry};
+    Name claim = {entry_name(entry), entry};
     if (!*claim.text)
         return 0;
 
@@ -147,7 +164,7 @@ int entry_claim_name(Entry *entry) {
 }
 
 void entry_release_name(Entry *entry) {
-    Name *name = name_find(entry->registry, spec_name(entry_spec(entry)));
+    Name *name = name_find(entry->registry, entry_name(entry));
     if (name && name->entry == entry) {
         tdelete(name, &entry->registry->names, compare_names);
         free(name);

@@ -4,6 +4,8 @@
 
 #include "registry/command.h"
 #include "registry/registry.h"
+#include "registry/schedule.h"
+#include "registry/trigger.h"
 
 /* Copies into an arena, and remembers if that ever failed. */
 typedef struct Copier {
@@ -29,9 +31,10 @@ static void add_spec(Pb__Record *record, const Pb__Job *spec, ProtobufCBinaryDat
                      Copier *copier) {
     const Pb__Exec *exec = spec_policies(spec);
 
-    record->name = copy_string(copier, spec_name(spec));
+    record->name = record->schedule ? "" : copy_string(copier, spec_name(spec));
+    record->trigger = copy_bytes(copier, exec->trigger_label);
     record->queue = copy_string(copier, spec_queue(spec));
-    record->kind = (char *)entry_type_of(spec)->name;
+    record->kind = (char *)entry_type_of(spec, record->schedule != 0)->name;
     if (spec->kind_case == PB__JOB__KIND_DETACH) {
         ProtobufCBinaryData title = copy_bytes(copier, spec->detach->title);
         record->argv = copy(copier, &title, sizeof(title));
@@ -43,7 +46,7 @@ static void add_spec(Pb__Record *record, const Pb__Job *spec, ProtobufCBinaryDat
     record->retry = exec->retry;
     record->timeout_ns = exec->timeout_ns;
     record->output = copy_bytes(copier, exec->output);
-    record->n_after = spec_parent_count(spec);
+    record->n_after = record->schedule ? 0 : spec_parent_count(spec);
     record->after = arena_alloc(copier->arena, record->n_after * sizeof(*record->after));
     copier->failed |= !record->argv || !record->after;
     for (size_t i = 0; i < record->n_after && !copier->failed; i++)
@@ -55,11 +58,16 @@ static void add_progress(Pb__Record *record, const Pb__Progress *progress, Copie
     record->attempt = progress->attempts;
     record->reason = copy_string(copier, progress->reason);
     record->added_at = progress->added_at;
-    record->started_at = progress->attempts ? progress->started_at : 0;
+    record->started_at = progress->attempts || progress->runs ? progress->started_at : 0;
     record->ended_at = progress->ended_at;
     record->ran_ns = progress->ran_ns;
     record->log_size = progress->log_size;
     record->log_cut = progress->log_cut;
+    record->schedule = progress->schedule;
+    record->runs = progress->runs;
+    record->last_run = progress->last_run;
+    record->skipped = progress->skipped;
+    record->missed = progress->missed;
     record->attached = progress->attached;
     record->passed_through = progress->passed_through;
     if (progress->has_exit_code_case && progress->state != PB__STATE__STATE_RUNNING) {
@@ -80,8 +88,14 @@ static void explain_waiting(const Entry *entry, Pb__Record *record, Fault *why) 
             fault_set(why, 0, "%s and %zu more", why->message, entry->unmet_edges - 1);
         return;
     }
-    record->next_at = entry->progress.not_before_at;
-    if (entry->progress.failures > 0)
+    record->next_at = entry->progress.not_before_at ?: trigger_next_at(entry);
+    if (entry->progress.cancelling)
+        fault_set(why, 0, "being cancelled");
+    else if (run_must_wait(entry))
+        fault_set(why, 0, "after run %" PRIu64, schedule_current_run(entry->schedule)->id);
+    else if (trigger_is_awaited(entry))
+        fault_set(why, 0, "%.*s", BYTES_ARGS(record->trigger));
+    else if (entry->progress.failures > 0)
         fault_set(why, 0, "back-off before retry %u of %u", entry->progress.failures,
                   record->retry);
 }
@@ -128,6 +142,25 @@ static void add_live(Pb__Record *record, const Entry *entry, Copier *copier) {
     record->reason = copy_string(copier, why.message);
 }
 
+/* A schedule shows as the run that it has in hand. */
+static void add_current_run(Pb__Record *record, const Entry *run, Copier *copier) {
+    Pb__Record current = PB__RECORD__INIT;
+
+    current.state = record->state = run->progress.state;
+    current.retry = record->retry;
+    add_live(&current, run, copier);
+    if (current.state == PB__STATE__STATE_RUNNING) {
+        record->has_exit_code_case = PB__RECORD__HAS_EXIT_CODE__NOT_SET;
+        record->signal = 0;
+        record->pid = current.pid;
+        record->started_at = current.started_at;
+        record->ran_ns = current.ran_ns;
+    } else {
+        record->reason = current.reason;
+        record->next_at = current.next_at ?: record->next_at;
+    }
+}
+
 /* ---- Whole records ---- */
 
 static Pb__Record *record_new(uint64_t id, const Pb__Job *spec, ProtobufCBinaryData input,
@@ -136,8 +169,8 @@ static Pb__Record *record_new(uint64_t id, const Pb__Job *spec, ProtobufCBinaryD
     if (!record)
         return NULL;
     record->id = id;
-    add_spec(record, spec, input, copier);
     add_progress(record, progress, copier);
+    add_spec(record, spec, input, copier);
     return copier->failed ? NULL : record;
 }
 
@@ -150,6 +183,8 @@ Pb__Record *record_of_entry(const Entry *entry, bool whole, Arena *arena) {
         record->directory = copy_bytes(&copier, entry->template->origin->directory);
     if (record && !entry_has_ended(entry))
         add_live(record, entry, &copier);
+    if (record && schedule_current_run(entry))
+        add_current_run(record, schedule_current_run(entry), &copier);
     return copier.failed ? NULL : record;
 }
 

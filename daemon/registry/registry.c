@@ -68,7 +68,7 @@ static int load_parents(Loading *loading, const Entry *entry, Fault *fault) {
     Registry *registry = loading->registry;
     int r = 0;
 
-    for (size_t i = 0; i < spec_parent_count(entry->template->spec) && r == 0; i++) {
+    for (size_t i = 0; i < entry_parent_count(entry) && r == 0; i++) {
         Value id = value_of_integer(reference_id(spec_parent(entry->template->spec, i)));
         if (!entry_by_id(registry, id.integer))
             r = store_read(&registry->store, SQL_JOB_BY_ID, &id, load_entry, loading, fault);
@@ -100,6 +100,7 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
         .runtime = runtime,
         .loop = &runtime->loop,
         .options = options,
+        .opened_at = clock_read(CLOCK_REALTIME),
         .queues = LIST_INIT(registry->queues),
         .plans = LIST_INIT(registry->plans),
         .unsettled_entries = LIST_INIT(registry->unsettled_entries),

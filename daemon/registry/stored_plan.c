@@ -120,9 +120,6 @@ static void on_idle(void *owner, uint64_t uncaught) {
     plan->entry->progress.uncaught = uncaught;
 }
 
-static void on_phase_done(void *owner) {
-}
-
 static bool admit(void *owner, Batch *batch) {
     StoredPlan *plan = owner;
 
@@ -245,28 +242,14 @@ static void start_jobs(StoredPlan *plan, const Plan *steps) {
     }
 }
 
-static int unpack_steps(StoredPlan *plan, Plan **ret) {
-    const Template *template = plan->entry->template;
-    Arena arena = {0};
-    const Pb__Caller *spec;
-    uint32_t bad_step;
-    Fault fault;
-
-    int r = message_unpack(template->origin->packed, &pb__caller__descriptor, &arena, &spec);
-    Caller *caller = r == 0 ? caller_new(&arena, spec) : NULL;
-    r = caller ? plan_unpack(plan->scope, template->body, caller, ret, &bad_step, &fault) : -ENOMEM;
-    caller_drop(caller);
-    arena_free(&arena);
-    return r;
-}
-
 static void begin(Task *task) {
     StoredPlan *plan = CONTAINER_OF(task, StoredPlan, begin);
     const Pb__Progress *progress = &plan->entry->progress;
+    const Template *template = plan->entry->template;
     Scope *scope = plan->scope;
     Plan *steps;
 
-    int r = scope->owner ? unpack_steps(plan, &steps) : -ECANCELED;
+    int r = scope->owner ? template_unpack(template, template->body, scope, &steps) : -ECANCELED;
     if (r != 0) {
         scope_fail(scope, r);
         return;
@@ -323,8 +306,7 @@ static void load(Task *task) {
 }
 
 static void ready(Entry *entry) {
-    static const ScopeHooks hooks = {on_event,     on_idle,    on_phase_done,
-                                     on_turn_done, on_changed, admit};
+    static const ScopeHooks hooks = {.event = on_event, .idle = on_idle, .turn_done = on_turn_done, .changed = on_changed, .admit = admit,};
     Pb__Progress *progress = &entry->progress;
 
     StoredPlan *plan = entry->plan = entry->plan ?: calloc(1, sizeof(*plan));

@@ -2,6 +2,7 @@
 #include <search.h>
 #include <stdio.h>
 
+#include "job/checkpoint.h"
 #include "proto/base/utf8.h"
 #include "registry/registry.h"
 
@@ -26,7 +27,7 @@ const char *name_check(const char *name) {
 
 int spec_unpack(ProtobufCBinaryData packed, Arena *arena, const Pb__Job **ret) {
     int r = message_unpack(packed, &pb__job__descriptor, arena, ret);
-    return r == 0 && !entry_type_of(*ret) ? -EBADMSG : r;
+    return r == 0 && !entry_type_of(*ret, false) ? -EBADMSG : r;
 }
 
 /* ---- Origins ---- */
@@ -127,4 +128,18 @@ void template_drop(Template *template) {
     origin_drop(template->registry, template->origin);
     arena_free(&template->arena);
     free(template);
+}
+
+int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope, Plan **ret) {
+    Arena arena = {0};
+    const Pb__Caller *spec;
+    uint32_t bad_step;
+    Fault fault;
+
+    int r = message_unpack(template->origin->packed, &pb__caller__descriptor, &arena, &spec);
+    Caller *caller = r == 0 ? caller_new(&arena, spec) : NULL;
+    r = caller ? plan_unpack(scope, frames, caller, ret, &bad_step, &fault) : -ENOMEM;
+    caller_drop(caller);
+    arena_free(&arena);
+    return r;
 }

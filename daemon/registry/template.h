@@ -1,7 +1,7 @@
 /* What does not change about a stored job. The jobs of one `--each` share it. */
 #pragma once
 
-#include "proto/frame.h"
+#include "job/scope.h"
 
 #define DEFAULT_QUEUE "default"
 #define NO_QUEUE "" /* the queue of jobs that wait for none */
@@ -20,7 +20,8 @@ typedef struct Template {
     uint64_t id; /* that of its first job */
     Registry *registry;
     unsigned references;
-    bool stored;
+    bool stored;    /* or on its way to the store */
+    bool confirmed; /* it has arrived there */
     Origin *origin;
     const Pb__Job *spec; /* with ids in place of the names of other jobs */
     ProtobufCBinaryData packed;
@@ -33,6 +34,9 @@ typedef struct Template {
 int template_get(Registry *registry, uint64_t id, ProtobufCBinaryData spec,
                  ProtobufCBinaryData caller, ProtobufCBinaryData body, Template **ret);
 void template_drop(Template *template);
+
+/* Builds a plan from a frame for each step, which inherit from the template's caller. */
+int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope, Plan **ret);
 
 /* As message_unpack(), but it refuses a description of anything that cannot be stored. */
 int spec_unpack(ProtobufCBinaryData packed, Arena *arena, const Pb__Job **ret);
@@ -47,10 +51,14 @@ static inline const char *spec_name(const Pb__Job *spec) {
     return spec_policies(spec)->name;
 }
 
+static inline bool spec_has_trigger(const Pb__Job *spec) {
+    return spec_policies(spec)->trigger.len > 0;
+}
+
 static inline const char *spec_queue(const Pb__Job *spec) {
-    if (spec->kind_case != PB__JOB__KIND_EXEC)
-        return NO_QUEUE;
-    return *spec->exec->queue ? spec->exec->queue : DEFAULT_QUEUE;
+    if (*spec_policies(spec)->queue)
+        return spec->exec->queue;
+    return spec->kind_case == PB__JOB__KIND_EXEC && !spec_has_trigger(spec) ? DEFAULT_QUEUE : NO_QUEUE;
 }
 
 /* The jobs that it waits for: first those that must end `ok`, and then the others. */

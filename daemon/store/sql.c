@@ -13,7 +13,8 @@ const char *const sql_migrations[] = {
     "  body BLOB NOT NULL);"
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
     "  ended_at INTEGER NOT NULL, size INTEGER NOT NULL, progress BLOB NOT NULL,"
-    "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL);"
+    "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL,"
+    "  schedule INTEGER NOT NULL);"
     "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE steps (job INTEGER, id INTEGER, checkpoint BLOB NOT NULL, PRIMARY KEY (job, id))"
     "  WITHOUT ROWID;"
@@ -23,6 +24,7 @@ const char *const sql_migrations[] = {
     "CREATE INDEX specs_by_caller ON specs (caller);"
     "CREATE INDEX jobs_by_spec ON jobs (spec);"
     "CREATE INDEX jobs_by_end ON jobs (ended_at);"
+    "CREATE INDEX jobs_by_schedule ON jobs (schedule) WHERE schedule <> 0;"
     "CREATE INDEX jobs_by_name ON jobs (name) WHERE name <> '';"
 
     "CREATE TRIGGER release_spec AFTER DELETE ON jobs"
@@ -52,7 +54,7 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_ADD_CALLER] = "INSERT OR IGNORE INTO callers (caller) VALUES (?)",
     [SQL_ADD_SPEC] =
         "INSERT INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
-    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SQL_UPDATE_JOB] =
         "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5 WHERE id = ?1",
     [SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
@@ -60,8 +62,10 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_LIVE_JOBS] = WHOLE_JOBS " WHERE ended_at = 0 ORDER BY jobs.id",
     [SQL_JOB_BY_ID] = WHOLE_JOBS " WHERE jobs.id = ?",
     [SQL_JOB_BY_NAME] = WHOLE_JOBS " WHERE name = ? AND name <> '' ORDER BY jobs.id DESC LIMIT 1",
-    [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE " LISTED,
-    [SQL_LIST_LIVE_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE ended_at = 0 AND " LISTED,
+    [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE (?4 OR schedule = 0) AND " LISTED,
+    [SQL_LIST_LIVE_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE ended_at = 0 AND (?4 OR schedule = 0) AND " LISTED,
+    [SQL_LIST_RUNS] = JOB_COLUMNS FROM_JOBS " WHERE schedule = ?4 AND schedule <> 0 AND (?5 = 0 OR jobs.id > ifnull("
+        "(SELECT id FROM jobs WHERE schedule = ?4 AND schedule <> 0 ORDER BY id DESC LIMIT 1 OFFSET ?5), 0)) AND " LISTED,
     [SQL_OLDEST_JOBS] =
         "SELECT id, ended_at FROM jobs WHERE ended_at > ? ORDER BY ended_at LIMIT 256",
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"

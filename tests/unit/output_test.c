@@ -1,5 +1,5 @@
 /* What phasectl prints: JSON, base64, and users' text on a terminal. */
-#include "cli/base64.h"
+#include "proto/base/base64.h"
 #include "cli/encode.h"
 #include "cli/text.h"
 #include "tests/unit/suite.h"

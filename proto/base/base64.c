@@ -1,4 +1,4 @@
-#include "cli/base64.h"
+#include "proto/base/base64.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,0 +1,133 @@
+#include "registry/schedule.h"
+
+#include "registry/add.h"
+#include "registry/registry.h"
+
+static Pb__Overlap overlap_of(const Entry *entry) {
+    return entry_spec(entry)->exec->overlap;
+}
+
+Entry *schedule_current_run(const Entry *schedule) {
+    return schedule->run_count > 0 ? CONTAINER_OF(schedule->runs.next, Entry, runs) : NULL;
+}
+
+void schedule_cancel_runs(Entry *schedule) {
+    if (schedule->run_count == 0)
+        return;
+    LIST_EACH(Entry, run, &schedule->runs, runs)
+        if (!run->progress.cancelling)
+            entry_cancel(run);
+}
+
+/* ---- Firings ---- */
+
+static int add_run(Entry *schedule, ProtobufCBinaryData firing) {
+    Pb__Progress start = PB__PROGRESS__INIT;
+
+    start.added_at = clock_read(CLOCK_REALTIME);
+    start.attached = schedule->progress.attached;
+    start.schedule = schedule->id;
+    const Entry *run = add_entry(schedule->template, firing, &start);
+    if (!run)
+        return -ENOMEM;
+    schedule->progress.runs++;
+    schedule->progress.last_run = run->id;
+    entry_save(schedule, SAVE_NOW);
+    return 0;
+}
+
+/* The latest firing is the one that the next run learns of. */
+static int owe_run(Entry *schedule, ProtobufCBinaryData firing) {
+    schedule->progress.skipped += schedule->progress.pending != 0;
+    schedule->progress.pending = true;
+    return entry_keep(&schedule->progress.firing, firing);
+}
+
+static bool has_begun(const Entry *run) {
+    return run->progress.state == PB__STATE__STATE_RUNNING || run->progress.attempts > 0;
+}
+
+static bool is_skipped(const Entry *schedule, Pb__Job__KindCase trigger) {
+    const Entry *current = schedule_current_run(schedule);
+    Pb__Overlap overlap = overlap_of(schedule);
+
+    if (schedule->run_count >= LIMIT_WAITING_RUNS || schedule->registry->live_count >= LIMIT_LIVE_JOBS)
+        return true;
+    if (!current || overlap == PB__OVERLAP__OVERLAP_QUEUE || overlap == PB__OVERLAP__OVERLAP_ALLOW)
+        return false;
+    if (trigger == PB__JOB__KIND_WATCH && !has_begun(current)) /* it will see this change too */
+        return true;
+    return overlap == PB__OVERLAP__OVERLAP_SKIP ||
+           (overlap == PB__OVERLAP__OVERLAP_DEFAULT && trigger == PB__JOB__KIND_TIMER);
+}
+
+int schedule_fire(Entry *schedule, Pb__Job__KindCase trigger, ProtobufCBinaryData firing) {
+    Pb__Overlap overlap = overlap_of(schedule);
+
+    if (is_skipped(schedule, trigger)) {
+        schedule->progress.skipped++;
+        return 0;
+    }
+    if (schedule->run_count == 0 || overlap == PB__OVERLAP__OVERLAP_QUEUE ||
+        overlap == PB__OVERLAP__OVERLAP_ALLOW)
+        return add_run(schedule, firing);
+
+    int r = owe_run(schedule, firing);
+    if (overlap == PB__OVERLAP__OVERLAP_RESTART)
+        schedule_cancel_runs(schedule);
+    return r;
+}
+
+/* ---- Runs ---- */
+
+void run_join(Entry *run) {
+    Entry *schedule = run->progress.schedule ? entry_by_id(run->registry, run->progress.schedule) : NULL;
+    if (!schedule || entry_has_ended(schedule))
+        return;
+    run->schedule = schedule;
+    list_append(&schedule->runs, &run->runs);
+    schedule->run_count++;
+}
+
+bool run_must_wait(const Entry *run) {
+    return run->schedule && overlap_of(run) != PB__OVERLAP__OVERLAP_ALLOW &&
+           schedule_current_run(run->schedule) != run;
+}
+
+static void take_result(Pb__Progress *schedule, const Pb__Progress *run) {
+    schedule->has_exit_code_case = run->has_exit_code_case;
+    schedule->exit_code = run->exit_code;
+    schedule->signal = run->signal;
+    schedule->started_at = run->started_at;
+    schedule->ran_ns = run->ran_ns;
+}
+
+static void pay_debt(Entry *schedule) {
+    Pb__Progress *progress = &schedule->progress;
+
+    if (progress->pending && !progress->cancelling && add_run(schedule, progress->firing) < 0)
+        progress->skipped++;
+    progress->pending = false;
+    entry_keep(&progress->firing, bytes_of(NULL, 0));
+}
+
+void run_leave(Entry *run) {
+    Entry *schedule = run->schedule;
+    if (!schedule)
+        return;
+
+    run->schedule = NULL;
+    list_remove(&run->runs);
+    if (run->progress.attempts > 0)
+        take_result(&schedule->progress, &run->progress);
+    if (--schedule->run_count == 0)
+        pay_debt(schedule);
+    entry_save(schedule, SAVE_SOON);
+    entry_unsettle(schedule_current_run(schedule) ?: schedule);
+}
+
+/* Its trigger has no more firings, and it waits for its last runs. */
+static void ready(Entry *schedule) {
+}
+
+const EntryType schedule_type = {.name = "schedule", .ready = ready};
