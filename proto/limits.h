@@ -34,12 +34,13 @@
 #define LIMIT_CLIENT_OUTPUT (2 * LIMIT_FRAME) /* replies that one connection has not read */
 #define LIMIT_CLIENTS 16384U                  /* connections at once */
 
-#define LIMIT_ARGV (2 * MIB)         /* a command's arguments; the kernel's usual limit */
-#define LIMIT_STDIN (32 * MIB)       /* stored as a command's standard input */
-#define LIMIT_EACH 1000000U          /* commands added in one call */
-#define LIMIT_DEPENDENCIES 10000000U /* of one call, over all its commands */
-#define LIMIT_LIVE_JOBS 2000000U     /* stored jobs that have not ended */
-#define LIMIT_WAITING_RUNS 10000U /* of one schedule; further firings are skipped */
+#define LIMIT_ARGV (2 * MIB)            /* a command's arguments; the kernel's usual limit */
+#define LIMIT_STDIN (32 * MIB)          /* stored as a command's standard input */
+#define LIMIT_EACH 1000000U             /* commands added in one call */
+#define LIMIT_DEPENDENCIES 10000000U    /* of one call, over all its commands */
+#define LIMIT_LIVE_JOBS 2000000U        /* stored jobs that have not ended */
+#define LIMIT_WAITING_RUNS 10000U       /* of one schedule; further firings are skipped */
+#define LIMIT_SHORTEST_PERIOD NS_PER_MS /* of a schedule */
 #define LIMIT_QUEUES 10000U
 #define LIMIT_QUEUE_SLOTS 10000U   /* commands that one queue runs at once */
 #define LIMIT_LOG (64 * MIB)       /* one attempt's log: its start and its end are kept */

@@ -8,6 +8,7 @@
 #include "cli/each.h"
 #include "cli/input.h"
 #include "cli/policy.h"
+#include "cli/repeat.h"
 #include "cli/session.h"
 
 #define PLACEHOLDER "{}"
@@ -25,6 +26,8 @@ enum {
 
 typedef struct Order {
     Pb__Exec exec;
+    Trigger trigger;
+    Buffer trigger_frame;
     const char *script;    /* -c */
     const char *each_path; /* --each */
     bool nul_separated, takes_stdin;
@@ -57,6 +60,9 @@ static void read_argv(Order *order, Arguments *arguments) {
 static void check_each(const Order *order, const Arguments *arguments) {
     if (order->script && strstr(order->script, PLACEHOLDER))
         arguments_refuse(arguments, "{} in -c would run each line as shell code; write \"$1\"");
+    if (order->trigger.repeats)
+        arguments_refuse(arguments, "the commands of --each cannot repeat with %s",
+                         order->trigger.option);
     if (*order->exec.name || order->takes_stdin)
         arguments_refuse(arguments, "the commands of --each cannot share one %s",
                          order->takes_stdin ? "--stdin" : "--name");
@@ -78,10 +84,13 @@ static void read_order(Order *order, Arguments *arguments) {
             order->takes_stdin = true;
         else if (key == OPTION_OUTPUT)
             order->exec.output = bytes_of_string(arguments_text(arguments, "--output"));
-        else
+        else if (!trigger_read_option(&order->trigger, arguments, key) &&
+                 !repeat_read_option(&order->exec, arguments, key))
             policy_read_option(&order->exec, arguments, key);
     }
     policy_finish(&order->exec, arguments);
+    trigger_finish(&order->trigger, arguments);
+    repeat_finish(&order->exec, &order->trigger, &order->trigger_frame, arguments);
     if (order->each_path)
         check_each(order, arguments);
     else if (order->nul_separated)
@@ -91,6 +100,7 @@ static void read_order(Order *order, Arguments *arguments) {
 
 static void order_free(Order *order) {
     policy_free(&order->exec);
+    buffer_free(&order->trigger_frame);
     free(order->exec.argv);
 }
 
@@ -98,7 +108,9 @@ static const Option options[] = {
     {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."},
     {"each", OPTION_EACH, "FILE", "For add: one command for each line; - is standard input"},
     {"null", '0', NULL, "The inputs of --each end with NULs, and are exact"},
+    TRIGGER_OPTIONS,
     POLICY_OPTIONS,
+    REPEAT_OPTIONS,
     {"stdin", OPTION_STDIN, NULL, "Give it this standard input, in place of /dev/null"},
     {"output", OPTION_OUTPUT, "FILE", "Append both of its streams to FILE"},
     {0},
@@ -141,7 +153,8 @@ const Command command_add = {
     .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
     .help = "Stores COMMAND, and prints its id once it is on disk. It runs when its queue has\n"
             "room, with this directory, environment and umask, and with no shell unless -c\n"
-            "asks for one.\n\n"
+            "asks for one. With a trigger it waits for that, and needs no queue; --every, --cron,\n"
+            "--watch and --on make a schedule, which runs it each time until it is cancelled.\n\n"
             "A line of --each takes the place of {}, or is appended; with -c it is $1:\n\n"
             "  ls *.wav | phasectl add --each - -- flac --best {}\n"
             "  phasectl wait --queue default",

@@ -12,6 +12,11 @@ enum {
     OPTION_JSON = OPTION_LONG_ONLY,
     OPTION_QUEUE,
     OPTION_STATE,
+    OPTION_RUNS,
+};
+
+enum {
+    RECENT_RUNS = 10
 };
 
 enum {
@@ -26,21 +31,29 @@ enum {
 /* Its cells point into it. */
 typedef struct Row {
     const char *cells[CELL_COUNT];
-    char id[24], state[48];
+    char id[24], state[48], schedule[32];
     DurationText ran;
 } Row;
 
 static void fill_row(Row *row, const Pb__Record *record) {
     EnumName state = enum_name(&pb__state__descriptor, (int)record->state);
+    bool last_run_failed = record->runs > 0 && record->exit_code != 0 && !record_has_ended(record);
     bool has_code = record->state == PB__STATE__STATE_FAILED && record->has_exit_code_case;
 
     snprintf(row->id, sizeof(row->id), "%" PRIu64, record->id);
-    snprintf(row->state, sizeof(row->state), has_code ? "%s %d" : "%s", state.text,
-             record->exit_code);
+    snprintf(row->state, sizeof(row->state),
+             last_run_failed ? "%s, last %d"
+             : has_code      ? "%s %d"
+                             : "%s",
+             state.text, record->exit_code);
     row->ran = duration_format(record->ran_ns);
     row->cells[CELL_ID] = row->id;
     row->cells[CELL_STATE] = row->state;
     row->cells[CELL_NAME] = *record->name ? record->name : "-";
+    if (record->schedule) {
+        snprintf(row->schedule, sizeof(row->schedule), "(run of %" PRIu64 ")", record->schedule);
+        row->cells[CELL_NAME] = row->schedule;
+    }
     row->cells[CELL_QUEUE] = *record->queue ? record->queue : "-";
     row->cells[CELL_RAN] = record->ran_ns ? row->ran.text : "-";
 }
@@ -95,7 +108,8 @@ static void print_page(Table *table, const Pb__Event *page, bool first) {
         print_row(table, page->records[i]);
 }
 
-static int run_list(Arguments *arguments) {
+/* Prints the listing that has been asked for, and returns how many jobs it had. */
+static size_t print_listing(Connection *connection, bool json) {
     Column columns[] = {
         {.heading = "ID"},
         {.heading = "STATE"},
@@ -105,13 +119,31 @@ static int run_list(Arguments *arguments) {
         {.heading = "COMMAND"},
         {0},
     };
+    Table table = table_start(columns);
+    const Pb__Event *page;
+    size_t count = 0;
+
+    do {
+        page = session_answer(connection);
+        for (size_t i = 0; json && i < page->n_records; i++)
+            encode_line(&page->records[i]->base);
+        if (!json)
+            print_page(&table, page, count == 0);
+        count += page->n_records;
+    } while (!page->last);
+    return count;
+}
+
+static int run_list(Arguments *arguments) {
     const char *queue = NULL;
     unsigned states = 0;
-    bool json = false;
+    bool json = false, with_runs = false;
 
     for (int key; (key = arguments_option(arguments));) {
         if (key == OPTION_JSON)
             json = true;
+        else if (key == OPTION_RUNS)
+            with_runs = true;
         else if (key == OPTION_QUEUE)
             queue = arguments_text(arguments, "--queue");
         else
@@ -119,22 +151,10 @@ static int run_list(Arguments *arguments) {
     }
     arguments_end(arguments);
 
-    Table table = table_start(columns);
     Connection connection;
-    const Pb__Event *page;
-    size_t count = 0;
     session_open(&connection);
-    records_request(&connection, queue, states);
-    do {
-        page = session_answer(&connection);
-        for (size_t i = 0; json && i < page->n_records; i++)
-            encode_line(&page->records[i]->base);
-        if (!json)
-            print_page(&table, page, count == 0);
-        count += page->n_records;
-    } while (!page->last);
-
-    if (count == 0 && !json && isatty(STDOUT_FILENO))
+    records_request(&connection, queue, states, with_runs);
+    if (print_listing(&connection, json) == 0 && !json && isatty(STDOUT_FILENO))
         puts("No jobs.");
     connection_close(&connection);
     return EXIT_SUCCESS;
@@ -143,7 +163,7 @@ static int run_list(Arguments *arguments) {
 const Command command_list = {
     .name = "list",
     .summary = "List stored jobs",
-    .usage = "[--queue QUEUE] [--state STATE,...] [--json]",
+    .usage = "[--queue QUEUE] [--state STATE,...] [--runs] [--json]",
     .help =
         "Prints a line for each stored job, oldest first, and says why each waiting one waits.\n"
         "The states are waiting, queued, running, ok, failed, timeout, cancelled, skipped\n"
@@ -152,6 +172,7 @@ const Command command_list = {
         (const Option[]){
             {"queue", OPTION_QUEUE, "QUEUE", "Only the jobs of that queue"},
             {"state", OPTION_STATE, "STATE,...", "Only the jobs in those states"},
+            {"runs", OPTION_RUNS, NULL, "Also each run of a schedule"},
             {"json", OPTION_JSON, NULL, "Print each job as a line of JSON"},
             {0},
         },
@@ -183,6 +204,11 @@ static int run_show(Arguments *arguments) {
         encode_line(&record->base);
     else
         describe_record(*record);
+    if (!json && record->runs > 0) {
+        putchar('\n');
+        runs_request(&connection, record->id, 0, RECENT_RUNS);
+        print_listing(&connection, false);
+    }
     connection_close(&connection);
     return EXIT_SUCCESS;
 }
@@ -191,7 +217,8 @@ const Command command_show = {
     .name = "show",
     .summary = "Show all about one job",
     .usage = "[--json] JOB",
-    .help = "Shows a job's state, command, policies and times, but never its environment.",
+    .help = "Shows a job's state, command, policies and times, but never its environment.\n"
+            "For a schedule it also shows the recent runs, and when the next is due.",
     .options = (const Option[]){{"json", OPTION_JSON, NULL, "Print one JSON object"}, {0}},
     .run = run_show,
 };

@@ -185,6 +185,53 @@ static void print_log(Log *log, const Pb__Record *record, uint32_t attempt, bool
     log_reader_close(&log->reader);
 }
 
+/* ---- Schedules ---- */
+
+static Pb__Record *fetch_run(Log *log, uint64_t id) {
+    snprintf(log->id, sizeof(log->id), "%" PRIu64, id);
+    return record_fetch(&log->connection, log->id);
+}
+
+/* The first run after that one, once there is any. 0 if the schedule ends instead. */
+static uint64_t await_run(Log *log, uint64_t schedule, uint64_t after) {
+    Pb__Await await = PB__AWAIT__INIT;
+    const Pb__Event *page;
+    uint64_t next = 0;
+
+    snprintf(log->id, sizeof(log->id), "%" PRIu64, schedule);
+    await.target_case = PB__AWAIT__TARGET_JOB;
+    await.job = log->id;
+    await.has_run_after_case = PB__AWAIT__HAS_RUN_AFTER_RUN_AFTER;
+    await.run_after = after;
+    do {
+        session_submit(&log->connection, JOB(AWAIT, await, &await));
+        const Pb__Record *record = session_answer(&log->connection)->records[0];
+        if (record->last_run <= await.run_after)
+            return 0;
+        await.run_after = record->last_run; /* in case all up to that one have been removed */
+
+        runs_request(&log->connection, schedule, after, 0);
+        do {
+            page = session_answer(&log->connection);
+            next = next ?: page->n_records ? page->records[0]->id : 0;
+        } while (!page->last);
+    } while (!next);
+    return next;
+}
+
+static void print_runs(Log *log, const Pb__Record *schedule, uint32_t attempt, bool following) {
+    uint64_t id = schedule->id, run = schedule->last_run;
+
+    if (!following && !run)
+        complain("job %" PRIu64 " has not run yet", id);
+    else if (!following)
+        print_log(log, fetch_run(log, run), attempt, false);
+    for (run = following ? run ?: await_run(log, id, 0) : 0; run; run = await_run(log, id, run)) {
+        log->gap_told = false;
+        print_log(log, fetch_run(log, run), 0, true);
+    }
+}
+
 static int run_log(Arguments *arguments) {
     static Log log; /* its reader is large */
     uint32_t attempt = 0;
@@ -204,12 +251,14 @@ static int run_log(Arguments *arguments) {
     session_open(&log.connection);
     find_state_folder(&log);
     const Pb__Record *record = record_fetch(&log.connection, job);
-    bool is_plan = strcmp(record->kind, "plan") == 0;
+    bool is_plan = record_is(record, "plan");
     if (is_plan ? attempt > 0 : json)
         die("%s is for a %s", is_plan ? "--attempt" : "--json",
             is_plan ? "command" : "stored plan");
     if (is_plan)
         log.status = history_print(&log.connection, record->id, following, json);
+    else if (record_is(record, "schedule"))
+        print_runs(&log, record, attempt, following);
     else
         print_log(&log, record, attempt, following);
     connection_close(&log.connection);
@@ -222,7 +271,7 @@ const Command command_log = {
     .usage = "[-f] [--attempt N] [--json] JOB",
     .help = "Prints what the job's last attempt has written, byte for byte: its standard output\n"
             "on standard output, and its standard error on standard error. For a stored plan,\n"
-            "prints its events.\n\n"
+            "prints its events; for a schedule, its latest run, and with -f those that follow.\n\n"
             "Exits with 1 if the log was cut.",
     .options =
         (const Option[]){

@@ -75,11 +75,11 @@ static void act_on_matches(Connection *connection, const Verb *verb, const char 
     Buffer matches = {0};
     size_t count = 0;
 
-    records_request(connection, queue, states);
+    records_request(connection, queue, states, verb->action == PB__ACTION__ACTION_REMOVE);
     visit_listing(connection, &matches, add_match);
     size_t found = match_count(&matches);
     if (found > 0 && verb->action == PB__ACTION__ACTION_REMOVE) {
-        records_request(connection, NULL, STATES_LIVE);
+        records_request(connection, NULL, STATES_LIVE, false);
         visit_listing(connection, &matches, spare_parents);
     }
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "proto/base/base64.h"
 #include "cli/die.h"
+#include "proto/base/base64.h"
 #include "proto/duration.h"
 #include "proto/limits.h"
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "proto/base/base64.h"
 #include "cli/text.h"
+#include "proto/base/base64.h"
 #include "proto/base/clock.h"
 #include "proto/base/utf8.h"
 

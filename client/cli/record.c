@@ -31,15 +31,25 @@ unsigned states_read(const Arguments *arguments) {
     return states ?: state_bit(arguments, "");
 }
 
-void records_request(Connection *connection, const char *queue, unsigned states) {
+void records_request(Connection *connection, const char *queue, unsigned states, bool with_runs) {
     Pb__Listing listing = PB__LISTING__INIT;
     Pb__State wanted[STATE_COUNT];
 
     for (Pb__State state = 0; state < STATE_COUNT; state++)
         if (states & 1U << state)
             wanted[listing.n_states++] = state;
+    listing.runs = with_runs;
     listing.states = wanted;
     listing.queue = (char *)queue;
+    session_submit(connection, JOB(LIST_JOBS, list_jobs, &listing));
+}
+
+void runs_request(Connection *connection, uint64_t schedule, uint64_t after, uint32_t latest) {
+    Pb__Listing listing = PB__LISTING__INIT;
+
+    listing.schedule = schedule;
+    listing.after = after;
+    listing.latest = latest;
     session_submit(connection, JOB(LIST_JOBS, list_jobs, &listing));
 }
 

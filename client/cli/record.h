@@ -15,7 +15,15 @@
 unsigned states_read(const Arguments *arguments);
 
 /* Asks for the jobs of a queue in some states, in pages. NULL and 0 mean all. */
-void records_request(Connection *connection, const char *queue, unsigned states);
+void records_request(Connection *connection, const char *queue, unsigned states, bool with_runs);
+
+/* Asks for a schedule's runs: those after an id, and only so many of the latest unless that is 0.
+ */
+void runs_request(Connection *connection, uint64_t schedule, uint64_t after, uint32_t latest);
+
+static inline bool record_is(const Pb__Record *record, const char *kind) {
+    return strcmp(record->kind, kind) == 0;
+}
 
 /* One job, by id or name. It lasts until the next reply. */
 Pb__Record *record_fetch(Connection *connection, const char *job);

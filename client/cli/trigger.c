@@ -1,5 +1,7 @@
 #include "cli/trigger.h"
 
+#include <stdio.h>
+
 #include "cli/field.h"
 
 /* Makes the trigger's job one of that kind, with an empty description. */
@@ -14,6 +16,7 @@ static void choose(Trigger *trigger, const Arguments *arguments, const char *opt
     trigger->job.kind_case = kind;
     trigger->job.timer = &trigger->timer;
     trigger->option = option;
+    snprintf(trigger->label, sizeof(trigger->label), "%s %s", option + strlen("--"), optarg);
 }
 
 bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) {

@@ -34,6 +34,7 @@ enum {
 /* It starts as zeros. Its job points into it, so it cannot be moved. */
 typedef struct Trigger {
     const char *option; /* the one that chose it, such as "--in"; NULL if none has */
+    char label[200];    /* for a person, such as "every 5m" */
     bool repeats;
 
     /* These may come before --watch. */

@@ -14,7 +14,7 @@ typedef struct ScopeHooks {
     /* `plain`: it has no details but `data` or `reached`, so it can share a message. */
     void (*event)(void *owner, const Pb__Event *event, bool plain);
     void (*idle)(void *owner, uint64_t uncaught); /* only after `tell_idle` */
-    void (*phase_done)(void *owner); /* may be NULL */
+    void (*phase_done)(void *owner);              /* may be NULL */
     /* The one hook that may close the scope. It must, if `failure` is set. */
     void (*turn_done)(void *owner);
 

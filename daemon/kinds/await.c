@@ -22,7 +22,7 @@ static const char *validate(const Step *step) {
     return await->target_case ? name_check(await->job) : "a wait needs a job or a queue";
 }
 
-static void on_job_ended(Task *task) {
+static void give_record(Task *task) {
     AwaitJob *await = CONTAINER_OF(task, AwaitJob, waiter);
 
     await->record = record_of_entry(await->entry, true, &await->arena);
@@ -82,9 +82,14 @@ static void wait_on(AwaitJob *await, List *waiters, bool over, void (*run)(Task 
 /* A schedule is saved with each run that it adds, so its followers miss none. */
 static void follow_job(Task *task) {
     AwaitJob *await = CONTAINER_OF(task, AwaitJob, waiter);
+    const Pb__Await *spec = job_spec(&await->job)->await;
     Entry *entry = await->entry, *run = schedule_current_run(entry);
 
-    if (run) {
+    if (spec->has_run_after_case && entry->progress.last_run > spec->run_after) {
+        give_record(task);
+        return;
+    }
+    if (run && !spec->has_run_after_case) {
         await->entry = entry_hold(run);
         entry_drop(entry);
         entry = run;
@@ -92,7 +97,7 @@ static void follow_job(Task *task) {
     if (entry_type(entry) == &schedule_type && !entry_has_ended(entry))
         wait_on(await, &entry->followers, false, follow_job);
     else
-        wait_on(await, &entry->waiters, entry_is_final(entry), on_job_ended);
+        wait_on(await, &entry->waiters, entry_is_final(entry), give_record);
 }
 
 static void look_up(Operation *operation, Registry *registry) {

@@ -80,19 +80,22 @@ static void read_page(Job *job) {
     ListingJob *listing = (ListingJob *)job;
     const Pb__Listing *spec = job_spec(job)->list_jobs;
     uint32_t states = wanted_states(spec);
-    Sql sql = spec->schedule ? SQL_LIST_RUNS : states & ~LIVE_STATES ? SQL_LIST_JOBS : SQL_LIST_LIVE_JOBS;
+    Sql sql = spec->schedule          ? SQL_LIST_RUNS
+              : states & ~LIVE_STATES ? SQL_LIST_JOBS
+                                      : SQL_LIST_LIVE_JOBS;
 
     store_reset(&listing->request);
-    listing->page =
-        STORE_ADD(&listing->request, sql, value_of_integer(listing->last_id),
-                  value_of_text(spec->queue), value_of_integer(states | (states & LIVE_STATES ? 1 : 0)),
-                  value_of_integer(spec->schedule ?: (uint64_t)spec->runs), value_of_integer(spec->latest));
+    listing->page = STORE_ADD(
+        &listing->request, sql, value_of_integer(listing->last_id), value_of_text(spec->queue),
+        value_of_integer(states | (states & LIVE_STATES ? 1 : 0)),
+        value_of_integer(spec->schedule ?: (uint64_t)spec->runs), value_of_integer(spec->latest));
     job_hold(job);
     store_submit(&job_runtime(job)->registry->store, &listing->request, on_page);
 }
 
 /* As an operation, it waits for the keeper after a restart, when states are still guesses. */
 static int begin(Operation *operation, Registry *registry, Fault *fault) {
+    ((ListingJob *)operation->job)->last_id = job_spec(operation->job)->list_jobs->after;
     read_page(operation->job);
     return 0;
 }

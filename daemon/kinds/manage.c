@@ -57,8 +57,7 @@ static int check(const Entry *entry, Pb__Action action, Fault *fault) {
 }
 
 static int by_name(const void *left, const void *right) {
-    return strcmp(entry_name(*(Entry *const *)left),
-                  entry_name(*(Entry *const *)right));
+    return strcmp(entry_name(*(Entry *const *)left), entry_name(*(Entry *const *)right));
 }
 
 static int check_names_differ(Entry **entries, size_t count, Fault *fault) {

@@ -166,9 +166,9 @@ static void write_entry(Commits *commits, Entry *entry) {
     } else {
         write_template(request, entry->template);
         STORE_ADD(request, SQL_ADD_JOB, id, state, ended_at, size, packed,
-                  value_of_integer(entry->template->id),
-                  value_of_text(entry_name(entry)),
-                  value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input), value_of_integer(progress->schedule));
+                  value_of_integer(entry->template->id), value_of_text(entry_name(entry)),
+                  value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input),
+                  value_of_integer(progress->schedule));
     }
 }
 

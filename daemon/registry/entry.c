@@ -154,7 +154,8 @@ void entry_wait(Entry *entry) {
 }
 
 int entry_activate(Entry *entry) {
-    const char *name = entry_type(entry) == &schedule_type ? NO_QUEUE : spec_queue(entry_spec(entry));
+    const char *name =
+        entry_type(entry) == &schedule_type ? NO_QUEUE : spec_queue(entry_spec(entry));
     JobQueue *queue = entry->queue ?: queue_get(entry->registry, name);
     if (!queue || entry_claim_name(entry) < 0 || add_edges(entry) < 0)
         return -ENOMEM;
@@ -240,7 +241,8 @@ int entry_retry(Entry *entry) {
     progress->attached = false;
     progress->has_exit_code_case = PB__PROGRESS__HAS_EXIT_CODE__NOT_SET;
     progress->signal = 0;
-    progress->triggered &= entry_type(entry) != &schedule_type && progress->verdict != PB__STATE__STATE_FAILED;
+    progress->triggered &=
+        entry_type(entry) != &schedule_type && progress->verdict != PB__STATE__STATE_FAILED;
     progress->verdict = progress->pending = 0;
     entry_keep(&progress->checkpoint, bytes_of(NULL, 0));
     entry_explain(entry, NULL);

@@ -51,7 +51,8 @@ static bool is_skipped(const Entry *schedule, Pb__Job__KindCase trigger) {
     const Entry *current = schedule_current_run(schedule);
     Pb__Overlap overlap = overlap_of(schedule);
 
-    if (schedule->run_count >= LIMIT_WAITING_RUNS || schedule->registry->live_count >= LIMIT_LIVE_JOBS)
+    if (schedule->run_count >= LIMIT_WAITING_RUNS ||
+        schedule->registry->live_count >= LIMIT_LIVE_JOBS)
         return true;
     if (!current || overlap == PB__OVERLAP__OVERLAP_QUEUE || overlap == PB__OVERLAP__OVERLAP_ALLOW)
         return false;
@@ -81,7 +82,8 @@ int schedule_fire(Entry *schedule, Pb__Job__KindCase trigger, ProtobufCBinaryDat
 /* ---- Runs ---- */
 
 void run_join(Entry *run) {
-    Entry *schedule = run->progress.schedule ? entry_by_id(run->registry, run->progress.schedule) : NULL;
+    Entry *schedule =
+        run->progress.schedule ? entry_by_id(run->registry, run->progress.schedule) : NULL;
     if (!schedule || entry_has_ended(schedule))
         return;
     run->schedule = schedule;

@@ -306,7 +306,13 @@ static void load(Task *task) {
 }
 
 static void ready(Entry *entry) {
-    static const ScopeHooks hooks = {.event = on_event, .idle = on_idle, .turn_done = on_turn_done, .changed = on_changed, .admit = admit,};
+    static const ScopeHooks hooks = {
+        .event = on_event,
+        .idle = on_idle,
+        .turn_done = on_turn_done,
+        .changed = on_changed,
+        .admit = admit,
+    };
     Pb__Progress *progress = &entry->progress;
 
     StoredPlan *plan = entry->plan = entry->plan ?: calloc(1, sizeof(*plan));

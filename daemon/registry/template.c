@@ -130,7 +130,8 @@ void template_drop(Template *template) {
     free(template);
 }
 
-int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope, Plan **ret) {
+int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope,
+                    Plan **ret) {
     Arena arena = {0};
     const Pb__Caller *spec;
     uint32_t bad_step;

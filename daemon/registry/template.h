@@ -58,7 +58,8 @@ static inline bool spec_has_trigger(const Pb__Job *spec) {
 static inline const char *spec_queue(const Pb__Job *spec) {
     if (*spec_policies(spec)->queue)
         return spec->exec->queue;
-    return spec->kind_case == PB__JOB__KIND_EXEC && !spec_has_trigger(spec) ? DEFAULT_QUEUE : NO_QUEUE;
+    return spec->kind_case == PB__JOB__KIND_EXEC && !spec_has_trigger(spec) ? DEFAULT_QUEUE
+                                                                            : NO_QUEUE;
 }
 
 /* The jobs that it waits for: first those that must end `ok`, and then the others. */

@@ -22,8 +22,8 @@ const Pb__Job *trigger_spec(const Pb__Job *spec, Arena *arena) {
     ProtobufCBinaryData frame = spec_policies(spec)->trigger;
     ProtobufCMessage *message;
 
-    int r = frame_peek(&(Buffer){.bytes = frame.data, .end = frame.len}, &pb__job__descriptor, arena,
-                       &message);
+    int r = frame_peek(&(Buffer){.bytes = frame.data, .end = frame.len}, &pb__job__descriptor,
+                       arena, &message);
     return r > 0 ? (Pb__Job *)message : NULL;
 }
 
@@ -71,7 +71,8 @@ static const Job *trigger_job(const Trigger *trigger) {
 
 uint64_t trigger_next_at(const Entry *entry) {
     const Job *job = trigger_job(entry->trigger);
-    return job && job_spec(job)->kind_case == PB__JOB__KIND_TIMER ? checkpoint_of(job).deadline_at : 0;
+    return job && job_spec(job)->kind_case == PB__JOB__KIND_TIMER ? checkpoint_of(job).deadline_at
+                                                                  : 0;
 }
 
 static void conclude(Entry *entry, Pb__State verdict, const char *reason) {
@@ -83,8 +84,9 @@ static void conclude(Entry *entry, Pb__State verdict, const char *reason) {
 }
 
 static bool was_missed(const Trigger *trigger, const Pb__Event *event) {
-    return trigger->due && (event->missed > 0 || trigger->due < trigger->entry->registry->opened_at ||
-                            trigger->due + LATENESS_ALLOWED < clock_read(CLOCK_REALTIME));
+    return trigger->due &&
+           (event->missed > 0 || trigger->due < trigger->entry->registry->opened_at ||
+            trigger->due + LATENESS_ALLOWED < clock_read(CLOCK_REALTIME));
 }
 
 static void on_event(void *owner, const Pb__Event *event, bool plain) {
@@ -106,7 +108,8 @@ static void on_event(void *owner, const Pb__Event *event, bool plain) {
         if (entry_keep(&entry->progress.firing, firing) < 0)
             scope_fail(trigger->scope, -ENOMEM);
         else
-            conclude(entry, skip ? PB__STATE__STATE_SKIPPED : 0, skip ? "its time was missed" : NULL);
+            conclude(entry, skip ? PB__STATE__STATE_SKIPPED : 0,
+                     skip ? "its time was missed" : NULL);
         return;
     }
 

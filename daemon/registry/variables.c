@@ -15,7 +15,8 @@ static void print_firing(FILE *out, const Entry *entry, Arena *arena) {
 
     if (entry->progress.schedule)
         fprintf(out, "PHASE_SCHEDULE=%" PRIu64 "%c", entry->progress.schedule, '\0');
-    if (!trigger || (trigger->kind_case != PB__JOB__KIND_WATCH && trigger->kind_case != PB__JOB__KIND_ON))
+    if (!trigger ||
+        (trigger->kind_case != PB__JOB__KIND_WATCH && trigger->kind_case != PB__JOB__KIND_ON))
         return;
 
     if (trigger->kind_case == PB__JOB__KIND_WATCH) {
@@ -53,7 +54,8 @@ int variables_fill(const Entry *entry, Pb__Start *start, Arena *arena) {
     const char *text = fclose(out) != 0 || failed ? NULL : arena_copy(arena, printed, size);
     free(printed);
 
-    start->variables = arena_alloc(arena, (3 + ARRAY_SIZE(of_triggers)) * sizeof(*start->variables));
+    start->variables =
+        arena_alloc(arena, (3 + ARRAY_SIZE(of_triggers)) * sizeof(*start->variables));
     if (!text || !start->variables)
         return -ENOMEM;
     for (const char *next = text; next < text + size; next += strlen(next) + 1)

@@ -63,9 +63,12 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_JOB_BY_ID] = WHOLE_JOBS " WHERE jobs.id = ?",
     [SQL_JOB_BY_NAME] = WHOLE_JOBS " WHERE name = ? AND name <> '' ORDER BY jobs.id DESC LIMIT 1",
     [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE (?4 OR schedule = 0) AND " LISTED,
-    [SQL_LIST_LIVE_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE ended_at = 0 AND (?4 OR schedule = 0) AND " LISTED,
-    [SQL_LIST_RUNS] = JOB_COLUMNS FROM_JOBS " WHERE schedule = ?4 AND schedule <> 0 AND (?5 = 0 OR jobs.id > ifnull("
-        "(SELECT id FROM jobs WHERE schedule = ?4 AND schedule <> 0 ORDER BY id DESC LIMIT 1 OFFSET ?5), 0)) AND " LISTED,
+    [SQL_LIST_LIVE_JOBS] =
+        JOB_COLUMNS FROM_JOBS " WHERE ended_at = 0 AND (?4 OR schedule = 0) AND " LISTED,
+    [SQL_LIST_RUNS] = JOB_COLUMNS FROM_JOBS
+    " WHERE schedule = ?4 AND schedule <> 0 AND (?5 = 0 OR jobs.id > ifnull("
+    "(SELECT id FROM jobs WHERE schedule = ?4 AND schedule <> 0 ORDER BY id DESC LIMIT 1 OFFSET "
+    "?5), 0)) AND " LISTED,
     [SQL_OLDEST_JOBS] =
         "SELECT id, ended_at FROM jobs WHERE ended_at > ? ORDER BY ended_at LIMIT 256",
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
