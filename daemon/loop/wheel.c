@@ -53,8 +53,8 @@ static void spread(Wheel *wheel, WheelSlot *slot) {
     List *scout = timers.prev;
     LIST_EACH(Timer, timer, &timers, task.link) {
         if (scout)
-            scout = scout == &timer->task.link || scout->prev == &timer->task.link ? NULL
-                                                                                   : scout->prev;
+            scout =
+                scout == &timer->task.link || scout->prev == &timer->task.link ? NULL : scout->prev;
         place(wheel, timer);
     }
 }
