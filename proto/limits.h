@@ -34,6 +34,14 @@
 #define LIMIT_CLIENT_OUTPUT (2 * LIMIT_FRAME) /* replies that one connection has not read */
 #define LIMIT_CLIENTS 16384U                  /* connections at once */
 
+#define LIMIT_MESSAGE MIB            /* the data of one message */
+#define LIMIT_RESULT (64 * KIB)      /* what its worker answers */
+#define LIMIT_REASON KIB             /* or says about a failure */
+#define LIMIT_LIVE_MESSAGES 5000000U /* that have not ended */
+#define LIMIT_LIVE_DATA (2048 * MIB) /* their data together */
+#define LIMIT_WINDOW 65536U          /* messages that one worker holds */
+#define LIMIT_SHORTEST_LEASE (10 * NS_PER_MS)
+
 #define LIMIT_ARGV (2 * MIB)            /* a command's arguments; the kernel's usual limit */
 #define LIMIT_STDIN (32 * MIB)          /* stored as a command's standard input */
 #define LIMIT_EACH 1000000U             /* commands added in one call */

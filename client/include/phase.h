@@ -88,6 +88,13 @@ typedef enum phase_change {
     PHASE_REMOVED,
 } phase_change;
 
+/* One delivery of a message. Copy it to settle the message after its callback has returned. */
+typedef struct phase_delivery {
+    uint64_t job;           /* the message's id, as phasectl knows it */
+    uint32_t attempt;       /* from 1 */
+    uint64_t worker, lease; /* they name this delivery to the daemon */
+} phase_delivery;
+
 /* It and all that it points to last until the callback returns. Fields are added at the end. */
 typedef struct phase_event {
     phase_id id;
@@ -115,8 +122,9 @@ typedef struct phase_event {
     int exit_code;      /* with `job`: as a shell gives it, or -1 if there is none */
     const char *errors; /* exec: its standard error, as `data` has its standard output */
     size_t errors_size;
-    bool cut;          /* exec: one of those has only its first MiB; the log has more */
-    phase_state state; /* await: how it ended */
+    bool cut;                /* exec: one of those has only its first MiB; the log has more */
+    phase_state state;       /* await: how it ended */
+    phase_delivery delivery; /* work: the message, whose bytes are in `data` and `size` */
 } phase_event;
 
 typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
@@ -270,6 +278,55 @@ int phase_set_attempt_timeout(phase_t *phase, phase_id job, int64_t timeout);
 int phase_set_after(phase_t *phase, phase_id job, const char *stored, bool whatever_its_result);
 int phase_set_stdin(phase_t *phase, phase_id job, const void *data, size_t size);
 int phase_set_output(phase_t *phase, phase_id job, const char *path);
+
+/* ---- Messages: docs/library.md ---- */
+
+/*
+ * Copies `data` and stores it as a message. It fires, with `job`, when that is on disk, and
+ * phase_await() then gives the worker's result in `data`. It takes phase_set_name() without
+ * `replace`, phase_set_priority(), phase_set_retries() and phase_set_attempt_timeout().
+ */
+phase_id phase_put(phase_t *phase, const char *queue, const void *data, size_t size,
+                   phase_callback *then, void *context);
+int phase_set_delay(phase_t *phase, phase_id put, int64_t delay);
+
+/*
+ * A worker: `each` runs for each message that it takes, and must see to it that the message is
+ * settled, then or later. Leases are renewed while the loop turns. When the daemon restarts, the
+ * handle's other jobs fail, but its workers and what they have settled carry on.
+ * phase_cancel() gives back all that the worker holds, and uses no attempt.
+ */
+phase_id phase_work(phase_t *phase, const char *queue, phase_callback *each, void *context);
+
+/* For a worker that was just started. They return as phase_set_timeout() does. */
+int phase_set_window(phase_t *phase, phase_id worker, uint32_t messages); /* held at once: 1 */
+int phase_set_lease(phase_t *phase, phase_id worker, int64_t lease);      /* 30 s */
+int phase_set_drain(phase_t *phase, phase_id worker); /* end when the queue has nothing left */
+
+/* Runs when a message is taken from the worker. Of `delivery`, only `worker` and `lease` are set.
+ */
+void phase_on_revoked(phase_t *phase, phase_id worker, phase_callback *callback);
+
+/*
+ * The worker takes no more, gives back the messages whose callback has not run, and ends when the
+ * others are settled. Only its `finally` runs for that end, as for that of a drain.
+ */
+void phase_finish(phase_t *phase, phase_id worker);
+
+/* From a long callback: the worker's leases last at least this long from now. 0 or -errno. */
+int phase_extend(phase_t *phase, phase_id worker, int64_t duration);
+
+/*
+ * Each settles a message, and fires when that is on disk. It fails with ESTALE if the lease was
+ * lost. phase_fail() uses an attempt, and phase_give_back() does not. `result` and `reason` are
+ * copied and may be NULL. These jobs cannot be cancelled.
+ */
+phase_id phase_complete(phase_t *phase, phase_delivery delivery, const void *result, size_t size,
+                        phase_callback *then, void *context);
+phase_id phase_fail(phase_t *phase, phase_delivery delivery, int exit_code, const char *reason,
+                    phase_callback *then, void *context);
+phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback *then,
+                         void *context);
 
 /* ---- Any job that has not ended ---- */
 
