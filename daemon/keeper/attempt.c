@@ -3,16 +3,11 @@
 #include <sys/wait.h>
 
 #include "keeper/census.h"
+#include "keeper/keeper.h"
 #include "keeper/spawn.h"
 
 /* A command that ends sooner costs the daemon one message. */
 #define ANNOUNCE_AFTER (20 * NS_PER_MS)
-
-enum {
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNALLED = 128
-};
 
 typedef struct Attempt {
     Attempts *attempts;

@@ -12,5 +12,12 @@ enum {
     KEEPER_LISTENER_FD = 3 /* it inherits its listening socket */
 };
 
+/* Exit codes in its results, as a shell gives them. */
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128
+};
+
 /* Returns the exit status. */
 int keeper_main(const char *state_folder);

@@ -1,4 +1,5 @@
 
+#include "keeper/keeper.h"
 #include "kinds/excerpt.h"
 #include "kinds/kinds.h"
 #include "registry/add.h"
@@ -117,7 +118,8 @@ static void explain_failure(const Entry *entry, Fault *fault) {
     const char *signal = progress->signal ? sigabbrev_np((int)progress->signal) : NULL;
 
     if (*progress->reason)
-        fault_set(fault, progress->exit_code == 127 ? ENOENT : EIO, "%s", progress->reason);
+        fault_set(fault, progress->exit_code == EXIT_NOT_FOUND ? ENOENT : EIO, "%s",
+                  progress->reason);
     else if (signal)
         fault_set(fault, ECHILD, "the command was killed by SIG%s", signal);
     else

@@ -1,15 +1,12 @@
 #include "registry/command.h"
 
+#include "keeper/keeper.h"
 #include "registry/registry.h"
 #include "registry/variables.h"
 
 #define PLACEHOLDER "{}"
 #define PLACEHOLDER_SIZE (sizeof(PLACEHOLDER) - 1)
 #define DEFAULT_BACKOFF NS_PER_S
-
-enum {
-    EXIT_CANNOT_RUN = 126
-};
 
 /* ---- Arguments ---- */
 
