@@ -162,6 +162,11 @@ static void make_folder(LogName name) {
     mkdir(path, S_IRWXU);
 }
 
+void log_writer_outlast(LogWriter *writer) {
+    make_folder(writer->name);
+    writer->outlasts = true;
+}
+
 static void drop_segment(LogWriter *writer, uint32_t segment) {
     char path[PATH_MAX];
     struct stat status;
@@ -175,7 +180,7 @@ static bool begin_segment(LogWriter *writer) {
     uint32_t segment = writer->segment + (writer->fd >= 0);
     char path[PATH_MAX];
 
-    if (segment == 0)
+    if (segment == 0 && !writer->outlasts)
         make_folder(writer->name);
     else if (segment > TAIL_SEGMENTS)
         drop_segment(writer, segment - TAIL_SEGMENTS);

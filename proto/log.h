@@ -70,11 +70,15 @@ typedef struct LogWriter {
     uint64_t size; /* of all segments, on disk */
     bool cut;      /* some output is missing */
     bool owes_gap;
+    bool outlasts; /* its attempt, whose job may be removed at any time */
 } LogWriter;
 
 /* Beyond `limit` bytes of output, which is a multiple of 8, the start and the end are kept. */
 void log_writer_init(LogWriter *writer, LogName name, size_t limit);
 void log_writer_close(LogWriter *writer);
+
+/* Makes the folder now and never again, so that late output cannot bring a removed log back. */
+void log_writer_outlast(LogWriter *writer);
 
 /* What cannot be written leaves a gap. */
 void log_write(LogWriter *writer, LogChunk chunk);

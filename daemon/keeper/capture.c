@@ -35,7 +35,7 @@ static bool pump(Pipe *pipe) {
         capture->slot->log_size = capture->log.size;
         capture->slot->log_cut = capture->log.cut;
     }
-    return size == sizeof(bytes);
+    return true;
 }
 
 static void free_if_done(Capture *capture) {
@@ -102,6 +102,8 @@ static void drain(Pipe *pipe) {
 void capture_release(Capture *capture) {
     drain(&capture->out);
     drain(&capture->err);
+    if (capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0)
+        log_writer_outlast(&capture->log);
     capture->slot = NULL;
     free_if_done(capture);
 }

@@ -148,9 +148,8 @@ static void write_entry(Commits *commits, Entry *entry) {
     expiry_recount(entry);
     if (entry->removed) {
         STORE_ADD(request, SQL_DELETE_JOB, id);
-        if (progress->log_size > 0 || progress->state != PB__STATE__STATE_OK ||
-            progress->attempts > 1) /* a lost attempt leaves a log of unknown size */
-            buffer_append(&commits->dead_logs, &entry->id, sizeof(entry->id));
+        /* Whatever `log_size` says: it misses a lost attempt, and a background process. */
+        buffer_append(&commits->dead_logs, &entry->id, sizeof(entry->id));
         return;
     }
 

@@ -109,6 +109,19 @@ class Expiry(StoredTest):
         until(lambda: not self.records() and not self.holds("kept-"))
         self.assertIn("expired", self.refused("wait", parent))
 
+    def test_output_from_the_background_goes_with_its_job(self):
+        self.start()
+        gates = self.gate("a"), self.gate("b")
+        early, late = (self.finish("-c", f"({gate.script}; echo late; echo >>written) &")
+                       for gate in gates)
+        gates[0].open()
+        until(lambda: self.log(early) == "late\n")
+        self.phasectl("remove", early, late)
+        gates[1].open()
+        until(lambda: len(lines("written")) == 2)
+        self.finish("--", "true")  # the keeper has had its turn
+        self.assertEqual(list((self.state / "logs").iterdir()), [])
+
     def test_by_size_oldest_first(self):
         self.start(PHASE_KEEP_MIB="1")
         ids = [self.finish("--", "head", "-c", "400K", "/dev/zero") for _ in range(5)]
