@@ -106,6 +106,7 @@ static int connect_and_prepare(Database *database, Fault *fault) {
     int format = identify(database, fault);
     if (format < 0)
         return format;
+    database->blank = format == 0;
 
     allow_checkpoint(database, true);
     int r = execute(database,

@@ -41,6 +41,7 @@ typedef struct Database {
     struct sqlite3 *connection; /* NULL until it is open */
     struct sqlite3_stmt *statements[SQL_COUNT];
     bool damaged; /* and so not to be written again */
+    bool blank;   /* it had no tables when it was last opened */
 } Database;
 
 /* Makes the file if need be. One that is damaged, or of a newer format, is left as it is. */

@@ -124,7 +124,10 @@ int store_open(Store *store, Loop *loop, const char *state_folder, Fault *fault)
         return fault_system(fault, -r, "cannot start the store's thread");
     if (snprintf(database->path, PATH_MAX, "%s/" FILE_NAME, state_folder) >= PATH_MAX)
         return fault_system(fault, ENAMETOOLONG, "cannot use %s", state_folder);
-    return access(database->path, F_OK) < 0 && errno == ENOENT ? 0 : database_open(database, fault);
+    if (access(database->path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    r = database_open(database, fault);
+    return database->blank ? 0 : r; /* with nothing to load, it can be made on first use */
 }
 
 void store_finish(Store *store) {

@@ -198,11 +198,12 @@ class BadStore(StoredDaemonTest):
 
 
 class Shortage(StoredTest):
-    def start_on_small_disk(self):
+    def start_on_small_disk(self, prepare=":"):
         """Only the daemon sees the disk, so the test goes there through the daemon's /proc."""
         self.state.mkdir(0o700)
         mount = ["unshare", "-rm", "sh", "-c",
-                 'mount -t tmpfs -o size=4m,mode=700 none "$0" && exec "$@"', self.state]
+                 f'mount -t tmpfs -o size=4m,mode=700 none "$0" || exit; {prepare}; exec "$@"',
+                 self.state]
         if subprocess.run([*mount, "true"], capture_output=True, check=False).returncode != 0:
             self.skipTest("no private mount namespace is to be had")
         os.environ["PHASE_SOCKET"] = str(self.work.parent / "socket")
@@ -241,6 +242,31 @@ class Shortage(StoredTest):
         self.assertIn("No space", self.refused("add", "--", "true"))
         self.filler.unlink()
         self.assertEqual([self.finish("--", "true")], list(self.records()))
+
+    def start_on_full_disk(self):
+        """With the files that the last daemon has left."""
+        saved = self.state.rename(self.work / "saved")
+        self.start_on_small_disk(f'cp {saved}/store.db* "$0"; cat /dev/zero >"$0/filler" 2>&-')
+        self.assert_serves()
+        self.assertIn("No space", self.refused("add", "--", "true"))
+
+    def test_start_on_a_full_disk(self):
+        self.daemon = self.start_daemon()
+        self.phasectl("queue", "q", "--pause")
+        added = self.add("--queue", "q", "--", "true")
+        stop(self.daemon)
+        self.start_on_full_disk()
+        self.assertEqual(self.states(), ["queued"])
+        self.filler.unlink()
+        self.phasectl("queue", "q", "--resume")
+        self.wait(added)
+
+    def test_start_on_a_full_disk_where_the_store_could_not_be_made(self):
+        self.state.mkdir(0o700)
+        (self.state / "store.db").touch(0o600)
+        self.start_on_full_disk()
+        self.filler.unlink()
+        self.finish("--", "true")
 
     def test_stored_jobs_go_on_when_clients_take_every_descriptor(self):
         self.start_daemon(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
