@@ -5,6 +5,7 @@ import resource
 import signal
 import sqlite3
 import subprocess
+import unittest
 from contextlib import closing
 from pathlib import Path
 
@@ -83,6 +84,20 @@ class Restarts(StoredDaemonTest):
         self.finish("--", "echo", "private", umask=0)
         paths = [self.state, *self.state.rglob("*")]
         self.assertEqual([path for path in paths if path.stat().st_mode & 0o077], [])
+
+    @unittest.skipUnless(os.geteuid() == 0, "changing the uid needs root")
+    def test_another_user_reads_none_of_them(self):
+        def can_read(path):
+            return subprocess.call(["test", "-r", path.relative_to(self.state)], cwd=self.state,
+                                   user=65534, group=65534, extra_groups=[]) == 0
+
+        self.finish("--", "echo", "private", umask=0)
+        self.assertFalse(can_read(self.state))
+        self.state.chmod(0o755)
+        self.assertTrue(can_read(self.state))
+        paths = list(self.state.rglob("*"))
+        self.assertIn(self.state / "logs/1/1.0", paths)
+        self.assertEqual(list(filter(can_read, paths)), [])
 
 
 class Expiry(StoredTest):
