@@ -48,7 +48,7 @@ static int remove_queue(Registry *registry, const char *name, Fault *fault) {
 
     if (!queue)
         return fault_set(fault, ENOENT, "there is no queue named \"%s\"", name);
-    if (!queue_is_empty(queue))
+    if (!queue_is_empty(queue) || queue->schedules > 0)
         return fault_set(fault, EBUSY, "the queue \"%s\" has jobs that have not ended", name);
     queue_remove(queue);
     return OPERATION_WRITES;

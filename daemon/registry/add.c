@@ -113,8 +113,6 @@ static int add_all(Template *template, const Pb__Exec *exec, bool attached, cons
     int r = check_room(registry, template, added.count, fault);
     if (r != 0)
         return r;
-    if (!queue_get(registry, spec_queue(template->spec))) /* a schedule's exists before its runs */
-        return out_of_memory(fault);
     start.added_at = clock_read(CLOCK_REALTIME);
     start.attached = attached;
     start.replaces = replaced ? replaced->id : 0;

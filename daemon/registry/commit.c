@@ -171,12 +171,13 @@ static void write_entry(Commits *commits, Entry *entry) {
     }
 }
 
+/* After a failure, a removed queue may come later than a new one, whose row must stay. */
 static void write_queue(StoreRequest *request, JobQueue *queue) {
-    if (queue->removed)
-        STORE_ADD(request, SQL_DELETE_QUEUE, value_of_text(queue->name));
-    else
+    if (!queue->removed)
         STORE_ADD(request, SQL_PUT_QUEUE, value_of_text(queue->name),
                   store_pack(request, &queue->settings.base));
+    else if (!queue_find(queue->registry, queue->name))
+        STORE_ADD(request, SQL_DELETE_QUEUE, value_of_text(queue->name));
 }
 
 /* Before their rows go, so that no log is ever orphaned, and so that a full disk gains room. */

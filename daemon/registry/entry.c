@@ -154,16 +154,17 @@ void entry_wait(Entry *entry) {
 }
 
 int entry_activate(Entry *entry) {
-    const char *name =
-        entry_type(entry) == &schedule_type ? NO_QUEUE : spec_queue(entry_spec(entry));
-    JobQueue *queue = entry->queue ?: queue_get(entry->registry, name);
-    if (!queue || entry_claim_name(entry) < 0 || add_edges(entry) < 0)
+    bool is_schedule = entry_type(entry) == &schedule_type;
+    JobQueue *named = queue_get(entry->registry, spec_queue(entry_spec(entry)));
+    JobQueue *queue = is_schedule ? queue_get(entry->registry, NO_QUEUE) : named;
+    if (!named || !queue || entry_claim_name(entry) < 0 || add_edges(entry) < 0)
         return -ENOMEM;
 
     if (!entry->queue) {
         entry->queue = queue;
         queue->counts[MIN(entry->progress.state, PB__STATE__STATE_OK)]++;
     }
+    named->schedules += is_schedule;
     entry_hold(entry);
     entry->registry->live_count++;
     run_join(entry);
@@ -207,6 +208,8 @@ void entry_end(Entry *entry, Pb__State state) {
     drop_edges(entry);
     trigger_stop(entry);
     run_leave(entry);
+    if (entry_type(entry) == &schedule_type)
+        queue_find(registry, spec_queue(entry_spec(entry)))->schedules--;
     registry->live_count--;
     entry_drop(entry);
 }

@@ -18,7 +18,8 @@ struct JobQueue {
     List running;                             /* by slot */
     uint64_t counts[PB__STATE__STATE_OK + 1]; /* the last: ended, but not yet on disk */
     uint64_t ended;
-    List waiters; /* tasks that run once it has no entry */
+    List waiters;     /* tasks that run once it has no entry */
+    size_t schedules; /* live ones, whose runs will come here */
 
     size_t lead; /* how many to mark ahead */
     Timer next_start, stalled;

@@ -193,6 +193,14 @@ class Schedules(TriggerTest):
         self.wait("--queue", "q")
         self.assertEqual([run["attempt"] for run in self.runs(schedule)], [2])
 
+    def test_the_queue_of_its_runs_cannot_be_removed(self):
+        schedule = self.add("--on", "e", "--queue", "q", "true")
+        self.assertIn("not ended", self.refused("queue", "q", "--remove"))
+        self.restart()
+        self.assertIn("not ended", self.refused("queue", "q", "--remove"))
+        self.phasectl("cancel", schedule)
+        self.phasectl("queue", "q", "--remove")
+
     def test_the_same_schedule_under_its_name_is_added_once(self):
         command = ("--name", "nightly", "--every", "1d", "true")
         self.assertEqual(self.add(*command), self.add(*command))
