@@ -22,7 +22,7 @@ typedef struct Verb {
 
 typedef struct Match {
     uint64_t id;
-    bool spared;
+    bool spared, has_runs;
     char text[23];
 } Match;
 
@@ -36,7 +36,7 @@ static size_t match_count(const Buffer *matches) {
 }
 
 static void add_match(Buffer *matches, const Pb__Record *record) {
-    Match match = {.id = record->id};
+    Match match = {.id = record->id, .has_runs = record->runs > 0};
     snprintf(match.text, sizeof(match.text), "%" PRIu64, record->id);
     must(buffer_reserve(matches, sizeof(match)));
     buffer_append(matches, &match, sizeof(match));
@@ -61,39 +61,84 @@ static void visit_listing(Connection *connection, Buffer *matches,
     } while (!page->last);
 }
 
-static void act(Connection *connection, const Verb *verb, char **jobs, size_t count) {
+static void request(Connection *connection, Pb__Action action, char **jobs, size_t count) {
     Pb__Manage manage = PB__MANAGE__INIT;
-    manage.action = verb->action;
+    manage.action = action;
     manage.jobs = jobs;
     manage.n_jobs = count;
     session_submit(connection, JOB(MANAGE, manage, &manage));
+}
+
+/* Returns how many it acted on. */
+static size_t act_on_unspared(Connection *connection, Pb__Action action, Buffer *matches) {
+    size_t found = match_count(matches), count = 0;
+
+    if (found > 0 && action == PB__ACTION__ACTION_REMOVE) {
+        records_request(connection, NULL, STATES_LIVE, false);
+        visit_listing(connection, matches, spare_parents);
+    }
+
+    char **jobs = must(calloc(found + 1, sizeof(*jobs)));
+    Match *match = buffer_data(matches);
+    for (size_t i = 0; i < found; i++)
+        if (!match[i].spared)
+            jobs[count++] = match[i].text;
+    if (count > 0) {
+        request(connection, action, jobs, count);
+        session_answer(connection);
+    }
+    free(jobs);
+    return count;
+}
+
+static void add_ended_match(Buffer *matches, const Pb__Record *record) {
+    if (STATES_ENDED & 1U << record->state)
+        add_match(matches, record);
+}
+
+/* A listing shows runs through their schedule, so they go when that has gone. */
+static void remove_runs(Connection *connection, const Buffer *removed) {
+    const Match *match = buffer_data(removed);
+    Buffer runs = {0};
+
+    for (size_t i = 0; i < match_count(removed); i++) {
+        if (match[i].has_runs && !match[i].spared) {
+            runs_request(connection, match[i].id, 0, 0);
+            visit_listing(connection, &runs, add_ended_match);
+        }
+    }
+    if (match_count(&runs) > 0)
+        qsort(buffer_data(&runs), match_count(&runs), sizeof(Match), by_id);
+    act_on_unspared(connection, PB__ACTION__ACTION_REMOVE, &runs);
+    buffer_free(&runs);
+}
+
+static void act_on_named(Connection *connection, const Verb *verb, char **jobs, size_t count) {
+    Buffer removed = {0};
+
+    if (verb->action == PB__ACTION__ACTION_REMOVE) {
+        request(connection, PB__ACTION__ACTION_SHOW, jobs, count);
+        visit_listing(connection, &removed, add_match);
+    }
+    request(connection, verb->action, jobs, count);
     session_answer(connection);
+    remove_runs(connection, &removed);
+    buffer_free(&removed);
 }
 
 static void act_on_matches(Connection *connection, const Verb *verb, const char *queue,
                            unsigned states) {
     Buffer matches = {0};
-    size_t count = 0;
 
     records_request(connection, queue, states, verb->action == PB__ACTION__ACTION_REMOVE);
     visit_listing(connection, &matches, add_match);
     size_t found = match_count(&matches);
-    if (found > 0 && verb->action == PB__ACTION__ACTION_REMOVE) {
-        records_request(connection, NULL, STATES_LIVE, false);
-        visit_listing(connection, &matches, spare_parents);
-    }
-
-    char **jobs = must(calloc(found + 1, sizeof(*jobs)));
-    Match *match = buffer_data(&matches);
-    for (size_t i = 0; i < found; i++)
-        if (!match[i].spared)
-            jobs[count++] = match[i].text;
-    if (count > 0)
-        act(connection, verb, jobs, count);
+    size_t count = act_on_unspared(connection, verb->action, &matches);
+    if (verb->action == PB__ACTION__ACTION_REMOVE)
+        remove_runs(connection, &matches);
     complain("%s %zu %s", verb->past, count, count == 1 ? "job" : "jobs");
     if (count < found)
         complain("kept %zu, on which jobs that have not ended depend", found - count);
-    free(jobs);
     buffer_free(&matches);
 }
 
@@ -124,7 +169,7 @@ static int run_verb(Arguments *arguments, const Verb *verb) {
     if (states)
         act_on_matches(&connection, verb, queue, states);
     else
-        act(&connection, verb, jobs, count);
+        act_on_named(&connection, verb, jobs, count);
     connection_close(&connection);
     return EXIT_SUCCESS;
 }

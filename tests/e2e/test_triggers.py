@@ -201,6 +201,18 @@ class Schedules(TriggerTest):
         self.phasectl("cancel", schedule)
         self.phasectl("queue", "q", "--remove")
 
+    def test_remove_takes_the_runs_that_nothing_depends_on(self):
+        for how in (["s"], ["--state", "cancelled"]):
+            schedule = self.add("--name", "s", "--on", "e", "--overlap", "queue", "echo")
+            for _ in range(3):
+                self.phasectl("emit", "e")
+            self.await_runs(schedule, "ok", "ok", "ok")
+            needed = self.runs(schedule)[1]["id"]
+            self.add("--after", needed, "--in", "1h", "true")
+            self.phasectl("cancel", schedule)
+            self.phasectl("remove", *how)
+            self.assertEqual([run["id"] for run in self.runs(schedule)], [needed])
+
     def test_the_same_schedule_under_its_name_is_added_once(self):
         command = ("--name", "nightly", "--every", "1d", "true")
         self.assertEqual(self.add(*command), self.add(*command))
