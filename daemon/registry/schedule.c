@@ -1,7 +1,10 @@
 #include "registry/schedule.h"
 
+#include <poll.h>
+
 #include "registry/add.h"
 #include "registry/registry.h"
+#include "registry/trigger.h"
 
 static Pb__Overlap overlap_of(const Entry *entry) {
     return entry_spec(entry)->exec->overlap;
@@ -113,6 +116,31 @@ static void pay_debt(Entry *schedule) {
     entry_keep(&progress->firing, bytes_of(NULL, 0));
 }
 
+static bool has_lost_its_reader(const Entry *schedule) {
+    const Parcel *streams = schedule->streams;
+
+    for (size_t i = schedule->stream_mask & 1U << STDIN_FILENO; i < streams->count; i++)
+        if (poll(&(struct pollfd){.fd = streams->fds[i]}, 1, 0) > 0)
+            return true;
+    return false;
+}
+
+/* In the foreground these would fail without a word, and for ever. */
+static bool is_hopeless(const Entry *schedule, const Entry *run) {
+    if (!schedule->progress.attached || run->progress.state != PB__STATE__STATE_FAILED)
+        return false;
+    bool first_could_not_start = schedule->progress.runs == 1 && *run->progress.reason;
+    return first_could_not_start || (schedule->streams && has_lost_its_reader(schedule));
+}
+
+static void give_up(Entry *schedule, const char *reason) {
+    schedule->progress.triggered = true;
+    schedule->progress.pending = false;
+    schedule->progress.verdict = PB__STATE__STATE_FAILED;
+    entry_explain(schedule, reason);
+    trigger_stop(schedule);
+}
+
 void run_leave(Entry *run) {
     Entry *schedule = run->schedule;
     if (!schedule)
@@ -122,6 +150,8 @@ void run_leave(Entry *run) {
     list_remove(&run->runs);
     if (run->progress.attempts > 0)
         take_result(&schedule->progress, &run->progress);
+    if (is_hopeless(schedule, run))
+        give_up(schedule, run->progress.reason);
     if (--schedule->run_count == 0)
         pay_debt(schedule);
     entry_save(schedule, SAVE_SOON);

@@ -230,6 +230,17 @@ class Schedules(TriggerTest):
         self.phasectl("cancel", schedule)
         self.assertEqual(follower.wait(), 0)
 
+    def test_run_ends_if_its_command_cannot_start(self):
+        result = self.phasectl("run", "--on", "e", "--now", "missing", status=127)
+        self.assertIn("cannot run missing", result.stderr)
+
+    def test_run_outlasts_failures_but_not_its_reader(self):
+        client = self.spawn(BUILD / "phasectl", "run", "--every", "5ms", "-c", "echo beat; false")
+        self.assertEqual([client.stdout.readline() for _ in range(3)], ["beat\n"] * 3)
+        client.stdout.close()
+        self.assertIn(client.wait(), (1, 128 + signal.SIGPIPE))
+        self.assertEqual(self.states(), ["failed"])
+
     def test_run_repeats_in_the_foreground_until_interrupted(self):
         client = self.spawn(BUILD / "phasectl", "run", "--every", "5ms", "echo", "beat")
         self.assertEqual([client.stdout.readline() for _ in range(3)], ["beat\n"] * 3)
