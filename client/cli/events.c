@@ -64,7 +64,9 @@ static void draw_position(EventPrinter *printer, const Pb__Event *event) {
     text_colour(COLOUR_PLAIN);
     if (event->client)
         printf("%6" PRIu64 "  ", event->client);
-    if (new_iteration)
+    if (event->state) /* of a stored job, which has no client and no iterations */
+        printf("%6s  %9s   ", "-", "-");
+    else if (new_iteration)
         printf("%9" PRIu64 " ┌ ", event->iteration);
     else
         printf("%9s %s ", "", new_phase ? "├" : "│");
@@ -113,7 +115,7 @@ static void draw_result(const EventPrinter *printer, const Pb__Event *event) {
 
 static void draw(EventPrinter *printer, const Pb__Event *event, uint64_t id) {
     if (printer->seq == 1)
-        draw_heading(printer, event->client != 0);
+        draw_heading(printer, event->client || event->state);
     draw_position(printer, event);
     draw_name(printer, event->name, id);
     printf("  %-9s  ", event->kind);

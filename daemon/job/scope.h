@@ -23,7 +23,8 @@ typedef struct ScopeHooks {
     bool (*admit)(void *owner, struct Batch *batch); /* if not, it calls batch_start() later */
 } ScopeHooks;
 
-/* Sees each event of every scope, while it is among the runtime's `observers`. */
+/* While among the runtime's `observers`, it sees the events of scopes, and with NULL, stored jobs.
+ */
 typedef struct Observer {
     List link;
     void (*saw)(struct Observer *observer, const Scope *scope, const Pb__Event *event);

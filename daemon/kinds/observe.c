@@ -21,7 +21,7 @@ static ObserveJob *observe_job(Job *job) {
 static void notify(ObserveJob *observe, const Scope *scope, const Pb__Event *event) {
     Pb__Event seen = PB__EVENT__INIT;
 
-    seen.client = scope->number;
+    seen.client = scope ? scope->number : 0;
     seen.iteration = event->iteration;
     seen.phase = event->phase;
     seen.ids = event->ids;
@@ -31,6 +31,12 @@ static void notify(ObserveJob *observe, const Scope *scope, const Pb__Event *eve
     seen.status = event->status;
     seen.last = event->last;
     seen.error = event->error;
+    if (!scope) {
+        seen.job = event->job;
+        seen.state = event->state;
+        seen.has_exit_code_case = event->has_exit_code_case;
+        seen.exit_code = event->exit_code;
+    }
     seen.elapsed_ns = clock_now() - observe->started;
 
     uint8_t *room = buffer_reserve(&observe->packed, pb__event__get_packed_size(&seen));

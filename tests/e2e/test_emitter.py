@@ -1,6 +1,7 @@
 """on and emit, and following all events."""
 
 import json
+import os
 from pathlib import Path
 
 from harness import BUILD, DaemonTest, cancel, job, outline, pb
@@ -14,10 +15,10 @@ class Emitter(DaemonTest):
         client.expect("event")
         return client
 
-    def observe(self, *options):
+    def observe(self, *options, followers=1):
         follower = self.spawn(BUILD / "phasectl", "events", *options)
         client = self.connect()
-        while client.status().jobs == 0:
+        while client.status().jobs < followers:
             self.assertIsNone(follower.poll())
         return follower
 
@@ -99,6 +100,20 @@ class Emitter(DaemonTest):
             seen["seq"] -= 1
             self.assertEqual(seen, {key: value for key, value in expected.items()
                                     if key not in ("data", "reached")})
+
+    def test_events_shows_stored_jobs_start_and_end_without_their_environment(self):
+        follower, drawer = self.observe("--json"), self.observe(followers=2)
+        self.phasectl("add", "--name", "n", "-c", "echo $TOKEN; exit 3",
+                      env=os.environ | {"TOKEN": "secret"})
+        seen = []
+        while len(seen) < 2:
+            line = follower.stdout.readline()
+            self.assertNotIn("secret", line)
+            if "state" in (event := json.loads(line)):
+                seen.append([*map(event.get, ("job", "name", "state", "exit_code", "last"))])
+        self.assertEqual(seen, [[1, "n", "running", None, False], [1, "n", "failed", 3, True]])
+        self.assertRegex(next(line for line in drawer.stdout if "failed" in line),
+                         r"s +- +- .* n +exec +error job=1 exit_code=3 state=failed$")
 
     def test_events_draws_a_column_of_clients(self):
         follower = self.observe()
