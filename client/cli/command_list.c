@@ -82,6 +82,8 @@ static void print_row(Table *table, const Pb__Record *record) {
     Row row;
 
     if (record->next_at) {
+        if (strncmp(remark, "in ", strlen("in ")) == 0) /* the delay as it was at the add */
+            remark = "";
         uint64_t now = clock_read(CLOCK_REALTIME), left = MAX(record->next_at, now + 1) - now;
         fault_set(&timed, 0, "in %s%s%s", duration_format(roundup(left, NS_PER_S)).text,
                   *remark ? ": " : "", remark);

@@ -10,6 +10,7 @@ static void choose(Trigger *trigger, const Arguments *arguments, const char *opt
     if (trigger->option)
         arguments_refuse(arguments, "%s after %s: there can be only one trigger", option,
                          trigger->option);
+    arguments_text(arguments, option);
     const Field *field = protobuf_c_message_descriptor_get_field(&pb__job__descriptor, kind);
     protobuf_c_message_init(field->descriptor, &trigger->timer); /* a union */
     pb__job__init(&trigger->job);

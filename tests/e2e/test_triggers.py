@@ -37,6 +37,7 @@ class Once(TriggerTest):
         added = self.add("--in", "1h", "true")
         before = self.show(added)
         self.assertEqual((before["state"], before["reason"]), ("waiting", "in 1h"))
+        self.assertRegex(self.phasectl("list").stdout, r"# in \w+\n")
         self.restart()
         self.assertEqual(self.show(added)["next_at"][:19], before["next_at"][:19])
 
@@ -81,6 +82,7 @@ class Once(TriggerTest):
             ("one of", "--every", "1", "--overlap", "never"), ("at least", "--every", "0"),
             ("--missed needs", "--on", "e", "--missed", "skip"), ("port", "--port", "host:99999"),
             ("descriptors", "--watch", "/dev/stdin"),
+            *((f"{option} is empty", option, "") for option in ("--watch", "--on", "--port")),
         ):
             self.assertIn(cause, self.refused("add", *arguments, "--", "true"))
         self.assertEqual(self.records(), {})
