@@ -2,7 +2,6 @@
 
 #include <sys/wait.h>
 
-#include "keeper/census.h"
 #include "keeper/keeper.h"
 #include "keeper/spawn.h"
 

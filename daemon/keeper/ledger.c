@@ -19,11 +19,6 @@
 _Static_assert(sizeof(LedgerSlot) == LEDGER_SLOT_SIZE && sizeof(LedgerHeader) == LEDGER_SLOT_SIZE,
                "no slot may straddle two sectors");
 
-int boot_id_read(BootId *ret) {
-    AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    return fd < 0 || read(fd, ret->text, sizeof(ret->text)) < 0 ? -errno : 0;
-}
-
 static size_t file_size(const Ledger *ledger) {
     return (1 + ledger->count) * LEDGER_SLOT_SIZE;
 }

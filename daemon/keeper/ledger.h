@@ -8,16 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "loop/process.h"
+
 #define LEDGER_FILE "ledger" /* in the state folder */
 
 enum {
-    LEDGER_SLOT_SIZE = 128,
-    BOOT_ID_SIZE = 36
+    LEDGER_SLOT_SIZE = 128
 };
-
-typedef struct BootId {
-    char text[BOOT_ID_SIZE];
-} BootId;
 
 /* Most fields are those of a Run. The two atomic ones are written after those that they vouch for.
  */
@@ -47,8 +44,6 @@ typedef struct Ledger {
     size_t first_free; /* none before it is */
     bool in_use;       /* and the disk knows */
 } Ledger;
-
-int boot_id_read(BootId *ret);
 
 /*
  * Waits until no other keeper has it. A slot that has no ending then is of a process that was made

@@ -9,7 +9,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "keeper/census.h"
 #include "proto/frame.h"
 
 enum {

@@ -53,16 +53,24 @@ static void check(WatchJob *watch, int result) {
     job_fail(&watch->job, &fault);
 }
 
-/* Takes the files as they are now. */
-static int look(WatchJob *watch) {
+/* Takes the files as they are now. What differs from a checkpoint has been missed. */
+static int look(WatchJob *watch, const Pb__Checkpoint *before) {
+    const Route *route = &watch->route;
+
     int r = route_follow(&watch->route);
-    watch->changes.exists = watch->route.mode != 0;
-    return r < 0 ? r : tree_start(&watch->tree, false);
+    if (r < 0)
+        return r;
+    watch->changes.exists = route->mode != 0;
+    bool differs = before && (before->unreported || before->inode != route->inode ||
+                              before->reported_at <= route->changed_at);
+    if (differs)
+        changes_add_missed(&watch->changes);
+    return tree_start(&watch->tree, false, before && !differs ? before->reported_at : NEVER);
 }
 
 static void recover(WatchJob *watch) {
     changes_add_missed(&watch->changes);
-    check(watch, look(watch));
+    check(watch, look(watch, NULL));
 }
 
 static void on_overflow(Subscription *overflow, uint32_t mask, const char *name) {
@@ -96,7 +104,7 @@ static int reroute(WatchJob *watch, uint32_t mask, bool at_end) {
         changes_add_found(&watch->changes, "", PB__CHANGE__CHANGE_REMOVED);
 
     tree_clear(&watch->tree);
-    return moved || mask & IN_ARRIVED ? tree_start(&watch->tree, true) : 0;
+    return moved || mask & IN_ARRIVED ? tree_start(&watch->tree, true, NEVER) : 0;
 }
 
 static void on_route_event(Route *route, uint32_t mask, bool at_end) {
@@ -110,19 +118,31 @@ static void on_route_event(Route *route, uint32_t mask, bool at_end) {
         changes_add_event(&watch->changes, "", route->end, mask);
 }
 
-static void start(Job *job) {
+static void begin(Job *job, const Pb__Checkpoint *before) {
     WatchJob *watch = (WatchJob *)job;
     Inotify *inotify = &job_runtime(job)->inotify;
 
     watch->route = (Route){.job = job, .notify = on_route_event};
     list_init(&watch->route.hops);
-    watch->changes.job = job;
+    changes_init(&watch->changes, job);
     watch->overflow.notify = on_overflow;
     tree_init(&watch->tree, &watch->route, &watch->changes, on_tree_failed);
 
     inotify_catch_up(inotify);
     inotify_subscribe_overflow(inotify, &watch->overflow);
-    check(watch, look(watch));
+    check(watch, look(watch, before));
+}
+
+static void start(Job *job) {
+    begin(job, NULL);
+}
+
+static void save(const Job *job, Pb__Checkpoint *checkpoint) {
+    const WatchJob *watch = (const WatchJob *)job;
+
+    checkpoint->reported_at = tree_seen_until(&watch->tree);
+    checkpoint->unreported = changes_are_unreported(&watch->changes);
+    checkpoint->inode = watch->route.inode;
 }
 
 static bool describe(const Notice *notice, Pb__Event *event) {
@@ -137,4 +157,6 @@ const Kind watch_kind = {
     .start = start,
     .describe = describe,
     .cancel = stop,
+    .save = save,
+    .resume = begin,
 };

@@ -9,17 +9,32 @@
 #define MODIFIED PB__CHANGE__CHANGE_MODIFIED
 #define REMOVED PB__CHANGE__CHANGE_REMOVED
 
+#define TICK_POLL NS_PER_MS
+
 struct Change {
     const char *path; /* first, so that a pointer to a path serves as a key */
     Changes *changes;
     Timer timer;
     Pb__Change type;
-    bool writing;
+    bool writing, missed;
+    List in_ripening;
+    uint64_t complete, complete_at; /* by the monotonic clock, and by that of files */
     char storage[];
 };
 
 static int compare_paths(const void *left, const void *right) {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void changes_init(Changes *changes, Job *job) {
+    *changes = (Changes){.job = job,
+                         .ripening = LIST_INIT(changes->ripening),
+                         .reported_at = clock_read(CLOCK_REALTIME)};
+}
+
+bool changes_are_unreported(const Changes *changes) {
+    return changes->held || changes->burst || !list_empty(&changes->ripening) ||
+           changes->job->batch->notices > 0;
 }
 
 static Change *change_new(Changes *changes, const char *path, Pb__Change type,
@@ -28,6 +43,8 @@ static Change *change_new(Changes *changes, const char *path, Pb__Change type,
     Change *change = scope_alloc(job_scope(changes->job), sizeof(*change) + size);
     if (!change)
         return NULL;
+    if (!changes_are_unreported(changes))
+        job_changed(changes->job);
     change->path = memcpy(change->storage, path, size);
     change->changes = changes;
     change->type = type;
@@ -80,6 +97,41 @@ void changes_describe(Changes *changes, const Notice *notice, Pb__Event *event) 
         changes->missed_queued = false;
 }
 
+/* ---- Ripening ---- */
+
+static void on_tick(Task *task) {
+    Changes *changes = CONTAINER_OF(task, Change, timer.task)->changes;
+    uint64_t tick = clock_read(CLOCK_MONOTONIC_COARSE);
+
+    inotify_catch_up(&job_runtime(changes->job)->inotify); /* all that bears an earlier time */
+    LIST_EACH(Change, change, &changes->ripening, in_ripening) {
+        if (change->complete >= tick) {
+            change_wait(change, clock_now() + TICK_POLL);
+            return;
+        }
+        changes->reported_at = change->complete_at;
+        notify(changes, change->path, change->type, change->missed);
+        list_remove(&change->in_ripening);
+        change_free(change);
+    }
+}
+
+static void report(Changes *changes, const char *path, Pb__Change type, bool missed) {
+    if (!scope_is_stored(job_scope(changes->job))) {
+        notify(changes, path, type, missed);
+        return;
+    }
+    Change *change = change_new(changes, path, type, on_tick);
+    if (!change)
+        return;
+    change->missed = missed;
+    change->complete_at = clock_read(CLOCK_REALTIME);
+    change->complete = clock_read(CLOCK_MONOTONIC);
+    if (list_empty(&changes->ripening))
+        change_wait(change, clock_now() + TICK_POLL);
+    list_append(&changes->ripening, &change->in_ripening);
+}
+
 /* ---- Debouncing ---- */
 
 static void prolong_burst(Changes *changes, uint64_t now) {
@@ -96,7 +148,7 @@ static void on_quiet(Task *task) {
         prolong_burst(changes, now);
         return;
     }
-    notify(changes, last->path, last->type, changes->burst_missed);
+    report(changes, last->path, last->type, changes->burst_missed);
     change_free(last);
     changes->burst = NULL;
     changes->burst_missed = false;
@@ -105,7 +157,7 @@ static void on_quiet(Task *task) {
 static void debounce(Changes *changes, const char *path, Pb__Change type, bool missed) {
     uint64_t period = job_spec(changes->job)->watch->debounce_ns;
     if (period == 0) {
-        notify(changes, path, type, missed);
+        report(changes, path, type, missed);
         return;
     }
 
@@ -225,4 +277,6 @@ void changes_clear(Changes *changes) {
     tdestroy(changes->held, change_free);
     change_free(changes->burst);
     changes->held = changes->burst = NULL;
+    for (Change *change; (change = LIST_POP(&changes->ripening, Change, in_ripening));)
+        change_free(change);
 }

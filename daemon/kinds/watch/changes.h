@@ -5,6 +5,10 @@
  * write until the file is closed, a removal until an editor has had time to put a new file there.
  * What comes out of that is debounced, if the job asks for it, and becomes a notice.
  *
+ * After a restart, a stored watch tells what it has not reported by the files' change times. Those
+ * come from a clock that ticks every few milliseconds, so its notices ripen until the next tick: no
+ * change that follows a notice can then bear a time from before it.
+ *
  * A path here is the part below the watched one, and empty for that one itself.
  */
 #pragma once
@@ -23,7 +27,15 @@ typedef struct Changes {
     bool burst_missed;
 
     bool missed_queued; /* a notice that says so has yet to be delivered */
+
+    List ripening;        /* of Change; the first one's timer is running */
+    uint64_t reported_at; /* when the latest to have ripened was complete */
 } Changes;
+
+void changes_init(Changes *changes, Job *job);
+
+/* Whether a change has been seen of which the client has yet to hear. */
+bool changes_are_unreported(const Changes *changes);
 
 /* An inotify event. `absolute` is where the daemon finds the file. */
 void changes_add_event(Changes *changes, const char *path, const char *absolute, uint32_t mask);

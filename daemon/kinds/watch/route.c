@@ -111,8 +111,12 @@ static int go_down(Route *route, Resolver *resolver, const char *name, size_t le
         hop->at_end = false;
         return go_through_symlink(resolver);
     }
-    if (hop->at_end)
+    if (hop->at_end) {
         route->mode = status.st_mode;
+        route->inode = status.st_ino;
+        route->changed_at =
+            (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
+    }
     return S_ISDIR(status.st_mode) ? 0 : watched ?: hop->at_end ? 0 : -ENOTDIR;
 }
 
@@ -120,6 +124,7 @@ static int resolve(Route *route, Resolver *resolver) {
     int r = 0;
 
     route->mode = 0;
+    route->inode = route->changed_at = 0;
     for (size_t length; r == 0 && (length = next_name(resolver)) > 0;) {
         const char *name = resolver->next;
         resolver->next += length;

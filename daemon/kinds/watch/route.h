@@ -16,8 +16,9 @@ struct Route {
     /* An event for a name on the way, or IN_UNMOUNT. `at_end`: it is the watched file's own. */
     void (*notify)(Route *route, uint32_t mask, bool at_end);
     List hops;
-    mode_t mode; /* of the file at the end, or 0 if there is none */
-    char *end;   /* where the way ends: absolute, and without symlinks */
+    mode_t mode;                /* of the file at the end, or 0 if there is none */
+    uint64_t inode, changed_at; /* likewise */
+    char *end;                  /* where the way ends: absolute, and without symlinks */
 };
 
 /* Resolves the job's path anew. Gives 1 if it now ends elsewhere, else 0, or a negative errno. */

@@ -33,6 +33,10 @@ static bool is_recursive(const Tree *tree) {
     return job_spec(tree_job(tree))->watch->recursive;
 }
 
+static bool is_walking(const Tree *tree) {
+    return tree->listing || !list_empty(&tree->unlisted);
+}
+
 static char *prepend(char *start, const char *text, size_t length) {
     return memcpy(start - length, text, length);
 }
@@ -97,6 +101,8 @@ static int directory_add(Tree *tree, Directory *parent, const char *name, bool i
     directory->tree = tree;
     directory->parent = parent;
     directory->is_new = is_new;
+    if (!is_walking(tree))
+        tree->walk_began = tree->changes->reported_at;
     list_append(&tree->unlisted, &directory->in_unlisted);
     loop_defer(&job_runtime(tree_job(tree))->loop, &tree->walk);
 
@@ -111,8 +117,8 @@ static int directory_add(Tree *tree, Directory *parent, const char *name, bool i
 
 /* ---- Listing ---- */
 
-static bool is_since(const Tree *tree, struct statx_timestamp time) {
-    return time.tv_sec > 0 && (uint64_t)time.tv_sec * NS_PER_S + time.tv_nsec >= tree->since;
+static bool is_since(uint64_t since, struct statx_timestamp time) {
+    return time.tv_sec > 0 && (uint64_t)time.tv_sec * NS_PER_S + time.tv_nsec >= since;
 }
 
 /* Reports what happened to an entry of the listing before the walk had come this far. */
@@ -122,11 +128,30 @@ static void check_times(Tree *tree, const char *name, const Location *location) 
     if (tree->since == NEVER ||
         statx(dirfd(tree->stream), name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH,
               STATX_CTIME | STATX_BTIME, &status) < 0 ||
-        !is_since(tree, status.stx_ctime))
+        !is_since(tree->since, status.stx_ctime))
         return;
-    bool born = status.stx_mask & STATX_BTIME && is_since(tree, status.stx_btime);
+    bool born = status.stx_mask & STATX_BTIME && is_since(tree->since, status.stx_btime);
     changes_add_found(tree->changes, location->below,
                       born ? PB__CHANGE__CHANGE_CREATED : PB__CHANGE__CHANGE_MODIFIED);
+}
+
+/* Reports, once for the whole tree, that an entry changed while the daemon was away. */
+static void check_absence(Tree *tree, const char *name) {
+    struct statx status;
+
+    if (tree->away_since == NEVER ||
+        statx(dirfd(tree->stream), name, AT_SYMLINK_NOFOLLOW,
+              STATX_TYPE | STATX_CTIME | STATX_MTIME, &status) < 0 ||
+        !is_since(tree->away_since, status.stx_ctime) || is_since(tree->since, status.stx_ctime))
+        return;
+    bool by_its_entries = S_ISDIR(status.stx_mode) &&
+                          status.stx_mtime.tv_sec == status.stx_ctime.tv_sec &&
+                          status.stx_mtime.tv_nsec == status.stx_ctime.tv_nsec;
+    if (by_its_entries && !is_recursive(tree))
+        return;
+    tree->away_since = NEVER;
+    tree->walk_began = tree->changes->reported_at;
+    changes_add_missed(tree->changes);
 }
 
 static int open_directory(Tree *tree, Directory *directory) {
@@ -137,7 +162,7 @@ static int open_directory(Tree *tree, Directory *directory) {
 
     r = inotify_subscribe(&job_runtime(tree_job(tree))->inotify, &directory->subscription,
                           location.absolute, IN_ENTRIES | IN_CONTENTS);
-    if (r < 0 || !(directory->is_new || is_recursive(tree)))
+    if (r < 0 || !(directory->is_new || is_recursive(tree) || tree->away_since != NEVER))
         return r;
     tree->stream = opendir(location.absolute);
     if (!tree->stream)
@@ -184,13 +209,11 @@ static int list_entry(Tree *tree) {
     bool descend = is_recursive(tree) && is_directory(tree->stream, entry);
     if (directory->is_new)
         changes_add_found(tree->changes, location.below, PB__CHANGE__CHANGE_CREATED);
-    else if (!descend)
+    else if (!descend && is_recursive(tree))
         check_times(tree, name, &location);
+    if (!directory->is_new)
+        check_absence(tree, name);
     return descend ? directory_add(tree, directory, name, directory->is_new) : 0;
-}
-
-static bool is_walking(const Tree *tree) {
-    return tree->listing || !list_empty(&tree->unlisted);
 }
 
 /* Takes one step, and then more until the clock has passed `end` or the walk is done. */
@@ -205,6 +228,8 @@ static int walk_until(Tree *tree, clockid_t clock, uint64_t end) {
     }
     if (is_walking(tree))
         loop_defer(&job_runtime(tree_job(tree))->loop, &tree->walk);
+    else
+        job_changed(tree_job(tree));
     return r;
 }
 
@@ -260,8 +285,9 @@ void tree_init(Tree *tree, const Route *route, Changes *changes, void (*failed)(
  * File times come from a clock that ticks every few milliseconds. The first slice lasts until its
  * next tick, unless the tree is small, so that the times tell earlier changes from later ones.
  */
-int tree_start(Tree *tree, bool is_new) {
+int tree_start(Tree *tree, bool is_new, uint64_t away_since) {
     tree_clear(tree);
+    tree->away_since = away_since;
     if (!S_ISDIR(tree->route->mode))
         return 0;
 
@@ -269,10 +295,15 @@ int tree_start(Tree *tree, bool is_new) {
     if (r < 0 || is_new)
         return r;
     uint64_t now = clock_read(CLOCK_REALTIME);
+    tree->walk_began = MIN(tree->walk_began, away_since);
     tree->since = NEVER;
     r = walk_until(tree, CLOCK_REALTIME_COARSE, now);
     tree->since = now;
     return r;
+}
+
+uint64_t tree_seen_until(const Tree *tree) {
+    return is_walking(tree) ? tree->walk_began : tree->changes->reported_at;
 }
 
 void tree_clear(Tree *tree) {

@@ -26,12 +26,18 @@ struct Tree {
     Directory *listing;
     DIR *stream; /* of `listing` */
     Task walk;
-    uint64_t since; /* a file with a later change time has changed under the watch */
+    uint64_t since;      /* a file with a later change time has changed under the watch */
+    uint64_t away_since; /* or while the daemon was away; NEVER once that has been reported */
+    uint64_t walk_began; /* what Changes.reported_at was then */
 };
 
 void tree_init(Tree *tree, const Route *route, Changes *changes, void (*failed)(Tree *, int));
 
-/* Starts afresh, if the route ends at a directory. If `is_new`, all in it counts as created. */
-int tree_start(Tree *tree, bool is_new);
+/* Starts afresh, if the route ends at a directory. If `is_new`, all in it counts as created. If any
+ * entry has changed since `away_since`, changes have been missed. */
+int tree_start(Tree *tree, bool is_new, uint64_t away_since);
+
+/* The time before which every change has been seen. */
+uint64_t tree_seen_until(const Tree *tree);
 
 void tree_clear(Tree *tree);

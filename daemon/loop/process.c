@@ -1,0 +1,77 @@
+#include "loop/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/syscall.h>
+
+#include "proto/base/clock.h"
+#include "proto/base/macros.h"
+
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_SESSION = 6,
+    STAT_THREADS = 20,
+    STAT_STARTED = 22
+};
+
+/* Not through libc, whose clock libfaketime moves. */
+uint64_t process_clock(void) {
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint64_t process_ticks(uint64_t ns) {
+    return ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+int process_open_file(pid_t pid, const char *name) {
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int process_read(pid_t pid, Process *ret) {
+    long long fields[STAT_STARTED + 1];
+    char text[1024];
+
+    AUTO_CLOSE int fd = process_open_file(pid, "stat");
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+    if (size < 0)
+        return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -errno : -ESRCH;
+    text[size] = '\0';
+
+    char *next = strrchr(text, ')'); /* the name before it may hold anything */
+    if (!next || strlen(next) < sizeof(") S"))
+        return -ESRCH;
+    char state = next[2];
+    next += strlen(") S");
+    for (int i = STAT_STATE + 1; i <= STAT_STARTED; i++)
+        fields[i] = strtoll(next, &next, 10);
+    *ret = (Process){.pid = pid,
+                     .parent = (pid_t)fields[STAT_PARENT],
+                     .session = (pid_t)fields[STAT_SESSION],
+                     .started = (uint64_t)fields[STAT_STARTED],
+                     .dead = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1};
+    return 0;
+}
+
+int process_open(const Process *process) {
+    Process now = {0};
+
+    AUTO_CLOSE int fd = pidfd_open(process->pid, 0);
+    int r = fd < 0 ? -errno : process_read(process->pid, &now);
+    if (r < 0)
+        return r;
+    return now.started == process->started ? fd_take(&fd) : -ESRCH;
+}
+
+int boot_id_read(BootId *ret) {
+    AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    return fd < 0 || read(fd, ret->text, sizeof(ret->text)) < 0 ? -errno : 0;
+}
