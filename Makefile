@@ -22,6 +22,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 SCHEMAS := proto/phase.proto daemon/store/stored.proto daemon/keeper/keeper.proto
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.h,$(notdir $(SCHEMAS)))
 PROTO_OBJECTS := $(call objects,proto) $(BUILD)/obj/phase.pb-c.o
+# The calendar changes $TZ, which a library must leave alone.
+LIBRARY_PROTO_OBJECTS := $(filter-out $(call objects,proto/calendar),$(PROTO_OBJECTS))
 DAEMON_OBJECTS := $(call objects,daemon) $(BUILD)/obj/stored.pb-c.o $(BUILD)/obj/keeper.pb-c.o
 LIBRARY_OBJECTS := $(call objects,client/lib)
 CLI_OBJECTS := $(call objects,client/cli)
@@ -57,12 +59,12 @@ $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
 	$(LINK) -lprotobuf-c -ljansson
 
 # One object with its inner names made local, so that they cannot clash with a program's.
-$(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
+$(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(LIBRARY_PROTO_OBJECTS)
 	$(LD) -r -o $(BUILD)/obj/libphase.o $^
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libphase.o
 	$(AR) rcs $@ $(BUILD)/obj/libphase.o
 
-$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
+$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(LIBRARY_PROTO_OBJECTS)
 	$(LINK) -shared -Wl,-soname,$(SONAME) -lprotobuf-c
 
 $(BUILD)/libphase.so: $(BUILD)/$(SONAME)

@@ -11,6 +11,7 @@
 #include "home.h"
 #include "keeper/keeper.h"
 #include "kinds/kinds.h"
+#include "proto/calendar/zone.h"
 #include "registry/registry.h"
 #include "server/server.h"
 
@@ -56,10 +57,12 @@ static void start_runtime(void) {
     runtime.kind_of = kind_of;
     runtime.registry = &registry;
     list_init(&runtime.observers);
+    require(zones_open(), "set up time zones");
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
     require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");
     inotify_setup(&runtime.inotify, &runtime.loop);
+    wall_setup(&runtime.wall, &runtime.loop);
     signals_listen(&runtime.signals, SIGTERM, &terminate);
     signals_listen(&runtime.signals, SIGINT, &interrupt);
 }
@@ -67,6 +70,7 @@ static void start_runtime(void) {
 static void stop_runtime(void) {
     pool_destroy(&runtime.pool);
     inotify_destroy(&runtime.inotify);
+    wall_destroy(&runtime.wall);
     signals_destroy(&runtime.signals);
     loop_destroy(&runtime.loop);
 }

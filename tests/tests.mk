@@ -2,7 +2,7 @@
 
 # gcc brings the sanitizers' libraries with it.
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
-PACKAGES_test += libuv1-dev libsystemd-dev
+PACKAGES_test += libuv1-dev libsystemd-dev tzdata
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 CHECK_LIBS = $(shell pkg-config --libs check)
@@ -23,6 +23,7 @@ test-plain: test-programs
 	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD) $(ONLY)
 
 test-programs: all examples $(TEST_PROGRAMS) $(BUILD)/generated/python/phase_pb2.py
+test-programs: $(BUILD)/tests/shifted_clock.so
 
 sanitized-programs:
 	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
@@ -30,6 +31,11 @@ sanitized-programs:
 $(BUILD)/generated/python/phase_pb2.py: proto/phase.proto
 	@mkdir -p $(@D)
 	protoc --proto_path=proto --python_out=$(@D) phase.proto
+
+# Without CFLAGS: it is loaded ahead of the sanitizers, and into programs that have none.
+$(BUILD)/tests/shifted_clock.so: tests/e2e/shifted_clock.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -o $@ $<
 
 # From an archive, a unit test takes only the objects that it uses.
 $(BUILD)/obj/project.a: $(PROJECT_OBJECTS)

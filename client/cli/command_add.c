@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/signalfd.h>
 
+#include "cli/calendar.h"
 #include "cli/die.h"
 #include "cli/each.h"
 #include "cli/input.h"
@@ -95,6 +96,7 @@ static void read_order(Order *order, Arguments *arguments) {
         check_each(order, arguments);
     else if (order->nul_separated)
         arguments_refuse(arguments, "-0 needs --each");
+    calendar_exit_if_dry(&order->trigger);
     read_argv(order, arguments);
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/await.h"
+#include "cli/calendar.h"
 #include "cli/die.h"
 #include "cli/events.h"
 #include "cli/session.h"
@@ -125,6 +126,7 @@ static int run_wait(Arguments *arguments) {
     if (!wait.trigger.repeats && (wait.follow || wait.count > 1))
         arguments_refuse(arguments, "%s fires once, so it takes no %s", wait.trigger.option,
                          wait.follow ? "--follow" : "--count");
+    calendar_exit_if_dry(&wait.trigger);
     return wait_for_trigger(&wait);
 }
 
@@ -134,7 +136,7 @@ const Command command_wait = {
     .usage = "JOB... | --queue QUEUE | TRIGGER [--count N | --follow]",
     .help = "Returns when the jobs have ended, the queue is empty or the trigger fires.\n"
             "Triggers that repeat print a line each time: the path for --watch, the data for\n"
-            "--on, the beat's number for --every.\n\n"
+            "--on, the beat's number for --every and --cron.\n\n"
             "Exits with the command's own status for one job, and with 1 if one of several or\n"
             "of the queue did not end ok, or if the trigger fails. After the timeout it exits\n"
             "with 124, and cancels nothing.",

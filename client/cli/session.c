@@ -20,6 +20,7 @@ void session_introduce(Connection *connection, bool with_environment) {
     Pb__Caller caller = PB__CALLER__INIT;
 
     caller.directory = caller_directory(directory);
+    caller.zone = caller_zone();
     caller.umask = umask(0);
     umask(caller.umask);
     if (with_environment) {

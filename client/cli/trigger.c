@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "cli/calendar.h"
 #include "cli/field.h"
 
 /* Makes the trigger's job one of that kind, with an empty description. */
@@ -32,6 +33,26 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
         trigger->timer.when_case = PB__TIMER__WHEN_EVERY_NS;
         trigger->timer.every_ns = arguments_duration(arguments, "--every");
         trigger->repeats = true;
+        return true;
+    case TRIGGER_AT:
+        choose(trigger, arguments, "--at", PB__JOB__KIND_TIMER);
+        trigger->timer.when_case = PB__TIMER__WHEN_AT;
+        trigger->timer.at = optarg;
+        return true;
+    case TRIGGER_CRON:
+        choose(trigger, arguments, "--cron", PB__JOB__KIND_TIMER);
+        trigger->timer.when_case = PB__TIMER__WHEN_CRON;
+        trigger->timer.cron = optarg;
+        trigger->repeats = true;
+        return true;
+    case TRIGGER_TZ:
+        trigger->calendar.tz = arguments_text(arguments, "--tz");
+        return true;
+    case TRIGGER_DRY_RUN:
+        trigger->calendar.dry_run = true;
+        return true;
+    case TRIGGER_FROM:
+        trigger->calendar.from = optarg;
         return true;
     case TRIGGER_WATCH:
         choose(trigger, arguments, "--watch", PB__JOB__KIND_WATCH);
@@ -74,6 +95,7 @@ void trigger_finish(Trigger *trigger, const Arguments *arguments) {
     } else if (trigger->watch_option) {
         arguments_refuse(arguments, "%s needs --watch", trigger->watch_option);
     }
+    calendar_resolve(trigger, arguments);
 }
 
 void trigger_set_count(Trigger *trigger, uint32_t count) {

@@ -2,12 +2,18 @@
 #pragma once
 
 #include "cli/command.h"
+#include "proto/calendar/cron.h"
 #include "proto/frame.h"
 
 /* Above the keys of any command's own options. */
 enum {
     TRIGGER_IN = 2 * OPTION_LONG_ONLY,
+    TRIGGER_AT,
     TRIGGER_EVERY,
+    TRIGGER_CRON,
+    TRIGGER_TZ,
+    TRIGGER_DRY_RUN,
+    TRIGGER_FROM,
     TRIGGER_WATCH,
     TRIGGER_RECURSIVE,
     TRIGGER_NO_RECURSIVE,
@@ -21,7 +27,12 @@ enum {
 // clang-format off
 #define TRIGGER_OPTIONS \
     {"in", TRIGGER_IN, "DURATION", "Once, after that long"}, \
+    {"at", TRIGGER_AT, "TIME", "Once, at 17:30, 'Fri 6pm', '2027-03-01 08:00'..."}, \
     {"every", TRIGGER_EVERY, "DURATION", "At each period, first after one"}, \
+    {"cron", TRIGGER_CRON, "EXPR", "At the times of crontab's five fields, or @daily..."}, \
+    {"tz", TRIGGER_TZ, "ZONE", "The time zone of --at and --cron, such as Europe/Berlin"}, \
+    {"dry-run", TRIGGER_DRY_RUN, NULL, "Only print the next five times"}, \
+    {"from", TRIGGER_FROM, "TIME", "For --dry-run: as if it were that time now"}, \
     {"watch", TRIGGER_WATCH, "PATH", "At each change to a file, or below a directory"}, \
     {"recursive", TRIGGER_RECURSIVE, NULL, "Watch subdirectories too; the default"}, \
     {"no-recursive", TRIGGER_NO_RECURSIVE, NULL, "Watch only a directory's own entries"}, \
@@ -30,6 +41,17 @@ enum {
     {"pid", TRIGGER_PID, "N", "Once, when that process has ended"}, \
     {"on", TRIGGER_ON, "EVENT", "Each time the event is emitted"}
 // clang-format on
+
+typedef struct TriggerCalendar {
+    char *tz, *from; /* as given, or NULL */
+    bool dry_run;
+
+    /* calendar_resolve() fills these in. */
+    Zone zone;
+    Cron cron;
+    uint64_t start, at;
+    ZoneTime absolute; /* `at`, as the daemon gets it */
+} TriggerCalendar;
 
 /* It starts as zeros. Its job points into it, so it cannot be moved. */
 typedef struct Trigger {
@@ -41,6 +63,8 @@ typedef struct Trigger {
     const char *watch_option;
     uint64_t debounce;
     bool shallow;
+
+    TriggerCalendar calendar;
 
     Pb__Job job;
     union {

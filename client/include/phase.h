@@ -175,6 +175,13 @@ phase_id phase_every(phase_t *phase, int64_t period, phase_callback *then, void 
 phase_id phase_immediate(phase_t *phase, phase_callback *then, void *context);
 phase_id phase_tick(phase_t *phase, phase_callback *then, void *context);
 phase_id phase_microtask(phase_t *phase, phase_callback *then, void *context);
+
+/*
+ * By the wall clock: once at "17:30", "Fri 6pm", "@1800000000" or RFC 3339, or at each time of
+ * crontab(5)'s five fields. The zone is that of $TZ, else the system's; see phase_set_zone().
+ */
+phase_id phase_at(phase_t *phase, const char *time, phase_callback *then, void *context);
+phase_id phase_cron(phase_t *phase, const char *expression, phase_callback *then, void *context);
 phase_id phase_idle(phase_t *phase, phase_callback *then, void *context);
 phase_id phase_prepare(phase_t *phase, phase_callback *then, void *context);
 
@@ -351,6 +358,7 @@ void phase_ref(phase_t *phase, phase_id job);
  */
 int phase_set_timeout(phase_t *phase, phase_id job, int64_t timeout);
 int phase_set_count(phase_t *phase, phase_id job, uint32_t firings);
+int phase_set_zone(phase_t *phase, phase_id job, const char *zone); /* at, cron */
 int phase_set_offset(phase_t *phase, phase_id job, uint64_t offset);
 int phase_set_length(phase_t *phase, phase_id job, uint64_t length);
 

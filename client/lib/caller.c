@@ -17,3 +17,7 @@ mode_t caller_umask(void) {
     const char *line = read(fd, status, sizeof(status) - 1) > 0 ? strstr(status, label) : NULL;
     return line ? (mode_t)strtoul(line + strlen(label), NULL, 8) : 077;
 }
+
+char *caller_zone(void) {
+    return getenv("TZ") ?: "";
+}

@@ -9,3 +9,6 @@
 /* The working directory, in `storage`. Empty if it has been removed. */
 ProtobufCBinaryData caller_directory(char storage[static PATH_MAX]);
 mode_t caller_umask(void);
+
+/* The value of $TZ, or an empty string. */
+char *caller_zone(void);

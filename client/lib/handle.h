@@ -6,6 +6,7 @@
 #include "lib/outbox.h"
 #include "lib/table.h"
 #include "proto/base/drain.h"
+#include "proto/limits.h"
 
 struct phase {
     Connection connection;
@@ -30,6 +31,7 @@ struct phase {
 
     char directory[PATH_MAX]; /* the Caller that the daemon has */
     uint32_t umask;
+    char zone[LIMIT_ZONE + 2]; /* one that is too long stays so */
     Buffer environment;
 };
 
@@ -69,6 +71,7 @@ typedef enum CallerParts {
     CALLER_DIRECTORY = 1,
     CALLER_UMASK = 2,
     CALLER_ENVIRONMENT = 4,
+    CALLER_ZONE = 8,
 } CallerParts;
 
 /* The next job inherits those parts of this process, as they are now. */

@@ -22,6 +22,7 @@ static void send_caller(phase_t *phase, bool with_environment) {
 
     caller.directory = job_bytes(phase, phase->directory, strlen(phase->directory), PATH_MAX);
     caller.umask = phase->umask;
+    caller.zone = job_text(phase, phase->zone);
     if (with_environment)
         caller.environment =
             job_strings(phase, (const char *const *)environ, &caller.n_environment);
@@ -48,6 +49,10 @@ void job_introduce(phase_t *phase, CallerParts parts) {
         mode_t umask = caller_umask();
         changed |= umask != phase->umask;
         phase->umask = umask;
+    }
+    if (parts & CALLER_ZONE && strncmp(caller_zone(), phase->zone, sizeof(phase->zone) - 1) != 0) {
+        strncpy(phase->zone, caller_zone(), sizeof(phase->zone) - 1);
+        changed = true;
     }
     if (changed)
         send_caller(phase, parts & CALLER_ENVIRONMENT);

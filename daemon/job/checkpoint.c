@@ -10,13 +10,18 @@ static const char *check_storable(const Pb__Job *spec) {
     return (unsigned)spec->kind_case < FIRST_WIRE_ONLY_KIND ? NULL : "this kind cannot be stored";
 }
 
+static const Kind *stored_kind_of(const Scope *scope, const Pb__Job *spec) {
+    const Kind *kind = scope->runtime->kind_of(spec);
+    return kind && kind->stored ? kind->stored : kind;
+}
+
 static int unpack_step(Scope *scope, Buffer *frames, Caller *caller, Plan *plan, Fault *fault) {
     Arena arena = {0};
     ProtobufCMessage *message;
 
     int r = frame_peek(frames, &pb__job__descriptor, &arena, &message);
     const Pb__Job *spec = r > 0 ? (Pb__Job *)message : NULL;
-    Step *step = spec ? plan_add(plan, &arena, spec, scope->runtime->kind_of(spec), caller) : NULL;
+    Step *step = spec ? plan_add(plan, &arena, spec, stored_kind_of(scope, spec), caller) : NULL;
     arena_free(&arena);
 
     if (r <= 0 && r != -ENOMEM)
@@ -28,12 +33,14 @@ static int unpack_step(Scope *scope, Buffer *frames, Caller *caller, Plan *plan,
     return cause ? fault_set(fault, EINVAL, "%s", cause) : 0;
 }
 
-int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, Plan **ret,
+int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, bool accepted, Plan **ret,
                 uint32_t *ret_step, Fault *fault) {
     Buffer view = {.bytes = frames.data, .end = frames.len};
 
     Plan *plan = plan_new(&scope->memory);
     int r = plan ? 0 : -ENOMEM;
+    if (plan)
+        plan->accepted = accepted;
     for (*ret_step = 0; r == 0 && buffer_size(&view) > 0; ++*ret_step)
         r = unpack_step(scope, &view, caller, plan, fault);
     r = r ?: plan_resolve_names(plan, ret_step, fault);

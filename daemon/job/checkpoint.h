@@ -6,9 +6,11 @@
 
 #include "job/kind.h"
 
-/* Builds a plan from a frame for each step. For a bad one, -EINVAL with its number and the fault.
+/*
+ * Builds a plan from a frame for each step. For a bad one, -EINVAL with its number and the fault.
+ * For `accepted`, see Plan.
  */
-int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, Plan **ret,
+int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, bool accepted, Plan **ret,
                 uint32_t *ret_step, Fault *fault);
 
 /* Whether it must be on disk that such a job may have begun, before it does. */

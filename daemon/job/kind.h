@@ -12,7 +12,9 @@ struct Kind {
     bool reports_all; /* `report` also gets the events that are not `ok` */
     unsigned descriptors; /* the most that a job may come with, in Step.parcel */
 
-    /* The cause for refusing the description, or NULL. */
+    const Kind *stored; /* takes its place in a stored plan or trigger, unless NULL */
+
+    /* The cause for refusing the description, or NULL. See step_keep_cause(). */
     const char *(*validate)(const Step *step);
 
     /* Must lead to job_finish(), job_fail(), job_fire() or job_notify(), now or later. */

@@ -54,6 +54,15 @@ Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, 
     return plan->steps[plan->step_count++] = step;
 }
 
+const char *step_keep_cause(const Step *step, const char *cause) {
+    Arena *arena = &step->plan->steps[step->index]->arena;
+    size_t size = arena->size;
+
+    const char *copy = arena_copy(arena, cause, strlen(cause) + 1);
+    *step->plan->memory += arena->size - size;
+    return copy ?: "the job is invalid, and the daemon has no memory to say why";
+}
+
 static const char *check_parcel(const Step *step) {
     switch (step->parcel->error) {
     case 0:

@@ -29,6 +29,7 @@ typedef struct Step {
 
 struct Plan {
     unsigned references;
+    bool accepted;  /* it comes from the store, so what has changed since cannot refuse it */
     size_t *memory; /* its owner's account */
     size_t step_count, capacity;
     Step **steps;
@@ -47,6 +48,9 @@ Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, 
 
 /* Checks the plan's newest step and joins it to its parent. The cause for refusing it, or NULL. */
 const char *step_check(Step *step);
+
+/* For a `validate` whose cause is not a constant: a copy that lasts as long as the step. */
+const char *step_keep_cause(const Step *step, const char *cause);
 
 /* Finds the target of each cancel. 0, -ENOMEM, or -EINVAL with the step's number and the fault. */
 int plan_resolve_names(Plan *plan, uint32_t *ret_step, Fault *fault);

@@ -4,6 +4,7 @@
 #include "loop/inotify.h"
 #include "loop/pool.h"
 #include "loop/signals.h"
+#include "loop/wall.h"
 #include "phase.pb-c.h"
 
 typedef struct Runtime {
@@ -15,6 +16,7 @@ typedef struct Runtime {
     uint64_t scopes; /* ever made */
     uint64_t jobs;   /* that have not ended */
     Inotify inotify;
+    WallClock wall;
     const struct Kind *(*kind_of)(const Pb__Job *spec);
     struct Registry *registry; /* of stored jobs */
 } Runtime;

@@ -33,8 +33,8 @@ static void start(Job *job) {
     Plan *plan;
     Fault fault;
 
-    if (plan_unpack(job_scope(job), job_spec(job)->detach->steps, job_step(job)->caller, &plan,
-                    &detach->bad_step, &fault) != 0) {
+    if (plan_unpack(job_scope(job), job_spec(job)->detach->steps, job_step(job)->caller, false,
+                    &plan, &detach->bad_step, &fault) != 0) {
         job_fail(job, &fault);
         return;
     }

@@ -1,5 +1,7 @@
 #include "kinds/kinds.h"
 
+#include "kinds/timer.h"
+
 const Kind *kind_of(const Pb__Job *spec) {
     static const Kind *const kinds[] = {
         [PB__JOB__KIND_TIMER] = &timer_kind,     [PB__JOB__KIND_IMMEDIATE] = &immediate_kind,
@@ -18,5 +20,7 @@ const Kind *kind_of(const Pb__Job *spec) {
         [PB__JOB__KIND_QUEUE] = &queue_kind,     [PB__JOB__KIND_DETACH] = &detach_kind,
         [PB__JOB__KIND_HISTORY] = &history_kind,
     };
+    if (spec->kind_case == PB__JOB__KIND_TIMER && timer_is_calendar(spec->timer))
+        return &calendar_timer_kind;
     return spec->kind_case < ARRAY_SIZE(kinds) ? kinds[spec->kind_case] : NULL;
 }

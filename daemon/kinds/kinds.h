@@ -4,6 +4,7 @@
 #include "job/kind.h"
 
 extern const Kind timer_kind, immediate_kind, tick_kind, microtask_kind, cancel_kind;
+extern const Kind stored_timer_kind, calendar_timer_kind;
 extern const Kind read_kind, write_kind, stat_kind;
 extern const Kind watch_kind;
 extern const Kind connect_kind, listen_kind, accept_kind, steer_kind;

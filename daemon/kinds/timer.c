@@ -1,4 +1,5 @@
-#include "kinds/kinds.h"
+#include "kinds/timer.h"
+
 #include "proto/limits.h"
 
 static uint64_t first_delay(const Pb__Timer *timer, size_t copy) {
@@ -7,13 +8,19 @@ static uint64_t first_delay(const Pb__Timer *timer, size_t copy) {
     return timer->when_case == PB__TIMER__WHEN_EVERY_NS ? timer->every_ns : timer->after_ns;
 }
 
-static const char *validate(const Step *step) {
+const char *timer_validate(const Step *step) {
     const Pb__Timer *timer = step->spec->timer;
 
     if (timer->n_delays_ns > 0 && (timer->when_case || timer->n_delays_ns != step_copies(step)))
         return "a list of delays needs one for each copy, and neither `after` nor `every`";
     if (timer->n_delays_ns == 0 && !timer->when_case)
-        return "a timer needs `after` or `every`";
+        return "a timer needs `after`, `every`, `at` or `cron`";
+    if (timer->count > 1 && timer->when_case == PB__TIMER__WHEN_AT)
+        return "`at` fires once, so a `count` needs `cron`";
+    if (timer_is_calendar(timer))
+        return NULL;
+    if (*timer->tz)
+        return "`tz` needs `at` or `cron`";
     for (size_t i = 0; i < MAX(timer->n_delays_ns, 1); i++)
         if (first_delay(timer, i) > LIMIT_DURATION)
             return "the delay is negative or longer than 100 years";
@@ -31,12 +38,12 @@ static void wait_until(Job *job, uint64_t deadline) {
     loop_start_timer(&job_runtime(job)->loop, &job->timer, deadline);
 }
 
-static void start(Job *job) {
+void timer_start(Job *job) {
     wait_until(job, lane_now(job_lane(job)) + first_delay(job_spec(job)->timer, job->index));
 }
 
 /* Rule 4: beats stay on the grid of the first one, and those that have passed are only counted. */
-static bool report(Job *job, Pb__Event *event) {
+bool timer_report(Job *job, Pb__Event *event) {
     const Pb__Timer *timer = job_spec(job)->timer;
 
     if (timer->when_case != PB__TIMER__WHEN_EVERY_NS) {
@@ -52,20 +59,11 @@ static bool report(Job *job, Pb__Event *event) {
     return event->missed > 0;
 }
 
-static void save(const Job *job, Pb__Checkpoint *checkpoint) {
-    checkpoint->deadline_at = clock_to_wall(job->timer.deadline);
-}
-
-static void resume(Job *job, const Pb__Checkpoint *checkpoint) {
-    wait_until(job, clock_from_wall(checkpoint->deadline_at));
-}
-
 const Kind timer_kind = {
     .size = sizeof(Job),
     .bulk = true,
-    .validate = validate,
-    .start = start,
-    .report = report,
-    .save = save,
-    .resume = resume,
+    .stored = &stored_timer_kind,
+    .validate = timer_validate,
+    .start = timer_start,
+    .report = timer_report,
 };

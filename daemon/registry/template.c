@@ -139,7 +139,7 @@ int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope 
 
     int r = message_unpack(template->origin->packed, &pb__caller__descriptor, &arena, &spec);
     Caller *caller = r == 0 ? caller_new(&arena, spec) : NULL;
-    r = caller ? plan_unpack(scope, frames, caller, ret, &bad_step, &fault) : -ENOMEM;
+    r = caller ? plan_unpack(scope, frames, caller, true, ret, &bad_step, &fault) : -ENOMEM;
     caller_drop(caller);
     arena_free(&arena);
     return r;

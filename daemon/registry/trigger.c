@@ -41,7 +41,8 @@ int trigger_check(Scope *scope, const Step *step, Fault *fault) {
     Plan *plan;
     uint32_t bad_step;
 
-    int r = plan_unpack(scope, step->spec->exec->trigger, step->caller, &plan, &bad_step, fault);
+    int r =
+        plan_unpack(scope, step->spec->exec->trigger, step->caller, false, &plan, &bad_step, fault);
     if (r != 0)
         return r;
     if (!can_trigger(plan))
