@@ -1,7 +1,5 @@
 #include "lib/handle.h"
 
-_Static_assert(LIMIT_TIME_TEXT <= LIMIT_NAME, "job_text() must not cut a valid text");
-
 static phase_id start(phase_t *phase, Pb__Timer__WhenCase when, const char *text,
                       phase_callback *then, void *context) {
     Pb__Timer timer = PB__TIMER__INIT;

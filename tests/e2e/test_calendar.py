@@ -99,11 +99,10 @@ class ShiftedClockTest(StoredTest):
     def now(self):
         return time.time() + self.offsets[0] / 1e9
 
-    def set_clock(self, when, notify=True):
+    def set_clock(self, when):
         self.offsets[0] = int(((seconds(when) if isinstance(when, str) else when) - time.time())
                               * 1e9)
-        if notify:
-            os.write(self.steps, bytes(8))
+        os.write(self.steps, bytes(8))
 
     def suspend(self, duration):
         """Both clocks move while the daemon stands still."""
@@ -200,6 +199,21 @@ class Downtime(ShiftedClockTest):
         self.boot("2027-06-02T00:00Z")
         self.wait(command, stored)
 
+    def test_a_stored_plans_timers_keep_their_order(self):
+        def append(name, **when):
+            return job(name, "timer", **when,
+                       then=[job("log", "write", path="log", data=name, append=True)])
+        plan = json.dumps({"jobs": [append("c", after="3h"), append("b", at="14:00Z"),
+                                    append("d", cron="0 16 * * *", tz="UTC", count=1),
+                                    append("a", after="1h"),
+                                    job("begun", "write", path="begun", data="")]})
+        stored = int(self.phasectl("submit", "--detach", "-", input=plan).stdout)
+        until(Path("begun").exists)
+        self.boot("2027-06-01T12:30Z")
+        self.set_clock("2027-06-01T18:00Z")
+        self.wait(stored)
+        self.assertEqual(Path("log").read_text(), "abcd")
+
 
 class Steps(ShiftedClockTest):
     def setUp(self):
@@ -234,10 +248,11 @@ class Steps(ShiftedClockTest):
                          ["13.1", "13.3", "14.4", "15.2", "16.5", "17.0"])
 
     def test_a_step_with_no_notice_makes_nothing_early(self):
-        plan = self.start_plan(job("at", "timer", at="12:00:03Z"), job("after", "timer", after="4s"))
-        self.set_clock("2027-06-01T11:00Z", notify=False)
+        plan = self.start_plan(job("at", "timer", at="12:30Z"), job("after", "timer", after="45m"))
+        self.offsets[1] += HOUR * 10**9  # an hour passes, and the wall clock is set back by one
+        self.phasectl("status")
         self.assertEqual(json.loads(plan.stdout.readline())["name"], "after")
-        self.set_clock("2027-06-01T12:00:03Z")
+        self.set_clock("2027-06-01T12:30Z")
         self.assertEqual(json.loads(plan.stdout.readline())["name"], "at")
 
     def test_a_delay_ignores_a_step_and_is_saved_anew(self):
