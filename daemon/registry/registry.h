@@ -31,7 +31,6 @@ struct Registry {
     List plans; /* those that are running */
     size_t queue_count, live_count;
     uint64_t last_id, last_ended_at;
-    uint64_t opened_at;
 
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */
     List unsettled_entries, unsettled_queues;

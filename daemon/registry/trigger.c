@@ -15,7 +15,8 @@ typedef struct Trigger {
     Entry *entry;
     Scope *scope;
     Task begin;
-    uint64_t due; /* a timer's deadline, as it was before the event in hand */
+    uint64_t due;     /* a timer's deadline, as it was before the event in hand */
+    bool was_overdue; /* when this daemon took it up */
 } Trigger;
 
 const Pb__Job *trigger_spec(const Pb__Job *spec, Arena *arena) {
@@ -85,9 +86,8 @@ static void conclude(Entry *entry, Pb__State verdict, const char *reason) {
 }
 
 static bool was_missed(const Trigger *trigger, const Pb__Event *event) {
-    return trigger->due &&
-           (event->missed > 0 || trigger->due < trigger->entry->registry->opened_at ||
-            trigger->due + LATENESS_ALLOWED < clock_read(CLOCK_REALTIME));
+    return trigger->due && (event->missed > 0 || trigger->was_overdue ||
+                            trigger->due + LATENESS_ALLOWED < clock_read(CLOCK_REALTIME));
 }
 
 static void on_event(void *owner, const Pb__Event *event, bool plain) {
@@ -104,6 +104,7 @@ static void on_event(void *owner, const Pb__Event *event, bool plain) {
     }
 
     bool skip = exec->missed == PB__MISSED__MISSED_SKIP && was_missed(trigger, event);
+    trigger->was_overdue = false;
     entry->progress.missed += event->missed + skip;
     if (!exec->repeats) {
         if (entry_keep(&entry->progress.firing, firing) < 0)
@@ -122,7 +123,11 @@ static void on_event(void *owner, const Pb__Event *event, bool plain) {
 }
 
 static void on_changed(void *owner, uint64_t id) {
-    entry_save(((Trigger *)owner)->entry, SAVE_SOON);
+    Trigger *trigger = owner;
+
+    if (!trigger->scope->lane.turning) /* the clock was stepped, and a deadline may have moved */
+        trigger->due = trigger_next_at(trigger->entry);
+    entry_save(trigger->entry, SAVE_SOON);
 }
 
 static void on_turn_done(void *owner) {
@@ -153,6 +158,7 @@ static int start_job(Trigger *trigger, Step *step) {
         checkpoint_restore(trigger->scope, step, TRIGGER_ID, checkpoint);
     arena_free(&arena);
     trigger->due = trigger_next_at(entry);
+    trigger->was_overdue = !fresh && trigger->due < clock_read(CLOCK_REALTIME);
     if (r == 0 && fresh && entry_spec(entry)->exec->now)
         r = schedule_fire(entry, step->spec->kind_case, bytes_of(NULL, 0));
     return r;

@@ -262,3 +262,10 @@ class Steps(ShiftedClockTest):
         self.wait(witness)
         self.restart(env=self.shifted)
         self.assertAlmostEqual(self.next_at(delayed), seconds("2027-06-01T15:00Z"), delta=120)
+
+    def test_a_step_does_not_make_a_punctual_beat_look_missed(self):
+        gate = self.gate()
+        schedule = self.add("--every", "2s", "--missed", "skip", "-c", gate.script)
+        self.set_clock("2027-06-01T14:00Z")
+        gate.reached()
+        self.assertEqual(self.show(schedule)["missed"], 0)
