@@ -60,6 +60,8 @@
 #define LIMIT_LOG (64 * MIB)       /* one attempt's log: its start and its end are kept */
 #define LIMIT_KEPT_DATA MIB        /* of a command's output in its event, or of a stored event */
 #define LIMIT_GRACE (5 * NS_PER_S) /* from TERM to KILL */
+#define LIMIT_STOPPER (120 * NS_PER_S)  /* for Slurm to confirm that a job has gone */
+#define LIMIT_SRUN_ARGUMENTS (4 * KIB)  /* of a queue, as typed */
 #define LIMIT_BACKOFF (3600 * NS_PER_S) /* beyond which it no longer doubles */
 #define LIMIT_LEDGER 262144U            /* attempts that run, or whose results are not yet stored */
 #define LIMIT_KEPT_AGE (30 * NS_PER_DAY) /* ended jobs, unless the daemon is told otherwise */

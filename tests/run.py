@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
+NEED_A_HOST = {"slurm"}
 Tally = Counter[str]
 
 
@@ -85,6 +86,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*", help="only the files whose path has one of these")
     parser.add_argument("-k", default="", help="only the Python tests whose name has this")
     parser.add_argument("--build", type=Path, action="append", help="a build folder to test")
+    parser.add_argument("--suite", help="a folder of tests that need a host, in place of the rest")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--unittest", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -94,6 +96,8 @@ def main() -> int:
     files = sorted(TESTS.glob("*/test_*.py"))
     if not options.k:
         files += sorted(TESTS.glob("*/*_test.c"))
+    files = [file for file in files if file.parent.name == options.suite
+             or not (options.suite or file.parent.name in NEED_A_HOST)]
     files = [file for file in files
              if any(word in str(file.relative_to(TESTS.parent)) for word in options.words or [""])]
 

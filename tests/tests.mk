@@ -4,6 +4,8 @@
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
 PACKAGES_test += libuv1-dev libsystemd-dev tzdata
 
+PACKAGES_test-slurm = $(PACKAGES_test) slurmctld slurmd slurm-client munge iproute2
+
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 CHECK_LIBS = $(shell pkg-config --libs check)
 
@@ -13,7 +15,7 @@ PROJECT_OBJECTS := $(filter-out %/main.o,\
 FIXTURE_OBJECTS := $(filter-out %_test.o,$(call objects,tests/library))
 LINK_AS_USER = $(LINK) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -lphase
 
-.PHONY: test test-plain test-programs sanitized-programs
+.PHONY: test test-plain test-slurm test-programs sanitized-programs
 
 test: $(GENERATED)
 	@$(MAKE) --no-print-directory -s -j$(JOBS) test-programs sanitized-programs
@@ -21,6 +23,11 @@ test: $(GENERATED)
 
 test-plain: test-programs
 	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD) $(ONLY)
+
+# Without root there is no cluster, and the tests report themselves as skipped.
+test-slurm: all $(BUILD)/generated/python/phase_pb2.py
+	@$(if $(filter 0,$(shell id -u)),tests/hosts/with-slurm.sh) \
+		$(PYTHON) tests/run.py --jobs 1 --build $(BUILD) --suite slurm $(ONLY)
 
 test-programs: all examples $(TEST_PROGRAMS) $(BUILD)/generated/python/phase_pb2.py
 test-programs: $(BUILD)/tests/shifted_clock.so

@@ -15,6 +15,8 @@ enum {
     OPTION_PAUSE,
     OPTION_RESUME,
     OPTION_REMOVE,
+    OPTION_SLURM,
+    OPTION_LOCAL,
 };
 
 enum {
@@ -57,6 +59,12 @@ static bool read_options(Pb__QueueChange *change, Arguments *arguments) {
             read_rate(change, arguments);
         } else if (key == OPTION_REMOVE) {
             change->remove = true;
+        } else if (key == OPTION_SLURM || key == OPTION_LOCAL) {
+            if (change->has_slurm_case && change->slurm != (key == OPTION_SLURM))
+                arguments_refuse(arguments, "--slurm and --local contradict each other");
+            change->has_slurm_case = PB__QUEUE_CHANGE__HAS_SLURM_SLURM;
+            change->slurm = key == OPTION_SLURM;
+            change->srun_arguments = bytes_of_string(change->slurm ? optarg : "");
         } else {
             if (change->has_paused_case && change->paused != (key == OPTION_PAUSE))
                 arguments_refuse(arguments, "--pause and --resume contradict each other");
@@ -109,7 +117,11 @@ static void print_queues(Pb__QueueStatus **queues, size_t count) {
         fill_row(&row, queues[i]);
         for (size_t j = 0; j < CELL_COUNT; j++)
             table_cell(&table, row.cells[j], COLOUR_PLAIN);
-        table_end_line(&table, queues[i]->paused ? "paused" : "active", "");
+        char srun[sizeof("srun ") + LIMIT_SRUN_ARGUMENTS];
+        snprintf(srun, sizeof(srun), "srun%s%.*s", queues[i]->srun_arguments.len ? " " : "",
+                 BYTES_ARGS(queues[i]->srun_arguments));
+        table_end_line(&table, queues[i]->paused ? "paused" : "active",
+                       queues[i]->slurm ? srun : "");
     }
 }
 
@@ -137,7 +149,8 @@ static int run_queue(Arguments *arguments) {
 const Command command_queue = {
     .name = "queue",
     .summary = "List, create or change queues",
-    .usage = "[NAME] [--limit N] [--rate N/DURATION] [--pause | --resume] [--remove]",
+    .usage = "[NAME] [--limit N] [--rate N/DURATION] [--pause | --resume] [--slurm ARGS | --local] "
+             "[--remove]",
     .help = "Lists the queues or, with NAME, creates or changes that one and shows it. A new\n"
             "queue runs one command at a time, and \"default\" one for each processor.",
     .options =
@@ -146,6 +159,9 @@ const Command command_queue = {
             {"rate", OPTION_RATE, "N/DURATION", "Space the starts evenly: 10/s, 5/2m, or none"},
             {"pause", OPTION_PAUSE, NULL, "Start nothing; running commands go on"},
             {"resume", OPTION_RESUME, NULL, "Start commands again"},
+            {"slurm", OPTION_SLURM, "ARGS",
+             "Run commands as srun ARGS; a new queue runs 100 at once"},
+            {"local", OPTION_LOCAL, NULL, "Run commands on this machine again"},
             {"remove", OPTION_REMOVE, NULL, "Forget the queue, which must be empty"},
             {"json", OPTION_JSON, NULL, "Print each queue as a line of JSON"},
             {0},

@@ -4,6 +4,7 @@
 
 #include "keeper/keeper.h"
 #include "keeper/spawn.h"
+#include "keeper/stopper.h"
 
 /* A command that ends sooner costs the daemon one message. */
 #define ANNOUNCE_AFTER (20 * NS_PER_MS)
@@ -15,9 +16,11 @@ typedef struct Attempt {
     Capture *capture;
     Timer announce, timeout;
     Tree tree;
+    Stopper stopper;       /* runs before the tree is ended, and again afterwards */
     Pb__Ending stopped_as; /* NONE unless its tree is being ended */
     bool attached;
     bool unreaped, tree_is_empty;
+    bool was_running; /* when its stopper began */
 } Attempt;
 
 static void report(Attempts *attempts, const LedgerSlot *slot) {
@@ -54,16 +57,24 @@ static void finish(Attempt *attempt, Pb__Ending ending) {
     if (attempt->capture)
         capture_release(attempt->capture);
     attempt->capture = NULL;
+    stopper_remove(&attempt->stopper, attempt->attempts->state_folder, attempt->slot);
     attempt->slot->ending = ending;
     move_to(&attempt->attempts->ended, attempt);
     report(attempt->attempts, attempt->slot);
 }
 
 static void finish_if_gone(Attempt *attempt) {
-    if (attempt->unreaped || (attempt->stopped_as && !attempt->tree_is_empty))
+    if (attempt->unreaped || attempt->stopper.pid ||
+        (attempt->stopped_as && !attempt->tree_is_empty))
         return;
-    bool by_itself = !attempt->tree.hit_leader && attempt->stopped_as != PB__ENDING__ENDING_LOST;
+    bool by_itself = !attempt->tree.hit_leader && !attempt->was_running &&
+                     attempt->stopped_as != PB__ENDING__ENDING_LOST;
     finish(attempt, by_itself ? PB__ENDING__ENDING_EXITED : attempt->stopped_as);
+}
+
+static bool run_stopper(Attempt *attempt) {
+    Attempts *attempts = attempt->attempts;
+    return stopper_run(&attempt->stopper, attempts->loop, attempts->state_folder, attempt->slot);
 }
 
 static void on_reaped(Attempt *attempt, int status) {
@@ -73,12 +84,38 @@ static void on_reaped(Attempt *attempt, int status) {
     slot->signal = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
     slot->exit_code = slot->signal ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
     attempt->unreaped = false;
+    if (slot->signal && !attempt->stopped_as && run_stopper(attempt)) { /* it could not clean up */
+        timer_stop(&attempt->timeout);
+        move_to(&attempt->attempts->stopping, attempt);
+    }
     finish_if_gone(attempt);
+}
+
+/* ---- Stopping ---- */
+
+static void on_emptied(Tree *tree) {
+    Attempt *attempt = CONTAINER_OF(tree, Attempt, tree);
+    attempt->tree_is_empty = true;
+    run_stopper(attempt); /* for work that the command began after the first run */
+    finish_if_gone(attempt);
+}
+
+static void end_tree(Attempt *attempt) {
+    tree_end(&attempt->tree, &attempt->attempts->trees, attempt->slot,
+             attempt->stopped_as == PB__ENDING__ENDING_LOST, on_emptied);
+}
+
+static void on_stopper_reaped(Attempt *attempt) {
+    stopper_reaped(&attempt->stopper);
+    if (attempt->stopped_as && !attempt->tree_is_empty)
+        end_tree(attempt);
+    else
+        finish_if_gone(attempt);
 }
 
 static Attempt *find_child(List *list, pid_t pid) {
     LIST_EACH(Attempt, attempt, list, link)
-        if (attempt->unreaped && attempt->slot->pid == pid)
+        if ((attempt->unreaped && attempt->slot->pid == pid) || attempt->stopper.pid == pid)
             return attempt;
     return NULL;
 }
@@ -89,17 +126,11 @@ void attempts_reap(Attempts *attempts) {
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         Attempt *attempt =
             find_child(&attempts->running, pid) ?: find_child(&attempts->stopping, pid);
-        if (attempt)
+        if (attempt && attempt->stopper.pid == pid)
+            on_stopper_reaped(attempt);
+        else if (attempt)
             on_reaped(attempt, status);
     }
-}
-
-/* ---- Stopping ---- */
-
-static void on_emptied(Tree *tree) {
-    Attempt *attempt = CONTAINER_OF(tree, Attempt, tree);
-    attempt->tree_is_empty = true;
-    finish_if_gone(attempt);
 }
 
 static void stop(Attempt *attempt, Pb__Ending ending) {
@@ -113,8 +144,9 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
     timer_stop(&attempt->timeout);
     attempt->stopped_as = ending;
     move_to(&attempts->stopping, attempt);
-    tree_end(&attempt->tree, &attempts->trees, attempt->slot, ending == PB__ENDING__ENDING_LOST,
-             on_emptied);
+    attempt->was_running = run_stopper(attempt);
+    if (!attempt->was_running)
+        end_tree(attempt);
 }
 
 static void on_timeout(Task *task) {
@@ -164,6 +196,7 @@ static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
     *attempt = (Attempt){.attempts = attempts, .slot = slot};
     task_init(&attempt->announce.task, on_announce);
     task_init(&attempt->timeout.task, on_timeout);
+    stopper_init(&attempt->stopper);
     list_append(slot->ending ? &attempts->ended : &attempts->running, &attempt->link);
     return attempt;
 }
@@ -193,8 +226,9 @@ static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
     slot->forked = process_clock();
     Marker marker = marker_of(slot);
     attempt->capture = capture_new(&attempts->captures, slot);
-    int r = attempt->capture ? spawn_command(start, marker.text, streams, attempt->capture, slot)
+    int r = attempt->capture ? stopper_store(&attempt->stopper, attempts->state_folder, slot, start)
                              : -ENOMEM;
+    r = r ?: spawn_command(start, marker.text, streams, attempt->capture, slot);
     if (r < 0)
         return r;
 
@@ -227,6 +261,31 @@ void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams)
 
 /* ---- For a new keeper, and for a new daemon ---- */
 
+/* Work outside the tree may have outlasted a reboot, and even the ledger. */
+static int recover_stopper(void *context, const Pb__Attempt *which) {
+    Attempts *attempts = context;
+    LedgerSlot *slot;
+
+    Attempt *attempt = find(&attempts->running, which) ?: find(&attempts->ended, which);
+    if (attempt && attempt->slot->ending == PB__ENDING__ENDING_LOST) {
+        attempts_forget(attempts, which); /* its pid is of another boot */
+        attempt = NULL;
+    }
+    if (!attempt) {
+        int r = ledger_take(&attempts->ledger, which->job, which->number, &slot);
+        if (r < 0)
+            return r;
+        slot->forked = process_clock();
+        attempt = attempt_new(attempts, slot);
+        if (!attempt)
+            return -ENOMEM;
+    }
+    attempt->stopper.is_stored = true;
+    if (attempt->slot->ending)
+        stopper_remove(&attempt->stopper, attempts->state_folder, attempt->slot);
+    return 0;
+}
+
 int attempts_recover(Attempts *attempts) {
     list_init(&attempts->running);
     list_init(&attempts->stopping);
@@ -235,15 +294,14 @@ int attempts_recover(Attempts *attempts) {
 
     for (size_t i = 0; i < attempts->ledger.count; i++) {
         LedgerSlot *slot = &attempts->ledger.slots[i];
-        if (!slot->job)
-            continue;
-        Attempt *attempt = attempt_new(attempts, slot);
-        if (!attempt)
+        if (slot->job && !attempt_new(attempts, slot))
             return -ENOMEM;
-        if (!slot->ending)
-            stop(attempt, PB__ENDING__ENDING_LOST);
     }
-    return 0;
+    int r = stoppers_list(attempts->state_folder, recover_stopper, attempts);
+    if (r == 0)
+        LIST_EACH(Attempt, attempt, &attempts->running, link)
+            stop(attempt, PB__ENDING__ENDING_LOST);
+    return r;
 }
 
 void attempts_report_all(Attempts *attempts) {

@@ -8,6 +8,7 @@
 
 typedef struct Attempts {
     Loop *loop;
+    int state_folder;
     Ledger ledger;
     Captures captures;
     Trees trees;

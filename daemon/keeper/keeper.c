@@ -195,6 +195,7 @@ static int open_attempts(const char *state_folder) {
         return -errno;
     keeper.attempts = (Attempts){
         .loop = &keeper.loop,
+        .state_folder = keeper.state_folder,
         .report = report,
         .captures = {.loop = &keeper.loop,
                      .state_folder = state_folder,

@@ -109,9 +109,12 @@ static char **strings_of(const ProtobufCBinaryData *list, size_t count, Arena *a
 
 static int prepare_strings(Launch *launch, const char *marker) {
     const Pb__Start *start = launch->start;
-    const Pb__Caller *caller = launch->caller;
     size_t count = start->n_variables + 1;
 
+    int r = message_unpack(start->caller, &pb__caller__descriptor, &launch->arena, &launch->caller);
+    if (r != 0)
+        return r;
+    const Pb__Caller *caller = launch->caller;
     char **overrides = strings_of(start->variables, start->n_variables, &launch->arena);
     char **next = arena_alloc(&launch->arena, (caller->n_environment + count + 1) * sizeof(*next));
     launch->argv = strings_of(start->argv, start->n_argv, &launch->arena);
@@ -182,11 +185,23 @@ int spawn_command(const Pb__Start *start, const char *marker, Parcel *streams, C
                   LedgerSlot *slot) {
     Launch launch = {.start = start, .slot = slot, .fds = {-1, -1, -1}};
 
-    int r = message_unpack(start->caller, &pb__caller__descriptor, &launch.arena, &launch.caller)
-                ?: prepare_strings(&launch, marker)
+    int r = prepare_strings(&launch, marker)
                 ?: prepare_streams(&launch, streams, capture) ?: make_process(&launch);
     for (int i = 0; i < STREAMS; i++)
         fd_close(&launch.fds[i]);
     arena_free(&launch.arena);
     return r;
+}
+
+pid_t spawn_aside(const Pb__Start *start, const char *marker) {
+    LedgerSlot slot = {0};
+    Launch launch = {.start = start, .slot = &slot, .fds = {-1, -1, -1}};
+
+    int r = prepare_strings(&launch, marker);
+    if (r == 0) {
+        launch.caller->directory = bytes_of_string("/");
+        r = make_process(&launch);
+    }
+    arena_free(&launch.arena);
+    return r ?: slot.pid;
 }

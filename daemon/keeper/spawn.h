@@ -11,3 +11,6 @@
  */
 int spawn_command(const Pb__Start *start, const char *marker, Parcel *streams, Capture *capture,
                   LedgerSlot *slot);
+
+/* Makes a process in "/", with /dev/null for its streams. Returns its pid or a negative errno. */
+pid_t spawn_aside(const Pb__Start *start, const char *marker);

@@ -1,6 +1,7 @@
 #include "kinds/kinds.h"
 #include "registry/record.h"
 #include "registry/registry.h"
+#include "registry/slurm.h"
 
 typedef struct QueueJob {
     Job job;
@@ -11,7 +12,8 @@ typedef struct QueueJob {
 } QueueJob;
 
 static bool changes_settings(const Pb__QueueChange *change) {
-    return change->has_limit_case || change->has_rate_case || change->has_paused_case;
+    return change->has_limit_case || change->has_rate_case || change->has_paused_case ||
+           change->has_slurm_case;
 }
 
 static const char *validate(const Step *step) {
@@ -25,12 +27,21 @@ static const char *validate(const Step *step) {
         return "a queue's limit is from 1 to 10000; to start nothing, pause it";
     if (change->rate > 0 && (change->period_ns == 0 || change->period_ns > LIMIT_DURATION))
         return "a rate's period is longer than zero, and at most 100 years";
-    return name_check(change->name);
+    if (change->srun_arguments.len > 0 && !change->slurm)
+        return "arguments for srun need `slurm`";
+    return slurm_check(change->srun_arguments) ?: name_check(change->name);
 }
 
-static void change_settings(JobQueue *queue, const Pb__QueueChange *change) {
+static int change_settings(JobQueue *queue, const Pb__QueueChange *change, bool is_new) {
     Pb__QueueSettings *settings = &queue->settings;
 
+    if (change->has_slurm_case) {
+        if (entry_keep(&settings->srun_arguments, change->srun_arguments) < 0)
+            return -ENOMEM;
+        settings->slurm = change->slurm;
+    }
+    if (is_new && change->slurm)
+        settings->limit = SLURM_QUEUE_LIMIT;
     if (change->has_limit_case)
         settings->limit = change->limit;
     if (change->has_rate_case) {
@@ -41,6 +52,7 @@ static void change_settings(JobQueue *queue, const Pb__QueueChange *change) {
         settings->paused = change->paused;
     queue_unmark(queue);
     queue_save(queue, SAVE_NOW);
+    return 0;
 }
 
 static int remove_queue(Registry *registry, const char *name, Fault *fault) {
@@ -69,6 +81,7 @@ static bool take_statuses(QueueJob *job, const Registry *registry, const JobQueu
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
     QueueJob *job = CONTAINER_OF(operation, QueueJob, operation);
     const Pb__QueueChange *change = job_spec(&job->job)->queue;
+    bool is_new = !queue_find(registry, change->name);
     JobQueue *queue = NULL;
 
     if (change->remove)
@@ -78,8 +91,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
             return -fault->number;
         queue = queue_get(registry, change->name);
     }
-    if (queue && changes_settings(change))
-        change_settings(queue, change);
+    if (queue && changes_settings(change) && change_settings(queue, change, is_new) < 0)
+        return fault_system(fault, ENOMEM, "cannot change the queue");
     if ((*change->name && !queue) || !take_statuses(job, registry, queue))
         return fault_system(fault, ENOMEM, "cannot answer about the queues");
 

@@ -2,6 +2,7 @@
 
 #include "keeper/keeper.h"
 #include "registry/registry.h"
+#include "registry/slurm.h"
 #include "registry/variables.h"
 
 #define PLACEHOLDER "{}"
@@ -86,6 +87,9 @@ static void explain_unstarted(const Entry *entry, const Pb__Run *run, Fault *why
                      BYTES_ARGS(entry->template->origin->directory));
     else if (run->obstacle == PB__OBSTACLE__OBSTACLE_OUTPUT)
         fault_system(why, run->error, "cannot open %.*s for its output", BYTES_ARGS(exec->output));
+    else if (entry->queue->settings.slurm)
+        fault_system(why, run->error, "cannot run " SLURM_PROGRAM ", which the queue \"%s\" uses",
+                     entry->queue->name);
     else
         fault_system(why, run->error, "cannot run %.*s", BYTES_ARGS((argv ?: exec->argv)[0]));
     arena_free(&scratch);
@@ -188,7 +192,9 @@ static int send_start(Entry *entry, Arena *scratch) {
     entry->progress.passed_through = start.streams > 1;
     if (!start.argv || variables_fill(entry, &start, scratch) < 0)
         return -ENOMEM;
-    return runner_start(entry->registry, &start, attached->streams);
+    const Pb__QueueSettings *settings = &entry->queue->settings;
+    int r = settings->slurm ? slurm_wrap(&start, settings->srun_arguments, scratch) : 0;
+    return r ?: runner_start(entry->registry, &start, attached->streams);
 }
 
 void command_start(Entry *entry) {

@@ -71,6 +71,8 @@ int queue_load(Registry *registry, ProtobufCBinaryData name, ProtobufCBinaryData
         ProtobufCMessage base = queue->settings.base;
         queue->settings = *stored;
         queue->settings.base = base;
+        queue->settings.srun_arguments = bytes_of(NULL, 0);
+        r = entry_keep(&queue->settings.srun_arguments, stored->srun_arguments);
     }
     arena_free(&scratch);
     return r == 0 && !queue ? -ENOMEM : r;
@@ -85,6 +87,7 @@ void queue_remove(JobQueue *queue) {
     list_remove(&queue->unsettled);
     timer_stop(&queue->next_start);
     timer_stop(&queue->stalled);
+    entry_keep(&queue->settings.srun_arguments, bytes_of(NULL, 0));
     queue->removed = true;
     queue_save(queue, SAVE_NOW);
 }

@@ -218,6 +218,8 @@ Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena) {
     status.rate = queue->settings.rate;
     status.period_ns = queue->settings.period_ns;
     status.paused = queue->settings.paused;
+    status.slurm = queue->settings.slurm;
+    status.srun_arguments = copy_bytes(&copier, queue->settings.srun_arguments);
     status.waiting = queue->counts[PB__STATE__STATE_WAITING];
     status.queued = queue->counts[PB__STATE__STATE_QUEUED];
     status.running = queue->counts[PB__STATE__STATE_RUNNING];

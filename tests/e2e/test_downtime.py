@@ -119,7 +119,8 @@ class Watch(DowntimeTest):
 class Pid(DowntimeTest):
     def test_it_waits_on_for_the_same_process_and_fires_for_one_that_has_gone(self):
         staying, going = self.spawn("cat"), self.spawn("cat")
-        plan = self.detach(job("staying", "pid", pid=staying.pid), job("going", "pid", pid=going.pid))
+        plan = self.detach(job("staying", "pid", pid=staying.pid),
+                           job("going", "pid", pid=going.pid))
         stop(self.daemon)
         stop(going)
         self.daemon = self.start_daemon()
