@@ -35,20 +35,31 @@ class Watch(DowntimeTest):
         self.run_program("sh", "-ec", "mkdir -p d/sub/deep other; ln -s d link; "
                                       "touch d/f d/sub/deep/f other/f")
 
-    def missed(self, plan, probe):
+    def watch(self, path, **fields):
+        return self.detach(job("w", "watch", path=path, **fields),
+                           job("beat", "timer", every="20ms"))
+
+    def await_resumed(self, plan):
+        beats = len(self.events(plan, "beat"))
+        until(lambda: len(self.events(plan, "beat")) > beats)
+
+    def assert_missed(self, expected, plan, probe):
         """How often it has fired for downtime. The watch's report of `probe` ends the count."""
-        def reports():
-            return [event for event in self.events(plan, "w") if not event.get("missed_changes")]
-        until(lambda: self.states(plan) == ["running"])
-        before = len(reports())
-        until(lambda: len(reports()) > before or Path(probe).touch())
-        return len(self.events(plan, "w")) - len(reports())
+        def count(missed):
+            return sum(event.get("missed_changes", False) == missed
+                       for event in self.events(plan, "w"))
+        self.await_resumed(plan)
+        until(lambda: count(missed=True) >= expected)
+        before = count(missed=False)
+        Path(probe).touch()
+        until(lambda: count(missed=False) > before)
+        self.assertEqual(count(missed=True), expected)
 
     def check(self, expected, script, path="d", probe="d/probe", **fields):
         with self.subTest(script=script, path=path, **fields):
-            plan = self.detach(job("w", "watch", path=path, **fields))
+            plan = self.watch(path, **fields)
             self.while_down(script)
-            self.assertEqual(self.missed(plan, probe), expected)
+            self.assert_missed(expected, plan, probe)
             self.phasectl("cancel", plan)
 
     def test_any_change_to_a_tree_fires_once(self):
@@ -76,20 +87,18 @@ class Watch(DowntimeTest):
     def test_a_change_deep_in_a_large_tree_fires_once(self):
         for i in range(2000):
             os.makedirs(f"d/{i}/below")
-        plan = self.detach(job("w", "watch", path="d", recursive=True))
+        plan = self.watch("d", recursive=True)
         self.while_down("touch d/0/below/f d/1999/below/f")
-        until(lambda: self.events(plan, "w"))
-        self.assertEqual(self.missed(plan, "d/1000/below/probe"), 1)
+        self.assert_missed(1, plan, "d/1000/below/probe")
 
     def test_what_was_reported_is_not_reported_again(self):
-        plan = self.detach(job("w", "watch", path="d"))
+        plan = self.watch("d")
         for count, number in enumerate(STOPS, 1):
             Path(f"d/{count}").touch()
             until(lambda: len(self.events(plan, "w")) == count)
             self.restart(number)
-            until(lambda: self.states(plan) == ["running"])
-        self.assertFalse(any(event.get("missed_changes") for event in self.events(plan, "w")))
-        self.assertEqual(self.missed(plan, "d/probe"), 0)
+            self.await_resumed(plan)
+        self.assert_missed(0, plan, "d/probe")
 
     def test_a_debounced_change_outlasts_restarts(self):
         plan = self.detach(job("w", "watch", path="d", debounce="2s", count=1))
