@@ -53,7 +53,7 @@ $(BUILD)/obj/%.o: %.c $(GENERATED)
 	$(COMPILE) $(WARNINGS) -c -o $@ $<
 
 $(BUILD)/phased: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
-	$(LINK) -lprotobuf-c -lsqlite3 -pthread
+	$(LINK) -lprotobuf-c -lsqlite3 -lsystemd -pthread
 
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
 	$(LINK) -lprotobuf-c -ljansson
@@ -87,7 +87,7 @@ clean:
 
 # ---- Debian's packages: `deps` installs those of the goals beside it ----
 
-PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libsqlite3-dev
+PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libsqlite3-dev libsystemd-dev
 
 include tests/tests.mk tests/lint.mk tests/bench/bench.mk
 

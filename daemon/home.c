@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "proto/base/clock.h"
+#include "proto/frame.h"
 
 #define LOCK_PATIENCE (10 * NS_PER_S)
 #define LOCK_RETRY_US 2000
@@ -39,7 +41,44 @@ static int open_private_directory(const char *path, Fault *fault) {
     return fd_take(&fd);
 }
 
-int home_claim(const Places *places, Fault *fault) {
+static int send_request(int fd, Pb__Request__BodyCase which, ProtobufCMessage *body) {
+    Pb__Request request = PB__REQUEST__INIT;
+    Buffer out = {0};
+
+    request.body_case = which;
+    request.hello = (Pb__Hello *)body; /* a union */
+    int r = frame_put(&out, &request.base);
+    if (r == 0 && send(fd, buffer_data(&out), buffer_size(&out), MSG_NOSIGNAL) < 0)
+        r = -errno;
+    buffer_free(&out);
+    return r;
+}
+
+/* Whether the daemon at the other end has agreed to stop, or has gone. */
+static bool ask_to_yield(int fd) {
+    Pb__Hello hello = PB__HELLO__INIT;
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Reply *welcome = NULL;
+    Arena arena = {0};
+    uint8_t bytes[2 * PATH_MAX];
+
+    hello.version = PB__VERSION__VERSION_1;
+    send_request(fd, PB__REQUEST__BODY_HELLO, &hello.base);
+    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LOCK_PATIENCE / NS_PER_MS);
+    ssize_t size = recv(fd, bytes, sizeof(bytes), 0);
+    frame_peek(&(Buffer){.bytes = bytes, .end = (size_t)MAX(size, 0)}, &pb__reply__descriptor,
+               &arena, (ProtobufCMessage **)&welcome);
+    bool managed =
+        welcome && welcome->body_case == PB__REPLY__BODY_WELCOME && welcome->welcome->manager;
+    arena_free(&arena);
+
+    /* It acts on the request before it sees the end of the connection. */
+    if (!managed)
+        send_request(fd, PB__REQUEST__BODY_SHUTDOWN, &empty.base);
+    return !managed;
+}
+
+int home_claim(const Places *places, bool take_over, Fault *fault) {
     make_parents(places->state);
     AUTO_CLOSE int home = open_private_directory(places->state, fault);
     if (home < 0)
@@ -49,7 +88,7 @@ int home_claim(const Places *places, Fault *fault) {
         if (errno != EWOULDBLOCK)
             return fault_system(fault, errno, "cannot lock the state folder %s", places->state);
         AUTO_CLOSE int other = socket_connect(places->state_socket, SOCK_NONBLOCK);
-        if (other >= 0)
+        if (other >= 0 && !(take_over && ask_to_yield(other)))
             return fault_set(fault, EALREADY, "a daemon is already running for %s", places->state);
         if (clock_now() > give_up)
             return fault_set(fault, EBUSY, "%s is locked by a daemon that does not answer at %s",

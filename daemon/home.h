@@ -5,6 +5,7 @@
 
 /*
  * Makes the folders and returns the descriptor that holds the lock. It waits for a daemon that is
- * starting or stopping, and gives -EALREADY if one answers.
+ * starting or stopping, and gives -EALREADY if one answers. With `take_over`, one that systemd
+ * does not manage is asked to stop.
  */
-int home_claim(const Places *places, Fault *fault);
+int home_claim(const Places *places, bool take_over, Fault *fault);

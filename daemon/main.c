@@ -2,9 +2,12 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sysexits.h>
 
 #include "background.h"
 #include "config.h"
@@ -14,9 +17,14 @@
 #include "proto/calendar/zone.h"
 #include "registry/registry.h"
 #include "server/server.h"
+#include "service/journal.h"
+#include "service/own_unit.h"
+#include "service/supervisor.h"
 
 static Runtime runtime;
 static Registry registry;
+static Supervisor supervisor;
+static Places places;
 
 static void require(int result, const char *action) {
     if (result < 0)
@@ -50,7 +58,13 @@ static void on_stop_signal(SignalListener *listener) {
     loop_stop(&runtime.loop);
 }
 
-static void start_runtime(void) {
+static void describe_state(char *line, size_t size) {
+    Pb__Stopping counts = registry_stopping(&registry);
+    snprintf(line, size, "%" PRIu64 " running, %" PRIu64 " queued, %" PRIu64 " waiting",
+             counts.running, counts.queued, counts.waiting);
+}
+
+static void start_runtime(const Config *config) {
     static SignalListener terminate = {.caught = on_stop_signal};
     static SignalListener interrupt = {.caught = on_stop_signal};
 
@@ -61,6 +75,8 @@ static void start_runtime(void) {
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
     require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");
+    require(journal_open(&runtime.loop, config->background ? places.state : NULL), "open the log");
+    supervisor_init(&supervisor, &runtime.loop, describe_state);
     inotify_setup(&runtime.inotify, &runtime.loop);
     wall_setup(&runtime.wall, &runtime.loop);
     signals_listen(&runtime.signals, SIGTERM, &terminate);
@@ -69,30 +85,50 @@ static void start_runtime(void) {
 
 static void stop_runtime(void) {
     pool_destroy(&runtime.pool);
+    journal_close();
     inotify_destroy(&runtime.inotify);
     wall_destroy(&runtime.wall);
     signals_destroy(&runtime.signals);
     loop_destroy(&runtime.loop);
 }
 
-static int serve(const Config *config, const Places *places, Fault *fault) {
+static void enter_background(void) {
+    require(background_enter(), "detach");
+    unsetenv("NOTIFY_SOCKET"); /* our caller's, as is any delegation */
+    unsetenv(KEEPER_DELEGATED);
+    if (own_unit_enter())
+        setenv(KEEPER_DELEGATED, "1", true);
+}
+
+static void serve(const Config *config) {
+    if (config->background)
+        require(background_ready(), "detach");
+    journal_say(LOG_NOTICE, "ready at %s", places_socket(&places));
+    supervisor_ready(&supervisor);
+    require(loop_run(&runtime.loop), "go on with the loop");
+    supervisor_stopping(&supervisor);
+}
+
+/* An error is one that kept it from starting. */
+static int run(const Config *config, int activation, Fault *fault) {
+    RegistryOptions options = {places.state, config->retention, raise_descriptor_limit(),
+                               &supervisor.changed};
     Server server;
 
-    int r = server_open(&server, &runtime, places, fault);
+    start_runtime(config);
+    int r = registry_open(&registry, &runtime, options, fault);
     if (r == 0) {
-        if (config->background)
-            require(background_ready(), "detach");
-        warnx("ready at %s", places_socket(places));
-        r = loop_run(&runtime.loop);
-        if (r < 0)
-            fault_system(fault, -r, "the loop cannot go on");
+        r = server_open(&server, &runtime, &places, activation, fault);
+        if (r == 0)
+            serve(config);
+        server_close(&server);
     }
-    server_close(&server);
+    registry_close(&registry);
+    stop_runtime();
     return r;
 }
 
 int main(int argc, char **argv) {
-    static Places places;
     Fault fault;
 
     if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
@@ -101,24 +137,21 @@ int main(int argc, char **argv) {
     Config config = config_parse(argc, argv);
     if (config.background)
         background_drop_descriptors();
-    if (places_find(&places, &fault) < 0)
-        errx(EXIT_FAILURE, "%s", fault.message);
+    int activation = config.background ? -1 : supervisor_socket();
+    int r = places_find(&places, &fault);
     prepare_process();
 
-    AUTO_CLOSE int home = home_claim(&places, &fault);
+    AUTO_CLOSE int home = r < 0 ? r : home_claim(&places, activation >= 0, &fault);
     if (home == -EALREADY && config.background)
         return EXIT_SUCCESS;
-    if (home < 0)
-        errx(EXIT_FAILURE, "%s", fault.message);
-    if (config.background)
-        require(background_enter(), "detach");
+    if (home >= 0 && config.background)
+        enter_background();
+    if (home >= 0 && run(&config, activation, &fault) == 0)
+        return EXIT_SUCCESS;
 
-    RegistryOptions options = {places.state, config.retention, raise_descriptor_limit()};
-    start_runtime();
-    int r = registry_open(&registry, &runtime, options, &fault) ?: serve(&config, &places, &fault);
-    registry_close(&registry);
-    stop_runtime();
-    if (r < 0)
-        errx(EXIT_FAILURE, "%s", fault.message);
-    return EXIT_SUCCESS;
+    warnx("%s", fault.message);
+    if (activation < 0)
+        return EXIT_FAILURE;
+    server_refuse_waiting(activation, &fault);
+    return EX_CONFIG; /* which the units do not restart */
 }

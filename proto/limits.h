@@ -59,6 +59,7 @@
 #define LIMIT_QUEUE_SLOTS 10000U   /* commands that one queue runs at once */
 #define LIMIT_LOG (64 * MIB)       /* one attempt's log: its start and its end are kept */
 #define LIMIT_KEPT_DATA MIB        /* of a command's output in its event, or of a stored event */
+#define LIMIT_DAEMON_LOG (4 * MIB) /* its file, and what may wait to be written */
 #define LIMIT_GRACE (5 * NS_PER_S) /* from TERM to KILL */
 #define LIMIT_STOPPER (120 * NS_PER_S)  /* for Slurm to confirm that a job has gone */
 #define LIMIT_SRUN_ARGUMENTS (4 * KIB)  /* of a queue, as typed */

@@ -1,6 +1,7 @@
 #include "proto/places.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,13 +27,46 @@ static int join(char ret[static PATH_MAX], const char *base, const char *rest, F
     return 0;
 }
 
+/* Puts the user's name between the two. */
+static bool with_user_name(char ret[static PATH_MAX], const char *before, const char *after) {
+    struct passwd account, *found = NULL;
+    char storage[4096];
+
+    getpwuid_r(geteuid(), &account, storage, sizeof(storage), &found);
+    return found && snprintf(ret, PATH_MAX, "%s%s%s", before, found->pw_name, after) < PATH_MAX;
+}
+
+/* phased@.service makes it, for an account whose home is not its own to write. */
+static bool find_service_state(Places *places) {
+    const char *home = variable("HOME");
+    return (!home || access(home, W_OK) < 0) &&
+           with_user_name(places->state, "/var/lib/phased/", "") &&
+           access(places->state, W_OK) == 0;
+}
+
+bool places_user_unit(const Places *places, char ret[static PATH_MAX]) {
+    if (*places->public_socket)
+        memcpy(ret, places->public_socket, strlen(places->public_socket) + 1);
+    else
+        snprintf(ret, PATH_MAX, "/run/user/%u/phased/socket", geteuid());
+    return !places->state_was_named && !places->socket_was_named;
+}
+
+bool places_system_unit(const Places *places, char ret[static PATH_MAX]) {
+    return !places->state_was_named && !places->socket_was_named &&
+           with_user_name(ret, "/run/phased/", ".socket");
+}
+
 static int find_state(Places *places, Fault *fault) {
     const char *base;
 
-    if ((base = variable("PHASE_STATE_DIR")))
+    places->state_was_named = (base = variable("PHASE_STATE_DIR"));
+    if (base)
         return join(places->state, base, "", fault);
     if ((base = xdg_directory("XDG_STATE_HOME")))
         return join(places->state, base, "/phased", fault);
+    if (find_service_state(places))
+        return 0;
     if ((base = variable("HOME")))
         return join(places->state, base, "/.local/state/phased", fault);
     return fault_set(fault, ENOENT, "no state folder: set HOME, XDG_STATE_HOME or PHASE_STATE_DIR");
@@ -45,7 +79,7 @@ static int find_public_socket(Places *places, Fault *fault) {
     *places->public_socket = '\0';
     if (named)
         r = join(places->public_socket, named, "", fault);
-    else if (runtime && !variable("PHASE_STATE_DIR"))
+    else if (runtime && !places->state_was_named)
         r = join(places->public_socket, runtime, "/phased/socket", fault);
 
     if (r == 0 && strcmp(places->public_socket, places->state_socket) == 0)

@@ -19,11 +19,15 @@ typedef struct Places {
     char state[PATH_MAX];
     char state_socket[PATH_MAX];
     char public_socket[PATH_MAX]; /* $PHASE_SOCKET, or the one under $XDG_RUNTIME_DIR, or empty */
-    bool socket_was_named;
+    bool state_was_named, socket_was_named;
 } Places;
 
 /* All paths are absolute. Nothing is created. */
 int places_find(Places *places, Fault *fault);
+
+/* Where the user's manager and the system's would hold a socket for it. False if nowhere. */
+bool places_user_unit(const Places *places, char ret[static PATH_MAX]);
+bool places_system_unit(const Places *places, char ret[static PATH_MAX]);
 
 /* The socket that a client connects to. */
 static inline const char *places_socket(const Places *places) {

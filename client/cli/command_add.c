@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/signalfd.h>
 
+#include "cli/advice.h"
 #include "cli/calendar.h"
 #include "cli/die.h"
 #include "cli/each.h"
@@ -141,6 +142,9 @@ static int run_add(Arguments *arguments) {
     const Pb__Event *event = session_answer(&connection);
     for (uint64_t i = 0; i < event->added; i++)
         printf("%" PRIu64 "\n", event->job + i);
+    must_flush();
+    if (order.trigger.repeats || order.trigger.job.kind_case == PB__JOB__KIND_TIMER)
+        advise_on_schedules(&connection);
 
     connection_close(&connection);
     buffer_free(&input);

@@ -21,7 +21,7 @@ static int run_status(Arguments *arguments) {
     Connection connection;
     Pb__Empty empty = PB__EMPTY__INIT;
     Pb__Reply *reply;
-    session_check(&connection, connection_open(&connection, 0));
+    session_check(&connection, connection_open(&connection, CONNECTION_ACTIVATE));
     session_check(&connection,
                   connection_ask(&connection, REQUEST(STATUS, status, &empty), &reply));
     session_expect(reply, PB__REPLY__BODY_STATUS);

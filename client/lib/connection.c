@@ -97,24 +97,56 @@ int connection_ask(Connection *connection, const Pb__Request *request, Pb__Reply
     return connection_receive(connection, true, ret);
 }
 
-/* -ECONNREFUSED if no daemon is there. */
-static int greet(Connection *connection, const char *path, bool answers) {
+static int hang_up(Connection *connection) {
+    connection_close(connection);
+    *connection = (Connection){.fd = -1};
+    return -ECONNREFUSED;
+}
+
+/*
+ * -ECONNREFUSED if no daemon is there or, if `state` is set, none that has that state folder. The
+ * system's manager listens as root.
+ */
+static int greet(Connection *connection, const char *path, const char *state,
+                 ConnectionFlags flags) {
     Pb__Hello hello = PB__HELLO__INIT;
-    Pb__Reply *welcome;
+    Pb__Reply *reply;
 
     int r = connection->fd = socket_connect(path, 0);
-    if (r < 0 && r != -ENOENT && r != -ECONNREFUSED)
+    if (r == -ENOENT || r == -ECONNREFUSED || (r < 0 && state))
+        return hang_up(connection);
+    if (r < 0)
         return fault_system(&connection->fault, -r, "cannot connect to %s", path);
-    if (r >= 0) {
-        if (!socket_peer_is_us(connection->fd))
-            return fault_set(&connection->fault, EACCES, "%s belongs to another user", path);
-        hello.version = PB__VERSION__VERSION_1;
-        hello.answers = answers;
-        r = connection_ask(connection, REQUEST(HELLO, hello, &hello), &welcome);
-        if (r != -ECONNRESET)
-            return MIN(r, 0);
-    }
-    return fault_set(&connection->fault, ECONNREFUSED, "no daemon answers at %s", path);
+    uid_t owner = socket_peer(connection->fd).uid;
+    if (owner != geteuid() && owner != 0)
+        return fault_set(&connection->fault, EACCES, "%s belongs to another user", path);
+
+    hello.version = PB__VERSION__VERSION_1;
+    hello.answers = (flags & CONNECTION_ANSWERS) != 0;
+    r = connection_ask(connection, REQUEST(HELLO, hello, &hello), &reply);
+    if (r <= 0)
+        return r == -ECONNRESET || r == -EALREADY ? hang_up(connection) : r;
+    if (reply->body_case != PB__REPLY__BODY_WELCOME)
+        return fault_set(&connection->fault, EPROTO, "%s is not the socket of phased", path);
+    if (state && !bytes_equal(reply->welcome->state_directory, bytes_of_string(state)))
+        return hang_up(connection);
+    connection->manager = reply->welcome->manager;
+    return 0;
+}
+
+/* The user's unit comes first, so that it takes over from a daemon that was started on demand. */
+static int find_daemon(Connection *connection, const Places *places, ConnectionFlags flags) {
+    bool activate = flags & (CONNECTION_START | CONNECTION_ACTIVATE);
+    char unit[PATH_MAX];
+    int r = -ECONNREFUSED;
+
+    if (activate && places_user_unit(places, unit))
+        r = greet(connection, unit, places->state, flags);
+    if (r == -ECONNREFUSED)
+        r = greet(connection, places_socket(places), NULL, flags);
+    if (r == -ECONNREFUSED && activate && places_system_unit(places, unit))
+        r = greet(connection, unit, places->state, flags);
+    return r;
 }
 
 int connection_open(Connection *connection, ConnectionFlags flags) {
@@ -123,11 +155,12 @@ int connection_open(Connection *connection, ConnectionFlags flags) {
     *connection = (Connection){.fd = -1};
     int r = places_find(&places, &connection->fault);
     for (int attempt = 1; r == 0; attempt++) {
-        r = greet(connection, places_socket(&places), flags & CONNECTION_ANSWERS);
-        if (r != -ECONNREFUSED || !(flags & CONNECTION_START) || attempt == CONNECT_ATTEMPTS)
+        r = find_daemon(connection, &places, flags);
+        if (r != -ECONNREFUSED)
             break;
-        connection_close(connection);
-        connection->fault.number = 0;
+        if (!(flags & CONNECTION_START) || attempt == CONNECT_ATTEMPTS)
+            return fault_set(&connection->fault, ECONNREFUSED, "no daemon answers at %s",
+                             places_socket(&places));
         r = launch_daemon(&connection->fault);
     }
     return r;

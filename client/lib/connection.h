@@ -11,12 +11,14 @@ typedef struct Connection {
     Buffer in, out;
     Parcels to_send;
     Arena arena; /* holds the last reply */
+    Pb__Manager manager;
     Fault fault;
 } Connection;
 
 typedef enum ConnectionFlags {
-    CONNECTION_START = 1,   /* start the daemon if none answers; else that is -ECONNREFUSED */
-    CONNECTION_ANSWERS = 2, /* Hello.answers */
+    CONNECTION_START = 1,    /* start the daemon if none answers; else that is -ECONNREFUSED */
+    CONNECTION_ANSWERS = 2,  /* Hello.answers */
+    CONNECTION_ACTIVATE = 4, /* without START: a socket that systemd holds may still start one */
 } ConnectionFlags;
 
 /* Connects and shakes hands. Call connection_close() whether or not it succeeds. */

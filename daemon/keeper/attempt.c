@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "keeper/cgroup.h"
 #include "keeper/keeper.h"
 #include "keeper/spawn.h"
 #include "keeper/stopper.h"
@@ -58,6 +59,7 @@ static void finish(Attempt *attempt, Pb__Ending ending) {
         capture_release(attempt->capture);
     attempt->capture = NULL;
     stopper_remove(&attempt->stopper, attempt->attempts->state_folder, attempt->slot);
+    cgroup_remove(attempt->slot);
     attempt->slot->ending = ending;
     move_to(&attempt->attempts->ended, attempt);
     report(attempt->attempts, attempt->slot);

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "keeper/attempt.h"
+#include "keeper/cgroup.h"
 #include "loop/acceptor.h"
 #include "loop/channel.h"
 #include "loop/signals.h"
@@ -193,6 +194,7 @@ static int open_attempts(const char *state_folder) {
     keeper.state_folder = open(state_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (keeper.state_folder < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return -errno;
+    cgroups_open();
     keeper.attempts = (Attempts){
         .loop = &keeper.loop,
         .state_folder = keeper.state_folder,

@@ -5,8 +5,10 @@
  */
 #pragma once
 
-#define KEEPER_NAME "phased-keeper" /* as argv[0], it makes phased the keeper */
-#define KEEPER_SOCKET "keeper"      /* in the state folder */
+#define KEEPER_NAME "phased-keeper"        /* as argv[0], it makes phased the keeper */
+#define KEEPER_DELEGATED "PHASE_DELEGATED" /* a variable, set if its cgroup is its own to divide \
+                                            */
+#define KEEPER_SOCKET "keeper"             /* in the state folder */
 
 enum {
     KEEPER_LISTENER_FD = 3 /* it inherits its listening socket */

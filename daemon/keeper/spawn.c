@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <linux/sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -9,6 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "keeper/cgroup.h"
 #include "proto/frame.h"
 
 enum {
@@ -162,12 +164,24 @@ static int prepare_streams(Launch *launch, Parcel *passed, Capture *capture) {
     return 0;
 }
 
+/* Without CLONE_VM, which would need a stack. The slot, where the child reports, is shared anyway.
+ */
+static pid_t fork_into(int cgroup) {
+    struct clone_args how = {.flags = CLONE_VFORK | CLONE_INTO_CGROUP,
+                             .exit_signal = SIGCHLD,
+                             .cgroup = (unsigned)cgroup};
+    return (pid_t)syscall(SYS_clone3, &how, sizeof(how));
+}
+
 static int make_process(const Launch *launch) {
     char **own_environment = environ;
+    AUTO_CLOSE int cgroup = cgroup_make(launch->slot);
 
     environ = launch->environment; /* execvp() searches its PATH */
     // NOLINTBEGIN(clang-analyzer-*fork): the child does what that of posix_spawn() does, and more
-    pid_t child = vfork();
+    pid_t child = cgroup < 0 ? -1 : fork_into(cgroup);
+    if (child < 0)
+        child = vfork();
     if (child == 0)
         run_child(launch);
     // NOLINTEND(clang-analyzer-*fork)

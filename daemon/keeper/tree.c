@@ -6,6 +6,7 @@
 #include <sys/pidfd.h>
 
 #include "keeper/census.h"
+#include "keeper/cgroup.h"
 #include "proto/limits.h"
 #include "proto/places.h"
 
@@ -105,6 +106,21 @@ static void claim_members(Tree *tree, const Census *census) {
     }
 }
 
+static void claim_cgroup(Tree *tree, const Census *census) {
+    Buffer listed = {0};
+
+    cgroup_list(tree->slot, &listed);
+    const pid_t *pids = buffer_data(&listed);
+    for (size_t i = 0; i < buffer_size(&listed) / sizeof(*pids); i++) {
+        Process *process = census_find(census, pids[i]);
+        if (process)
+            process->tree = tree;
+        else
+            tree->seen = true; /* it is newer than the census */
+    }
+    buffer_free(&listed);
+}
+
 static Tree *tree_of(const Process *process, List *trees, Census *census) {
     LIST_EACH(Tree, tree, trees, in_due)
         if (tree->session && tree->session == process->session)
@@ -137,6 +153,7 @@ static void claim_all(List *trees, Census *census) {
     LIST_EACH(Tree, tree, trees, in_due) {
         check_session(tree, census);
         claim_members(tree, census);
+        claim_cgroup(tree, census);
     }
     for (size_t i = 0; i < census->count; i++) {
         Process *process = &census->processes[i];
@@ -179,9 +196,11 @@ static void on_sweep(Task *task) {
     census_free(&census);
 
     for (Tree *tree; (tree = LIST_POP(&due, Tree, in_due));) {
-        if (tree->signal == SIGKILL) /* only now, so that the look saw whose children are whose */
+        if (tree->signal == SIGKILL) { /* only now, so that the look saw whose children are whose */
             LIST_EACH(Member, member, &tree->members, link)
                 member_signal(member);
+            cgroup_kill(tree->slot);
+        }
         if (!list_empty(&tree->members))
             continue;
         if (r < 0 || tree->seen) {

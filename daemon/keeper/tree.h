@@ -1,9 +1,10 @@
 /*
  * Ends all the processes of an attempt: TERM, a grace period, KILL.
  *
- * They are those in its session, those that carry its marker in their environment, and the
- * descendants of both. Each is held by a pidfd from when it is first seen, because the death of its
- * parent would hide it. A tree is empty when those have gone and one more look finds no other.
+ * They are those in its cgroup or its session, those that carry its marker in their environment,
+ * and the descendants of any. Each is held by a pidfd from when it is first seen, because the death
+ * of its parent would hide it. A tree is empty when those have gone and one more look finds no
+ * other.
  */
 #pragma once
 

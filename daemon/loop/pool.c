@@ -156,13 +156,16 @@ static bool is_idle(Pool *pool) {
     return idle;
 }
 
-void pool_finish(Pool *pool) {
+bool pool_finish(Pool *pool, int patience_ms) {
     for (hand_over(&pool->hand_over); !is_idle(pool); hand_over(&pool->hand_over)) {
         eventfd_t count;
-        poll(&(struct pollfd){.fd = pool->completions.fd, .events = POLLIN}, 1, -1);
+        if (poll(&(struct pollfd){.fd = pool->completions.fd, .events = POLLIN}, 1, patience_ms) ==
+            0)
+            return false;
         eventfd_read(pool->completions.fd, &count);
         complete(&pool->completions, EPOLLIN);
     }
+    return true;
 }
 
 void pool_destroy(Pool *pool) {

@@ -47,8 +47,11 @@ typedef struct Pool {
 
 int pool_init(Pool *pool, Loop *loop);
 
-/* Blocks until all work has completed, and all that its completions submit. */
-void pool_finish(Pool *pool);
+/*
+ * Blocks until all work has completed, and all that its completions submit. False if one item took
+ * longer than the patience, of which -1 has no end.
+ */
+bool pool_finish(Pool *pool, int patience_ms);
 
 /* Waits for the work that has begun, and completes it. The rest must have been cancelled. */
 void pool_destroy(Pool *pool);

@@ -1,6 +1,7 @@
 #include "proto/log.h"
 #include "registry/registry.h"
 #include "registry/trigger.h"
+#include "service/journal.h"
 
 #define SOON (10 * NS_PER_MS)
 #define AFTER_FAILURE NS_PER_S
@@ -213,6 +214,10 @@ static void on_committed(Task *task) {
     Registry *registry = registry_of(request);
     Commits *commits = &registry->commits;
 
+    if (request->fault.number && !commits->fault.number)
+        journal_say(LOG_ERR, "%s", request->fault.message);
+    else if (commits->fault.number && !request->fault.number)
+        journal_say(LOG_NOTICE, "the store works again");
     commits->fault = request->fault;
     for (Entry *entry; (entry = LIST_POP(&commits->saving_entries, Entry, saving));)
         conclude_entry(entry, &commits->fault);

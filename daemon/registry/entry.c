@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "registry/announce.h"
 #include "registry/command.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
@@ -23,48 +24,12 @@ void entry_unsettle(Entry *entry) {
     registry_wake(entry->registry);
 }
 
-static Pb__Status status_of(Pb__State state) {
-    switch (state) {
-    case PB__STATE__STATE_RUNNING:
-    case PB__STATE__STATE_OK:
-        return PB__STATUS__STATUS_OK;
-    case PB__STATE__STATE_TIMEOUT:
-        return PB__STATUS__STATUS_TIMEOUT;
-    case PB__STATE__STATE_CANCELLED:
-    case PB__STATE__STATE_SKIPPED:
-        return PB__STATUS__STATUS_CANCELLED;
-    default:
-        return PB__STATUS__STATUS_ERROR;
-    }
-}
-
-static void tell_observers(Entry *entry) {
-    Pb__Event event = PB__EVENT__INIT;
-
-    event.phase = PB__PHASE__PHASE_POLL;
-    event.ids = &entry->id;
-    event.n_ids = 1;
-    event.job = entry->id;
-    event.name = (char *)entry_name(entry);
-    event.kind = (char *)entry_type(entry)->name;
-    event.state = entry->progress.state;
-    event.status = status_of(event.state);
-    event.last = entry_has_ended(entry);
-    if (event.last && entry->progress.has_exit_code_case) {
-        event.has_exit_code_case = PB__EVENT__HAS_EXIT_CODE_EXIT_CODE;
-        event.exit_code = entry->progress.exit_code;
-    }
-    LIST_EACH(Observer, observer, &entry->registry->runtime->observers, link)
-        observer->saw(observer, NULL, &event);
-}
-
 void entry_set_state(Entry *entry, Pb__State state) {
     uint64_t *counts = entry->queue->counts;
     counts[MIN(entry->progress.state, PB__STATE__STATE_OK)]--;
     counts[MIN(state, PB__STATE__STATE_OK)]++;
     entry->progress.state = state;
-    if (state >= PB__STATE__STATE_RUNNING && !list_empty(&entry->registry->runtime->observers))
-        tell_observers(entry);
+    entry_announce(entry);
 }
 
 /* ---- Dependencies ---- */

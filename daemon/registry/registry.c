@@ -13,6 +13,7 @@ static void on_turn(Task *task) {
     Registry *registry = CONTAINER_OF(task, Registry, turn);
     registry_settle(registry);
     commits_proceed(registry);
+    loop_defer(registry->loop, registry->options.on_change);
 }
 
 uint64_t registry_count(const Registry *registry, Pb__State state) {

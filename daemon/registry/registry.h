@@ -15,6 +15,7 @@ typedef struct RegistryOptions {
     const char *state_folder;
     Retention retention;
     uint64_t open_files; /* the limit that commands get */
+    Task *on_change;     /* is deferred whenever a job may have changed its state */
 } RegistryOptions;
 
 struct Registry {

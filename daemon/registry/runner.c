@@ -7,6 +7,7 @@
 #include "proto/base/socket.h"
 #include "registry/command.h"
 #include "registry/registry.h"
+#include "service/journal.h"
 
 #define RECONNECT_PAUSE NS_PER_S
 
@@ -28,6 +29,8 @@ static void disconnect(Registry *registry, int error) {
     if (is_connected(runner))
         channel_close(&runner->channel);
     task_stop(&runner->flush);
+    if (runner->epoch)
+        journal_say(LOG_WARNING, "lost the keeper process: %s", strerrordesc_np(-error));
     runner->epoch = 0;
     bool prompt = ++runner->failures <= PROMPT_RECONNECTS;
     if (!prompt)

@@ -13,6 +13,8 @@ static int handle_hello(Client *client, const Pb__Hello *hello) {
     client->answers = hello->answers;
     welcome.version = PB__VERSION__VERSION_1;
     welcome.pid = (uint32_t)getpid();
+    welcome.state_directory = bytes_of_string(client->server->places->state);
+    welcome.manager = client->server->manager;
     client_send(client, REPLY(WELCOME, welcome, &welcome));
     return 0;
 }

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "proto/limits.h"
 #include "server/client.h"
+#include "service/supervisor.h"
 
 static void turn_away(int fd, int number, const char *why) {
     Pb__Error error = error_message(number, why);
@@ -45,18 +47,43 @@ static int refuse_one(Acceptor *acceptor) {
     return MIN(fd, 0);
 }
 
-static int listen_at(Listener *listener, const char *path) {
-    int fd = socket_listen(path, S_IRUSR | S_IWUSR);
-    if (fd < 0)
-        return fd;
+void server_refuse_waiting(int activation, const Fault *fault) {
+    for (int fd; (fd = accept4(activation, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+        turn_away(fd, fault->number, fault->message);
+}
+
+static void listen_on(Listener *listener, int fd, const char *path) {
     listener->path = path;
     acceptor_init(&listener->acceptor, &listener->server->runtime->loop, fd, admit);
     listener->acceptor.shed = refuse_one;
     acceptor_start(&listener->acceptor);
+}
+
+static ino_t inode_at(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+static int listen_at(Listener *listener, const char *path) {
+    int fd = socket_listen(path, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return fd;
+    listener->inode = inode_at(path);
+    listen_on(listener, fd, path);
     return 0;
 }
 
-int server_open(Server *server, Runtime *runtime, const Places *places, Fault *fault) {
+static void listen_for_systemd(Server *server, int activation) {
+    static struct sockaddr_un address;
+    socklen_t size = sizeof(address) - 1; /* which leaves a NUL */
+
+    getsockname(activation, (struct sockaddr *)&address, &size);
+    listen_on(&server->listeners[1], activation, address.sun_path);
+    server->manager = supervisor_manager();
+}
+
+int server_open(Server *server, Runtime *runtime, const Places *places, int activation,
+                Fault *fault) {
     *server = (Server){
         .runtime = runtime,
         .places = places,
@@ -72,7 +99,13 @@ int server_open(Server *server, Runtime *runtime, const Places *places, Fault *f
     if (r < 0)
         return fault_system(fault, -r, "cannot listen at %s", places->state_socket);
 
-    /* Our own clients need the runtime directory's socket only to have systemd start a daemon. */
+    if (activation >= 0) {
+        listen_for_systemd(server, activation);
+        return 0;
+    }
+
+    /* A daemon with another state folder may have the runtime directory's, and we can do without.
+     */
     r = *places->public_socket ? listen_at(&server->listeners[1], places->public_socket) : 0;
     if (r < 0 && places->socket_was_named)
         return fault_system(fault, -r, "cannot listen at %s", places->public_socket);
@@ -83,7 +116,9 @@ void server_close(Server *server) {
     for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++) {
         if (!server->listeners[i].path)
             continue;
-        unlink(server->listeners[i].path);
+        if (server->listeners[i].inode && /* systemd may have put its own there meanwhile */
+            server->listeners[i].inode == inode_at(server->listeners[i].path))
+            unlink(server->listeners[i].path);
         acceptor_close(&server->listeners[i].acceptor);
     }
     fd_close(&server->spare_fd);

@@ -11,21 +11,27 @@ typedef struct Server Server;
 typedef struct Listener {
     Server *server;
     Acceptor acceptor;
-    const char *path;
+    const char *path; /* NULL if it does not listen */
+    ino_t inode;      /* of the file, if that is ours to remove */
 } Listener;
 
 struct Server {
     Runtime *runtime;
     const Places *places;
     Listener listeners[2]; /* the state folder's socket, and the public one if there is one */
+    Pb__Manager manager;
     int spare_fd;
     List clients;
     unsigned client_count;
     uint64_t started;
 };
 
-/* Call server_close() whether or not it succeeds. */
-int server_open(Server *server, Runtime *runtime, const Places *places, Fault *fault);
+/* `activation` is systemd's socket, or -1. Call server_close() whether or not it succeeds. */
+int server_open(Server *server, Runtime *runtime, const Places *places, int activation,
+                Fault *fault);
+
+/* Tells those who wait at systemd's socket why no daemon will serve them. */
+void server_refuse_waiting(int activation, const Fault *fault);
 
 /* Removes the sockets, and ends all clients with their jobs. */
 void server_close(Server *server);

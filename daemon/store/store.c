@@ -131,7 +131,7 @@ int store_open(Store *store, Loop *loop, const char *state_folder, Fault *fault)
 }
 
 void store_finish(Store *store) {
-    pool_finish(&store->pool);
+    pool_finish(&store->pool, -1);
 }
 
 void store_close(Store *store) {

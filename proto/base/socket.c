@@ -66,8 +66,9 @@ int socket_listen(const char *path, mode_t mode) {
     return listen(fd, SOMAXCONN) < 0 ? -errno : fd_take(&fd);
 }
 
-bool socket_peer_is_us(int fd) {
-    struct ucred peer;
+struct ucred socket_peer(int fd) {
+    struct ucred peer = {.uid = (uid_t)-1};
     socklen_t size = sizeof(peer);
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer;
 }

@@ -46,3 +46,12 @@ void utf8_mend(char *text) {
     while ((text += valid_prefix(text, (size_t)(end - text))) < end)
         *text = '?';
 }
+
+void utf8_defuse(char *text) {
+    for (size_t left = strlen(text), length; left > 0; text += length, left -= length) {
+        uint32_t character = 0;
+        length = utf8_decode(text, left, &character) ?: 1;
+        if (character < ' ' || (character >= 0x7f && character < 0xa0))
+            memset(text, '?', length);
+    }
+}

@@ -11,3 +11,6 @@ bool utf8_valid(const void *bytes, size_t size);
 
 /* Puts '?' in place of each byte that is not UTF-8, as a protobuf `string` demands. */
 void utf8_mend(char *text);
+
+/* The same, and for control characters too, so that the text is one harmless line. */
+void utf8_defuse(char *text);

@@ -1,0 +1,95 @@
+#include "keeper/cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <systemd/sd-login.h>
+
+#include "keeper/keeper.h"
+#include "proto/base/clock.h"
+#include "proto/base/macros.h"
+
+#define PREFIX "job-"
+#define SWEEP_PAUSE (60 * NS_PER_S)
+
+static int base = -1;
+static uint64_t swept;
+
+typedef struct Name {
+    char text[64];
+} Name;
+
+static Name name_of(const LedgerSlot *slot, const char *file) {
+    Name name;
+    snprintf(name.text, sizeof(name.text), PREFIX "%" PRIu64 ".%" PRIu32 "%s", (uint64_t)slot->job,
+             slot->number, file);
+    return name;
+}
+
+void cgroups_open(void) {
+    char *own = NULL, path[PATH_MAX];
+    struct statfs system;
+
+    if (!getenv(KEEPER_DELEGATED) || sd_pid_get_cgroup(0, &own) < 0)
+        return;
+    snprintf(path, sizeof(path), "/sys/fs/cgroup%s", own);
+    free(own);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fstatfs(fd, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
+        base = fd_take(&fd);
+}
+
+int cgroup_make(const LedgerSlot *slot) {
+    if (base < 0 || (mkdirat(base, name_of(slot, "").text, 0755) < 0 && errno != EEXIST))
+        return -1;
+    return openat(base, name_of(slot, "").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int open_file(const LedgerSlot *slot, const char *file, int flags) {
+    return base < 0 ? -1 : openat(base, name_of(slot, file).text, flags | O_CLOEXEC);
+}
+
+void cgroup_list(const LedgerSlot *slot, Buffer *pids) {
+    AUTO_CLOSE int fd = open_file(slot, "/cgroup.procs", O_RDONLY);
+    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!list)
+        return;
+
+    fd_take(&fd);
+    for (char line[16]; fgets(line, sizeof(line), list);)
+        buffer_append(pids, &(pid_t){(pid_t)strtol(line, NULL, 10)}, sizeof(pid_t));
+    fclose(list);
+}
+
+void cgroup_kill(const LedgerSlot *slot) {
+    AUTO_CLOSE int fd = open_file(slot, "/cgroup.kill", O_WRONLY);
+    if (fd >= 0)
+        dprintf(fd, "1");
+}
+
+/* The kernel refuses to remove those that are in use. */
+static void sweep(void) {
+    struct dirent **entries;
+
+    swept = clock_now();
+    int count = scandirat(base, ".", &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        if (strncmp(entries[i]->d_name, PREFIX, strlen(PREFIX)) == 0)
+            unlinkat(base, entries[i]->d_name, AT_REMOVEDIR);
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+}
+
+void cgroup_remove(const LedgerSlot *slot) {
+    if (base < 0)
+        return;
+    unlinkat(base, name_of(slot, "").text, AT_REMOVEDIR);
+    if (clock_now() > swept + SWEEP_PAUSE)
+        sweep();
+}

@@ -1,0 +1,20 @@
+/*
+ * A cgroup for each attempt, where systemd has delegated the keeper's own. No process can leave it
+ * by daemonizing. Without one, all of this does nothing.
+ */
+#pragma once
+
+#include "keeper/ledger.h"
+#include "proto/base/buffer.h"
+
+void cgroups_open(void);
+
+/* Makes it, and returns its descriptor, or -1. */
+int cgroup_make(const LedgerSlot *slot);
+
+/* Appends its processes, each as a pid_t. */
+void cgroup_list(const LedgerSlot *slot, Buffer *pids);
+void cgroup_kill(const LedgerSlot *slot);
+
+/* One that still has processes is left, and removed some time after they have gone. */
+void cgroup_remove(const LedgerSlot *slot);

@@ -1,0 +1,77 @@
+#include "registry/announce.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "registry/registry.h"
+#include "service/journal.h"
+
+static Pb__Status status_of(Pb__State state) {
+    switch (state) {
+    case PB__STATE__STATE_RUNNING:
+    case PB__STATE__STATE_OK:
+        return PB__STATUS__STATUS_OK;
+    case PB__STATE__STATE_TIMEOUT:
+        return PB__STATUS__STATUS_TIMEOUT;
+    case PB__STATE__STATE_CANCELLED:
+    case PB__STATE__STATE_SKIPPED:
+        return PB__STATUS__STATUS_CANCELLED;
+    default:
+        return PB__STATUS__STATUS_ERROR;
+    }
+}
+
+static void tell_observers(Entry *entry) {
+    Pb__Event event = PB__EVENT__INIT;
+
+    event.phase = PB__PHASE__PHASE_POLL;
+    event.ids = &entry->id;
+    event.n_ids = 1;
+    event.job = entry->id;
+    event.name = (char *)entry_name(entry);
+    event.kind = (char *)entry_type(entry)->name;
+    event.state = entry->progress.state;
+    event.status = status_of(event.state);
+    event.last = entry_has_ended(entry);
+    if (event.last && entry->progress.has_exit_code_case) {
+        event.has_exit_code_case = PB__EVENT__HAS_EXIT_CODE_EXIT_CODE;
+        event.exit_code = entry->progress.exit_code;
+    }
+    LIST_EACH(Observer, observer, &entry->registry->runtime->observers, link)
+        observer->saw(observer, NULL, &event);
+}
+
+/* Neither its arguments nor its environment, which may hold secrets. */
+static void tell_journal(const Entry *entry) {
+    static const char *const results[] = {
+        [PB__STATE__STATE_OK] = "ok",           [PB__STATE__STATE_FAILED] = "failed",
+        [PB__STATE__STATE_TIMEOUT] = "timeout", [PB__STATE__STATE_CANCELLED] = "cancelled",
+        [PB__STATE__STATE_SKIPPED] = "skipped", [PB__STATE__STATE_INTERRUPTED] = "interrupted",
+    };
+    const Pb__Progress *progress = &entry->progress;
+    const char *name = spec_name(entry_spec(entry)), *result = results[progress->state];
+    bool went_wrong =
+        progress->state != PB__STATE__STATE_OK && progress->state != PB__STATE__STATE_CANCELLED;
+    char exit_code[32] = "";
+
+    journal_field("PHASE_JOB=%" PRIu64, entry->id);
+    journal_field("PHASE_NAME=%s", name);
+    journal_field("PHASE_QUEUE=%s", spec_queue(entry_spec(entry)));
+    journal_field("PHASE_RESULT=%s", result);
+    if (progress->schedule)
+        journal_field("PHASE_SCHEDULE=%" PRIu64, progress->schedule);
+    if (progress->has_exit_code_case) {
+        journal_field("PHASE_EXIT_CODE=%d", progress->exit_code);
+        snprintf(exit_code, sizeof(exit_code), ", exit code %d", progress->exit_code);
+    }
+    journal_say(went_wrong ? LOG_WARNING : LOG_INFO, "job %" PRIu64 "%s%s%s ended: %s%s", entry->id,
+                *name ? " (" : "", name, *name ? ")" : "", result, exit_code);
+}
+
+void entry_announce(Entry *entry) {
+    if (entry->progress.state >= PB__STATE__STATE_RUNNING &&
+        !list_empty(&entry->registry->runtime->observers))
+        tell_observers(entry);
+    if (entry_has_ended(entry) && !entry->removed)
+        tell_journal(entry);
+}
