@@ -310,8 +310,7 @@ int phase_set_window(phase_t *phase, phase_id worker, uint32_t messages); /* hel
 int phase_set_lease(phase_t *phase, phase_id worker, int64_t lease);      /* 30 s */
 int phase_set_drain(phase_t *phase, phase_id worker); /* end when the queue has nothing left */
 
-/* Runs when a message is taken from the worker. Of `delivery`, only `worker` and `lease` are set.
- */
+/* Runs when the worker loses a message. Of `delivery`, only `worker` and `lease` are set. */
 void phase_on_revoked(phase_t *phase, phase_id worker, phase_callback *callback);
 
 /*

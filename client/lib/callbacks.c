@@ -1,7 +1,7 @@
 /* From the daemon's events to the program's callbacks. */
 #include <inttypes.h>
 
-#include "lib/handle.h"
+#include "lib/messages.h"
 
 _Static_assert((int)PHASE_CLOSE == (int)PB__PHASE__PHASE_CLOSE &&
                    (int)PHASE_CANCELLED == (int)PB__STATUS__STATUS_CANCELLED,
@@ -20,6 +20,9 @@ static inline void call_back(phase_t *phase, Record *record, phase_event *event)
     event->id = record->id;
     if (event->last) {
         phase->referenced -= !record->unref;
+        phase->lasting -= record->lasts;
+        if (record->lasting)
+            lasting_free(record->lasting);
         table_remove(&phase->table, record);
     }
 
@@ -63,6 +66,12 @@ void callbacks_drain(phase_t *phase) {
     }
 }
 
+void callbacks_run(phase_t *phase, Record *record, phase_event *event) {
+    call_back(phase, record, event);
+    if (!phase->drain_by_phase && !drain_empty(&phase->drain))
+        callbacks_drain(phase);
+}
+
 void callbacks_enter_poll(phase_t *phase) {
     phase->iteration += phase->stage > PHASE_POLL;
     phase->stage = PHASE_POLL;
@@ -89,6 +98,12 @@ static void add_command_details(phase_event *event, const Pb__Event *sent) {
     if (record) {
         event->exit_code = record->has_exit_code_case ? record->exit_code : -1;
         event->state = (phase_state)record->state;
+    }
+    if (record && strcmp(record->kind, "message") == 0) {
+        event->data = record->result.len ? (const char *)record->result.data : "";
+        event->size = record->result.len;
+        event->errors = record->reason;
+        event->errors_size = strlen(record->reason);
     }
 }
 
@@ -160,22 +175,29 @@ void callbacks_for_event(phase_t *phase, const Pb__Event *sent) {
         record->unflushed -= sent->flushed;
         if (event.payload_size > 0)
             event.payload = sent->payloads.data + i * event.payload_size;
-        call_back(phase, record, &event);
-        if (!phase->drain_by_phase && !drain_empty(&phase->drain))
-            callbacks_drain(phase);
+        if (record->joined > 0 || sent->n_refused > 0)
+            messages_hear(phase, record, sent, event);
+        else if (record->lasting && record->lasting->worker)
+            worker_hear(phase, record, sent, event);
+        else
+            callbacks_run(phase, record, &event);
     }
 }
 
-void callbacks_end_all(phase_t *phase, phase_status status, int error, const char *message) {
+void callbacks_end(phase_t *phase, Record *record, phase_status status, int error,
+                   const char *message) {
     phase->stage = PHASE_CLOSE;
-    while (phase->table.count > 0) {
-        Record *record = CONTAINER_OF(phase->table.records.next, Record, link);
-        phase_event event = event_here(phase, PHASE_CANCELLED);
-        if (!record->cancelled || record->has_effect) {
-            event.status = status;
-            event.error = error;
-            event.message = message;
-        }
-        call_back(phase, record, &event);
+    phase_event event = event_here(phase, PHASE_CANCELLED);
+    if (!record->cancelled || record->has_effect) {
+        event.status = status;
+        event.error = error;
+        event.message = message;
     }
+    call_back(phase, record, &event);
+}
+
+void callbacks_end_all(phase_t *phase, phase_status status, int error, const char *message) {
+    while (phase->table.count > 0)
+        callbacks_end(phase, CONTAINER_OF(phase->table.records.next, Record, link), status, error,
+                      message);
 }

@@ -30,8 +30,8 @@ int phase_set_detached(phase_t *phase, phase_id job) {
 int phase_set_name(phase_t *phase, phase_id job, const char *name, bool replace) {
     protobuf_c_boolean flag = replace;
     char *copy = job_text(phase, name);
-    return job_set(phase, job, "replace", &flag, sizeof(flag))
-               ?: job_set(phase, job, "name", &copy, sizeof(copy));
+    int r = job_set(phase, job, "replace", &flag, sizeof(flag)); /* a put has no such field */
+    return replace && r != 0 ? r : job_set(phase, job, "name", &copy, sizeof(copy));
 }
 
 int phase_set_queue(phase_t *phase, phase_id job, const char *queue) {

@@ -2,9 +2,15 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 
 #include "lib/launch.h"
+#include "proto/base/clock.h"
 #include "proto/places.h"
+
+#define FIRST_PAUSE (5 * NS_PER_MS)
+#define LONGEST_PAUSE (250 * NS_PER_MS) /* well within the time that a lease waits for its worker \
+                                         */
 
 enum {
     READ_SIZE = 64 << 10,
@@ -120,7 +126,7 @@ static int greet(Connection *connection, const char *path, bool answers) {
 int connection_open(Connection *connection, ConnectionFlags flags) {
     Places places;
 
-    *connection = (Connection){.fd = -1};
+    *connection = (Connection){.fd = -1, .flags = flags};
     int r = places_find(&places, &connection->fault);
     for (int attempt = 1; r == 0; attempt++) {
         r = greet(connection, places_socket(&places), flags & CONNECTION_ANSWERS);
@@ -139,4 +145,45 @@ void connection_close(Connection *connection) {
     buffer_free(&connection->out);
     parcels_clear(&connection->to_send);
     arena_free(&connection->arena);
+}
+
+/* ---- Reconnecting ---- */
+
+static int plan_next_try(Connection *connection) {
+    struct itimerspec when = {.it_value = clock_timespec(connection->pause)};
+
+    connection->pause = MIN(2 * connection->pause, LONGEST_PAUSE);
+    if (connection->fd < 0 || timerfd_settime(connection->fd, 0, &when, NULL) < 0)
+        return fault_system(&connection->fault, errno, "cannot wait for the daemon");
+    return 0;
+}
+
+int connection_lose(Connection *connection) {
+    connection_close(connection);
+    connection->fault.number = 0;
+    connection->away = true;
+    connection->pause = FIRST_PAUSE;
+    connection->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    return plan_next_try(connection);
+}
+
+int connection_reconnect(Connection *connection, bool wait) {
+    uint64_t expirations;
+    Connection next;
+
+    if (connection->fault.number)
+        return -connection->fault.number;
+    if (wait)
+        poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1, -1);
+    if (read(connection->fd, &expirations, sizeof(expirations)) < 0)
+        return 0;
+
+    int r = connection_open(&next, connection->flags & CONNECTION_ANSWERS);
+    if (r == -ECONNREFUSED) {
+        connection_close(&next);
+        return plan_next_try(connection);
+    }
+    connection_close(connection);
+    *connection = next;
+    return r ?: 1;
 }

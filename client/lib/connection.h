@@ -5,6 +5,11 @@
 #include "proto/base/parcel.h"
 #include "proto/frame.h"
 
+typedef enum ConnectionFlags {
+    CONNECTION_START = 1,   /* start the daemon if none answers; else that is -ECONNREFUSED */
+    CONNECTION_ANSWERS = 2, /* Hello.answers */
+} ConnectionFlags;
+
 /* The first error sticks: it stays in `fault`, and each later call returns it. */
 typedef struct Connection {
     int fd;
@@ -12,16 +17,23 @@ typedef struct Connection {
     Parcels to_send;
     Arena arena; /* holds the last reply */
     Fault fault;
+    ConnectionFlags flags;
+    uint64_t pause; /* before the next try to reconnect */
+    bool away;      /* between connection_lose() and a reconnection */
 } Connection;
-
-typedef enum ConnectionFlags {
-    CONNECTION_START = 1,   /* start the daemon if none answers; else that is -ECONNREFUSED */
-    CONNECTION_ANSWERS = 2, /* Hello.answers */
-} ConnectionFlags;
 
 /* Connects and shakes hands. Call connection_close() whether or not it succeeds. */
 int connection_open(Connection *connection, ConnectionFlags flags);
 void connection_close(Connection *connection);
+
+/*
+ * To carry on after -ECONNRESET. connection_lose() drops the socket, what was on its way and the
+ * fault. `fd` is then a timer, which is readable whenever connection_reconnect() has a try to make.
+ * That gives 1 once `fd` is a new socket, and 0 if no daemon has answered yet; with `wait`, it
+ * first waits for the next try. It never starts a daemon. Queue nothing in between.
+ */
+int connection_lose(Connection *connection);
+int connection_reconnect(Connection *connection, bool wait);
 
 /* Adds a request to the output. REQUEST() makes one in place. */
 int connection_queue(Connection *connection, const Pb__Request *request);

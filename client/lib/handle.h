@@ -16,6 +16,8 @@ struct phase {
     Drain outside; /* the ticks and microtasks that were set outside any callback */
     phase_id last_id, last_sent_id;
     size_t referenced;
+    size_t lasting;       /* jobs for whose sake it outlives the daemon */
+    bool drafts_messages; /* the outbox needs messages_prepare() */
 
     uint64_t iteration, iteration_lead; /* how far ours is ahead of the daemon's count */
     phase_stage stage;
@@ -77,21 +79,33 @@ typedef enum CallerParts {
 /* The next job inherits those parts of this process, as they are now. */
 void job_introduce(phase_t *phase, CallerParts parts);
 
+/* For a new connection, to which no Caller has been sent. */
+void job_forget_caller(phase_t *phase);
+
 /* Like job_bytes(), for a path that the daemon will resolve in today's working directory. */
 ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create);
 
 /* ---- callbacks.c ---- */
 
 void callbacks_for_event(phase_t *phase, const Pb__Event *sent);
+
+/* One job's callbacks for an event, and then the ticks and microtasks that are due. */
+void callbacks_run(phase_t *phase, Record *record, phase_event *event);
 void callbacks_drain(phase_t *phase);
 
 /* Moves to `poll`, where a submission from outside any callback runs. */
 void callbacks_enter_poll(phase_t *phase);
 
-/* Gives each job its last event, without the daemon. */
+/* Gives a job, or each, its last event without the daemon. */
+void callbacks_end(phase_t *phase, Record *record, phase_status status, int error,
+                   const char *message);
 void callbacks_end_all(phase_t *phase, phase_status status, int error, const char *message);
 
 /* ---- run.c ---- */
 
 /* Keeps phase_fd() readable while phase_dispatch() has something to do. */
 void handle_update_fd(phase_t *phase);
+
+/* Before and after the connection's descriptor is replaced. */
+void handle_forget_fd(phase_t *phase);
+void handle_watch_fd(phase_t *phase);

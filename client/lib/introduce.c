@@ -58,6 +58,12 @@ void job_introduce(phase_t *phase, CallerParts parts) {
         send_caller(phase, parts & CALLER_ENVIRONMENT);
 }
 
+void job_forget_caller(phase_t *phase) {
+    *phase->directory = '\0';
+    phase->umask = 077; /* what the daemon assumes */
+    buffer_clear(&phase->environment);
+}
+
 ProtobufCBinaryData job_path(phase_t *phase, const char *path, bool may_create) {
     if (!path || handle_error(phase))
         return bytes_of(NULL, 0);

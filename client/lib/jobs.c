@@ -141,7 +141,7 @@ void phase_finally(phase_t *phase, phase_id job, phase_callback *callback) {
 /* The last event comes from the daemon even for a tick, which puts it in its place in `close`. */
 void phase_cancel(phase_t *phase, phase_id job) {
     Record *record = record_find(phase, job);
-    if (!record || record->cancelled)
+    if (!record || record->cancelled || record->irrevocable)
         return;
     record->cancelled = true;
     list_remove(&record->in_drain);

@@ -102,6 +102,8 @@ static void send_copies(Outbox *outbox, Connection *connection, const Draft *run
 
 /* Queues one request, and returns how many drafts it covers. */
 static size_t send_next(Outbox *outbox, Connection *connection, const Draft *first, size_t left) {
+    if (first->type == DRAFT_JOINED)
+        return 1;
     if (first->type == DRAFT_CALLER) {
         connection_queue(connection, REQUEST(CALLER, caller, first->caller));
         return 1;

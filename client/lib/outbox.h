@@ -14,6 +14,7 @@ typedef enum DraftType {
     DRAFT_CANCEL,
     DRAFT_WITHHOLD, /* Cancel.withheld */
     DRAFT_JOB,
+    DRAFT_JOINED, /* a job that goes in the description of one before it */
     DRAFT_CALLER,
 } DraftType;
 

@@ -4,7 +4,7 @@
  */
 #include <sys/epoll.h>
 
-#include "lib/handle.h"
+#include "lib/messages.h"
 
 phase_t *phase_open(void) {
     phase_t *phase = calloc(1, sizeof(*phase));
@@ -16,7 +16,7 @@ phase_t *phase_open(void) {
     phase->iteration = 1;
     phase->stage = PHASE_POLL;
     phase->poll_fd = -1;
-    phase->umask = 077; /* what the daemon assumes */
+    job_forget_caller(phase);
     connection_open(&phase->connection, CONNECTION_START | CONNECTION_ANSWERS);
     return phase;
 }
@@ -25,6 +25,8 @@ void phase_close(phase_t *phase) {
     if (!phase)
         return;
     fd_close(&phase->poll_fd);
+    if (phase->lasting > 0)
+        workers_leave(phase);
     connection_close(&phase->connection);
     fault_set(&phase->connection.fault, ECANCELED, "the handle was closed");
 
@@ -59,6 +61,8 @@ static bool has_drafts(const phase_t *phase) {
 }
 
 static void submit(phase_t *phase, bool answer) {
+    if (phase->drafts_messages)
+        messages_prepare(phase);
     outbox_send(&phase->outbox, &phase->connection, answer);
     phase->last_sent_id = phase->last_id;
 }
@@ -78,7 +82,7 @@ static void submit_from_outside(phase_t *phase) {
         callbacks_enter_poll(phase);
         callbacks_drain(phase);
     }
-    if (has_drafts(phase)) {
+    if (has_drafts(phase) && !phase->connection.away) {
         submit(phase, false);
         phase->must_flush = true;
     }
@@ -115,6 +119,19 @@ static void take_turn(phase_t *phase, bool wait) {
     }
 }
 
+static void proceed(phase_t *phase, bool wait) {
+    if (phase->connection.away) {
+        if (!recovery_proceed(phase, wait))
+            return;
+        submit_from_outside(phase);
+    }
+    take_turn(phase, wait);
+    if (handle_error(phase) == -ECONNRESET && phase->lasting > 0) {
+        submit(phase, false); /* to nobody, but the jobs that last are kept */
+        recovery_begin(phase);
+    }
+}
+
 static int enter(phase_t *phase) {
     if (!phase)
         return -ENOMEM;
@@ -142,7 +159,7 @@ int phase_run(phase_t *phase) {
         return r;
 
     while (!handle_error(phase) && (phase->in_phase || (phase->referenced && !phase->stopped)))
-        take_turn(phase, true);
+        proceed(phase, true);
 
     /* An empty answer waits, to travel with the next submission. */
     if (phase->must_flush)
@@ -155,7 +172,7 @@ int phase_dispatch(phase_t *phase) {
     if (r != 0)
         return r;
 
-    take_turn(phase, false);
+    proceed(phase, false);
     connection_flush(&phase->connection, false);
     return leave(phase, phase->referenced > 0);
 }
@@ -177,6 +194,17 @@ void handle_update_fd(phase_t *phase) {
                     outside_ticks_are_due(phase);
     if (has_work != phase->polls_for_room)
         poll_socket(phase, EPOLL_CTL_MOD, has_work);
+}
+
+void handle_forget_fd(phase_t *phase) {
+    if (phase->poll_fd >= 0)
+        poll_socket(phase, EPOLL_CTL_DEL, false);
+}
+
+void handle_watch_fd(phase_t *phase) {
+    int r = phase->poll_fd >= 0 ? poll_socket(phase, EPOLL_CTL_ADD, false) : 0;
+    if (r < 0)
+        fault_system(&phase->connection.fault, -r, "cannot watch the connection");
 }
 
 int phase_fd(phase_t *phase) {

@@ -15,10 +15,14 @@ typedef struct Record {
     void *context;
     uint64_t next_steer; /* 0 unless it is a connection */
     uint64_t unflushed;  /* bytes sent to it, and not known to be written */
-    uint32_t draft;      /* its place in the outbox, while it is there */
+    struct Lasting *lasting;
+    uint32_t draft;  /* its place in the outbox, while it is there */
+    uint16_t joined; /* the jobs after it that were sent in its description */
     bool unref, cancelled;
-    bool local;      /* a tick or microtask, of which the daemon never hears */
-    bool has_effect; /* it may be too late to cancel, and then its result counts */
+    bool lasts;       /* beyond the daemon's end */
+    bool irrevocable; /* a cancel does nothing */
+    bool local;       /* a tick or microtask, of which the daemon never hears */
+    bool has_effect;  /* it may be too late to cancel, and then its result counts */
 } Record;
 
 /* Ids are consecutive, so their low bits are a perfect hash. */

@@ -1,4 +1,5 @@
 #include "kinds/kinds.h"
+#include "registry/messages/message.h"
 #include "registry/record.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
@@ -7,6 +8,7 @@ typedef struct AwaitJob {
     Job job;
     Operation find;
     Entry *entry;
+    const Message *message; /* if the entry is a bundle */
     Task waiter;
     Arena arena;
     Pb__Record *record;
@@ -25,7 +27,8 @@ static const char *validate(const Step *step) {
 static void give_record(Task *task) {
     AwaitJob *await = CONTAINER_OF(task, AwaitJob, waiter);
 
-    await->record = record_of_entry(await->entry, true, &await->arena);
+    await->record = await->message ? record_of_message(await->message, &await->arena)
+                                   : record_of_entry(await->entry, true, &await->arena);
     if (await->record)
         job_finish(&await->job, QUEUE_POLL);
     else
@@ -100,6 +103,15 @@ static void follow_job(Task *task) {
         wait_on(await, &entry->waiters, entry_is_final(entry), give_record);
 }
 
+static void follow_message(Task *task) {
+    AwaitJob *await = CONTAINER_OF(task, AwaitJob, waiter);
+
+    if (message_has_ended(await->message) && message_is_saved(await->message))
+        give_record(task);
+    else
+        wait_on(await, &await->entry->followers, false, follow_message);
+}
+
 static void look_up(Operation *operation, Registry *registry) {
     const Pb__Await *spec = job_spec(operation->job)->await;
     if (spec->target_case == PB__AWAIT__TARGET_JOB)
@@ -122,7 +134,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     if (r != 0)
         return r;
     entry_hold(await->entry);
-    follow_job(&await->waiter);
+    await->message = entry_message(await->entry, reference_id(spec->job));
+    (await->message ? follow_message : follow_job)(&await->waiter);
     return 0;
 }
 

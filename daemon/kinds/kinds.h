@@ -13,6 +13,7 @@ extern const Kind idle_kind, prepare_kind, frame_kind, pid_kind, signal_kind;
 extern const Kind on_kind, emit_kind, observe_kind;
 extern const Kind exec_kind, await_kind, manage_kind, listing_kind, queue_kind;
 extern const Kind detach_kind, history_kind;
+extern const Kind put_kind, work_kind, settle_kind;
 
 /* NULL if the description has no kind that this daemon knows. */
 const Kind *kind_of(const Pb__Job *spec);

@@ -1,9 +1,11 @@
 /* A page is read only when the one before has gone out, so a listing of any length streams. */
 #include "kinds/kinds.h"
+#include "registry/messages/message.h"
 #include "registry/record.h"
 #include "registry/registry.h"
 
 #define LIVE_STATES ((1U << PB__STATE__STATE_OK) - 1)
+#define LONGEST_PAGE 4096 /* records: one row can have many messages */
 
 typedef struct ListingJob {
     Job job;
@@ -12,7 +14,7 @@ typedef struct ListingJob {
     const Statement *page;
     uint64_t last_id;
     Arena arena;
-    Pb__Record **records;
+    Buffer records; /* pointers into the arena */
     size_t count;
     bool complete;
 } ListingJob;
@@ -34,27 +36,36 @@ static uint32_t wanted_states(const Pb__Listing *listing) {
     return states ?: UINT32_MAX;
 }
 
+static int add_records(ListingJob *listing, const Value *columns) {
+    Registry *registry = job_runtime(&listing->job)->registry;
+    Pb__Record *record = NULL;
+
+    int r =
+        records_of_bundle(registry, columns, listing->last_id, &listing->arena, &listing->records)
+            ?: record_of_row(registry, columns, &listing->arena, &record);
+    listing->last_id = columns[COLUMN_ID].integer;
+    return record ? buffer_append(&listing->records, &record, sizeof(record)) : MIN(r, 0);
+}
+
 static int make_records(ListingJob *listing) {
-    Job *job = &listing->job;
-    uint32_t states = wanted_states(job_spec(job)->list_jobs);
-    size_t rows = listing->page->row_count;
+    uint32_t states = wanted_states(job_spec(&listing->job)->list_jobs);
+    size_t made = 0;
 
     arena_reset(&listing->arena);
-    listing->records = arena_alloc(&listing->arena, rows * sizeof(*listing->records));
+    buffer_clear(&listing->records);
     listing->count = 0;
-    listing->complete = rows == 0;
-    if (!listing->records)
-        return -ENOMEM;
-
-    for (const Row *row = listing->page->rows; row; row = row->next) {
-        Pb__Record *record;
-        int r = record_of_row(job_runtime(job)->registry, row->columns, &listing->arena, &record);
+    listing->complete = listing->page->row_count == 0;
+    for (const Row *row = listing->page->rows; row && made < LONGEST_PAGE; row = row->next) {
+        int r = add_records(listing, row->columns);
         if (r != 0)
             return r;
-        if (record && (unsigned)record->state < 32 && states >> record->state & 1)
-            listing->records[listing->count++] = record;
-        listing->last_id = row->columns[COLUMN_ID].integer;
+        made = buffer_size(&listing->records) / sizeof(Pb__Record *);
     }
+
+    Pb__Record **records = buffer_data(&listing->records);
+    for (size_t i = 0; i < made; i++)
+        if ((unsigned)records[i]->state < 32 && states >> records[i]->state & 1)
+            records[listing->count++] = records[i];
     return 0;
 }
 
@@ -108,7 +119,7 @@ static void start(Job *job) {
 static bool report(Job *job, Pb__Event *event) {
     ListingJob *listing = (ListingJob *)job;
 
-    event->records = listing->records;
+    event->records = buffer_data(&listing->records);
     event->n_records = listing->count;
     if (!listing->complete)
         read_page(job);
@@ -117,6 +128,7 @@ static bool report(Job *job, Pb__Event *event) {
 
 static void release(Job *job) {
     arena_free(&((ListingJob *)job)->arena);
+    buffer_free(&((ListingJob *)job)->records);
     store_discard(&((ListingJob *)job)->request);
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "kinds/kinds.h"
+#include "registry/messages/message.h"
 #include "registry/record.h"
 #include "registry/registry.h"
 
@@ -9,6 +10,7 @@ typedef struct ManageJob {
     Job job;
     Operation operation;
     Arena arena;
+    Message **messages; /* for each job that it names: NULL unless that is one */
     Pb__Record **records;
 } ManageJob;
 
@@ -35,12 +37,12 @@ static void look_up(Operation *operation, Registry *registry) {
     }
 }
 
-static int check(const Entry *entry, Pb__Action action, Fault *fault) {
+static int check(const Entry *entry, const Message *message, Pb__Action action, Fault *fault) {
     if (action == PB__ACTION__ACTION_SHOW || action == PB__ACTION__ACTION_CANCEL)
         return 0;
-    if (!entry_has_ended(entry))
+    if (message ? !message_has_ended(message) : !entry_has_ended(entry))
         return fault_set(fault, EBUSY, "job %" PRIu64 " has not ended; cancel it, or wait for it",
-                         entry->id);
+                         message ? message_id(message) : entry->id);
     if (!entry->stored) /* if it never reached the disk, its id could be given out again */
         return fault_set(fault, EBUSY, "job %" PRIu64 " is still being added", entry->id);
     if (action == PB__ACTION__ACTION_REMOVE)
@@ -79,7 +81,9 @@ static int by_id(const void *left, const void *right) {
 static int show(ManageJob *manage, Entry **entries, size_t count) {
     manage->records = arena_alloc(&manage->arena, count * sizeof(*manage->records));
     for (size_t i = 0; manage->records && i < count; i++)
-        if (!(manage->records[i] = record_of_entry(entries[i], true, &manage->arena)))
+        if (!(manage->records[i] = manage->messages[i]
+                                       ? record_of_message(manage->messages[i], &manage->arena)
+                                       : record_of_entry(entries[i], true, &manage->arena)))
             return -ENOMEM;
     if (!manage->records)
         return -ENOMEM;
@@ -87,11 +91,24 @@ static int show(ManageJob *manage, Entry **entries, size_t count) {
     return 0;
 }
 
-static int change(Pb__Action action, Entry **entries, size_t count) {
+static int change_message(Pb__Action action, Message *message) {
+    if (action == PB__ACTION__ACTION_RETRY)
+        return message_retry(message);
+    (action == PB__ACTION__ACTION_CANCEL ? message_cancel : message_remove)(message);
+    return 0;
+}
+
+static int change(Pb__Action action, Entry **entries, Message **messages, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (messages[i] && change_message(action, messages[i]) < 0)
+            return -ENOMEM;
+
     /* A parent must be live again before its child is, or the child would be skipped at once. */
     qsort(entries, count, sizeof(*entries), by_id);
 
     for (size_t i = 0; i < count; i++) {
+        if (entries[i]->bundle)
+            continue;
         if (action == PB__ACTION__ACTION_CANCEL)
             entry_cancel(entries[i]);
         else if (action == PB__ACTION__ACTION_REMOVE)
@@ -108,16 +125,22 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     int r = -ENOMEM;
 
     Entry **entries = arena_alloc(&manage->arena, spec->n_jobs * sizeof(*entries));
-    if (entries) {
-        for (size_t i = 0; i < spec->n_jobs; i++)
-            if (commits_require(registry, spec->jobs[i], &entries[i], fault) != 0 ||
-                check(entries[i], spec->action, fault) != 0)
+    Message **messages = manage->messages =
+        arena_alloc(&manage->arena, spec->n_jobs * sizeof(*messages));
+    if (entries && messages) {
+        for (size_t i = 0; i < spec->n_jobs; i++) {
+            if (commits_require(registry, spec->jobs[i], &entries[i], fault) != 0)
                 return -fault->number;
+            messages[i] = entry_message(entries[i], reference_id(spec->jobs[i]));
+            if (check(entries[i], messages[i], spec->action, fault) != 0)
+                return -fault->number;
+        }
         if (spec->action == PB__ACTION__ACTION_RETRY &&
             check_names_differ(entries, spec->n_jobs, fault) != 0)
             return -fault->number;
-        r = spec->action == PB__ACTION__ACTION_SHOW ? show(manage, entries, spec->n_jobs)
-                                                    : change(spec->action, entries, spec->n_jobs);
+        r = spec->action == PB__ACTION__ACTION_SHOW
+                ? show(manage, entries, spec->n_jobs)
+                : change(spec->action, entries, messages, spec->n_jobs);
     }
     return r < 0 ? fault_system(fault, -r, "cannot act on the jobs") : r;
 }

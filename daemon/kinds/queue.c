@@ -62,6 +62,8 @@ static int remove_queue(Registry *registry, const char *name, Fault *fault) {
         return fault_set(fault, ENOENT, "there is no queue named \"%s\"", name);
     if (!queue_is_empty(queue) || queue->schedules > 0)
         return fault_set(fault, EBUSY, "the queue \"%s\" has jobs that have not ended", name);
+    if (!list_empty(&queue->mailbox.workers))
+        return fault_set(fault, EBUSY, "the queue \"%s\" has workers", name);
     queue_remove(queue);
     return OPERATION_WRITES;
 }

@@ -7,7 +7,6 @@
 
 #define PLACEHOLDER "{}"
 #define PLACEHOLDER_SIZE (sizeof(PLACEHOLDER) - 1)
-#define DEFAULT_BACKOFF NS_PER_S
 
 /* ---- Arguments ---- */
 
@@ -117,13 +116,6 @@ static void record_result(Entry *entry, const Pb__Run *run) {
     progress->log_cut = run->log_cut;
 }
 
-static uint64_t backoff(const Pb__Exec *exec, uint32_t failures) {
-    uint64_t first = exec->has_backoff_case ? exec->backoff_ns : DEFAULT_BACKOFF, delay = first;
-    while (--failures > 0 && delay > 0 && delay < LIMIT_BACKOFF)
-        delay *= 2;
-    return MIN(delay, MAX(first, LIMIT_BACKOFF));
-}
-
 static void conclude(Entry *entry, const Pb__Run *run) {
     const Pb__Exec *exec = entry_spec(entry)->exec;
     Pb__Progress *progress = &entry->progress;
@@ -136,7 +128,9 @@ static void conclude(Entry *entry, const Pb__Run *run) {
         entry_end(entry, state);
         return;
     }
-    progress->not_before_at = clock_read(CLOCK_REALTIME) + backoff(exec, progress->failures);
+    progress->not_before_at =
+        clock_read(CLOCK_REALTIME) +
+        backoff_delay(exec->has_backoff_case ? &exec->backoff_ns : NULL, progress->failures);
     entry_wait(entry);
     entry_save(entry, SAVE_NOW);
 }

@@ -1,4 +1,5 @@
 #include "proto/log.h"
+#include "registry/messages/message.h"
 #include "registry/registry.h"
 #include "registry/trigger.h"
 
@@ -160,14 +161,17 @@ static void write_entry(Commits *commits, Entry *entry) {
     Value ended_at = value_of_integer(progress->ended_at);
     Value size = value_of_integer(entry->counted_size);
     Value packed = store_pack(request, &progress->base);
+    Value unsuccessful = value_of_integer(entry->bundle ? bundle_unsuccessful(entry->bundle)
+                                                        : progress->state != PB__STATE__STATE_OK);
     if (entry->stored) {
-        STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed);
+        STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed, unsuccessful);
     } else {
         write_template(request, entry->template);
         STORE_ADD(request, SQL_ADD_JOB, id, state, ended_at, size, packed,
                   value_of_integer(entry->template->id), value_of_text(entry_name(entry)),
                   value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input),
-                  value_of_integer(progress->schedule));
+                  value_of_integer(progress->schedule),
+                  value_of_integer(entry->id - entry->first_id + 1), unsuccessful);
     }
 }
 

@@ -69,6 +69,8 @@ void queue_release(Entry *entry) {
 
     entry->queue = NULL;
     queue->counts[PB__STATE__STATE_OK]--;
+    if (!list_empty(&queue->mailbox.workers))
+        queue_unsettle(queue); /* one may be draining it */
     if (queue_is_empty(queue))
         task_run_all(&queue->waiters);
 }
@@ -111,21 +113,31 @@ static void on_next_start(Task *task) {
     queue_unsettle(CONTAINER_OF(task, JobQueue, next_start.task));
 }
 
-/* How many commands may start now. */
-static size_t room(JobQueue *queue) {
-    uint64_t limit = queue_limit(queue), running = queue->counts[PB__STATE__STATE_RUNNING];
-    if (running >= limit)
-        return 0;
+bool queue_rate_allows(JobQueue *queue) {
     if (!queue->settings.rate)
-        return limit - running;
+        return true;
 
     uint64_t now = clock_read(CLOCK_REALTIME);
     queue->settings.last_start_at = MIN(queue->settings.last_start_at, now); /* a clock set back */
     uint64_t next = queue_next_start_at(queue);
-    if (next <= now)
-        return 1;
-    loop_start_timer(queue->registry->loop, &queue->next_start, clock_now() + (next - now));
-    return 0;
+    if (next > now)
+        loop_start_timer(queue->registry->loop, &queue->next_start, clock_now() + (next - now));
+    return next <= now;
+}
+
+void queue_count_start(JobQueue *queue) {
+    if (queue->settings.rate) {
+        queue->settings.last_start_at = clock_read(CLOCK_REALTIME);
+        queue_save(queue, SAVE_SOON);
+    }
+}
+
+/* How many commands may start now. */
+static size_t room(JobQueue *queue) {
+    uint64_t limit = queue_limit(queue), running = queue->counts[PB__STATE__STATE_RUNNING];
+    if (running >= limit || !queue_rate_allows(queue))
+        return 0;
+    return queue->settings.rate ? 1 : limit - running;
 }
 
 /* Whether the first in line has started. If it has no mark yet, it gets one. */
@@ -140,10 +152,7 @@ static bool start_first(JobQueue *queue) {
     heap_remove(&queue->marked, &entry->in_heap);
     queue_occupy(entry);
     timer_stop(&queue->stalled);
-    if (queue->settings.rate) {
-        queue->settings.last_start_at = clock_read(CLOCK_REALTIME);
-        queue_save(queue, SAVE_SOON);
-    }
+    queue_count_start(queue);
     command_start(entry);
     return true;
 }
@@ -151,6 +160,7 @@ static bool start_first(JobQueue *queue) {
 void queue_dispatch(JobQueue *queue) {
     Registry *registry = queue->registry;
 
+    mailbox_dispatch(queue);
     if (queue->counts[PB__STATE__STATE_QUEUED] == 0 || queue->settings.paused ||
         registry->closing || !runner_is_ready(registry))
         return;

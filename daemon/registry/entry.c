@@ -1,10 +1,13 @@
 #include <inttypes.h>
 
 #include "registry/command.h"
+#include "registry/messages/message.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
 #include "registry/stored_plan.h"
 #include "registry/trigger.h"
+
+#define DEFAULT_BACKOFF NS_PER_S
 
 const EntryType *entry_type_of(const Pb__Job *spec, bool is_run) {
     switch (spec->kind_case) {
@@ -12,6 +15,8 @@ const EntryType *entry_type_of(const Pb__Job *spec, bool is_run) {
         return spec->exec->repeats && !is_run ? &schedule_type : &command_type;
     case PB__JOB__KIND_DETACH:
         return &plan_type;
+    case PB__JOB__KIND_PUT:
+        return &bundle_type;
     default:
         return NULL;
     }
@@ -184,6 +189,13 @@ void entry_advance(Entry *entry) {
     entry_type(entry)->ready(entry);
 }
 
+uint64_t backoff_delay(const uint64_t *first, uint32_t failures) {
+    uint64_t least = first ? *first : DEFAULT_BACKOFF, delay = least;
+    while (--failures > 0 && delay > 0 && delay < LIMIT_BACKOFF)
+        delay *= 2;
+    return MIN(delay, MAX(least, LIMIT_BACKOFF));
+}
+
 void entry_wait(Entry *entry) {
     queue_leave(entry);
     entry_set_state(entry, PB__STATE__STATE_WAITING);
@@ -206,6 +218,8 @@ int entry_activate(Entry *entry) {
     entry->registry->live_count++;
     run_join(entry);
     entry_wait(entry);
+    if (entry_type(entry)->activated)
+        entry_type(entry)->activated(entry);
     return 0;
 }
 
@@ -233,6 +247,8 @@ void entry_end(Entry *entry, Pb__State state) {
     queue_leave(entry);
     entry_set_state(entry, state);
     entry->queue->ended++;
+    if (entry_type(entry)->ended)
+        entry_type(entry)->ended(entry);
     entry->progress.cancelling = false;
     entry->progress.not_before_at = entry->progress.replaces = 0;
     entry->progress.ended_at = registry->last_ended_at =

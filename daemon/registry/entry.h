@@ -32,6 +32,10 @@ typedef struct EntryType {
     void (*ready)(Entry *entry); /* nothing is in its way */
     void (*stop)(Entry *entry);  /* it is cancelled while it runs */
 
+    /* If set: it has just become live, or has just ended. It has its queue. */
+    void (*activated)(Entry *entry);
+    void (*ended)(Entry *entry);
+
     /* If set: adds its further rows to a transaction, and hears that the transaction is on disk. */
     void (*write)(Entry *entry, StoreRequest *request);
     void (*written)(Entry *entry);
@@ -41,7 +45,7 @@ typedef struct EntryType {
 const EntryType *entry_type_of(const Pb__Job *spec, bool is_run);
 
 struct Entry {
-    uint64_t id;
+    uint64_t id, first_id; /* they differ only for a bundle of messages */
     Registry *registry;
     Template *template;
     unsigned references; /* it holds itself while it is live */
@@ -64,6 +68,7 @@ struct Entry {
     uint32_t stream_mask;
 
     struct StoredPlan *plan; /* while it runs */
+    struct Bundle *bundle;
     struct Trigger *trigger; /* while it listens */
     Entry *schedule;         /* of a live run, unless that has ended */
     List runs;               /* a schedule's live ones, oldest first; and a run's place there */
@@ -150,6 +155,9 @@ void entry_set_state(Entry *entry, Pb__State state);
 /* Puts it back to WAITING, from where it moves on when it can. */
 void entry_wait(Entry *entry);
 void entry_end(Entry *entry, Pb__State state);
+
+/* The wait after that many failures. `first` is NULL if the job does not say. */
+uint64_t backoff_delay(const uint64_t *first, uint32_t failures);
 
 void entry_cancel(Entry *entry);
 int entry_retry(Entry *entry);

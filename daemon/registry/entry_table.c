@@ -1,18 +1,20 @@
 /* Entries in memory: making them, finding them and letting them go. */
 #include <search.h>
 
+#include "registry/messages/message.h"
 #include "registry/registry.h"
 
 /* What Progress.reason points to when it is empty, and so not ours to free. */
 #define NO_REASON ((char *)protobuf_c_empty_string)
 
+/* An entry starts with its last id and its first. Ranges that overlap are equal. */
 static int compare_ids(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right; /* an entry starts so */
-    return (a > b) - (a < b);
+    const uint64_t *a = left, *b = right;
+    return (a[1] > b[0]) - (a[0] < b[1]);
 }
 
 Entry *entry_by_id(Registry *registry, uint64_t id) {
-    Entry **found = tfind(&id, &registry->entries, compare_ids);
+    Entry **found = tfind((uint64_t[]){id, id}, &registry->entries, compare_ids);
     return found ? *found : NULL;
 }
 
@@ -22,6 +24,7 @@ Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
         return NULL;
     *entry = (Entry){
         .id = id,
+        .first_id = id,
         .registry = template->registry,
         .template = template,
         .references = 1,
@@ -56,6 +59,7 @@ void entry_drop(Entry *entry) {
     entry_explain(entry, NULL);
     free(entry->progress.checkpoint.data);
     free(entry->progress.firing.data);
+    bundle_free(entry->bundle);
     template_drop(entry->template);
     free(entry);
 }
@@ -77,7 +81,18 @@ void entry_explain(Entry *entry, const char *reason) {
     entry->progress.reason = (reason && *reason ? strdup(reason) : NULL) ?: NO_REASON;
 }
 
-static int restore_progress(Entry *entry, ProtobufCBinaryData packed) {
+static int restore_bundle(Entry *entry, ProtobufCBinaryData answers) {
+    Bundle *bundle;
+
+    int r = bundle_unpack(entry->input, &entry->progress, &bundle);
+    if (r != 0)
+        return r;
+    bundle_attach(bundle, entry);
+    return bundle_restore_answers(bundle, answers);
+}
+
+static int restore_progress(Entry *entry, const Value *columns) {
+    ProtobufCBinaryData packed = value_as_blob(columns[COLUMN_PROGRESS]);
     Arena scratch = {0};
     const Pb__Progress *progress;
 
@@ -93,6 +108,8 @@ static int restore_progress(Entry *entry, ProtobufCBinaryData packed) {
         if (!entry_has_ended(entry))
             entry->progress.state = PB__STATE__STATE_WAITING;
     }
+    if (r == 0 && entry_type(entry) == &bundle_type)
+        r = restore_bundle(entry, value_as_blob(columns[COLUMN_ANSWERS]));
     arena_free(&scratch);
     return r;
 }
@@ -115,7 +132,7 @@ int entry_load(Registry *registry, const Value *columns, Entry **ret) {
     entry = entry_new(template, columns[COLUMN_ID].integer, value_as_blob(columns[COLUMN_INPUT]));
     template_drop(template);
 
-    r = entry ? restore_progress(entry, value_as_blob(columns[COLUMN_PROGRESS])) : -ENOMEM;
+    r = entry ? restore_progress(entry, columns) : -ENOMEM;
     if (r < 0) {
         entry_drop(entry);
         return r;

@@ -1,3 +1,4 @@
+#include "registry/messages/message.h"
 #include "registry/registry.h"
 
 #define ROW_SIZE 256 /* a job's row and its places in the indexes, roughly */
@@ -13,6 +14,10 @@ uint64_t expiry_size_of(const Entry *entry) {
 
     if (!entry_has_ended(entry) || entry->removed)
         return 0;
+    if (entry->bundle) {
+        uint64_t size = bundle_expiring_size(entry->bundle);
+        return size ? ROW_SIZE + size : 0;
+    }
     uint64_t size = ROW_SIZE + entry->input.len + entry->progress.log_size;
     if (template->id == entry->id)
         size += template->packed.len + template->body.len + template->origin->packed.len;
@@ -66,15 +71,18 @@ static int remove_page(Operation *operation, Registry *registry, Fault *fault) {
     bool more = row != NULL;
 
     for (; row && is_due(expiry, row); row = row->next) {
-        Entry *entry = commits_find(registry, reference_of(row->columns[0].integer).text);
+        Entry *entry = entry_by_id(registry, row->columns[0].integer);
         expiry->cursor = row->columns[1].integer;
-        if (!entry || entry->progress.ended_at != expiry->cursor)
+        if (!entry || entry->removed || entry->progress.ended_at != expiry->cursor)
             continue;
         if (entry->references > 1) { /* by more than the lookup: say, by a live job after it */
             expiry->spared = true;
             continue;
         }
-        entry_remove(entry);
+        if (entry->bundle)
+            bundle_expire(entry->bundle);
+        else
+            entry_remove(entry);
         expiry_recount(entry);
     }
 

@@ -1,6 +1,7 @@
 /* From the ids and names in a round's operations to entries. */
 #include <search.h>
 
+#include "registry/messages/message.h"
 #include "registry/registry.h"
 
 typedef struct Lookup {
@@ -78,7 +79,8 @@ Entry *commits_find(Registry *registry, const char *reference) {
         Lookup *lookup = lookup_find(&registry->commits, reference);
         entry = lookup ? lookup->entry : NULL;
     }
-    return entry && !entry->removed ? entry : NULL;
+    const Message *message = entry_message(entry, reference_id(reference));
+    return entry && !entry->removed && !(message && message->standing.removed) ? entry : NULL;
 }
 
 int commits_require(Registry *registry, const char *reference, Entry **ret, Fault *fault) {

@@ -28,6 +28,7 @@ static JobQueue *queue_new(Registry *registry, ProtobufCBinaryData name) {
     if (name.len > 0)
         memcpy(queue->text, name.data, name.len);
     queue_init_dispatch(queue);
+    mailbox_init(&queue->mailbox);
 
     if (!tsearch(queue, &registry->queues_by_name, compare_names)) {
         free(queue);
@@ -88,6 +89,7 @@ void queue_remove(JobQueue *queue) {
     timer_stop(&queue->next_start);
     timer_stop(&queue->stalled);
     entry_keep(&queue->settings.srun_arguments, bytes_of(NULL, 0));
+    template_drop(queue->mailbox.template);
     queue->removed = true;
     queue_save(queue, SAVE_NOW);
 }
@@ -97,6 +99,11 @@ bool queue_is_empty(const JobQueue *queue) {
         if (queue->counts[i] > 0)
             return false;
     return true;
+}
+
+uint64_t queue_count(const JobQueue *queue, Pb__State state) {
+    return queue->counts[state] + queue->mailbox.counts[state] -
+           (state == PB__STATE__STATE_WAITING ? queue->mailbox.bundles : 0);
 }
 
 uint32_t queue_limit(const JobQueue *queue) {

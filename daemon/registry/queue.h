@@ -7,6 +7,7 @@
 #pragma once
 
 #include "registry/entry.h"
+#include "registry/messages/mailbox.h"
 
 struct JobQueue {
     const char *name;
@@ -20,6 +21,8 @@ struct JobQueue {
     uint64_t ended;
     List waiters;     /* tasks that run once it has no entry */
     size_t schedules; /* live ones, whose runs will come here */
+
+    Mailbox mailbox;
 
     size_t lead; /* how many to mark ahead */
     Timer next_start, stalled;
@@ -41,6 +44,9 @@ int queue_load(Registry *registry, ProtobufCBinaryData name, ProtobufCBinaryData
 void queue_remove(JobQueue *queue);
 
 bool queue_is_empty(const JobQueue *queue);
+
+/* Its jobs, messages included, in a state before STATE_OK. */
+uint64_t queue_count(const JobQueue *queue, Pb__State state);
 uint32_t queue_limit(const JobQueue *queue);
 
 /* When its rate lets the next command start. */
@@ -66,6 +72,10 @@ void queue_leave(Entry *entry);
 
 /* The entry's end is on disk. */
 void queue_release(Entry *entry);
+
+/* Whether its rate lets a job start now. If not, it is dispatched again when it does. */
+bool queue_rate_allows(JobQueue *queue);
+void queue_count_start(JobQueue *queue);
 
 void queue_unsettle(JobQueue *queue);
 void queue_dispatch(JobQueue *queue);

@@ -220,9 +220,9 @@ Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena) {
     status.paused = queue->settings.paused;
     status.slurm = queue->settings.slurm;
     status.srun_arguments = copy_bytes(&copier, queue->settings.srun_arguments);
-    status.waiting = queue->counts[PB__STATE__STATE_WAITING];
-    status.queued = queue->counts[PB__STATE__STATE_QUEUED];
-    status.running = queue->counts[PB__STATE__STATE_RUNNING];
+    status.waiting = queue_count(queue, PB__STATE__STATE_WAITING);
+    status.queued = queue_count(queue, PB__STATE__STATE_QUEUED);
+    status.running = queue_count(queue, PB__STATE__STATE_RUNNING);
     status.ended = queue->ended;
     return copier.failed ? NULL : copy(&copier, &status, sizeof(status));
 }

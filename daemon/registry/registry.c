@@ -29,8 +29,11 @@ Pb__Stopping registry_stopping(const Registry *registry) {
     for (const List *link = registry->plans.next; link != &registry->plans; link = link->next)
         plans++;
     stopping.running = registry_count(registry, PB__STATE__STATE_RUNNING) - plans;
-    stopping.queued = registry_count(registry, PB__STATE__STATE_QUEUED);
-    stopping.waiting = registry_count(registry, PB__STATE__STATE_WAITING) + plans;
+    stopping.waiting = plans;
+    LIST_EACH(JobQueue, queue, &registry->queues, link) {
+        stopping.queued += queue_count(queue, PB__STATE__STATE_QUEUED);
+        stopping.waiting += queue_count(queue, PB__STATE__STATE_WAITING);
+    }
     return stopping;
 }
 

@@ -26,10 +26,11 @@ struct Registry {
     Runner runner;
     Expiry expiry;
 
-    void *entries, *names, *templates, *origins, *queues_by_name; /* tsearch(3) trees */
+    void *entries, *names, *templates, *origins, *queues_by_name, *workers; /* tsearch(3) trees */
     List queues;
     List plans; /* those that are running */
     size_t queue_count, live_count;
+    size_t live_messages, live_data;
     uint64_t last_id, last_ended_at;
 
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */
@@ -50,7 +51,7 @@ static inline void registry_wake(Registry *registry) {
 
 void registry_settle(Registry *registry);
 
-/* How many stored jobs are in a state before STATE_OK. */
+/* How many entries are in a state before STATE_OK. */
 uint64_t registry_count(const Registry *registry, Pb__State state);
 
 /* What a shutdown would leave running, and what would stand still. */

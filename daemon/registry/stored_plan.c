@@ -341,4 +341,5 @@ static void ready(Entry *entry) {
     loop_defer(entry->registry->loop, &plan->load);
 }
 
-const EntryType plan_type = {"plan", ready, stop, write_rows, on_written};
+const EntryType plan_type = {
+    .name = "plan", .ready = ready, .stop = stop, .write = write_rows, .written = on_written};

@@ -48,14 +48,20 @@ static inline const Pb__Exec *spec_policies(const Pb__Job *spec) {
 }
 
 static inline const char *spec_name(const Pb__Job *spec) {
-    return spec_policies(spec)->name;
+    return spec->kind_case == PB__JOB__KIND_PUT ? spec->put->name : spec_policies(spec)->name;
 }
 
 static inline bool spec_has_trigger(const Pb__Job *spec) {
     return spec_policies(spec)->trigger.len > 0;
 }
 
+static inline const char *queue_name_or_default(const char *name) {
+    return *name ? name : DEFAULT_QUEUE;
+}
+
 static inline const char *spec_queue(const Pb__Job *spec) {
+    if (spec->kind_case == PB__JOB__KIND_PUT)
+        return spec->put->queue;
     if (*spec_policies(spec)->queue)
         return spec->exec->queue;
     return spec->kind_case == PB__JOB__KIND_EXEC && !spec_has_trigger(spec) ? DEFAULT_QUEUE

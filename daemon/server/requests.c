@@ -1,4 +1,5 @@
 #include "kinds/kinds.h"
+#include "registry/messages/worker.h"
 #include "registry/registry.h"
 #include "server/client.h"
 
@@ -108,6 +109,9 @@ int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
         return handle_job(client, arena, request->job);
     case PB__REQUEST__BODY_SUBMIT:
         return handle_submit(client, request->submit);
+    case PB__REQUEST__BODY_RENEW:
+        worker_renew(client->server->runtime->registry, request->renew);
+        return 0;
     case PB__REQUEST__BODY_STATUS:
         return handle_status(client);
     case PB__REQUEST__BODY_SHUTDOWN:

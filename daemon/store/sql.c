@@ -6,6 +6,8 @@
  * A job's row has what changes and what is searched for. Its description is apart, since the jobs
  * of one `--each` share it, and so is the environment, which most descriptions share. Both go with
  * the last job that has them. A live job's `ended_at` is 0.
+ *
+ * A row of messages stands for the `span` ids that end with its own. One of size 0 never expires.
  */
 const char *const sql_migrations[] = {
     "CREATE TABLE callers (id INTEGER PRIMARY KEY, caller BLOB NOT NULL UNIQUE);"
@@ -14,7 +16,8 @@ const char *const sql_migrations[] = {
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
     "  ended_at INTEGER NOT NULL, size INTEGER NOT NULL, progress BLOB NOT NULL,"
     "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL,"
-    "  schedule INTEGER NOT NULL);"
+    "  schedule INTEGER NOT NULL, span INTEGER NOT NULL, unsuccessful INTEGER NOT NULL);"
+    "CREATE TABLE answers (id INTEGER PRIMARY KEY, answer BLOB NOT NULL);"
     "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE steps (job INTEGER, id INTEGER, checkpoint BLOB NOT NULL, PRIMARY KEY (job, id))"
     "  WITHOUT ROWID;"
@@ -32,6 +35,8 @@ const char *const sql_migrations[] = {
     "  BEGIN DELETE FROM specs WHERE id = old.spec; END;"
     "CREATE TRIGGER release_plan AFTER DELETE ON jobs BEGIN"
     "  DELETE FROM steps WHERE job = old.id; DELETE FROM events WHERE job = old.id; END;"
+    "CREATE TRIGGER release_answers AFTER DELETE ON jobs"
+    "  BEGIN DELETE FROM answers WHERE id > old.id - old.span AND id <= old.id; END;"
     "CREATE TRIGGER release_caller AFTER DELETE ON specs"
     "  WHEN NOT EXISTS (SELECT 1 FROM specs WHERE caller = old.caller)"
     "  BEGIN DELETE FROM callers WHERE id = old.caller; END;",
@@ -41,10 +46,15 @@ const int sql_format = ARRAY_SIZE(sql_migrations);
 
 #define JOB_COLUMNS "SELECT jobs.id, progress, input, specs.spec"
 #define FROM_JOBS " FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-#define WHOLE_JOBS                                           \
-    JOB_COLUMNS ", specs.id, callers.caller, body" FROM_JOBS \
+#define ANSWERS                                     \
+    "(SELECT group_concat(answer, '') FROM answers" \
+    " WHERE answers.id > jobs.id - span AND answers.id <= jobs.id)"
+#define WHOLE_JOBS                                                     \
+    JOB_COLUMNS ", specs.id, callers.caller, body, " ANSWERS FROM_JOBS \
                 " CROSS JOIN callers ON callers.id = specs.caller"
-#define LISTED "jobs.id > ?1 AND ?2 IN ('', queue) AND ?3 >> state & 1 ORDER BY jobs.id LIMIT 256"
+#define LISTED                                                                                     \
+    "jobs.id > ?1 AND ?2 IN ('', queue) AND (?3 >> state & 1 OR span > 1) ORDER BY jobs.id LIMIT " \
+    "256"
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 const char *const sql_texts[SQL_COUNT] = {
@@ -53,14 +63,16 @@ const char *const sql_texts[SQL_COUNT] = {
 
     [SQL_ADD_CALLER] = "INSERT OR IGNORE INTO callers (caller) VALUES (?)",
     [SQL_ADD_SPEC] =
-        "INSERT INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
-    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR IGNORE INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
+    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SQL_UPDATE_JOB] =
-        "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5 WHERE id = ?1",
+        "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5, unsuccessful = ?6"
+        "  WHERE id = ?1",
     [SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
 
     [SQL_LIVE_JOBS] = WHOLE_JOBS " WHERE ended_at = 0 ORDER BY jobs.id",
-    [SQL_JOB_BY_ID] = WHOLE_JOBS " WHERE jobs.id = ?",
+    [SQL_JOB_BY_ID] = WHOLE_JOBS
+    " WHERE jobs.id = (SELECT min(id) FROM jobs WHERE id >= ?1) AND jobs.id - span < ?1",
     [SQL_JOB_BY_NAME] = WHOLE_JOBS " WHERE name = ? AND name <> '' ORDER BY jobs.id DESC LIMIT 1",
     [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_LIVE_JOBS] =
@@ -70,11 +82,11 @@ const char *const sql_texts[SQL_COUNT] = {
     "(SELECT id FROM jobs WHERE schedule = ?4 AND schedule <> 0 ORDER BY id DESC LIMIT 1 OFFSET "
     "?5), 0)) AND " LISTED,
     [SQL_OLDEST_JOBS] =
-        "SELECT id, ended_at FROM jobs WHERE ended_at > ? ORDER BY ended_at LIMIT 256",
+        "SELECT id, ended_at FROM jobs WHERE ended_at > ? AND size > 0 ORDER BY ended_at LIMIT 256",
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
                    "  min(ended_at), max(ended_at), sum(size) FROM jobs NOT INDEXED"
                    "  WHERE ended_at > 0",
-    [SQL_TALLY] = "SELECT count(*), sum(state <> 3) FROM jobs" /* 3 is STATE_OK */
+    [SQL_TALLY] = "SELECT count(*), sum(unsuccessful) FROM jobs"
                   "  WHERE queue = ? AND ended_at > ? AND ended_at <= ?",
 
     [SQL_STEPS] = "SELECT id, checkpoint FROM steps WHERE job = ? AND id > ? ORDER BY id",
@@ -84,6 +96,8 @@ const char *const sql_texts[SQL_COUNT] = {
                    "  ORDER BY position",
     [SQL_PUT_EVENT] = "REPLACE INTO events VALUES (?, ?, ?, ?)",
     [SQL_DELETE_EVENTS] = "DELETE FROM events WHERE job = ? AND position <= ?",
+
+    [SQL_PUT_ANSWER] = "REPLACE INTO answers VALUES (?, ?)",
 
     [SQL_QUEUES] = "SELECT name, settings FROM queues",
     [SQL_PUT_QUEUE] = "REPLACE INTO queues VALUES (?, ?)",

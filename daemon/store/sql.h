@@ -8,8 +8,9 @@ typedef enum Sql {
 
     SQL_ADD_CALLER, /* caller */
     SQL_ADD_SPEC,   /* id, caller, spec, body */
-    SQL_ADD_JOB,    /* id, state, ended_at, size, progress, spec id, name, queue, input, schedule */
-    SQL_UPDATE_JOB, /* id, state, ended_at, size, progress */
+    SQL_ADD_JOB,    /* id, state, ended_at, size, progress, spec id, name, queue, input, schedule,
+                       span, unsuccessful */
+    SQL_UPDATE_JOB, /* id, state, ended_at, size, progress, unsuccessful */
     SQL_DELETE_JOB, /* id */
 
     SQL_LIVE_JOBS,      /* -> JobColumn */
@@ -30,6 +31,8 @@ typedef enum Sql {
     SQL_PUT_EVENT,     /* job, position, seq, event */
     SQL_DELETE_EVENTS, /* job, up to position */
 
+    SQL_PUT_ANSWER, /* message, answer */
+
     SQL_QUEUES,       /* -> name, settings */
     SQL_PUT_QUEUE,    /* name, settings */
     SQL_DELETE_QUEUE, /* name */
@@ -45,6 +48,7 @@ typedef enum JobColumn {
     COLUMN_SPEC_ID,
     COLUMN_CALLER,
     COLUMN_BODY,
+    COLUMN_ANSWERS,
 } JobColumn;
 
 extern const char *const sql_texts[SQL_COUNT];

@@ -1,0 +1,121 @@
+/* From a Put to bundles. */
+#include <inttypes.h>
+
+#include "registry/messages/message.h"
+#include "registry/registry.h"
+
+/* Puts in a row mostly have the same policies, and then share the row that holds them. */
+static Template *template_for(JobQueue *queue, const Pb__Put *put) {
+    Template **latest = &queue->mailbox.template, *made;
+    Pb__Job spec = PB__JOB__INIT;
+    Pb__Put policies = *put;
+    Arena scratch = {0};
+
+    policies.queue = (char *)queue->name;
+    policies.n_messages = policies.delay_ns = 0;
+    spec.kind_case = PB__JOB__KIND_PUT;
+    spec.put = &policies;
+    ProtobufCBinaryData packed = message_pack(&spec.base, &scratch), none = bytes_of("", 0);
+
+    bool found = packed.data && *latest && bytes_equal((*latest)->packed, packed);
+    if (packed.data && !found &&
+        template_get(queue->registry, queue->registry->last_id + 1, packed, none, none, &made) ==
+            0) {
+        template_drop(*latest);
+        *latest = made;
+        found = true;
+    }
+    arena_free(&scratch);
+    return found ? *latest : NULL;
+}
+
+/* Adds a bundle with the first of `data`, and returns how many it took: 0 if memory runs out. */
+static size_t add_bundle(Template *template, const ProtobufCBinaryData *data, size_t left,
+                         const Pb__Standing *standing, uint64_t now) {
+    Registry *registry = template->registry;
+    Buffer input = {0};
+    size_t count = 0;
+    int r;
+
+    do
+        r = bundle_append_data(&input, data[count++]);
+    while (r == 0 && count < MIN(left, BUNDLE_MESSAGES) &&
+           buffer_size(&input) + data[count].len <= BUNDLE_BYTES);
+    Entry *entry = r == 0 ? entry_new(template, registry->last_id + count,
+                                      bytes_of(buffer_data(&input), buffer_size(&input)))
+                          : NULL;
+    buffer_free(&input);
+
+    Bundle *bundle = entry ? bundle_new(entry->input, standing) : NULL;
+    if (bundle)
+        bundle_attach(bundle, entry);
+    bool active = bundle && entry_activate(entry) == 0;
+    if (active) {
+        entry->progress.added_at = now;
+        registry->last_id = entry->id;
+        entry_save(entry, SAVE_NOW);
+    }
+    entry_drop(entry);
+    return active ? count : 0;
+}
+
+static int add_bundles(Template *template, const Pb__Put *put) {
+    Registry *registry = template->registry;
+    uint64_t now = clock_read(CLOCK_REALTIME), first_id = registry->last_id + 1;
+    Pb__Standing standing = PB__STANDING__INIT;
+
+    standing.state = put->delay_ns ? PB__STATE__STATE_WAITING : PB__STATE__STATE_QUEUED;
+    standing.not_before_at = put->delay_ns ? now + put->delay_ns : 0;
+    for (size_t done = 0, count; done < put->n_messages; done += count) {
+        count = add_bundle(template, put->messages + done, put->n_messages - done, &standing, now);
+        if (count > 0)
+            continue;
+        for (uint64_t id = first_id; id <= registry->last_id; id++)
+            entry_remove(entry_by_id(registry, id));
+        return -ENOMEM;
+    }
+    return 0;
+}
+
+static int check_room(Registry *registry, const Pb__Put *put, Fault *fault) {
+    size_t size = registry->live_data;
+
+    for (size_t i = 0; i < put->n_messages; i++)
+        size += put->messages[i].len;
+    if (registry->live_messages + put->n_messages > LIMIT_LIVE_MESSAGES || size > LIMIT_LIVE_DATA)
+        return fault_set(fault, EDQUOT,
+                         "the limit of %u messages that have not ended, or of %zu MiB of their "
+                         "data, is reached",
+                         LIMIT_LIVE_MESSAGES, LIMIT_LIVE_DATA / MIB);
+    return queue_check_room(registry, queue_name_or_default(put->queue), fault);
+}
+
+int messages_put(Registry *registry, const Pb__Put *put, uint64_t *ret_id, Fault *fault) {
+    if (check_room(registry, put, fault) < 0)
+        return -fault->number;
+    JobQueue *queue = queue_get(registry, queue_name_or_default(put->queue));
+    if (queue && put->n_messages == 0)
+        return 0;
+
+    /* A template is known by an id, so it is made only when a job will take that id. */
+    const Entry *holder = *put->name ? commits_find(registry, put->name) : NULL;
+    if (holder && !entry_has_ended(holder)) {
+        *ret_id = holder->id;
+        return holder->bundle && holder->queue == queue &&
+                       bytes_equal(holder->bundle->messages[0].data, put->messages[0])
+                   ? 0
+                   : fault_set(fault, EEXIST,
+                               "the name \"%s\" belongs to job %" PRIu64 ", which has not ended",
+                               put->name, holder->id);
+    }
+
+    *ret_id = registry->last_id + 1;
+    Template *template = queue ? template_for(queue, put) : NULL;
+    if (template && add_bundles(template, put) == 0)
+        return 0;
+    if (template) {
+        template_drop(template);
+        queue->mailbox.template = NULL;
+    }
+    return fault_system(fault, ENOMEM, "cannot add the messages");
+}
