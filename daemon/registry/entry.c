@@ -68,7 +68,8 @@ void entry_set_state(Entry *entry, Pb__State state) {
     counts[MIN(entry->progress.state, PB__STATE__STATE_OK)]--;
     counts[MIN(state, PB__STATE__STATE_OK)]++;
     entry->progress.state = state;
-    if (state >= PB__STATE__STATE_RUNNING && !list_empty(&entry->registry->runtime->observers))
+    if (state >= PB__STATE__STATE_RUNNING && !entry->bundle &&
+        !list_empty(&entry->registry->runtime->observers))
         tell_observers(entry);
 }
 

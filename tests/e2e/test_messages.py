@@ -1,5 +1,6 @@
 """Messages and their leases, through the raw protocol."""
 
+import os
 import signal
 from collections import namedtuple
 from itertools import count
@@ -245,9 +246,7 @@ class MessagesTest(Asking, StoredDaemonTest):
 
 class ExpiryTest(Asking, StoredTest):
     def test_only_failed_messages_stay(self):
-        os.environ[KEEP] = "1ms"
-        self.addCleanup(os.environ.pop, KEEP)
-        self.daemon = self.start_daemon()
+        self.daemon = self.start_daemon(env=os.environ | {"PHASE_KEEP_FOR": "1ms"})
         ids = self.put(b"a", b"b", b"c", retry=0) + self.put(b"d")
         worker = Worker(self, window=4)
         taken = worker.take(4)

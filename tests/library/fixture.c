@@ -25,7 +25,7 @@ static void enter_scratch_folder(void) {
     unsetenv("PHASE_SOCKET");
 }
 
-static void start_daemon(void) {
+void start_daemon(void) {
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);
     daemon_pid = fork();

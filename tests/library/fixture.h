@@ -25,6 +25,7 @@ int run_with_daemon(TCase *tcase);
 
 /* With SIGKILL. It is gone when this returns. */
 void kill_daemon(void);
+void start_daemon(void);
 
 void note(const char *word);
 
