@@ -148,6 +148,12 @@ const char *arguments_operand(Arguments *arguments, const char *what) {
     return operand;
 }
 
+const char *arguments_before_command(Arguments *arguments, const char *what) {
+    if (strcmp(arguments->words[optind - 1], "--") == 0)
+        arguments_refuse(arguments, "%s needs %s before --", arguments->command->name, what);
+    return arguments_operand(arguments, what);
+}
+
 void arguments_end(Arguments *arguments) {
     if (optind < arguments->count)
         arguments_refuse(arguments, "unexpected argument \"%s\"", arguments->words[optind]);

@@ -35,6 +35,7 @@ extern const Command command_submit, command_status, command_shutdown;
 extern const Command command_wait, command_emit, command_events;
 extern const Command command_add, command_run_attached, command_list, command_show, command_log;
 extern const Command command_cancel, command_retry, command_remove, command_queue;
+extern const Command command_put, command_work;
 
 /* `argv` starts with the command's name. */
 int command_run(const Command *command, int argc, char **argv);
@@ -47,6 +48,9 @@ int arguments_option(Arguments *arguments);
 const char *arguments_optional(Arguments *arguments);
 const char *arguments_operand(Arguments *arguments, const char *what);
 void arguments_end(Arguments *arguments);
+
+/* With `takes_argv`: an operand that must stand before any "--". More options may follow it. */
+const char *arguments_before_command(Arguments *arguments, const char *what);
 
 /* All the operands that are left. */
 char **arguments_rest(Arguments *arguments, size_t *ret_count);

@@ -8,6 +8,7 @@
 #include "cli/die.h"
 #include "cli/each.h"
 #include "cli/input.h"
+#include "cli/interruptions.h"
 #include "cli/policy.h"
 #include "cli/repeat.h"
 #include "cli/session.h"
@@ -185,24 +186,6 @@ static void attach_streams(Connection *connection, const Order *order, Pb__Job *
     connection_attach(connection, parcel);
 }
 
-static int catch_interruptions(void) {
-    struct sigaction hangup;
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* as it is under nohup */
-        sigaddset(&signals, SIGHUP);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-
-    int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (fd < 0)
-        die("cannot catch signals: %s", strerror(errno));
-    return fd;
-}
-
 /* NULL after a second signal. The first only cancels, so that the command's last words show. */
 static const Pb__Event *await_end(Connection *connection, int signals) {
     Pb__Cancel cancel = PB__CANCEL__INIT;
@@ -242,7 +225,7 @@ static int run_attached(Arguments *arguments) {
     job->id = RUN_ID;
 
     session_open(&connection);
-    AUTO_CLOSE int signals = catch_interruptions();
+    AUTO_CLOSE int signals = interruptions_catch(0);
     session_introduce(&connection, true);
     attach_streams(&connection, &order, job);
     session_submit(&connection, job);

@@ -186,7 +186,7 @@ static void describe_record(Pb__Record record) {
     ProtobufCBinaryData quoted = bytes_of_string(command);
 
     record.argv = &quoted;
-    record.n_argv = MIN(record.n_argv, 1);
+    record.n_argv = record_is(&record, "message") ? 0 : MIN(record.n_argv, 1); /* it has `data` */
     describe_message(&record.base, false);
     free(command);
 }

@@ -232,6 +232,23 @@ static void print_runs(Log *log, const Pb__Record *schedule, uint32_t attempt, b
     }
 }
 
+/* ---- Messages ---- */
+
+static void print_result(Log *log, const Pb__Record *record, uint32_t attempt, bool following) {
+    Connection ending;
+
+    if (attempt)
+        die("--attempt is for a command: a message keeps only its last result");
+    if (!following) {
+        record_print_result(record);
+        return;
+    }
+    snprintf(log->id, sizeof(log->id), "%" PRIu64, record->id);
+    subscribe(log, &ending);
+    record_print_result(session_answer(&ending)->records[0]);
+    connection_close(&ending);
+}
+
 static int run_log(Arguments *arguments) {
     static Log log; /* its reader is large */
     uint32_t attempt = 0;
@@ -257,6 +274,8 @@ static int run_log(Arguments *arguments) {
             is_plan ? "command" : "stored plan");
     if (is_plan)
         log.status = history_print(&log.connection, record->id, following, json);
+    else if (record_is(record, "message"))
+        print_result(&log, record, attempt, following);
     else if (record_is(record, "schedule"))
         print_runs(&log, record, attempt, following);
     else
@@ -271,7 +290,8 @@ const Command command_log = {
     .usage = "[-f] [--attempt N] [--json] JOB",
     .help = "Prints what the job's last attempt has written, byte for byte: its standard output\n"
             "on standard output, and its standard error on standard error. For a stored plan,\n"
-            "prints its events; for a schedule, its latest run, and with -f those that follow.\n\n"
+            "prints its events; for a schedule, its latest run, and with -f those that follow;\n"
+            "for a message, its worker's result.\n\n"
             "Exits with 1 if the log was cut.",
     .options =
         (const Option[]){

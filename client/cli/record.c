@@ -99,11 +99,12 @@ static char *quote(char *out, ProtobufCBinaryData word) {
 }
 
 char *record_command(const Pb__Record *record) {
-    size_t most = 1;
+    const char *label = record_is(record, "message") ? "(message) " : "";
+    size_t most = strlen(label) + 1;
     for (size_t i = 0; i < record->n_argv; i++)
         most += record->argv[i].len * strlen("'\\''") + strlen(" $''");
 
-    char *command = must(malloc(most)), *out = command;
+    char *command = must(malloc(most)), *out = stpcpy(command, label);
     for (size_t i = 0; i < record->n_argv; i++)
         out = quote(stpcpy(out, i > 0 ? " " : ""), record->argv[i]);
     *out = '\0';
@@ -122,6 +123,22 @@ int record_exit_status(const Pb__Record *record) {
         return EXIT_TIMEOUT;
     default:
         return EXIT_FAILURE;
+    }
+}
+
+void record_print_result(const Pb__Record *record) {
+    const uint8_t *text = record->result.data;
+    size_t size = record->result.len;
+
+    if (size > 0 && !isatty(STDOUT_FILENO)) {
+        fwrite(text, 1, size, stdout);
+        return;
+    }
+    for (size_t at = 0, length; at < size; at += length + 1) {
+        const uint8_t *newline = memchr(text + at, '\n', size - at);
+        length = newline ? (size_t)(newline - text) - at : size - at;
+        text_print(stdout, text + at, length, TEXT_WHOLE);
+        putchar('\n');
     }
 }
 

@@ -1,0 +1,79 @@
+/* Running a command for each message of a queue. */
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/die.h"
+#include "cli/worker.h"
+#include "proto/limits.h"
+
+enum {
+    OPTION_DRAIN = OPTION_LONG_ONLY,
+    OPTION_LEASE,
+};
+
+static void read_options(Shift *shift, char **script, Arguments *arguments) {
+    for (int key; (key = arguments_option(arguments));) {
+        if (key == 'c' && *script)
+            arguments_refuse(arguments, "-c is given twice");
+        else if (key == 'c')
+            *script = optarg;
+        else if (key == 'j')
+            shift->slots = arguments_number(arguments, "-j", LIMIT_QUEUE_SLOTS);
+        else if (key == OPTION_DRAIN)
+            shift->drain = true;
+        else if ((shift->lease = arguments_duration(arguments, "--lease")) < LIMIT_SHORTEST_LEASE)
+            arguments_refuse(arguments, "--lease is at least 10ms");
+    }
+}
+
+static char **read_argv(char *script, Arguments *arguments) {
+    char *shell[] = {"/bin/sh", "-c", script, "sh"};
+    size_t count, before = script ? ARRAY_SIZE(shell) : 0;
+    char **words = arguments_rest(arguments, &count);
+
+    if (before + count == 0)
+        arguments_refuse(arguments, "a command is needed, after -- or as -c 'STRING'");
+    char **argv = must(calloc(before + count + 1, sizeof(*argv)));
+    memcpy(mempcpy(argv, shell, before * sizeof(*argv)), words, count * sizeof(*argv));
+    return argv;
+}
+
+static int run_work(Arguments *arguments) {
+    Shift shift = {.slots = 1};
+    char *script = NULL;
+
+    read_options(&shift, &script, arguments);
+    shift.queue = arguments_before_command(arguments, "a queue");
+    if (!*shift.queue)
+        arguments_refuse(arguments, "the queue's name is empty");
+    read_options(&shift, &script, arguments);
+    shift.argv = read_argv(script, arguments);
+
+    int status = worker_run(&shift);
+    free(shift.argv);
+    return status;
+}
+
+const Command command_work = {
+    .name = "work",
+    .summary = "Run a command for each message of a queue",
+    .usage = "QUEUE [OPTION...] [--] COMMAND [ARGUMENT...]",
+    .help =
+        "Gives each message to COMMAND on standard input. Exit status 0 completes the message,\n"
+        "and any other fails an attempt. COMMAND's output passes through, and the first 64 KiB\n"
+        "of its standard output are also the message's result.\n\n"
+        "Ctrl-C or TERM finishes the messages in hand; a second one stops at once.\n\n"
+        "  ls *.wav | phasectl put songs --each -\n"
+        "  phasectl work songs -j 4 --drain -c 'flac --best \"$(cat)\"'",
+    .options =
+        (const Option[]){
+            {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."},
+            {"jobs", 'j', "N", "Messages at once; 1 by default"},
+            {"drain", OPTION_DRAIN, NULL, "Return when the queue has nothing left"},
+            {"lease", OPTION_LEASE, "DURATION",
+             "Lose its messages if it is frozen that long; 30s by default"},
+            {0},
+        },
+    .run = run_work,
+    .takes_argv = true,
+};

@@ -1,0 +1,277 @@
+/*
+ * libphase runs inside this file's own poll(), beside a signalfd. Its jobs for signals and
+ * processes would not do: they are the daemon's, and commands must be looked after while it is
+ * away.
+ */
+#include "cli/worker.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <phase.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "cli/die.h"
+#include "cli/errand.h"
+#include "cli/interruptions.h"
+#include "proto/base/list.h"
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* A message in hand. */
+typedef struct Task {
+    List link;
+    phase_delivery delivery;
+    bool revoked;
+    uint32_t slot;
+    pid_t minder;
+    Outcome *outcome;
+    size_t size;
+    char data[];
+} Task;
+
+typedef struct Worker {
+    const Shift *shift;
+    phase_t *phase;
+    phase_id id;
+    List running; /* by slot */
+    List waiting; /* for a command whose message was revoked to end */
+    bool finishing, interrupted;
+    int status;
+} Worker;
+
+/* ---- Settling ---- */
+
+static void tell_refusal(phase_t *phase, const phase_event *event, void *context) {
+    const Task *task = context;
+    complain("message %" PRIu64 " was not settled: %s", task->delivery.job, event->message);
+}
+
+static void free_task(phase_t *phase, const phase_event *event, void *context) {
+    free(context);
+}
+
+/* The job that settles a message takes over its task. */
+static void hand_over(Worker *worker, Task *task, phase_id settling) {
+    if (!settling)
+        free(task);
+    phase_catch(worker->phase, settling, tell_refusal);
+    phase_finally(worker->phase, settling, free_task);
+}
+
+static void give_back(Worker *worker, Task *task) {
+    hand_over(worker, task, phase_give_back(worker->phase, task->delivery, NULL, task));
+}
+
+static void finish(Worker *worker) {
+    if (!worker->finishing)
+        phase_finish(worker->phase, worker->id);
+    worker->finishing = true;
+}
+
+/* Trouble that the next message would meet too. Only the first is told. */
+static void stop_for(Worker *worker, int status, const char *what, const char *object, int error) {
+    if (worker->status == EXIT_SUCCESS)
+        complain("cannot %s %s: %s; taking no more messages", what, object, strerror(error));
+    worker->status = worker->status ?: status;
+    finish(worker);
+}
+
+static void settle(Worker *worker, Task *task) {
+    Outcome *outcome = task->outcome;
+
+    if (outcome->start_error)
+        stop_for(worker, outcome->start_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "run",
+                 worker->shift->argv[0], outcome->start_error);
+    if (outcome->output_error)
+        stop_for(worker, EXIT_TROUBLE, "write to", "standard output", outcome->output_error);
+
+    if (task->revoked)
+        free(task);
+    else if (outcome->start_error)
+        give_back(worker, task);
+    else if (outcome->status == 0)
+        hand_over(worker, task,
+                  phase_complete(worker->phase, task->delivery, outcome->result,
+                                 outcome->result_size, NULL, task));
+    else
+        hand_over(worker, task,
+                  phase_fail(worker->phase, task->delivery, outcome->status, NULL, NULL, task));
+    outcome_free(outcome);
+}
+
+/* ---- Running ---- */
+
+/* False if there is none, or if an earlier attempt at the same message is still being stopped. */
+static bool take_slot(Worker *worker, Task *task) {
+    List *before = &worker->running;
+    uint32_t slot = 1;
+
+    LIST_EACH(Task, other, &worker->running, link) {
+        if (other->delivery.job == task->delivery.job)
+            return false;
+        if (other->slot == slot) {
+            before = &other->link;
+            slot++;
+        }
+    }
+    if (slot > worker->shift->slots)
+        return false;
+    task->slot = slot;
+    list_remove(&task->link);
+    list_prepend(before, &task->link);
+    return true;
+}
+
+static void start(Worker *worker, Task *task) {
+    Errand errand = {.argv = worker->shift->argv,
+                     .input = task->data,
+                     .input_size = task->size,
+                     .job = task->delivery.job,
+                     .attempt = task->delivery.attempt,
+                     .slot = task->slot};
+
+    task->outcome = outcome_new();
+    task->minder = errand_start(&errand, task->outcome);
+    if (task->minder < 0) {
+        task->outcome->start_error = -task->minder;
+        list_remove(&task->link);
+        settle(worker, task);
+    }
+}
+
+static void start_waiting(Worker *worker) {
+    LIST_EACH(Task, task, &worker->waiting, link) {
+        if (worker->finishing) {
+            list_remove(&task->link);
+            give_back(worker, task);
+        } else if (take_slot(worker, task)) {
+            start(worker, task);
+        }
+    }
+}
+
+static bool reap_one(Worker *worker, int options) {
+    int status;
+    pid_t ended = waitpid(-1, &status, options);
+
+    LIST_EACH(Task, task, &worker->running, link) {
+        if (task->minder == ended) {
+            list_remove(&task->link);
+            errand_finish(task->outcome, status);
+            settle(worker, task);
+        }
+    }
+    return ended > 0;
+}
+
+/* Nothing is settled, so the end of the connection fails an attempt at each message. */
+static void abandon(Worker *worker) {
+    LIST_EACH(Task, task, &worker->running, link) {
+        task->revoked = true;
+        errand_kill(task->minder);
+    }
+    while (!list_empty(&worker->running) && reap_one(worker, 0))
+        continue;
+    for (Task *task; (task = LIST_POP(&worker->waiting, Task, link));)
+        free(task);
+}
+
+/* ---- Events ---- */
+
+static void take_message(phase_t *phase, const phase_event *event, void *context) {
+    Worker *worker = context;
+    Task *task = must(malloc(sizeof(*task) + event->size));
+
+    *task = (Task){.delivery = event->delivery, .size = event->size};
+    memcpy(task->data, event->data, event->size);
+    list_append(&worker->waiting, &task->link);
+}
+
+static void lose_message(phase_t *phase, const phase_event *event, void *context) {
+    Worker *worker = context;
+
+    LIST_EACH(Task, task, &worker->running, link) {
+        if (task->delivery.lease == event->delivery.lease) {
+            complain("message %" PRIu64 " was cancelled, timed out or lost its lease; stopping "
+                     "its command",
+                     task->delivery.job);
+            task->revoked = true;
+            errand_stop(task->minder);
+        }
+    }
+    LIST_EACH(Task, task, &worker->waiting, link) {
+        if (task->delivery.lease == event->delivery.lease) {
+            list_remove(&task->link);
+            free(task);
+        }
+    }
+}
+
+static void lose_queue(phase_t *phase, const phase_event *event, void *context) {
+    die("%s", event->message); /* the minders see to the commands */
+}
+
+/* False at a second interruption. */
+static bool take_signals(Worker *worker, int signals) {
+    for (struct signalfd_siginfo signal; read(signals, &signal, sizeof(signal)) > 0;) {
+        if (signal.ssi_signo == SIGCHLD)
+            continue;
+        if (worker->interrupted)
+            return false;
+        worker->interrupted = true;
+        finish(worker);
+        if (!list_empty(&worker->running))
+            complain("finishing the messages in hand; a second signal stops at once");
+    }
+    while (reap_one(worker, WNOHANG))
+        continue;
+    return true;
+}
+
+static void enlist(Worker *worker) {
+    const Shift *shift = worker->shift;
+    phase_t *phase = worker->phase;
+
+    worker->id = phase_work(phase, shift->queue, take_message, worker);
+    phase_on_revoked(phase, worker->id, lose_message);
+    phase_catch(phase, worker->id, lose_queue);
+    phase_set_window(phase, worker->id, shift->slots);
+    if (shift->lease)
+        phase_set_lease(phase, worker->id, (int64_t)shift->lease);
+    if (shift->drain)
+        phase_set_drain(phase, worker->id);
+}
+
+int worker_run(const Shift *shift) {
+    Worker worker = {.shift = shift, .phase = phase_open()};
+
+    list_init(&worker.running);
+    list_init(&worker.waiting);
+    signal(SIGCHLD, SIG_DFL); /* ignored, it would leave nothing to reap */
+    signal(SIGPIPE, SIG_IGN);
+    AUTO_CLOSE int signals = interruptions_catch(SIGCHLD);
+    enlist(&worker);
+
+    for (bool busy = true; busy || !list_empty(&worker.running);) {
+        struct pollfd fds[] = {{.fd = phase_fd(worker.phase), .events = POLLIN},
+                               {.fd = signals, .events = POLLIN}};
+        if (fds[0].fd < 0)
+            die("%s", phase_error(worker.phase) ?: strerror(-fds[0].fd));
+        poll(fds, ARRAY_SIZE(fds), -1);
+        if (fds[1].revents && !take_signals(&worker, signals)) {
+            worker.status = EXIT_FAILURE;
+            break;
+        }
+        busy = phase_dispatch(worker.phase) != 0;
+        start_waiting(&worker);
+    }
+    abandon(&worker);
+    phase_close(worker.phase);
+    return worker.status;
+}
