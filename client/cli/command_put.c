@@ -19,6 +19,7 @@ enum {
 typedef struct Posting {
     Pb__Put put;
     const char *data, *each_path;
+    uint64_t at; /* on the wall clock; 0 without --at */
     bool nul_separated, waits;
 } Posting;
 
@@ -54,7 +55,9 @@ static void read_options(Posting *posting, Arguments *arguments) {
     }
     trigger_finish(&trigger, arguments);
     take_policy(&posting->put, &policy);
-    posting->put.delay_ns = trigger.timer.after_ns;
+    if (trigger.timer.when_case == PB__TIMER__WHEN_AFTER_NS)
+        posting->put.delay_ns = trigger.timer.after_ns;
+    posting->at = trigger.calendar.at;
 }
 
 static void read_posting(Posting *posting, Arguments *arguments) {
@@ -115,6 +118,9 @@ static int run_put(Arguments *arguments) {
     Each messages = read_messages(&posting);
     posting.put.messages = messages.inputs;
     posting.put.n_messages = messages.count;
+    uint64_t now = clock_read(CLOCK_REALTIME); /* the input may have been long in coming */
+    if (posting.at > now)
+        posting.put.delay_ns = posting.at - now;
 
     session_start_job(&connection, JOB(PUT, put, &posting.put));
     const Pb__Event *event = session_answer(&connection);
@@ -144,6 +150,8 @@ const Command command_put = {
             {"null", '0', NULL, "The inputs of --each end with NULs, and are exact"},
             {"wait", OPTION_WAIT, NULL, "Wait for the result, and print it"},
             {"in", TRIGGER_IN, "DURATION", "Deliver it no sooner than that"},
+            {"at", TRIGGER_AT, "TIME", "Or than 17:30, 'Fri 6pm', '2027-03-01 08:00'..."},
+            {"tz", TRIGGER_TZ, "ZONE", "The time zone of --at, such as Europe/Berlin"},
             {"name", POLICY_NAME, "NAME", "Serves wherever its id does"},
             {"priority", POLICY_PRIORITY, "N", "Higher goes first; 0 by default"},
             {"timeout", POLICY_TIMEOUT, "DURATION", "Take it from a worker after that long"},

@@ -60,6 +60,11 @@ class Producing(WorkersTest):
         self.assertGreaterEqual(time.monotonic() - started, 0.3)
         self.assertEqual(self.states(self.put("x", "--in", "1h")), ["waiting"])
 
+    def test_a_delay_until_a_time(self):
+        record = self.show(self.put("x", "--at", "2099-01-01 09:00", "--tz", "Asia/Tokyo"))
+        self.assertEqual(record["state"], "waiting")
+        self.assertRegex(record["next_at"], "^2099-01-01T00:0")
+
     def test_a_name_serves_as_an_id(self):
         self.put("x", "--name", "mine")
         self.assertIn("mine", self.refused("put", "q", "y", "--name", "mine"))
