@@ -68,6 +68,16 @@ static void give_back(Worker *worker, Task *task) {
     hand_over(worker, task, phase_give_back(worker->phase, task->delivery, NULL, task));
 }
 
+static void report(Worker *worker, Task *task, const Outcome *outcome) {
+    phase_t *phase = worker->phase;
+    phase_id settling = outcome->status
+                            ? phase_fail(phase, task->delivery, outcome->status, NULL, NULL, task)
+                            : phase_complete(phase, task->delivery, NULL, 0, NULL, task);
+
+    phase_set_result(phase, settling, outcome->result, outcome->result_size);
+    hand_over(worker, task, settling);
+}
+
 static void finish(Worker *worker) {
     if (!worker->finishing)
         phase_finish(worker->phase, worker->id);
@@ -95,13 +105,8 @@ static void settle(Worker *worker, Task *task) {
         free(task);
     else if (outcome->start_error)
         give_back(worker, task);
-    else if (outcome->status == 0)
-        hand_over(worker, task,
-                  phase_complete(worker->phase, task->delivery, outcome->result,
-                                 outcome->result_size, NULL, task));
     else
-        hand_over(worker, task,
-                  phase_fail(worker->phase, task->delivery, outcome->status, NULL, NULL, task));
+        report(worker, task, outcome);
     outcome_free(outcome);
 }
 

@@ -334,6 +334,9 @@ phase_id phase_fail(phase_t *phase, phase_delivery delivery, int exit_code, cons
 phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback *then,
                          void *context);
 
+/* Gives a failure that was just started a result too. It returns as phase_set_timeout() does. */
+int phase_set_result(phase_t *phase, phase_id failure, const void *result, size_t size);
+
 /* ---- Any job that has not ended ---- */
 
 /* Runs when the job fails or times out. It gets the job's context, as `finally` does. */

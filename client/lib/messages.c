@@ -72,6 +72,18 @@ phase_id phase_fail(phase_t *phase, phase_delivery delivery, int exit_code, cons
     return settle(phase, &spec, delivery, NULL, 0, then, context);
 }
 
+int phase_set_result(phase_t *phase, phase_id failure, const void *result, size_t size) {
+    Pb__Job *spec;
+
+    int r = job_unsent(phase, failure, &spec);
+    if (r != 0)
+        return r;
+    if (spec->kind_case != PB__JOB__KIND_SETTLE)
+        return -EINVAL;
+    spec->settle->results = list_of_one(phase, result, size, LIMIT_RESULT);
+    return 0;
+}
+
 phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback *then,
                          void *context) {
     Pb__Settle spec = PB__SETTLE__INIT;

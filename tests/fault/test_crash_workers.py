@@ -33,11 +33,12 @@ class Crash(WorkersTest):
         self.completed = {}  # the record in which each was first seen `ok`
         self.batches = []
         self.producers = []
-        self.workers = [self.start_worker() for _ in range(WORKERS)]
+        self.workers = []
+        self.lease = "30s"
 
     def start_worker(self):
-        return self.worker("-j", "2", "-c", SCRIPT, stdout=subprocess.DEVNULL,
-                           stderr=subprocess.DEVNULL)
+        return self.worker("-j", "2", "--lease", self.lease, "-c", SCRIPT,
+                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def start_producer(self):
         pick, name = self.random.choice, f"batch{len(self.batches)}"
@@ -85,6 +86,7 @@ class Crash(WorkersTest):
         return records
 
     def survive(self, *killers):
+        self.workers = [self.start_worker() for _ in range(WORKERS)]
         for _ in range(ROUNDS):
             signal.alarm(PATIENCE)
             self.producers = [self.start_producer() for _ in range(PRODUCERS)]
@@ -92,11 +94,11 @@ class Crash(WorkersTest):
                 time.sleep(self.random.choice([0, 0.003, 0.04]) * self.random.random())
                 kill()
             self.collect_producers()
-            self.phasectl("queue", "q", "--resume")  # a write: all that is shown next is on disk
             self.note_completions()
 
         self.wait("--queue", "q")
-        self.assertEqual([stop(each, signal.SIGTERM) for each in self.workers], [0] * WORKERS)
+        for worker in self.workers:  # the latest may not have come as far as catching it
+            self.assertIn(stop(worker, signal.SIGTERM), (0, -signal.SIGTERM))
         self.assertEqual(self.commands(), [])
         return self.note_completions()
 
@@ -130,4 +132,5 @@ class Crash(WorkersTest):
             self.assertEqual(records[number]["attempt"], 1 + int(message.split()[2]), message)
 
     def test_producers_workers_and_the_daemon(self):
+        self.lease = "2s"  # which frees the messages of a worker whose death no daemon saw
         self.check(self.survive(self.kill_producer, self.kill_worker, self.kill_daemon))
