@@ -14,7 +14,7 @@ typedef struct Clients {
 
 static Clients *clients;
 
-/* For a client that has done one batch: waits until all have. */
+/* For a client that has warmed up: waits until all have. */
 static inline Rate clients_begin(void) {
     pthread_barrier_wait(&clients->warm);
     return rate_begin();

@@ -25,7 +25,8 @@ static Rate client(const char *queue) {
     phase_t *phase = open_or_exit();
 
     REQUIRE(phase_set_window(phase, phase_work(phase, queue, take, NULL), (uint32_t)batch) == 0);
-    do_batch(phase, queue);
+    for (Rate warming = rate_begin(); rate_add(&warming, batch);)
+        do_batch(phase, queue);
     Rate rate = clients_begin();
     do
         do_batch(phase, queue);

@@ -44,7 +44,8 @@ static Rate client(const char *queue) {
     add_size = redisFormatCommand(&add, "XADD %s * d %s", queue, PAYLOAD);
     redisAppendCommand(redis, "XGROUP CREATE %s all 0 MKSTREAM", queue);
     redis_expect(redis, REDIS_REPLY_STATUS);
-    do_batch(redis, queue);
+    for (Rate warming = rate_begin(); rate_add(&warming, batch);)
+        do_batch(redis, queue);
     Rate rate = clients_begin();
     do
         do_batch(redis, queue);
