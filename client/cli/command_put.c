@@ -77,9 +77,19 @@ static void read_posting(Posting *posting, Arguments *arguments) {
         arguments_refuse(arguments, "-0 needs --each");
 }
 
+static Each read_lines(const Posting *posting) {
+    Each each = each_read(posting->each_path, posting->nul_separated);
+
+    for (size_t i = 0; i < each.count; i++)
+        if (each.inputs[i].len > LIMIT_MESSAGE)
+            die("input %zu of --each is larger than a message's limit of %zu MiB", i + 1,
+                LIMIT_MESSAGE / MIB);
+    return each;
+}
+
 static Each read_messages(const Posting *posting) {
     if (posting->each_path)
-        return each_read(posting->each_path, posting->nul_separated);
+        return read_lines(posting);
 
     Each one = {.inputs = must(malloc(sizeof(*one.inputs))), .count = 1};
     if (posting->data && strcmp(posting->data, "-") != 0) {

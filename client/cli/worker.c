@@ -39,8 +39,9 @@ typedef struct Worker {
     const Shift *shift;
     phase_t *phase;
     phase_id id;
-    List running; /* by slot */
-    List waiting; /* for a command whose message was revoked to end */
+    List running;  /* by slot */
+    List waiting;  /* for a command whose message was revoked to end */
+    List settling; /* until the daemon has confirmed it */
     bool finishing, interrupted;
     int status;
 } Worker;
@@ -53,12 +54,16 @@ static void tell_refusal(phase_t *phase, const phase_event *event, void *context
 }
 
 static void free_task(phase_t *phase, const phase_event *event, void *context) {
-    free(context);
+    Task *task = context;
+    list_remove(&task->link);
+    free(task);
 }
 
 /* The job that settles a message takes over its task. */
 static void hand_over(Worker *worker, Task *task, phase_id settling) {
-    if (!settling)
+    if (settling)
+        list_append(&worker->settling, &task->link);
+    else
         free(task);
     phase_catch(worker->phase, settling, tell_refusal);
     phase_finally(worker->phase, settling, free_task);
@@ -258,6 +263,7 @@ int worker_run(const Shift *shift) {
 
     list_init(&worker.running);
     list_init(&worker.waiting);
+    list_init(&worker.settling);
     signal(SIGCHLD, SIG_DFL); /* ignored, it would leave nothing to reap */
     signal(SIGPIPE, SIG_IGN);
     AUTO_CLOSE int signals = interruptions_catch(SIGCHLD);
@@ -275,6 +281,8 @@ int worker_run(const Shift *shift) {
         }
         busy = phase_dispatch(worker.phase) != 0;
         start_waiting(&worker);
+        if (worker.finishing && list_empty(&worker.settling))
+            busy = false; /* so it can leave while no daemon runs */
     }
     abandon(&worker);
     phase_close(worker.phase);

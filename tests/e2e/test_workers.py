@@ -97,6 +97,13 @@ class Producing(WorkersTest):
                 self.assertIn(cause, self.refused(*arguments, input=""))
         self.assertEqual(self.records(), {})
 
+    def test_the_size_limit(self):
+        largest = "x" * 2**20
+        self.assertIn("1 MiB", self.refused("put", "q", input=largest + "x"))
+        self.assertIn("input 2", self.refused("put", "q", "--each", "-", input=f"a\n{largest}x"))
+        self.put(input=largest)
+        self.assertEqual(self.drain("wc", "-c").stdout, f"{len(largest)}\n")
+
     def on_terminal(self, *arguments):
         master, slave = pty.openpty()
         process = self.spawn(BUILD / "phasectl", *arguments, stdout=slave)
@@ -300,6 +307,15 @@ class Working(WorkersTest):
             self.wait(message)
             self.assertEqual((self.ending(message), self.log(message)), (("ok", 0, 1), "x"))
         self.assertEqual((stop(worker, signal.SIGTERM), len(gate.reached())), (0, 2))
+
+    def test_an_idle_worker_leaves_while_no_daemon_runs(self):
+        worker = self.worker("-c", "echo; exec sleep 999")
+        message = self.put("x")
+        worker.stdout.readline()
+        self.phasectl("cancel", message)
+        worker.stderr.readline()  # so it has nothing to settle
+        stop(self.daemon, signal.SIGTERM)
+        self.assertEqual(stop(worker, signal.SIGTERM), 0)
 
     def test_a_command_ends_while_no_daemon_runs(self):
         gate = self.gate()

@@ -22,7 +22,8 @@ POLICY = ["--retry", "1000", "--backoff", "0"]
 
 # A message is "TOKEN SECONDS FAILURES". Its result names the one run that completed it.
 SCRIPT = """read -r token seconds failures; echo $token $PHASE_ATTEMPT $$ >>runs
-[ $seconds = 0 ] || sleep $seconds; echo $token $PHASE_ATTEMPT $$; [ $PHASE_ATTEMPT -gt $failures ]"""
+[ $seconds = 0 ] || sleep $seconds
+echo $token $PHASE_ATTEMPT $$; [ $PHASE_ATTEMPT -gt $failures ]"""
 
 
 class Crash(WorkersTest):
