@@ -82,8 +82,7 @@ static Each read_lines(const Posting *posting) {
 
     for (size_t i = 0; i < each.count; i++)
         if (each.inputs[i].len > LIMIT_MESSAGE)
-            die("input %zu of --each is larger than a message's limit of %zu MiB", i + 1,
-                LIMIT_MESSAGE / MIB);
+            die("input %zu of --each is larger than a message's limit of 1 MiB", i + 1);
     return each;
 }
 
