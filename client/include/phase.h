@@ -310,8 +310,7 @@ int phase_set_window(phase_t *phase, phase_id worker, uint32_t messages); /* hel
 int phase_set_lease(phase_t *phase, phase_id worker, int64_t lease);      /* 30 s */
 int phase_set_drain(phase_t *phase, phase_id worker); /* end when the queue has nothing left */
 
-/* Runs when a message is taken from the worker. Of `delivery`, only `worker` and `lease` are set.
- */
+/* Runs when the worker loses a message. Of `delivery`, only `worker` and `lease` are set. */
 void phase_on_revoked(phase_t *phase, phase_id worker, phase_callback *callback);
 
 /*
@@ -334,6 +333,9 @@ phase_id phase_fail(phase_t *phase, phase_delivery delivery, int exit_code, cons
                     phase_callback *then, void *context);
 phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback *then,
                          void *context);
+
+/* Gives a failure that was just started a result too. It returns as phase_set_timeout() does. */
+int phase_set_result(phase_t *phase, phase_id failure, const void *result, size_t size);
 
 /* ---- Any job that has not ended ---- */
 
