@@ -149,6 +149,8 @@ static void write_entry(Commits *commits, Entry *entry) {
     expiry_recount(entry);
     if (entry->removed) {
         STORE_ADD(request, SQL_DELETE_JOB, id);
+        entry->template->stored =
+            false; /* its row goes with its last job, and a put may reuse it */
         /* Whatever `log_size` says: it misses a lost attempt, and a background process. */
         buffer_append(&commits->dead_logs, &entry->id, sizeof(entry->id));
         return;

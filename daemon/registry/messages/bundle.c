@@ -4,8 +4,10 @@
 
 #define STANDING_SIZE 16 /* a message's share of its row beside its data, roughly */
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes none
 #define EACH_MESSAGE(item, bundle) \
     for (Message *item = (bundle)->messages; item < (bundle)->messages + (bundle)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* ---- Delays, back-offs and timeouts ---- */
 

@@ -143,8 +143,4 @@ void bundle_write(Entry *entry, StoreRequest *request) {
     entry->progress.standings = runs; /* read only by the write that follows */
     entry->progress.n_standings = runs ? count : 0;
     bundle->writes++;
-
-    /* A template that outlives its bundles in memory may have lost its row with the last of them.
-     */
-    entry->template->stored &= entry->stored;
 }
