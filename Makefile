@@ -13,8 +13,18 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wconversion -Wshadow -Wformat=2
 	-Wstrict-prototypes -Wmissing-prototypes
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DPHASE_VERSION='"$(VERSION)"' \
 	-iquote . -iquote daemon -iquote client -Iclient/include -isystem $(BUILD)/generated
-COMPILE = $(CC) $(LANGUAGE) -fPIC -fvisibility=hidden -MMD -MP $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $(filter %.o %.a,$^)
+
+# Fortifying needs the optimizer, and would hide faults from the sanitizers.
+OPTIMIZED = $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS))))
+FORTIFY_SETTLED = $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS))$(filter -fsanitize=%,$(CFLAGS))
+FORTIFY = $(if $(FORTIFY_SETTLED),,$(if $(OPTIMIZED),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+
+# The user's flags come last, so they add to these and can overrule them.
+COMPILE = $(CC) $(LANGUAGE) -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+	-fstack-protector-strong $(FORTIFY) -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LINK_AS = -pie
+LINK = $(CC) $(LINK_AS) -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(CFLAGS) $(LDFLAGS) \
+	-o $@ $(filter %.o %.a,$^)
 
 sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
@@ -29,7 +39,7 @@ LIBRARY_OBJECTS := $(call objects,client/lib)
 CLI_OBJECTS := $(call objects,client/cli)
 EXAMPLES := $(patsubst client/%.c,$(BUILD)/%,$(call sources,client/examples))
 
-.PHONY: all examples demo deps clean
+.PHONY: all examples demo install uninstall deb deps clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -60,12 +70,13 @@ $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
 
 # One object with its inner names made local, so that they cannot clash with a program's.
 $(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(LIBRARY_PROTO_OBJECTS)
-	$(LD) -r -o $(BUILD)/obj/libphase.o $^
+	$(LD) -r --gc-sections --gc-keep-exported -o $(BUILD)/obj/libphase.o $^
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libphase.o
 	$(AR) rcs $@ $(BUILD)/obj/libphase.o
 
+$(BUILD)/$(SONAME): LINK_AS = -shared -Wl,-soname,$(SONAME)
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(LIBRARY_PROTO_OBJECTS)
-	$(LINK) -shared -Wl,-soname,$(SONAME) -lprotobuf-c
+	$(LINK) -lprotobuf-c
 
 $(BUILD)/libphase.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
@@ -85,9 +96,86 @@ demo: all
 clean:
 	rm -rf $(BUILD)
 
+# ---- Installing: docs/install.md ----
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+# systemd searches lib/ under the system's two prefixes, but share/ under ~/.local and the like.
+SYSTEM_PREFIX = $(filter /usr /usr/local,$(PREFIX:/=))
+USER_UNIT_DIR ?= $(if $(SYSTEM_PREFIX),$(PREFIX)/lib,$(DATADIR))/systemd/user
+SYSTEM_UNIT_DIR ?= $(PREFIX)/lib/systemd/system
+ZSH_DIR ?= $(DATADIR)/zsh/site-functions
+
+MAN_PAGES := $(addprefix $(BUILD)/,phasectl.1 phased.1 libphase.3 phase-plan.5)
+
+$(MAN_PAGES): $(BUILD)/phasectl $(BUILD)/phased client/include/phase.h $(wildcard docs/*.md docs/man/*)
+	docs/man/page.sh $(@F) $(BUILD) $(VERSION) >$@
+
+# What is installed: how, from where and to where. `install` and `uninstall` both read this.
+define MANIFEST
+$(call $(1),program,$(BUILD)/phased,$(BINDIR)/phased)
+$(call $(1),program,$(BUILD)/phasectl,$(BINDIR)/phasectl)
+$(call $(1),data,$(BUILD)/$(SONAME),$(LIBDIR)/libphase.so.$(VERSION))
+$(call $(1),link,libphase.so.$(VERSION),$(LIBDIR)/$(SONAME))
+$(call $(1),link,$(SONAME),$(LIBDIR)/libphase.so)
+$(call $(1),data,$(BUILD)/libphase.a,$(LIBDIR)/libphase.a)
+$(call $(1),template,client/lib/phase.pc.in,$(LIBDIR)/pkgconfig/phase.pc)
+$(call $(1),data,client/include/phase.h,$(INCLUDEDIR)/phase.h)
+$(call $(1),data,proto/phase.proto,$(DATADIR)/phased/phase.proto)
+$(call $(1),template,systemd/phased.service,$(USER_UNIT_DIR)/phased.service)
+$(call $(1),template,systemd/phased.socket,$(USER_UNIT_DIR)/phased.socket)
+$(call $(1),template,systemd/phased@.service,$(SYSTEM_UNIT_DIR)/phased@.service)
+$(call $(1),template,systemd/phased@.socket,$(SYSTEM_UNIT_DIR)/phased@.socket)
+$(call $(1),data,$(BUILD)/phasectl.1,$(MANDIR)/man1/phasectl.1)
+$(call $(1),data,$(BUILD)/phased.1,$(MANDIR)/man1/phased.1)
+$(call $(1),data,$(BUILD)/libphase.3,$(MANDIR)/man3/libphase.3)
+$(call $(1),data,$(BUILD)/phase-plan.5,$(MANDIR)/man5/phase-plan.5)
+$(call $(1),data,client/completions/phasectl.bash,$(DATADIR)/bash-completion/completions/phasectl)
+$(call $(1),data,client/completions/phasectl.zsh,$(ZSH_DIR)/_phasectl)
+$(call $(1),data,client/completions/phasectl.fish,$(DATADIR)/fish/vendor_completions.d/phasectl.fish)
+endef
+
+place_program = install -D -m 755 $(1) $(2)
+place_data = install -D -m 644 $(1) $(2)
+place_link = ln -sf $(1) $(2)
+place_template = sed $(foreach name,PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR VERSION,\
+	-e 's|@$(name)@|$($(name))|') $(1) | $(call place_data,/dev/stdin,$(2))
+place = $(call place_$(1),$(2),'$(DESTDIR)$(3)')
+remove = rm -f '$(DESTDIR)$(3)'
+
+REFRESH_LIBRARIES = $(if $(DESTDIR),,$(if $(filter 0,$(shell id -u)),PATH="$$PATH:/sbin" ldconfig))
+# These end up in units and in phase.pc, where anything else would be misread.
+CHECK_PLACES = @for place in '$(PREFIX)' '$(BINDIR)' '$(LIBDIR)' '$(INCLUDEDIR)' '$(DATADIR)'; do \
+	case $$place in [!/]* | *[[:space:]\|\&\\%\#\"]*) echo "cannot install in $$place:" \
+	'it must be an absolute path with no space and none of | & \ % \# "' >&2; exit 1;; esac; done
+
+install: all $(MAN_PAGES)
+	$(CHECK_PLACES)
+	$(call MANIFEST,place)
+	$(REFRESH_LIBRARIES)
+
+uninstall:
+	$(call MANIFEST,remove)
+	rmdir '$(DESTDIR)$(DATADIR)/phased' 2>/dev/null || true
+	$(REFRESH_LIBRARIES)
+
+# In a copy, because debhelper writes all over its source tree and beside it.
+deb: | $(filter deps,$(MAKECMDGOALS))
+	rm -rf $(BUILD)/deb $(BUILD)/*.deb
+	mkdir -p $(BUILD)/deb/phased
+	cp -R Makefile README.md client daemon debian docs proto systemd tests $(BUILD)/deb/phased
+	cd $(BUILD)/deb/phased && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
+	mv $(BUILD)/deb/*.deb $(BUILD)
+
 # ---- Debian's packages: `deps` installs those of the goals beside it ----
 
 PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libsqlite3-dev libsystemd-dev
+PACKAGES += lowdown
+PACKAGES_deb := build-essential debhelper
 
 include tests/tests.mk tests/lint.mk tests/bench/bench.mk
 

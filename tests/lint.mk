@@ -6,7 +6,7 @@ PACKAGES_lint = clang-format clang-tidy shellcheck $(PACKAGES_test) $(PACKAGES_b
 SOURCE_C := $(call sources,daemon client proto)
 ALL_C := $(SOURCE_C) $(call sources,tests)
 HEADERS := $(shell find daemon client proto tests -name '*.h')
-SCRIPTS := .ci/run $(shell find client tests -name '*.sh')
+SCRIPTS := .ci/run $(shell find client debian docs tests -name '*.sh' -o -name '*.bash')
 
 # The first is for Annex K, which glibc lacks. The second misfires in clang 14.
 ANALYZER := -*,clang-analyzer-*

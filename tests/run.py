@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
-NEED_A_HOST = {"slurm"}
+NEED_A_HOST = {"install", "slurm"}
 Tally = Counter[str]
 
 

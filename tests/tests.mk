@@ -2,9 +2,10 @@
 
 # gcc brings the sanitizers' libraries with it.
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
-PACKAGES_test += libuv1-dev libsystemd-dev tzdata
+PACKAGES_test += libuv1-dev libsystemd-dev tzdata zsh fish
 
 PACKAGES_test-slurm = $(PACKAGES_test) slurmctld slurmd slurm-client munge iproute2
+PACKAGES_test-install = $(PACKAGES_test) $(PACKAGES_deb) git clang man-db systemd
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 CHECK_LIBS = $(shell pkg-config --libs check)
@@ -28,6 +29,10 @@ test-plain: test-programs
 test-slurm: all $(BUILD)/generated/python/phase_pb2.py
 	@$(if $(filter 0,$(shell id -u)),tests/hosts/with-slurm.sh) \
 		$(PYTHON) tests/run.py --jobs 1 --build $(BUILD) --suite slurm $(ONLY)
+
+.PHONY: test-install
+test-install: all deb $(BUILD)/generated/python/phase_pb2.py
+	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD) --suite install $(ONLY)
 
 test-programs: all examples $(TEST_PROGRAMS) $(BUILD)/generated/python/phase_pb2.py
 test-programs: $(BUILD)/tests/shifted_clock.so

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/complete.h"
 #include "cli/die.h"
 
 static const Command command_help;
@@ -76,6 +77,8 @@ int main(int argc, char **argv) {
         puts("phasectl " PHASE_VERSION);
     else if (is_option(argv[1], "-h", "--help"))
         status = command_run(&command_help, argc - 1, argv + 1);
+    else if (strcmp(argv[1], "complete") == 0)
+        complete(commands, ARRAY_SIZE(commands), argv + 2);
     else
         status = command_run(find_command(argv[1]), argc - 1, argv + 1);
     must_flush();

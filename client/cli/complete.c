@@ -1,0 +1,187 @@
+/* What may come next is read from the commands' descriptors, so a new command needs nothing here.
+ */
+#include "cli/complete.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/die.h"
+#include "cli/field.h"
+#include "cli/record.h"
+
+enum {
+    PATIENCE_SECONDS = 2 /* a daemon that is stuck must not freeze the shell */
+};
+
+/* The word being typed. Its first `kept` bytes, such as "--queue=", are settled. */
+typedef struct Typed {
+    const char *word;
+    size_t kept;
+} Typed;
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool has_control_character(const char *text) {
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (iscntrl(*c) || (c[0] == 0xc2 && c[1] < 0xa0))
+            return true;
+    return false;
+}
+
+static void offer(Typed typed, const char *word, const char *hint) {
+    if (*word && starts_with(word, typed.word + typed.kept) && !has_control_character(word))
+        printf("%.*s%s\t%s\n", (int)typed.kept, typed.word, word, hint);
+}
+
+static bool reach_daemon(Connection *connection) {
+    must_flush();
+    alarm(PATIENCE_SECONDS);
+    return connection_open(connection, 0) >= 0;
+}
+
+static void offer_jobs(Typed typed) {
+    Connection connection;
+
+    if (reach_daemon(&connection)) {
+        const Pb__Event *page;
+        records_request(&connection, NULL, 0, false);
+        do {
+            page = session_answer(&connection);
+            for (size_t i = 0; i < page->n_records; i++) {
+                const Pb__Record *record = page->records[i];
+                EnumName state = enum_name(&pb__state__descriptor, (int)record->state);
+                char id[24];
+                snprintf(id, sizeof(id), "%" PRIu64, record->id);
+                offer(typed, id, state.text);
+                offer(typed, record->name, state.text);
+            }
+        } while (!page->last);
+    }
+    connection_close(&connection);
+}
+
+static void offer_queues(Typed typed) {
+    Pb__QueueChange no_change = PB__QUEUE_CHANGE__INIT;
+    Connection connection;
+
+    if (reach_daemon(&connection)) {
+        session_submit(&connection, JOB(QUEUE, queue, &no_change));
+        const Pb__Event *event = session_answer(&connection);
+        for (size_t i = 0; i < event->n_queues; i++)
+            offer(typed, event->queues[i]->name, "queue");
+    }
+    connection_close(&connection);
+}
+
+static void offer_states(Typed typed) {
+    const char *comma = strrchr(typed.word, ',');
+    if (comma)
+        typed.kept = (size_t)(comma + 1 - typed.word);
+    for (int state = 0; state < STATE_COUNT; state++)
+        offer(typed, enum_name(&pb__state__descriptor, state).text, "state");
+}
+
+static void offer_options(Typed typed, const Command *command) {
+    puts("words");
+    for (const Option *option = command->options; option && option->name; option++) {
+        char word[64];
+        snprintf(word, sizeof(word), "--%s", option->name);
+        offer(typed, word, option->help);
+    }
+    offer(typed, "--help", "Show this help");
+}
+
+/* `what` is the value's name in --help. */
+static void offer_values(Typed typed, const char *what) {
+    bool is_path = starts_with(what, "FILE") || starts_with(what, "PATH") ||
+                   starts_with(what, "DIR") || starts_with(what, "PLAN");
+
+    puts(is_path ? "files" : "words");
+    if (starts_with(what, "JOB"))
+        offer_jobs(typed);
+    else if (starts_with(what, "QUEUE"))
+        offer_queues(typed);
+    else if (starts_with(what, "STATE"))
+        offer_states(typed);
+}
+
+/* Its usage from the first operand on, past options such as "[--attempt N]". */
+static const char *first_operand(const Command *command) {
+    const char *usage = command->usage;
+    while (starts_with(usage, "[-") || starts_with(usage, "[OPTION")) {
+        usage = strchrnul(usage, ']');
+        usage += strspn(usage, "] ");
+    }
+    return command == &command_queue ? "QUEUE" : usage + strspn(usage, "[");
+}
+
+/* The name of the value that an option takes, spelt "--name", "--name=..." or "-x"; else NULL. */
+static const char *option_value(const Command *command, const char *word) {
+    size_t length = strcspn(word, "=");
+    for (const Option *option = command->options; option && option->name; option++) {
+        bool is_long = starts_with(word, "--") && length == 2 + strlen(option->name) &&
+                       starts_with(word + 2, option->name);
+        if (is_long || (length == 2 && word[0] == '-' && word[1] == option->key))
+            return option->value;
+    }
+    return NULL;
+}
+
+static void complete_arguments(const Command *command, char **words) {
+    const char *awaited = NULL;
+    bool options_ended = false;
+    size_t operands = 0;
+
+    for (; words[1]; words++) {
+        if (awaited)
+            awaited = NULL;
+        else if (options_ended || **words != '-')
+            operands++;
+        else if (strcmp(*words, "--") == 0)
+            options_ended = true;
+        else if (!strchr(*words, '='))
+            awaited = option_value(command, *words);
+        options_ended |= command->takes_argv && operands > 0;
+    }
+
+    Typed typed = {*words, 0};
+    const char *operand = first_operand(command), *equals = strchr(typed.word, '=');
+    bool is_option = !options_ended && *typed.word == '-';
+    if (awaited)
+        offer_values(typed, awaited);
+    else if (is_option && equals)
+        offer_values((Typed){typed.word, (size_t)(equals + 1 - typed.word)},
+                     option_value(command, typed.word) ?: "");
+    else if (is_option)
+        offer_options(typed, command);
+    else if (operands == 0 && starts_with(operand, "COMMAND"))
+        puts("programs");
+    else if (operands == 0 || starts_with(operand, "JOB..."))
+        offer_values(typed, operand);
+    else
+        puts("files");
+}
+
+void complete(const Command *const *commands, size_t command_count, char **words) {
+    if (words[0] && words[1] && strcmp(words[0], "help") == 0)
+        words++;
+    if (words[0] && words[1]) {
+        for (size_t i = 0; i < command_count; i++)
+            if (strcmp(commands[i]->name, words[0]) == 0)
+                complete_arguments(commands[i], words + 1);
+        return;
+    }
+
+    Typed typed = {words[0] ?: "", 0};
+    puts("words");
+    for (size_t i = 0; i < command_count; i++)
+        offer(typed, commands[i]->name, commands[i]->summary);
+    if (*typed.word == '-') {
+        offer(typed, "--help", "List the commands");
+        offer(typed, "--version", "Show the version");
+    }
+}
