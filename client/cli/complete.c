@@ -132,7 +132,9 @@ static const char *option_value(const Command *command, const char *word) {
 }
 
 static void complete_arguments(const Command *command, char **words) {
-    const char *awaited = NULL;
+    const char *operand = first_operand(command), *awaited = NULL;
+    bool has_program = strstr(operand, "COMMAND");
+    size_t program_at = starts_with(operand, "COMMAND") ? 0 : 1;
     bool options_ended = false;
     size_t operands = 0;
 
@@ -145,11 +147,11 @@ static void complete_arguments(const Command *command, char **words) {
             options_ended = true;
         else if (!strchr(*words, '='))
             awaited = option_value(command, *words);
-        options_ended |= command->takes_argv && operands > 0;
+        options_ended |= has_program && operands > program_at;
     }
 
     Typed typed = {*words, 0};
-    const char *operand = first_operand(command), *equals = strchr(typed.word, '=');
+    const char *equals = strchr(typed.word, '=');
     bool is_option = !options_ended && *typed.word == '-';
     if (awaited)
         offer_values(typed, awaited);
@@ -158,7 +160,7 @@ static void complete_arguments(const Command *command, char **words) {
                      option_value(command, typed.word) ?: "");
     else if (is_option)
         offer_options(typed, command);
-    else if (operands == 0 && starts_with(operand, "COMMAND"))
+    else if (has_program && operands == program_at)
         puts("programs");
     else if (operands == 0 || starts_with(operand, "JOB..."))
         offer_values(typed, operand);

@@ -6,6 +6,7 @@
 
 #include "cli/text.h"
 
+VPRINTF(1)
 static void complain_with(const char *format, va_list arguments) {
     char message[4096];
     vsnprintf(message, sizeof(message), format, arguments);

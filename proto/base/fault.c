@@ -10,6 +10,7 @@ enum {
     REASON_ROOM = 64 /* a long path must not push the reason out */
 };
 
+VPRINTF(3)
 static void format_message(Fault *fault, int number, const char *format, va_list arguments) {
     char message[sizeof(fault->message) - REASON_ROOM]; /* an argument may be the old message */
     vsnprintf(message, sizeof(message), format, arguments);

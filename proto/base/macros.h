@@ -9,6 +9,7 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define VPRINTF(format_at) __attribute__((format(printf, format_at, 0)))
 
 /* Releases a local variable when it goes out of scope. */
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))

@@ -46,6 +46,8 @@ class Completion(ScratchTest):
             "add --prio": ["add", "--priority"],
             "add true --prio": ["add", "true", "--prio"],
             "add --retry 2 -- whoam": ["add", "--retry", "2", "--", "whoami"],
+            "work q --hel": ["work", "q", "--help"],
+            "work q whoam": ["work", "q", "whoami"],
             "submit pl": ["submit", "plan.json"],
             "list --state ok,fai": ["list", "--state", "ok,failed"],
             "show ni": ["show", "ni"],
@@ -65,6 +67,7 @@ class Completion(ScratchTest):
             "show li": ["show", "li"],
             "add --after ni": ["add", "--after", "nightly"],
             "list --queue=gp": ["list", "--queue=gpu:big"],
+            "put gp": ["put", "gpu:big"],
             "queue gpu:b": ["queue", "gpu:big"],
         })
         self.assertFalse(Path("ran").exists())
