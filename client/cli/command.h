@@ -32,7 +32,7 @@ typedef struct Command {
 } Command;
 
 extern const Command command_submit, command_status, command_shutdown;
-extern const Command command_wait, command_emit, command_events;
+extern const Command command_wait, command_emit, command_events, command_trace;
 extern const Command command_add, command_run_attached, command_list, command_show, command_log;
 extern const Command command_cancel, command_retry, command_remove, command_queue;
 extern const Command command_put, command_work;

@@ -3,19 +3,21 @@
 #include <poll.h>
 
 #include "cli/command.h"
-#include "cli/describe.h"
 #include "cli/die.h"
 #include "cli/encode.h"
 #include "cli/session.h"
+#include "cli/status.h"
 
 enum {
-    OPTION_JSON = OPTION_LONG_ONLY
+    OPTION_JSON = OPTION_LONG_ONLY,
+    OPTION_PROMETHEUS,
 };
 
 static int run_status(Arguments *arguments) {
-    bool json = false;
-    while (arguments_option(arguments) == OPTION_JSON)
-        json = true;
+    int form = 0;
+    for (int key; (key = arguments_option(arguments)); form = key)
+        if (form && form != key)
+            arguments_refuse(arguments, "--json and --prometheus exclude each other");
     arguments_end(arguments);
 
     Connection connection;
@@ -26,10 +28,15 @@ static int run_status(Arguments *arguments) {
                   connection_ask(&connection, REQUEST(STATUS, status, &empty), &reply));
     session_expect(reply, PB__REPLY__BODY_STATUS);
 
-    if (json)
-        encode_line(&reply->status->base);
+    const Pb__DaemonStatus *status = reply->status;
+    if (form == OPTION_JSON)
+        encode_line(&status->base);
+    else if (!status->stored || !status->phases || !status->loop_lag || !status->timer_lateness)
+        die("the daemon is older than this phasectl: restart it, or use --json");
+    else if (form == OPTION_PROMETHEUS)
+        status_print_metrics(status);
     else
-        describe_message(&reply->status->base, true);
+        status_print(status);
     connection_close(&connection);
     return EXIT_SUCCESS;
 }
@@ -37,9 +44,13 @@ static int run_status(Arguments *arguments) {
 const Command command_status = {
     .name = "status",
     .summary = "Show what the daemon is doing",
-    .usage = "[--json]",
-    .help = "Shows the daemon's process, places and load. Exits with 125 if none is running.",
-    .options = (const Option[]){{"json", OPTION_JSON, NULL, "Print one JSON object"}, {0}},
+    .usage = "[--json | --prometheus]",
+    .help = "Shows the daemon's process, places, jobs and queues, the time spent in each phase,\n"
+            "and how late its loop and its timers have been. Exits with 125 if none is running.",
+    .options = (const Option[]){{"json", OPTION_JSON, NULL, "Print one JSON object"},
+                                {"prometheus", OPTION_PROMETHEUS, NULL,
+                                 "Print metrics in Prometheus's text format"},
+                                {0}},
     .run = run_status,
 };
 

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/encode.h"
+#include "cli/queues.h"
 #include "cli/session.h"
 #include "cli/table.h"
 #include "proto/duration.h"
@@ -94,7 +95,7 @@ static void fill_row(Row *row, const Pb__QueueStatus *queue) {
         row->cells[i] = row->numbers[i - 1];
 }
 
-static void print_queues(Pb__QueueStatus **queues, size_t count) {
+void queues_print(Pb__QueueStatus **queues, size_t count) {
     Column columns[] = {
         {.heading = "QUEUE", .elastic = true},
         {.heading = "RUNNING"},
@@ -141,7 +142,7 @@ static int run_queue(Arguments *arguments) {
     for (size_t i = 0; json && i < event->n_queues; i++)
         encode_line(&event->queues[i]->base);
     if (!json && event->n_queues > 0)
-        print_queues(event->queues, event->n_queues);
+        queues_print(event->queues, event->n_queues);
     connection_close(&connection);
     return EXIT_SUCCESS;
 }

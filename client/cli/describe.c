@@ -53,7 +53,7 @@ static void describe_value(const Field *field, const void *value, size_t columns
     }
 }
 
-static void describe_values(const ProtobufCMessage *message, const Field *field, size_t columns) {
+void describe_values(const ProtobufCMessage *message, const Field *field, size_t columns) {
     for (size_t i = 0; i < field_count(message, field); i++) {
         if (i > 0)
             putchar(',');

@@ -28,6 +28,15 @@ static void encode_text(FILE *out, ProtobufCBinaryData text) {
     }
 }
 
+void encode_characters(FILE *out, const char *text) {
+    ProtobufCBinaryData bytes = bytes_of_string(text);
+
+    if (utf8_valid(bytes.data, bytes.len))
+        encode_text(out, bytes);
+    else
+        base64_print(out, bytes.data, bytes.len);
+}
+
 static void encode_value(FILE *out, const Field *field, const void *value, bool base64) {
     switch (field_form(field)) {
     case FORM_BOOL:

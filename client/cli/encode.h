@@ -13,3 +13,6 @@ void encode_line(const ProtobufCMessage *message);
 
 /* "key":value */
 void encode_field(FILE *out, const ProtobufCMessage *message, const Field *field);
+
+/* The inside of a JSON string. Text that is not UTF-8 comes in base64. */
+void encode_characters(FILE *out, const char *text);

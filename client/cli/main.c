@@ -10,10 +10,10 @@
 static const Command command_help;
 
 static const Command *const commands[] = {
-    &command_add,    &command_run_attached, &command_wait,   &command_list,   &command_show,
-    &command_log,    &command_cancel,       &command_retry,  &command_remove, &command_queue,
-    &command_put,    &command_work,         &command_submit, &command_emit,   &command_events,
-    &command_status, &command_shutdown,     &command_help,
+    &command_add,    &command_run_attached, &command_wait,     &command_list,   &command_show,
+    &command_log,    &command_cancel,       &command_retry,    &command_remove, &command_queue,
+    &command_put,    &command_work,         &command_submit,   &command_emit,   &command_events,
+    &command_status, &command_trace,        &command_shutdown, &command_help,
 };
 
 static const Command *find_command(const char *name) {

@@ -11,10 +11,11 @@ typedef struct Runtime {
     Loop loop;
     Signals signals;
     Pool pool;
-    void *topics;    /* the events that have listeners, as a tsearch(3) tree */
-    List observers;  /* of Observer */
-    uint64_t scopes; /* ever made */
-    uint64_t jobs;   /* that have not ended */
+    void *topics;       /* the events that have listeners, as a tsearch(3) tree */
+    List observers;     /* of Observer */
+    uint64_t scopes;    /* ever made */
+    uint64_t jobs;      /* that have not ended */
+    Histogram lateness; /* of `after` and `every` timers */
     Inotify inotify;
     WallClock wall;
     const struct Kind *(*kind_of)(const Pb__Job *spec);

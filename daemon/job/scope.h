@@ -8,6 +8,7 @@
 
 typedef struct Scope Scope;
 struct Batch;
+struct Entry;
 
 /* How a scope reaches its owner. None of these is called after scope_close(). */
 typedef struct ScopeHooks {
@@ -28,6 +29,8 @@ typedef struct ScopeHooks {
 typedef struct Observer {
     List link;
     void (*saw)(struct Observer *observer, const Scope *scope, const Pb__Event *event);
+    /* If set: a command has taken its `announced_slot`, or is leaving it. */
+    void (*saw_slot)(struct Observer *observer, const struct Entry *entry);
 } Observer;
 
 struct Scope {
@@ -41,6 +44,7 @@ struct Scope {
     uint64_t last_id;
     uint64_t jobs, referenced_jobs, uncaught;
     unsigned queued_submissions;
+    unsigned feeds;               /* its jobs that report on other scopes */
     size_t memory, notice_memory; /* the first includes the second */
     Spool notices;
     Strand files;

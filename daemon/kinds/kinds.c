@@ -20,6 +20,7 @@ const Kind *kind_of(const Pb__Job *spec) {
         [PB__JOB__KIND_QUEUE] = &queue_kind,     [PB__JOB__KIND_DETACH] = &detach_kind,
         [PB__JOB__KIND_HISTORY] = &history_kind, [PB__JOB__KIND_PUT] = &put_kind,
         [PB__JOB__KIND_WORK] = &work_kind,       [PB__JOB__KIND_SETTLE] = &settle_kind,
+        [PB__JOB__KIND_TRACE] = &trace_kind,
     };
     if (spec->kind_case == PB__JOB__KIND_TIMER && timer_is_calendar(spec->timer))
         return &calendar_timer_kind;

@@ -10,7 +10,7 @@ extern const Kind watch_kind;
 extern const Kind connect_kind, listen_kind, accept_kind, steer_kind;
 extern const Kind ready_kind;
 extern const Kind idle_kind, prepare_kind, frame_kind, pid_kind, signal_kind;
-extern const Kind on_kind, emit_kind, observe_kind;
+extern const Kind on_kind, emit_kind, observe_kind, trace_kind;
 extern const Kind exec_kind, await_kind, manage_kind, listing_kind, queue_kind;
 extern const Kind detach_kind, history_kind;
 extern const Kind put_kind, work_kind, settle_kind;

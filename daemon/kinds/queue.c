@@ -68,18 +68,6 @@ static int remove_queue(Registry *registry, const char *name, Fault *fault) {
     return OPERATION_WRITES;
 }
 
-/* Of one queue, or of all for NULL. */
-static bool take_statuses(QueueJob *job, const Registry *registry, const JobQueue *only) {
-    job->statuses = arena_alloc(&job->arena, registry->queue_count * sizeof(*job->statuses));
-    if (!job->statuses)
-        return false;
-    LIST_EACH(JobQueue, queue, &registry->queues, link)
-        if ((only ? queue == only : *queue->name != '\0') &&
-            !(job->statuses[job->count++] = record_of_queue(queue, &job->arena)))
-            return false;
-    return true;
-}
-
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
     QueueJob *job = CONTAINER_OF(operation, QueueJob, operation);
     const Pb__QueueChange *change = job_spec(&job->job)->queue;
@@ -95,7 +83,9 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     }
     if (queue && changes_settings(change) && change_settings(queue, change, is_new) < 0)
         return fault_system(fault, ENOMEM, "cannot change the queue");
-    if ((*change->name && !queue) || !take_statuses(job, registry, queue))
+    if (queue || !*change->name)
+        job->statuses = records_of_queues(registry, queue, &job->arena, &job->count);
+    if (!job->statuses)
         return fault_system(fault, ENOMEM, "cannot answer about the queues");
 
     if (queue && list_linked(&queue->dirty))

@@ -45,7 +45,9 @@ void timer_start(Job *job) {
 /* Rule 4: beats stay on the grid of the first one, and those that have passed are only counted. */
 bool timer_report(Job *job, Pb__Event *event) {
     const Pb__Timer *timer = job_spec(job)->timer;
+    uint64_t began = job_lane(job)->began;
 
+    histogram_add(&job_runtime(job)->lateness, began - MIN(job->timer.deadline, began));
     if (timer->when_case != PB__TIMER__WHEN_EVERY_NS) {
         event->last = true;
         return false;

@@ -5,6 +5,8 @@ enum {
     POLL_BUDGET = 256,  /* results in one poll phase, so that I/O cannot starve timers */
 };
 
+_Static_assert(PHASE_CLOSE + 1 == LOOP_PHASES, "each phase has its time");
+
 static void take(Lane *lane, Queue queue) {
     list_splice(&lane->running, &lane->queues[queue]);
 }
@@ -61,14 +63,37 @@ static List *next_callbacks(Lane *lane) {
     return list_empty(queue) ? &lane->running : queue;
 }
 
-/* Whether it ran to its end. */
-static bool run_phase(Lane *lane) {
-    for (List *queue; !list_empty(queue = next_callbacks(lane));) {
-        if (lane->budget == 0 || lane->holds)
-            return false;
+static void tell_tracers(const Lane *lane, LaneSpan what) {
+    LIST_EACH(Tracer, tracer, &lane->loop->tracers, link)
+        tracer->saw(tracer, lane, what);
+}
+
+void lane_trace_wait(Lane *lane) {
+    lane->began = lane->ended;
+    lane->ended = clock_now();
+    tell_tracers(lane, LANE_WAITED);
+}
+
+/* Whether none is left. The clock is read twice, however many there are. */
+static bool run_callbacks(Lane *lane, List *queue) {
+    lane->began = clock_now();
+    while (!list_empty(queue) && lane->budget > 0 && !lane->holds) {
         lane->budget--;
         lane_call(lane, LIST_POP(queue, Task, link));
+        queue = next_callbacks(lane);
     }
+    lane->ended = clock_now();
+    lane->loop->phase_times[lane->phase] += lane->ended - lane->began;
+    tell_tracers(lane, LANE_RAN);
+    return list_empty(queue);
+}
+
+/* Whether it ran to its end. */
+static bool run_phase(Lane *lane) {
+    List *queue = next_callbacks(lane);
+
+    if (!list_empty(queue) && (lane->budget == 0 || !run_callbacks(lane, queue)))
+        return false;
     lane->hooks->phase_done(lane);
     return !lane->holds && drain_empty(&lane->drain);
 }

@@ -42,6 +42,17 @@ typedef struct LaneHooks {
     void (*turn_done)(Lane *lane);
 } LaneHooks;
 
+typedef enum LaneSpan {
+    LANE_RAN,    /* callbacks of one phase */
+    LANE_WAITED, /* for its owner to run them */
+} LaneSpan;
+
+/* While among the loop's `tracers`, it hears what each lane did from `began` to `ended`. */
+typedef struct Tracer {
+    List link;
+    void (*saw)(struct Tracer *tracer, const Lane *lane, LaneSpan what);
+} Tracer;
+
 struct Lane {
     Loop *loop;
     const LaneHooks *hooks;
@@ -50,7 +61,8 @@ struct Lane {
     List running; /* what is left of the phase */
     Drain drain;
     uint64_t iteration;
-    uint64_t clock; /* the current callback's reading, or 0 */
+    uint64_t clock;        /* the current callback's reading, or 0 */
+    uint64_t began, ended; /* its latest span */
     Phase phase;
     bool in_phase; /* or about to begin it */
     bool drain_by_phase;
@@ -63,6 +75,14 @@ void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks);
 
 /* Runs all that is still queued, in no promised order, so that each task can free itself. */
 void lane_destroy(Lane *lane);
+
+void lane_trace_wait(Lane *lane);
+
+/* The owner's callbacks, for which the lane has been held since it last ran, are done. */
+static inline void lane_end_wait(Lane *lane) {
+    if (!list_empty(&lane->loop->tracers))
+        lane_trace_wait(lane);
+}
 
 static inline void lane_wake(Lane *lane) {
     if (!lane->turning && !lane->holds)

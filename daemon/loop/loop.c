@@ -9,9 +9,10 @@ static void on_alarm(Watcher *alarm, uint32_t events) {
 }
 
 int loop_init(Loop *loop) {
-    *loop = (Loop){.alarm = {.fd = -1, .ready = on_alarm}, .armed = NEVER};
+    *loop = (Loop){.alarm = {.fd = -1, .ready = on_alarm}, .armed = NEVER, .due = NEVER};
     wheel_init(&loop->wheel);
     list_init(&loop->tasks);
+    list_init(&loop->tracers);
 
     loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (loop->epoll_fd < 0)
@@ -52,14 +53,24 @@ void loop_close(Loop *loop, Watcher *watcher) {
     fd_close(&watcher->fd);
 }
 
+/* Lag counts from `due`, so a timer that was overdue when it was started adds none. */
+static void expire_timers(Loop *loop) {
+    uint64_t now = clock_now();
+
+    if (now >= loop->due)
+        histogram_add(&loop->lag, now - loop->due);
+    wheel_expire(&loop->wheel, now);
+    loop->due = wheel_earliest(&loop->wheel);
+}
+
 void loop_expire_timers(Loop *loop) {
     if (loop->wheel.levels)
-        wheel_expire(&loop->wheel, clock_now());
+        expire_timers(loop);
 }
 
 /* A timerfd, because the kernel adds slack to epoll's own timeout. */
 static int set_alarm(Loop *loop) {
-    uint64_t deadline = wheel_earliest(&loop->wheel);
+    uint64_t deadline = loop->due = wheel_earliest(&loop->wheel);
     if (deadline == loop->armed)
         return 0;
 
@@ -67,6 +78,7 @@ static int set_alarm(Loop *loop) {
     struct itimerspec alarm = {0};
     if (deadline != NEVER) {
         uint64_t now = clock_now();
+        loop->due = MAX(deadline, now);
         alarm.it_value = clock_timespec(deadline > now ? deadline - now : 1);
     }
     loop->armed = deadline;

@@ -6,6 +6,7 @@
 
 #include <sys/epoll.h>
 
+#include "loop/histogram.h"
 #include "loop/wheel.h"
 #include "proto/base/clock.h"
 
@@ -16,7 +17,8 @@ typedef struct Watcher {
 } Watcher;
 
 enum {
-    LOOP_EVENTS_AT_ONCE = 128
+    LOOP_EVENTS_AT_ONCE = 128,
+    LOOP_PHASES = 6,
 };
 
 typedef struct Loop {
@@ -29,6 +31,11 @@ typedef struct Loop {
     int next_event, event_count;
     uint64_t iterations;
     bool stopped;
+
+    List tracers;                      /* of Tracer, in lane.h */
+    uint64_t phase_times[LOOP_PHASES]; /* of all lanes together */
+    uint64_t due;                      /* the next deadline, when the loop last looked */
+    Histogram lag;                     /* how long after `due` it looked again */
 } Loop;
 
 /* Call loop_destroy() whether or not it succeeds. */

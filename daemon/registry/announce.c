@@ -68,7 +68,17 @@ static void tell_journal(const Entry *entry) {
                 *name ? " (" : "", name, *name ? ")" : "", result, exit_code);
 }
 
+static void tell_of_slot(Entry *entry) {
+    entry->announced_slot = entry->slot ?: entry->announced_slot;
+    LIST_EACH(Observer, observer, &entry->registry->runtime->observers, link)
+        if (observer->saw_slot)
+            observer->saw_slot(observer, entry);
+    entry->announced_slot = entry->slot;
+}
+
 void entry_announce(Entry *entry) {
+    if (entry->slot != entry->announced_slot)
+        tell_of_slot(entry);
     if (entry->progress.state >= PB__STATE__STATE_RUNNING &&
         !list_empty(&entry->registry->runtime->observers))
         tell_observers(entry);

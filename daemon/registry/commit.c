@@ -148,6 +148,7 @@ static void write_entry(Commits *commits, Entry *entry) {
     Value id = value_of_integer(entry->id);
 
     expiry_recount(entry);
+    ends_recount(entry);
     if (entry->removed) {
         STORE_ADD(request, SQL_DELETE_JOB, id);
         entry->template->stored =
@@ -163,18 +164,19 @@ static void write_entry(Commits *commits, Entry *entry) {
     Value state = value_of_integer(entry_has_ended(entry) ? progress->state : 0);
     Value ended_at = value_of_integer(progress->ended_at);
     Value size = value_of_integer(entry->counted_size);
+    Value ends = value_of_integer(entry->counted_ends);
     Value packed = store_pack(request, &progress->base);
     Value unsuccessful = value_of_integer(entry->bundle ? bundle_unsuccessful(entry->bundle)
                                                         : progress->state != PB__STATE__STATE_OK);
     if (entry->stored) {
-        STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed, unsuccessful);
+        STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed, unsuccessful, ends);
     } else {
         write_template(request, entry->template);
         STORE_ADD(request, SQL_ADD_JOB, id, state, ended_at, size, packed,
                   value_of_integer(entry->template->id), value_of_text(entry_name(entry)),
                   value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input),
                   value_of_integer(progress->schedule),
-                  value_of_integer(entry->id - entry->first_id + 1), unsuccessful);
+                  value_of_integer(entry->id - entry->first_id + 1), unsuccessful, ends);
     }
 }
 

@@ -64,7 +64,8 @@ struct Entry {
     HeapNode in_heap;
     List in_running;
     uint32_t slot, pid;
-    const Parcel *streams; /* the caller's descriptors, while that is attached */
+    uint32_t announced_slot; /* what observers were last told of `slot` */
+    const Parcel *streams;   /* the caller's descriptors, while that is attached */
     uint32_t stream_mask;
 
     struct StoredPlan *plan; /* while it runs */
@@ -76,6 +77,7 @@ struct Entry {
 
     List dirty, saving;
     uint64_t counted_size; /* its share of Expiry.size */
+    uint64_t counted_ends; /* and of Registry.ends */
     bool stored, removed;
     bool mark_stored; /* so it may start */
     bool confirmed;   /* the keeper knows of its running attempt */

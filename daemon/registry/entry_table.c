@@ -139,6 +139,7 @@ int entry_load(Registry *registry, const Value *columns, Entry **ret) {
     }
     entry->stored = true;
     entry->counted_size = expiry_size_of(entry);
+    entry->counted_ends = ends_of(entry);
     *ret = entry;
     return 0;
 }

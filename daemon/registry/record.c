@@ -209,7 +209,7 @@ int record_of_row(Registry *registry, const Value *columns, Arena *arena, Pb__Re
     return *ret ? 0 : -ENOMEM;
 }
 
-Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena) {
+static Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena) {
     Copier copier = {.arena = arena};
     Pb__QueueStatus status = PB__QUEUE_STATUS__INIT;
 
@@ -225,4 +225,19 @@ Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena) {
     status.running = queue_count(queue, PB__STATE__STATE_RUNNING);
     status.ended = queue->ended;
     return copier.failed ? NULL : copy(&copier, &status, sizeof(status));
+}
+
+Pb__QueueStatus **records_of_queues(const Registry *registry, const JobQueue *only, Arena *arena,
+                                    size_t *ret_count) {
+    Pb__QueueStatus **statuses = arena_alloc(arena, registry->queue_count * sizeof(*statuses));
+    size_t count = 0;
+
+    if (!statuses)
+        return NULL;
+    LIST_EACH(JobQueue, queue, &registry->queues, link)
+        if ((only ? queue == only : *queue->name != '\0') &&
+            !(statuses[count++] = record_of_queue(queue, arena)))
+            return NULL;
+    *ret_count = count;
+    return statuses;
 }

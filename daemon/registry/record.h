@@ -5,7 +5,10 @@
 
 /* NULL if memory runs out. */
 Pb__Record *record_of_entry(const Entry *entry, bool whole, Arena *arena);
-Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena);
+
+/* Of one queue, or of all for NULL. */
+Pb__QueueStatus **records_of_queues(const Registry *registry, const JobQueue *only, Arena *arena,
+                                    size_t *ret_count);
 
 /* From a row of a listing, or from the entry if that is in memory. `*ret` is NULL if it is gone. */
 int record_of_row(Registry *registry, const Value *columns, Arena *arena, Pb__Record **ret);

@@ -117,6 +117,7 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
     Store *store = &registry->store;
     int r = store_open(store, registry->loop, options.state_folder, fault)
                 ?: store_read(store, SQL_TOTALS, NULL, load_totals, registry, fault)
+                ?: store_read(store, SQL_ENDS, NULL, ends_load, registry, fault)
                 ?: store_read(store, SQL_QUEUES, NULL, load_queue, registry, fault)
                 ?: load_entries(registry, fault);
     if (r == 0 && !queue_get(registry, DEFAULT_QUEUE))

@@ -6,6 +6,7 @@
 
 #include "job/runtime.h"
 #include "registry/commit.h"
+#include "registry/ends.h"
 #include "registry/entry.h"
 #include "registry/expiry.h"
 #include "registry/queue.h"
@@ -33,6 +34,7 @@ struct Registry {
     size_t queue_count, live_count;
     size_t live_messages, live_data;
     uint64_t last_id, last_ended_at;
+    uint64_t ends[END_STATES]; /* from STATE_OK on */
 
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */
     List unsettled_entries, unsettled_queues;

@@ -49,6 +49,8 @@ void client_dismiss(Client *client);
 /* Adds to the output, which is flushed soon. */
 void client_send(Client *client, const Pb__Reply *reply);
 
+void client_send_status(Client *client);
+
 /* Writes the output. It may free the client. */
 void client_flush(Client *client);
 

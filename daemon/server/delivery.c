@@ -4,8 +4,8 @@
 
 #define LARGEST_RUN (64 * KIB) /* of payloads and data */
 
-static void send_event(Client *client, Pb__Event *event) {
-    event->elapsed_ns = clock_now() - client->opened;
+static void send_event(Client *client, Pb__Event *event, uint64_t now) {
+    event->elapsed_ns = now - client->opened;
     client_send(client, REPLY(EVENT, event, event));
 }
 
@@ -20,7 +20,10 @@ static void end_run(Client *client) {
     run->event.part_sizes = buffer_data(&run->part_sizes);
     run->event.n_part_sizes = buffer_size(&run->part_sizes) / sizeof(uint32_t);
     run->event.parts = bytes_of(buffer_data(&run->parts), buffer_size(&run->parts));
-    send_event(client, &run->event);
+
+    /* A lane that has stopped running has just read the clock. */
+    const Lane *lane = &client->scope->lane;
+    send_event(client, &run->event, lane->ended > lane->began ? lane->ended : clock_now());
     buffer_clear(&run->ids);
     buffer_clear(&run->payloads);
     buffer_clear(&run->part_sizes);
@@ -51,7 +54,7 @@ static void on_event(void *owner, const Pb__Event *event, bool plain) {
     if (!plain || *event->name || (event->has_data_case && !client->answers)) {
         Pb__Event single = *event;
         end_run(client);
-        send_event(client, &single);
+        send_event(client, &single, clock_now());
         return;
     }
 

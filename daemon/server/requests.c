@@ -59,6 +59,9 @@ static int handle_submit(Client *client, const Pb__Submit *submit) {
     if (submit->answer && !(scope->lane.holds & HOLD_FOR_ANSWER))
         return fault_set(&client->fault, EPROTO, "an answer came, but no Turn was open");
 
+    if (submit->answer)
+        lane_end_wait(&scope->lane);
+
     Submission *submission = open_submission(client);
     client->submission = NULL;
     if (submission && submission_commit(submission, submit, &refusal.step, &fault) == -EINVAL) {
@@ -70,22 +73,6 @@ static int handle_submit(Client *client, const Pb__Submit *submit) {
         scope->callbacks_due = false;
         lane_release(&scope->lane, HOLD_FOR_ANSWER);
     }
-    return 0;
-}
-
-static int handle_status(Client *client) {
-    const Server *server = client->server;
-    Pb__DaemonStatus status = PB__DAEMON_STATUS__INIT;
-
-    status.pid = (uint32_t)getpid();
-    status.version = PHASE_VERSION;
-    status.uptime_ns = clock_now() - server->started;
-    status.socket = bytes_of_string(server->listeners[1].path ?: server->listeners[0].path);
-    status.state_directory = bytes_of_string(server->places->state);
-    status.clients = server->client_count;
-    status.jobs = server->runtime->jobs;
-    status.iterations = server->runtime->loop.iterations;
-    client_send(client, REPLY(STATUS, status, &status));
     return 0;
 }
 
@@ -115,7 +102,8 @@ int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
         worker_renew(client->server->runtime->registry, request->renew);
         return 0;
     case PB__REQUEST__BODY_STATUS:
-        return handle_status(client);
+        client_send_status(client);
+        return 0;
     case PB__REQUEST__BODY_SHUTDOWN:
         return handle_shutdown(client);
     default:

@@ -16,7 +16,8 @@ const char *const sql_migrations[] = {
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
     "  ended_at INTEGER NOT NULL, size INTEGER NOT NULL, progress BLOB NOT NULL,"
     "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL,"
-    "  schedule INTEGER NOT NULL, span INTEGER NOT NULL, unsuccessful INTEGER NOT NULL);"
+    "  schedule INTEGER NOT NULL, span INTEGER NOT NULL, unsuccessful INTEGER NOT NULL,"
+    "  ends INTEGER NOT NULL);"
     "CREATE TABLE answers (id INTEGER PRIMARY KEY, answer BLOB NOT NULL);"
     "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE steps (job INTEGER, id INTEGER, checkpoint BLOB NOT NULL, PRIMARY KEY (job, id))"
@@ -64,10 +65,10 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_ADD_CALLER] = "INSERT OR IGNORE INTO callers (caller) VALUES (?)",
     [SQL_ADD_SPEC] =
         "INSERT OR IGNORE INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
-    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SQL_UPDATE_JOB] =
-        "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5, unsuccessful = ?6"
-        "  WHERE id = ?1",
+        "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5, unsuccessful = ?6,"
+        "  ends = ?7 WHERE id = ?1",
     [SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
 
     [SQL_LIVE_JOBS] = WHOLE_JOBS " WHERE ended_at = 0 ORDER BY jobs.id",
@@ -86,6 +87,8 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
                    "  min(ended_at), max(ended_at), sum(size) FROM jobs NOT INDEXED"
                    "  WHERE ended_at > 0",
+    [SQL_ENDS] = "SELECT sum(ends & 255), sum(ends >> 8 & 255), sum(ends >> 16 & 255),"
+                 "  sum(ends >> 24 & 255), sum(ends >> 32 & 255), sum(ends >> 40 & 255) FROM jobs",
     [SQL_TALLY] = "SELECT count(*), sum(unsuccessful) FROM jobs"
                   "  WHERE queue = ? AND ended_at > ? AND ended_at <= ?",
 

@@ -21,6 +21,7 @@ typedef enum Sql {
     SQL_LIST_RUNS,      /* the same, but then the schedule, and how many of the latest or 0 */
     SQL_OLDEST_JOBS,    /* after ended_at -> id, ended_at */
     SQL_TOTALS,         /* -> last id, first ended_at, last ended_at, size of ended jobs */
+    SQL_ENDS,           /* -> jobs in each state from STATE_OK on; see registry/ends.h */
     SQL_TALLY,          /* queue, after ended_at, up to ended_at -> jobs, those not ok */
 
     /* A plan's jobs that have not ended, and its events. A position is the bytes up to its end. */
