@@ -57,11 +57,12 @@
 #define LIMIT_WAITING_RUNS 10000U       /* of one schedule; further firings are skipped */
 #define LIMIT_SHORTEST_PERIOD NS_PER_MS /* of a schedule */
 #define LIMIT_QUEUES 10000U
-#define LIMIT_QUEUE_SLOTS 10000U   /* commands that one queue runs at once */
-#define LIMIT_LOG (64 * MIB)       /* one attempt's log: its start and its end are kept */
-#define LIMIT_KEPT_DATA MIB        /* of a command's output in its event, or of a stored event */
-#define LIMIT_DAEMON_LOG (4 * MIB) /* its file, and what may wait to be written */
-#define LIMIT_GRACE (5 * NS_PER_S) /* from TERM to KILL */
+#define LIMIT_QUEUE_SLOTS 10000U      /* commands that one queue runs at once */
+#define LIMIT_LOG (64 * MIB)          /* one attempt's log: its start and its end are kept */
+#define LIMIT_KEPT_DATA MIB           /* of a command's output in its event, or of a stored event */
+#define LIMIT_DAEMON_LOG (4 * MIB)    /* its file, and what may wait to be written */
+#define LIMIT_ABSENCE (30 * NS_PER_S) /* that a wait allows a daemon which systemd does not run */
+#define LIMIT_GRACE (5 * NS_PER_S)    /* from TERM to KILL */
 #define LIMIT_STOPPER (120 * NS_PER_S)  /* for Slurm to confirm that a job has gone */
 #define LIMIT_SRUN_ARGUMENTS (4 * KIB)  /* of a queue, as typed */
 #define LIMIT_BACKOFF (3600 * NS_PER_S) /* beyond which it no longer doubles */

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
-NEED_A_HOST = {"install", "slurm"}
+NEED_A_HOST = {"install", "slurm", "systemd"}
 Tally = Counter[str]
 
 

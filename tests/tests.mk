@@ -6,6 +6,7 @@ PACKAGES_test += libuv1-dev libsystemd-dev tzdata zsh fish
 
 PACKAGES_test-slurm = $(PACKAGES_test) slurmctld slurmd slurm-client munge iproute2
 PACKAGES_test-install = $(PACKAGES_test) $(PACKAGES_deb) git clang man-db systemd
+PACKAGES_test-systemd = $(PACKAGES_test) systemd procps
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 CHECK_LIBS = $(shell pkg-config --libs check)
@@ -16,7 +17,7 @@ PROJECT_OBJECTS := $(filter-out %/main.o,\
 FIXTURE_OBJECTS := $(filter-out %_test.o,$(call objects,tests/library))
 LINK_AS_USER = $(LINK) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -lphase
 
-.PHONY: test test-plain test-slurm test-programs sanitized-programs
+.PHONY: test test-plain test-slurm test-systemd test-programs sanitized-programs
 
 test: $(GENERATED)
 	@$(MAKE) --no-print-directory -s -j$(JOBS) test-programs sanitized-programs
@@ -25,10 +26,10 @@ test: $(GENERATED)
 test-plain: test-programs
 	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD) $(ONLY)
 
-# Without root there is no cluster, and the tests report themselves as skipped.
-test-slurm: all $(BUILD)/generated/python/phase_pb2.py
-	@$(if $(filter 0,$(shell id -u)),tests/hosts/with-slurm.sh) \
-		$(PYTHON) tests/run.py --jobs 1 --build $(BUILD) --suite slurm $(ONLY)
+# Without root there is no host, and the tests report themselves as skipped.
+test-slurm test-systemd: test-%: all $(BUILD)/generated/python/phase_pb2.py
+	@$(if $(filter 0,$(shell id -u)),tests/hosts/with-$*.sh) \
+		$(PYTHON) tests/run.py --jobs 1 --build $(BUILD) --suite $* $(ONLY)
 
 .PHONY: test-install
 test-install: all deb $(BUILD)/generated/python/phase_pb2.py

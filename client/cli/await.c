@@ -11,26 +11,56 @@
 #include "cli/progress.h"
 #include "cli/record.h"
 
+/* A name may pass to another job, and a schedule goes on to other runs. An id stays. */
+typedef struct Target {
+    uint64_t id;       /* 0 for the queue, or a job that is taken as it was given */
+    uint64_t last_run; /* of a schedule, when the wait began */
+    bool next_run;     /* `id` is a schedule, and the run that is meant has no id yet */
+    bool ended;
+} Target;
+
 typedef struct Waiter {
     const Awaited *awaited;
     Connection connection;
     uint64_t deadline;  /* 0 for none */
     size_t count, left; /* of targets: the jobs, or the one queue */
-    bool *ended;        /* for each target, whose Await has its index plus one as an id */
+    Target *targets;    /* the Await of each has its index plus one as an id */
     int status;
 
     Progress progress;
     bool counting;       /* the queue's status has been asked for */
-    bool counted;        /* and has come at least once */
-    uint64_t ended_base; /* QueueStatus.ended at that time */
+    bool counted;        /* and has come from this daemon */
+    uint64_t ended_base; /* what QueueStatus.ended has beyond our count */
 } Waiter;
+
+static void identify(Waiter *waiter, Target *target, const char *job) {
+    const Pb__Record *record = record_fetch(&waiter->connection, job);
+
+    *target = (Target){.id = record->id, .last_run = record->last_run};
+    if (!record_is(record, "schedule"))
+        return;
+    uint64_t current = runs_first(&waiter->connection, target->id, 0, true);
+    target->id = current ?: target->id;
+    target->next_run = !current;
+}
+
+/* The run may have begun, and even ended, while there was no connection. */
+static void find_next_run(Waiter *waiter, Target *target) {
+    uint64_t run = runs_first(&waiter->connection, target->id, target->last_run, false);
+    if (run)
+        *target = (Target){.id = run};
+}
 
 static void subscribe(Waiter *waiter) {
     const Awaited *awaited = waiter->awaited;
     Pb__Await await = PB__AWAIT__INIT;
     Pb__Job *job = JOB(AWAIT, await, &await);
+    char id[24];
 
-    session_open(&waiter->connection);
+    waiter->counting = waiter->counted = false;
+    for (Target *target = waiter->targets; target < waiter->targets + waiter->count; target++)
+        if (target->next_run && !target->ended)
+            find_next_run(waiter, target);
     if (waiter->deadline) {
         uint64_t now = clock_now();
         job->has_timeout_case = PB__JOB__HAS_TIMEOUT_TIMEOUT_NS;
@@ -38,9 +68,10 @@ static void subscribe(Waiter *waiter) {
     }
     await.target_case = awaited->queue ? PB__AWAIT__TARGET_QUEUE : PB__AWAIT__TARGET_JOB;
     for (size_t i = 0; i < waiter->count; i++) {
-        await.job = awaited->queue ?: awaited->jobs[i]; /* a union */
+        snprintf(id, sizeof(id), "%" PRIu64, waiter->targets[i].id);
+        await.job = waiter->targets[i].id ? id : awaited->queue ?: awaited->jobs[i]; /* a union */
         job->id = i + 1;
-        if (!waiter->ended[i])
+        if (!waiter->targets[i].ended)
             session_queue_job(&waiter->connection, job);
     }
     session_submit(&waiter->connection, NULL);
@@ -66,7 +97,7 @@ static void take_counts(Waiter *waiter, const Pb__Event *event) {
         if (strcmp(queue->name, waiter->awaited->queue) != 0)
             continue;
         if (!waiter->counted)
-            waiter->ended_base = queue->ended;
+            waiter->ended_base = queue->ended - progress->done;
         waiter->counted = true;
         progress->done = queue->ended - waiter->ended_base;
         progress->total = progress->done + queue->waiting + queue->queued + queue->running;
@@ -103,18 +134,6 @@ static void take_record(Waiter *waiter, const Pb__Record *record) {
     waiter->status = waiter->count == 1 ? status : EXIT_FAILURE;
 }
 
-static Pb__Event *receive(Waiter *waiter) {
-    Connection *connection = &waiter->connection;
-    Pb__Reply *reply;
-
-    int r = connection_receive(connection, true, &reply);
-    if (r < 0)
-        progress_erase(&waiter->progress);
-    session_check(connection, r);
-    session_expect(reply, PB__REPLY__BODY_EVENT);
-    return reply->event;
-}
-
 static void take_event(Waiter *waiter, const Pb__Event *event) {
     size_t index = event->ids[0] - 1;
 
@@ -126,13 +145,30 @@ static void take_event(Waiter *waiter, const Pb__Event *event) {
         waiter->status = status == EXIT_TIMEOUT ? status : EXIT_TROUBLE;
         waiter->left = 0;
     } else {
-        waiter->ended[index] = true;
+        waiter->targets[index].ended = true;
         waiter->left--;
         if (waiter->awaited->queue)
             take_queue(waiter, event);
         else
             take_record(waiter, event->records[0]);
     }
+}
+
+static void receive(Waiter *waiter) {
+    Connection *connection = &waiter->connection;
+    Pb__Reply *reply;
+
+    int r = connection_receive(connection, true, &reply);
+    if (r < 0)
+        progress_erase(&waiter->progress);
+    if (r == -ECONNRESET) {
+        session_reconnect(connection);
+        subscribe(waiter);
+        return;
+    }
+    session_check(connection, r);
+    session_expect(reply, PB__REPLY__BODY_EVENT);
+    take_event(waiter, reply->event);
 }
 
 int await_stored(const Awaited *awaited) {
@@ -142,21 +178,25 @@ int await_stored(const Awaited *awaited) {
         .deadline = awaited->timeout ? clock_now() + awaited->timeout : 0,
         .count = count,
         .left = count,
-        .ended = must(calloc(count, sizeof(bool))),
+        .targets = must(calloc(count, sizeof(Target))),
         .progress = progress_start(),
     };
 
     waiter.progress.total = count;
+    session_open(&waiter.connection);
+    session_ride_through(waiter.deadline);
+    for (size_t i = 0; i < count && !awaited->queue && !awaited->are_messages; i++)
+        identify(&waiter, &waiter.targets[i], awaited->jobs[i]);
     subscribe(&waiter);
     while (waiter.left > 0) {
         int delay = waiter.counting ? -1 : progress_delay(&waiter.progress);
         if (delay == 0)
             refresh(&waiter);
         else if (session_poll(&waiter.connection, -1, delay))
-            take_event(&waiter, receive(&waiter));
+            receive(&waiter);
     }
     progress_erase(&waiter.progress);
     connection_close(&waiter.connection);
-    free(waiter.ended);
+    free(waiter.targets);
     return waiter.status;
 }

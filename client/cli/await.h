@@ -11,6 +11,7 @@ typedef struct Awaited {
     size_t job_count;
     uint64_t timeout; /* 0 has no end */
     bool json;
+    bool are_messages; /* given by their ids, so nothing need be looked up */
 } Awaited;
 
 /* Returns the exit status. */

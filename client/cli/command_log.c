@@ -122,25 +122,43 @@ static bool take_changes(int inotify) {
     return false;
 }
 
-/* A connection of its own, on which nothing comes but the job's last record. */
+/* Nothing comes on that connection but the job's last record. */
 static void subscribe(Log *log, Connection *ending) {
     Pb__Await await = PB__AWAIT__INIT;
 
     await.target_case = PB__AWAIT__TARGET_JOB;
     await.job = log->id;
-    session_check(ending, connection_open(ending, 0));
     session_submit(ending, JOB(AWAIT, await, &await));
 }
 
-/* How far it has come is all in `log`, so it can be called again with a new connection. */
+static void open_ending(Log *log, Connection *ending) {
+    int r = connection_open(ending, 0);
+    if (r == -ECONNREFUSED) {
+        ending->manager = log->connection.manager;
+        session_reconnect(ending);
+    } else {
+        session_check(ending, r);
+    }
+    subscribe(log, ending);
+}
+
+/* NULL if the daemon is a new one, which has then been asked. */
+static const Pb__Record *take_ending(Log *log, Connection *ending) {
+    const Pb__Event *event = session_try_answer(ending);
+    if (!event)
+        subscribe(log, ending);
+    return event ? event->records[0] : NULL;
+}
+
 static void follow(Log *log) {
     Connection ending;
+    const Pb__Record *last;
     bool watched = false;
 
     AUTO_CLOSE int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (inotify < 0)
         die("cannot watch the log: %s; see fs.inotify.max_user_instances", strerror(errno));
-    subscribe(log, &ending);
+    open_ending(log, &ending);
     do {
         bool created = take_changes(inotify) || !watched;
         watched = watched || watch_folder(log, inotify);
@@ -148,9 +166,9 @@ static void follow(Log *log) {
             catch_up(log, record_fetch(&log->connection, log->id));
         else if (watched)
             print_available(log);
-    } while (!session_poll(&ending, inotify, -1));
+    } while (!session_poll(&ending, inotify, -1) || !(last = take_ending(log, &ending)));
 
-    catch_up(log, session_answer(&ending)->records[0]);
+    catch_up(log, last);
     connection_close(&ending);
 }
 
@@ -195,7 +213,6 @@ static Pb__Record *fetch_run(Log *log, uint64_t id) {
 /* The first run after that one, once there is any. 0 if the schedule ends instead. */
 static uint64_t await_run(Log *log, uint64_t schedule, uint64_t after) {
     Pb__Await await = PB__AWAIT__INIT;
-    const Pb__Event *page;
     uint64_t next = 0;
 
     snprintf(log->id, sizeof(log->id), "%" PRIu64, schedule);
@@ -204,17 +221,12 @@ static uint64_t await_run(Log *log, uint64_t schedule, uint64_t after) {
     await.has_run_after_case = PB__AWAIT__HAS_RUN_AFTER_RUN_AFTER;
     await.run_after = after;
     do {
-        session_submit(&log->connection, JOB(AWAIT, await, &await));
-        const Pb__Record *record = session_answer(&log->connection)->records[0];
+        const Pb__Record *record =
+            session_ask(&log->connection, JOB(AWAIT, await, &await))->records[0];
         if (record->last_run <= await.run_after)
             return 0;
         await.run_after = record->last_run; /* in case all up to that one have been removed */
-
-        runs_request(&log->connection, schedule, after, 0);
-        do {
-            page = session_answer(&log->connection);
-            next = next ?: page->n_records ? page->records[0]->id : 0;
-        } while (!page->last);
+        next = runs_first(&log->connection, schedule, after, false);
     } while (!next);
     return next;
 }
@@ -235,7 +247,7 @@ static void print_runs(Log *log, const Pb__Record *schedule, uint32_t attempt, b
 /* ---- Messages ---- */
 
 static void print_result(Log *log, const Pb__Record *record, uint32_t attempt, bool following) {
-    Connection ending;
+    Pb__Await await = PB__AWAIT__INIT;
 
     if (attempt)
         die("--attempt is for a command: a message keeps only its last result");
@@ -244,9 +256,9 @@ static void print_result(Log *log, const Pb__Record *record, uint32_t attempt, b
         return;
     }
     snprintf(log->id, sizeof(log->id), "%" PRIu64, record->id);
-    subscribe(log, &ending);
-    record_print_result(session_answer(&ending)->records[0]);
-    connection_close(&ending);
+    await.target_case = PB__AWAIT__TARGET_JOB;
+    await.job = log->id;
+    record_print_result(session_ask(&log->connection, JOB(AWAIT, await, &await))->records[0]);
 }
 
 static int run_log(Arguments *arguments) {
@@ -267,6 +279,8 @@ static int run_log(Arguments *arguments) {
 
     session_open(&log.connection);
     find_state_folder(&log);
+    if (following)
+        session_ride_through(0);
     const Pb__Record *record = record_fetch(&log.connection, job);
     bool is_plan = record_is(record, "plan");
     if (is_plan ? attempt > 0 : json)

@@ -101,7 +101,8 @@ static Each read_messages(const Posting *posting) {
 }
 
 static int await_results(uint64_t first, size_t count) {
-    Awaited awaited = {.jobs = must(calloc(count, sizeof(char *))), .job_count = count};
+    Awaited awaited = {
+        .jobs = must(calloc(count, sizeof(char *))), .job_count = count, .are_messages = true};
     Connection connection;
 
     for (size_t i = 0; i < count; i++)

@@ -39,17 +39,20 @@ static bool print_page(EventPrinter *printer, const Pb__Event *page) {
 int history_print(Connection *connection, uint64_t job, bool follow, bool json) {
     Pb__History history = PB__HISTORY__INIT;
     EventPrinter printer = {.json = json};
-    const Pb__Event *page;
     bool whole = true;
     char id[24];
 
     snprintf(id, sizeof(id), "%" PRIu64, job);
     history.job = id;
     history.follow = follow;
-    session_submit(connection, JOB(HISTORY, history, &history));
-    do {
-        page = session_answer(connection);
+    Pb__Job *request = JOB(HISTORY, history, &history);
+    const Pb__Event *page = session_ask(connection, request);
+    whole &= print_page(&printer, page);
+    while (!page->last) {
+        /* A new daemon begins again with the oldest event, and print_page() skips what it has had.
+         */
+        page = session_try_answer(connection) ?: session_ask(connection, request);
         whole &= print_page(&printer, page);
-    } while (!page->last);
+    }
     return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }

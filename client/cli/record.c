@@ -53,12 +53,30 @@ void runs_request(Connection *connection, uint64_t schedule, uint64_t after, uin
     session_submit(connection, JOB(LIST_JOBS, list_jobs, &listing));
 }
 
+uint64_t runs_first(Connection *connection, uint64_t schedule, uint64_t after, bool live) {
+    Pb__State states[] = {PB__STATE__STATE_WAITING, PB__STATE__STATE_QUEUED,
+                          PB__STATE__STATE_RUNNING};
+    Pb__Listing listing = PB__LISTING__INIT;
+    Pb__Job *job = JOB(LIST_JOBS, list_jobs, &listing);
+
+    listing.schedule = schedule;
+    listing.after = after;
+    listing.states = states;
+    listing.n_states = live ? ARRAY_SIZE(states) : 0;
+    const Pb__Event *page = session_ask(connection, job);
+    for (uint64_t first = 0;;
+         page = session_try_answer(connection) ?: session_ask(connection, job)) {
+        first = first ?: page->n_records ? page->records[0]->id : 0;
+        if (page->last)
+            return first;
+    }
+}
+
 Pb__Record *record_fetch(Connection *connection, const char *job) {
     Pb__Manage show = PB__MANAGE__INIT;
     show.jobs = (char **)&job;
     show.n_jobs = 1;
-    session_submit(connection, JOB(MANAGE, manage, &show));
-    return session_answer(connection)->records[0];
+    return session_ask(connection, JOB(MANAGE, manage, &show))->records[0];
 }
 
 /* ---- The command ---- */

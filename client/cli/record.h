@@ -21,6 +21,9 @@ void records_request(Connection *connection, const char *queue, unsigned states,
  */
 void runs_request(Connection *connection, uint64_t schedule, uint64_t after, uint32_t latest);
 
+/* The first of its runs with an id above `after` and, if `live`, that has not ended. 0 for none. */
+uint64_t runs_first(Connection *connection, uint64_t schedule, uint64_t after, bool live);
+
 static inline bool record_is(const Pb__Record *record, const char *kind) {
     return strcmp(record->kind, kind) == 0;
 }

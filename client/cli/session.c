@@ -5,6 +5,13 @@
 
 #include "cli/die.h"
 #include "lib/caller.h"
+#include "proto/base/clock.h"
+#include "proto/limits.h"
+
+static struct {
+    bool on, told;
+    uint64_t deadline;
+} riding;
 
 void session_check(const Connection *connection, int result) {
     if (result < 0)
@@ -75,18 +82,81 @@ void session_start_job(Connection *connection, Pb__Job *job) {
     session_submit(connection, job);
 }
 
-const Pb__Event *session_event(Connection *connection) {
-    const Pb__Reply *reply = session_receive(connection);
+static const Pb__Event *event_of(const Pb__Reply *reply) {
     if (reply->body_case == PB__REPLY__BODY_REFUSAL)
         die("%s", reply->refusal->cause);
     session_expect(reply, PB__REPLY__BODY_EVENT);
     return reply->event;
 }
 
-const Pb__Event *session_answer(Connection *connection) {
-    const Pb__Event *event = session_event(connection);
-    if (event->error)
+static const Pb__Event *answer_of(const Pb__Event *event) {
+    if (event && event->error)
         die("%s", event->error->message);
+    return event;
+}
+
+const Pb__Event *session_event(Connection *connection) {
+    return event_of(session_receive(connection));
+}
+
+const Pb__Event *session_answer(Connection *connection) {
+    return answer_of(session_event(connection));
+}
+
+void session_ride_through(uint64_t deadline) {
+    riding.on = true;
+    riding.deadline = deadline;
+}
+
+void session_reconnect(Connection *connection) {
+    uint64_t give_up = connection->manager ? UINT64_MAX : clock_now() + LIMIT_ABSENCE;
+    int seconds = LIMIT_ABSENCE / NS_PER_S, r;
+
+    must_flush();
+    if (!riding.told && isatty(STDERR_FILENO)) {
+        if (connection->manager)
+            complain("the daemon has stopped; waiting for it to come back");
+        else
+            complain("the daemon has stopped; waiting %d s for it to come back", seconds);
+    }
+    riding.told = true;
+
+    connection_lose(connection);
+    while ((r = connection_reconnect(connection, true)) == 0) {
+        if (riding.deadline && clock_now() >= riding.deadline) {
+            complain("timed out");
+            exit(EXIT_TIMEOUT);
+        }
+        if (clock_now() >= give_up)
+            die("lost the daemon: none came back in %d s. 'phased --background' starts one",
+                seconds);
+    }
+    session_check(connection, r);
+}
+
+const Pb__Event *session_try_event(Connection *connection) {
+    Pb__Reply *reply;
+
+    if (!frame_ready(&connection->in))
+        must_flush();
+    int r = connection_receive(connection, true, &reply);
+    if (r == -ECONNRESET && riding.on) {
+        session_reconnect(connection);
+        return NULL;
+    }
+    session_check(connection, r);
+    return event_of(reply);
+}
+
+const Pb__Event *session_try_answer(Connection *connection) {
+    return answer_of(session_try_event(connection));
+}
+
+const Pb__Event *session_ask(Connection *connection, Pb__Job *job) {
+    const Pb__Event *event;
+    do
+        session_submit(connection, job);
+    while (!(event = session_try_answer(connection)));
     return event;
 }
 

@@ -39,5 +39,21 @@ const Pb__Event *session_event(Connection *connection);
 /* The same for a job that asks about stored jobs or changes them, where an error is fatal too. */
 const Pb__Event *session_answer(Connection *connection);
 
+/*
+ * From now on the daemon's stop is not fatal to the calls below. They wait for the next daemon and
+ * start none. At the deadline, unless that is 0, they exit as a timeout does.
+ */
+void session_ride_through(uint64_t deadline);
+
+/* Waits for the next daemon, and connects to it. */
+void session_reconnect(Connection *connection);
+
+/* Like session_event() and session_answer(), or NULL on a new connection: then ask again. */
+const Pb__Event *session_try_event(Connection *connection);
+const Pb__Event *session_try_answer(Connection *connection);
+
+/* Submits a job that is safe to repeat, until it has an answer. */
+const Pb__Event *session_ask(Connection *connection, Pb__Job *job);
+
 /* The exit status for a job's last event. Unless that is 0, the cause goes to standard error. */
 int session_outcome(const Pb__Event *event);
