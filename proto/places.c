@@ -27,21 +27,37 @@ static int join(char ret[static PATH_MAX], const char *base, const char *rest, F
     return 0;
 }
 
-/* Puts the user's name between the two. */
-static bool with_user_name(char ret[static PATH_MAX], const char *before, const char *after) {
-    struct passwd account, *found = NULL;
+typedef struct Account {
+    struct passwd entry;
     char storage[4096];
+} Account;
 
-    getpwuid_r(geteuid(), &account, storage, sizeof(storage), &found);
-    return found && snprintf(ret, PATH_MAX, "%s%s%s", before, found->pw_name, after) < PATH_MAX;
+static bool find_account(Account *account) {
+    struct passwd *found = NULL;
+    getpwuid_r(geteuid(), &account->entry, account->storage, sizeof(account->storage), &found);
+    return found;
 }
 
-/* phased@.service makes it, for an account whose home is not its own to write. */
+static bool name_system_socket(const Account *account, char ret[static PATH_MAX]) {
+    return snprintf(ret, PATH_MAX, "/run/phased/%s.socket", account->entry.pw_name) < PATH_MAX;
+}
+
+/*
+ * For an account whose home is not its own to write. phased@.service makes the folder when it first
+ * starts, and until then only its socket is there. The service's HOME is the account's, whatever
+ * ours.
+ */
 static bool find_service_state(Places *places) {
     const char *home = variable("HOME");
-    return (!home || access(home, W_OK) < 0) &&
-           with_user_name(places->state, "/var/lib/phased/", "") &&
-           access(places->state, W_OK) == 0;
+    char socket[PATH_MAX];
+    Account account;
+
+    if ((home && access(home, W_OK) == 0) || !find_account(&account) ||
+        access(account.entry.pw_dir, W_OK) == 0)
+        return false;
+    snprintf(places->state, PATH_MAX, "/var/lib/phased/%s", account.entry.pw_name);
+    return access(places->state, W_OK) == 0 ||
+           (name_system_socket(&account, socket) && access(socket, W_OK) == 0);
 }
 
 bool places_user_unit(const Places *places, char ret[static PATH_MAX]) {
@@ -53,8 +69,9 @@ bool places_user_unit(const Places *places, char ret[static PATH_MAX]) {
 }
 
 bool places_system_unit(const Places *places, char ret[static PATH_MAX]) {
-    return !places->state_was_named && !places->socket_was_named &&
-           with_user_name(ret, "/run/phased/", ".socket");
+    Account account;
+    return !places->state_was_named && !places->socket_was_named && find_account(&account) &&
+           name_system_socket(&account, ret);
 }
 
 static int find_state(Places *places, Fault *fault) {

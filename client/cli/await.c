@@ -11,6 +11,8 @@
 #include "cli/progress.h"
 #include "cli/record.h"
 
+#define FIRST_AWAIT (UINT64_C(1) << 32) /* above the ids that the look-ups before it take */
+
 /* A name may pass to another job, and a schedule goes on to other runs. An id stays. */
 typedef struct Target {
     uint64_t id;       /* 0 for the queue, or a job that is taken as it was given */
@@ -24,7 +26,7 @@ typedef struct Waiter {
     Connection connection;
     uint64_t deadline;  /* 0 for none */
     size_t count, left; /* of targets: the jobs, or the one queue */
-    Target *targets;    /* the Await of each has its index plus one as an id */
+    Target *targets;    /* the Await of each has its index plus FIRST_AWAIT as an id */
     int status;
 
     Progress progress;
@@ -70,7 +72,7 @@ static void subscribe(Waiter *waiter) {
     for (size_t i = 0; i < waiter->count; i++) {
         snprintf(id, sizeof(id), "%" PRIu64, waiter->targets[i].id);
         await.job = waiter->targets[i].id ? id : awaited->queue ?: awaited->jobs[i]; /* a union */
-        job->id = i + 1;
+        job->id = FIRST_AWAIT + i;
         if (!waiter->targets[i].ended)
             session_queue_job(&waiter->connection, job);
     }
@@ -135,7 +137,7 @@ static void take_record(Waiter *waiter, const Pb__Record *record) {
 }
 
 static void take_event(Waiter *waiter, const Pb__Event *event) {
-    size_t index = event->ids[0] - 1;
+    size_t index = event->ids[0] - FIRST_AWAIT;
 
     if (index >= waiter->count) {
         take_counts(waiter, event);

@@ -175,6 +175,12 @@ class UserUnit(EitherUnit, host.UserTest):
 
 
 class Template(EitherUnit, host.TemplateTest):
+    def test_a_client_with_the_wrong_home_starts_no_second_daemon(self):
+        self.finish("true")
+        for environment in {}, {"HOME": "/"}:
+            self.assertIn("state folder", self.refused("list", env=environment))
+        self.assertEqual(self.daemons(), [self.main_pid()])
+
     def test_it_needs_no_advice(self):
         self.assertEqual(self.phasectl("add", "--every", "1h", "true").stderr, "")
 
