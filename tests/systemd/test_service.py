@@ -87,7 +87,8 @@ class EitherUnit:
 
     def test_cancel_ends_a_process_that_has_daemonized(self):
         gate = self.gate()
-        added = self.add("-c", f"(env -i setsid sh -c 'echo $$ >pid; exec sleep 999' &); {gate.script}")
+        added = self.add("-c",
+                         f"(env -i setsid sh -c 'echo $$ >pid; exec sleep 999' &); {gate.script}")
         gate.reached()
         escaped = Path("/proc", until(lambda: lines("pid"))[0])
         self.assertIn(f"/job-{added}.", (escaped / "cgroup").read_text())
@@ -100,8 +101,8 @@ class EitherUnit:
 
     def test_the_journal_has_fields_and_no_secrets(self):
         pid = self.status()["pid"]
-        added = self.finish("--name", "backup", "--queue", "disks", "-c", "exit 3 # hunter2", status=3,
-                            **self.as_user(TOKEN="hunter2"))
+        added = self.finish("--name", "backup", "--queue", "disks", "-c", "exit 3 # hunter2",
+                            status=3, **self.as_user(TOKEN="hunter2"))
         [entry] = until(lambda: self.journal(f"_PID={pid}", f"PHASE_JOB={added}"))
         self.assertEqual({key: value for key, value in entry.items() if key.startswith("PHASE_")},
                          {"PHASE_JOB": str(added), "PHASE_NAME": "backup", "PHASE_QUEUE": "disks",
@@ -146,6 +147,11 @@ class UserUnit(EitherUnit, host.UserTest):
             self.assertEqual(self.main_pid(), pid)
             os.kill(pid, signal.SIGSTOP)
         self.ride_through(hang)
+
+    def test_a_wait_does_not_give_up_on_it_after_30_s(self):
+        waiter = self.begin("wait", "--timeout", "35s", self.add("--in", "1h", "true"))
+        self.systemctl("stop", self.service)
+        self.assertEqual(waiter.wait(), 124)
 
     def test_a_stopped_journal_blocks_nothing(self):
         self.status()
