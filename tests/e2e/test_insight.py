@@ -115,7 +115,8 @@ class StatusTest(InsightTest):
         text = self.phasectl("status").stdout
         self.assertRegex(text, r"stored jobs +waiting 0, queued 1,")
         self.assertIn(r"c\nd é", text)
-        self.assertIn("exclude", self.phasectl("status", "--json", "--prometheus", status=125).stderr)
+        refusal = self.phasectl("status", "--json", "--prometheus", status=125)
+        self.assertIn("exclude", refusal.stderr)
 
     @unittest.skipUnless(shutil.which("promtool"), "needs promtool")
     def test_promtool_accepts_the_metrics(self):
@@ -146,7 +147,8 @@ class TraceTest(InsightTest):
 
     def test_callbacks_lie_within_their_phases(self):
         tracer = self.start_trace()
-        self.submit(job(AWKWARD, "immediate"), job("b", "immediate"), job("c", "timer", after="9ms"))
+        self.submit(job(AWKWARD, "immediate"), job("b", "immediate"),
+                    job("c", "timer", after="9ms"))
         trace = self.finish(tracer)
         phases, callbacks = slices(trace, "phase"), slices(trace, "callback")
         self.assertEqual(
