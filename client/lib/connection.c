@@ -9,8 +9,7 @@
 #include "proto/places.h"
 
 #define FIRST_PAUSE (5 * NS_PER_MS)
-#define LONGEST_PAUSE (250 * NS_PER_MS) /* well within the time that a lease waits for its worker \
-                                         */
+#define LONGEST_PAUSE (250 * NS_PER_MS) /* well within the time that a lease waits */
 
 enum {
     READ_SIZE = 64 << 10,
@@ -116,7 +115,7 @@ static int hang_up(Connection *connection) {
 static int greet(Connection *connection, const char *path, const char *state,
                  ConnectionFlags flags) {
     Pb__Hello hello = PB__HELLO__INIT;
-    Pb__Reply *reply;
+    Pb__Reply *reply = NULL;
 
     int r = connection->fd = socket_connect(path, 0);
     if (r == -ENOENT || r == -ECONNREFUSED || (r < 0 && state))
@@ -130,7 +129,7 @@ static int greet(Connection *connection, const char *path, const char *state,
     hello.version = PB__VERSION__VERSION_1;
     hello.answers = (flags & CONNECTION_ANSWERS) != 0;
     r = connection_ask(connection, REQUEST(HELLO, hello, &hello), &reply);
-    if (r <= 0)
+    if (!reply)
         return r == -ECONNRESET || r == -EALREADY ? hang_up(connection) : r;
     if (reply->body_case != PB__REPLY__BODY_WELCOME)
         return fault_set(&connection->fault, EPROTO, "%s is not the socket of phased", path);
