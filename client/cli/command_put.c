@@ -24,7 +24,9 @@ typedef struct Posting {
 } Posting;
 
 static void take_policy(Pb__Put *put, const Pb__Exec *policy) {
+    put->queue = policy->queue;
     put->name = policy->name;
+    put->replace = policy->replace;
     put->priority = policy->priority;
     put->retry = policy->retry;
     put->timeout_ns = policy->timeout_ns;
@@ -53,6 +55,7 @@ static void read_options(Posting *posting, Arguments *arguments) {
         if (key == POLICY_RETRY)
             posting->put.has_retry_case = PB__PUT__HAS_RETRY_RETRY;
     }
+    policy_finish(&policy, arguments);
     trigger_finish(&trigger, arguments);
     take_policy(&posting->put, &policy);
     if (trigger.timer.when_case == PB__TIMER__WHEN_AFTER_NS)
@@ -64,7 +67,8 @@ static void read_posting(Posting *posting, Arguments *arguments) {
     *posting = (Posting){.put = PB__PUT__INIT};
 
     read_options(posting, arguments);
-    posting->put.queue = (char *)arguments_operand(arguments, "a queue");
+    if (!*posting->put.queue)
+        posting->put.queue = (char *)arguments_operand(arguments, "a queue");
     posting->data = arguments_optional(arguments);
     arguments_end(arguments);
     if (!*posting->put.queue)
@@ -161,7 +165,9 @@ const Command command_put = {
             {"in", TRIGGER_IN, "DURATION", "Deliver it no sooner than that"},
             {"at", TRIGGER_AT, "TIME", "Or than 17:30, 'Fri 6pm', '2027-03-01 08:00'..."},
             {"tz", TRIGGER_TZ, "ZONE", "The time zone of --at, such as Europe/Berlin"},
+            {"queue", POLICY_QUEUE, "QUEUE", "In place of the first operand"},
             {"name", POLICY_NAME, "NAME", "Serves wherever its id does"},
+            {"replace", POLICY_REPLACE, NULL, "Cancel a different message that has that name"},
             {"priority", POLICY_PRIORITY, "N", "Higher goes first; 0 by default"},
             {"timeout", POLICY_TIMEOUT, "DURATION", "Take it from a worker after that long"},
             {"retry", POLICY_RETRY, "N", "Further attempts, unless one ends ok; 3 by default"},

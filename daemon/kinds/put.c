@@ -18,6 +18,8 @@ static const char *validate(const Step *step) {
             return "a message is beyond the limit of 1 MiB";
     if (*put->name && put->n_messages != 1)
         return "a name is for a single message";
+    if (put->replace && !*put->name)
+        return "only a message with a name can replace another";
     if (reference_id(put->name))
         return "a message's name cannot be a number, which would pass for an id";
     if (put->has_timeout_case && put->timeout_ns == 0)

@@ -71,6 +71,26 @@ class Producing(WorkersTest):
         self.drain("cat")
         self.assertEqual(self.log("mine"), "x")
 
+    def test_other_policies_make_a_different_message(self):
+        first = self.put("x", "--name", "n")
+        self.assertEqual(self.put("x", "--name", "n", "--replace"), first)
+        for policy in (["--priority", 5], ["--retry", 0], ["--timeout", "1h"], ["--backoff", "1h"]):
+            self.assertIn("--replace", self.refused("put", "q", "x", "--name", "n", *policy))
+
+    def test_replace(self):
+        ids = [self.put(*how, "--name", "n", "--replace")
+               for how in (["x"], ["y"], ["y", "--in", "1h"], ["y"])]
+        self.assertEqual(self.states(*ids), ["cancelled"] * 3 + ["queued"])
+        self.restart()
+        self.assertEqual(self.drain("cat").stdout, "y")
+        self.add("--name", "n", "--in", "1h", "true")
+        self.assertIn("not a message", self.refused("put", "q", "x", "--name", "n", "--replace"))
+        self.assertIn("--name", self.refused("put", "q", "x", "--replace"))
+
+    def test_the_queue_as_an_option(self):
+        self.phasectl("put", "--queue", "q", "x")
+        self.assertEqual(self.drain("cat").stdout, "x")
+
     def test_wait_gives_the_result_and_the_status(self):
         self.worker("-c", 'read -r status; echo "got $status"; exit $status')
         self.assertEqual(self.phasectl("put", "q", "0", "--wait").stdout, "got 0\n")

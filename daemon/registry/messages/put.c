@@ -4,18 +4,24 @@
 #include "registry/messages/message.h"
 #include "registry/registry.h"
 
+/* Without what concerns only this call. */
+static ProtobufCBinaryData pack_policies(const Pb__Put *put, Arena *arena) {
+    Pb__Job spec = PB__JOB__INIT;
+    Pb__Put policies = *put;
+
+    policies.queue = (char *)queue_name_or_default(put->queue);
+    policies.n_messages = policies.delay_ns = 0;
+    policies.replace = false;
+    spec.kind_case = PB__JOB__KIND_PUT;
+    spec.put = &policies;
+    return message_pack(&spec.base, arena);
+}
+
 /* Puts in a row mostly have the same policies, and then share the row that holds them. */
 static Template *template_for(JobQueue *queue, const Pb__Put *put) {
     Template **latest = &queue->mailbox.template, *made;
-    Pb__Job spec = PB__JOB__INIT;
-    Pb__Put policies = *put;
     Arena scratch = {0};
-
-    policies.queue = (char *)queue->name;
-    policies.n_messages = policies.delay_ns = 0;
-    spec.kind_case = PB__JOB__KIND_PUT;
-    spec.put = &policies;
-    ProtobufCBinaryData packed = message_pack(&spec.base, &scratch), none = bytes_of("", 0);
+    ProtobufCBinaryData packed = pack_policies(put, &scratch), none = bytes_of("", 0);
 
     bool found = packed.data && *latest && bytes_equal((*latest)->packed, packed);
     if (packed.data && !found &&
@@ -31,7 +37,7 @@ static Template *template_for(JobQueue *queue, const Pb__Put *put) {
 
 /* Adds a bundle with the first of `data`, and returns how many it took: 0 if memory runs out. */
 static size_t add_bundle(Template *template, const ProtobufCBinaryData *data, size_t left,
-                         const Pb__Standing *standing, uint64_t now) {
+                         const Pb__Standing *standing, uint64_t now, uint64_t replaces) {
     Registry *registry = template->registry;
     Buffer input = {0};
     size_t count = 0;
@@ -47,8 +53,10 @@ static size_t add_bundle(Template *template, const ProtobufCBinaryData *data, si
     buffer_free(&input);
 
     Bundle *bundle = entry ? bundle_new(entry->input, standing) : NULL;
-    if (bundle)
+    if (bundle) {
         bundle_attach(bundle, entry);
+        entry->progress.replaces = replaces;
+    }
     bool active = bundle && entry_activate(entry) == 0;
     if (active) {
         entry->progress.added_at = now;
@@ -59,7 +67,7 @@ static size_t add_bundle(Template *template, const ProtobufCBinaryData *data, si
     return active ? count : 0;
 }
 
-static int add_bundles(Template *template, const Pb__Put *put) {
+static int add_bundles(Template *template, const Pb__Put *put, uint64_t replaces) {
     Registry *registry = template->registry;
     uint64_t now = clock_read(CLOCK_REALTIME), first_id = registry->last_id + 1;
     Pb__Standing standing = PB__STANDING__INIT;
@@ -67,7 +75,8 @@ static int add_bundles(Template *template, const Pb__Put *put) {
     standing.state = put->delay_ns ? PB__STATE__STATE_WAITING : PB__STATE__STATE_QUEUED;
     standing.not_before_at = put->delay_ns ? now + put->delay_ns : 0;
     for (size_t done = 0, count; done < put->n_messages; done += count) {
-        count = add_bundle(template, put->messages + done, put->n_messages - done, &standing, now);
+        count = add_bundle(template, put->messages + done, put->n_messages - done, &standing, now,
+                           replaces);
         if (count > 0)
             continue;
         for (uint64_t id = first_id; id <= registry->last_id; id++)
@@ -90,6 +99,19 @@ static int check_room(Registry *registry, const Pb__Put *put, Fault *fault) {
     return queue_check_room(registry, queue_name_or_default(put->queue), fault);
 }
 
+/* A delay counts from each put, so only `replace` heeds it: else no put could be repeated. */
+static bool is_same_message(const Entry *holder, const Pb__Put *put) {
+    const Message *message = entry_message(holder, 0);
+    Arena scratch = {0};
+
+    if (!message || (put->replace && (put->delay_ns || message->standing.not_before_at)))
+        return false;
+    bool same = bytes_equal(message->data, put->messages[0]) &&
+                bytes_equal(holder->template->packed, pack_policies(put, &scratch));
+    arena_free(&scratch);
+    return same;
+}
+
 int messages_put(Registry *registry, const Pb__Put *put, uint64_t *ret_id, Fault *fault) {
     if (check_room(registry, put, fault) < 0)
         return -fault->number;
@@ -99,19 +121,21 @@ int messages_put(Registry *registry, const Pb__Put *put, uint64_t *ret_id, Fault
 
     /* A template is known by an id, so it is made only when a job will take that id. */
     const Entry *holder = *put->name ? commits_find(registry, put->name) : NULL;
-    if (holder && !entry_has_ended(holder)) {
+    if (holder && entry_has_ended(holder))
+        holder = NULL;
+    if (holder && is_same_message(holder, put)) {
         *ret_id = holder->id;
-        return holder->bundle && holder->queue == queue &&
-                       bytes_equal(holder->bundle->messages[0].data, put->messages[0])
-                   ? 0
-                   : fault_set(fault, EEXIST,
-                               "the name \"%s\" belongs to job %" PRIu64 ", which has not ended",
-                               put->name, holder->id);
+        return 0;
     }
+    if (holder && !(holder->bundle && put->replace))
+        return fault_set(fault, EEXIST,
+                         "the name \"%s\" belongs to job %" PRIu64 ", which has not ended%s",
+                         put->name, holder->id,
+                         holder->bundle ? "; --replace cancels that job" : " and is not a message");
 
     *ret_id = registry->last_id + 1;
     Template *template = queue ? template_for(queue, put) : NULL;
-    if (template && add_bundles(template, put) == 0)
+    if (template && add_bundles(template, put, holder ? holder->id : 0) == 0)
         return 0;
     if (template) {
         template_drop(template);
