@@ -38,18 +38,20 @@ static void look_up(Operation *operation, Registry *registry) {
 }
 
 static int check(const Entry *entry, const Message *message, Pb__Action action, Fault *fault) {
+    uint64_t id = message ? message_id(message) : entry->id;
+
     if (action == PB__ACTION__ACTION_SHOW || action == PB__ACTION__ACTION_CANCEL)
         return 0;
     if (message ? !message_has_ended(message) : !entry_has_ended(entry))
         return fault_set(fault, EBUSY, "job %" PRIu64 " has not ended; cancel it, or wait for it",
-                         message ? message_id(message) : entry->id);
+                         id);
     if (!entry->stored) /* if it never reached the disk, its id could be given out again */
         return fault_set(fault, EBUSY, "job %" PRIu64 " is still being added", entry->id);
     if (action == PB__ACTION__ACTION_REMOVE)
-        return entry->children == 0
+        return (message ? message->children : entry->children) == 0
                    ? 0
                    : fault_set(fault, EBUSY, "a job that has not ended depends on job %" PRIu64,
-                               entry->id);
+                               id);
 
     const Entry *holder = entry_by_name(entry->registry, entry_name(entry));
     if (holder && !entry_has_ended(holder))

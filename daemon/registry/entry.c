@@ -75,15 +75,28 @@ void entry_set_state(Entry *entry, Pb__State state) {
 
 /* ---- Dependencies ---- */
 
+uint64_t edge_id(const Edge *edge) {
+    return edge->message ? message_id(edge->message) : edge->parent->id;
+}
+
+static Pb__State edge_state(const Edge *edge) {
+    return edge->message ? edge->message->standing.state : edge->parent->progress.state;
+}
+
+static unsigned *children_of_parent(const Edge *edge) {
+    return edge->message ? &edge->message->children : &edge->parent->children;
+}
+
 static void add_edge(Entry *child, uint64_t parent_id, bool must_succeed) {
     Entry *parent = entry_by_id(child->registry, parent_id);
-    if (!parent) /* it has expired, so the child is being retried by hand */
-        return;
+    Message *message = entry_message(parent, parent_id);
+    if (!parent || (message && message->standing.removed))
+        return; /* it has expired, so the child is being retried by hand */
 
     Edge *edge = &child->edges[child->edge_count++];
-    *edge = (Edge){LIST_INIT(edge->in_parent), entry_hold(parent), child, must_succeed};
-    parent->children++;
-    if (!entry_has_ended(parent)) {
+    *edge = (Edge){LIST_INIT(edge->in_parent), entry_hold(parent), child, message, must_succeed};
+    ++*children_of_parent(edge);
+    if (!state_has_ended(edge_state(edge))) {
         list_append(&parent->dependents, &edge->in_parent);
         child->unmet_edges++;
     }
@@ -108,7 +121,7 @@ static int add_edges(Entry *entry) {
 static void drop_edges(Entry *entry) {
     for (size_t i = 0; i < entry->edge_count; i++) {
         list_remove(&entry->edges[i].in_parent);
-        entry->edges[i].parent->children--;
+        --*children_of_parent(&entry->edges[i]);
         entry_drop(entry->edges[i].parent);
     }
     free(entry->edges);
@@ -117,8 +130,8 @@ static void drop_edges(Entry *entry) {
 }
 
 static bool edge_is_broken(const Edge *edge) {
-    return edge->must_succeed && entry_has_ended(edge->parent) &&
-           edge->parent->progress.state != PB__STATE__STATE_OK;
+    return edge->must_succeed && state_has_ended(edge_state(edge)) &&
+           edge_state(edge) != PB__STATE__STATE_OK;
 }
 
 /* The job that it replaces, until that has ended. Whatever replaces this one must wait as long. */
@@ -128,11 +141,15 @@ static Entry *live_predecessor(const Entry *entry) {
     return replaced && !entry_has_ended(replaced) ? replaced : NULL;
 }
 
-static void tell_dependents(Entry *parent) {
-    for (Edge *edge; (edge = LIST_POP(&parent->dependents, Edge, in_parent));)
+void entry_tell_dependents(Entry *parent, const Message *message) {
+    LIST_EACH(Edge, edge, &parent->dependents, in_parent) {
+        if (edge->message != message)
+            continue;
+        list_remove(&edge->in_parent);
         if (--edge->child->unmet_edges == 0 || edge_is_broken(edge) ||
             edge->child->progress.replaces == parent->id)
             entry_unsettle(edge->child);
+    }
 }
 
 /* Whether a parent did not end `ok`, and the entry has been skipped for it. */
@@ -140,7 +157,7 @@ static bool skip_if_broken(Entry *entry) {
     for (size_t i = 0; i < entry->edge_count; i++) {
         if (edge_is_broken(&entry->edges[i])) {
             Fault why;
-            fault_set(&why, 0, "job %" PRIu64 " did not end ok", entry->edges[i].parent->id);
+            fault_set(&why, 0, "job %" PRIu64 " did not end ok", edge_id(&entry->edges[i]));
             entry_explain(entry, why.message);
             entry_end(entry, PB__STATE__STATE_SKIPPED);
             return true;
@@ -258,7 +275,7 @@ void entry_end(Entry *entry, Pb__State state) {
 
     timer_stop(&entry->timer);
     list_remove(&entry->unsettled);
-    tell_dependents(entry);
+    entry_tell_dependents(entry, NULL);
     drop_edges(entry);
     trigger_stop(entry);
     run_leave(entry);

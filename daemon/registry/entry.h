@@ -23,6 +23,7 @@ typedef struct JobQueue JobQueue;
 typedef struct Edge {
     List in_parent; /* until the parent has ended */
     Entry *parent, *child;
+    struct Message *message; /* the one that is meant, if the parent is a bundle */
     bool must_succeed;
 } Edge;
 
@@ -155,6 +156,12 @@ void entry_set_state(Entry *entry, Pb__State state);
 /* Puts it back to WAITING, from where it moves on when it can. */
 void entry_wait(Entry *entry);
 void entry_end(Entry *entry, Pb__State state);
+
+/* For those that wait for the entry, or for that message of it: it has ended. */
+void entry_tell_dependents(Entry *parent, const struct Message *message);
+
+/* The job that an edge waits for. */
+uint64_t edge_id(const Edge *edge);
 
 /* The wait after that many failures. `first` is NULL if the job does not say. */
 uint64_t backoff_delay(const uint64_t *first, uint32_t failures);

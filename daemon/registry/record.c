@@ -83,7 +83,7 @@ static void explain_waiting(const Entry *entry, Pb__Record *record, Fault *why) 
     for (size_t i = 0; i < entry->edge_count; i++) {
         if (!list_linked(&entry->edges[i].in_parent))
             continue;
-        fault_set(why, 0, "after job %" PRIu64, entry->edges[i].parent->id);
+        fault_set(why, 0, "after job %" PRIu64, edge_id(&entry->edges[i]));
         if (entry->unmet_edges > 1)
             fault_set(why, 0, "%s and %zu more", why->message, entry->unmet_edges - 1);
         return;

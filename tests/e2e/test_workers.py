@@ -87,6 +87,21 @@ class Producing(WorkersTest):
         self.assertIn("not a message", self.refused("put", "q", "x", "--name", "n", "--replace"))
         self.assertIn("--name", self.refused("put", "q", "x", "--replace"))
 
+    def test_a_command_after_one_message_of_many(self):
+        good, bad, late, other = self.put_each([0, 1, 0, 0], "--retry", 0)
+        self.phasectl("cancel", late, other)
+        after = [self.add("--after", each, "true") for each in (good, bad, late)]
+        held = self.add("--after-any", late, "--after", good, "--in", "1h", "true")
+        self.wait(after[2], status=1)
+        self.restart()
+        self.assertRegex(self.show(after[0])["reason"], rf"\b{good}\b")
+        self.assertIn(f"depends on job {late}", self.refused("remove", late))
+        self.phasectl("remove", other)
+        self.drain("-c", "exit $(cat)")
+        self.wait(after[0])
+        self.wait(after[1], status=1)
+        self.assertEqual(self.states(*after, held), ["ok", "skipped", "skipped", "waiting"])
+
     def test_the_queue_as_an_option(self):
         self.phasectl("put", "--queue", "q", "x")
         self.assertEqual(self.drain("cat").stdout, "x")

@@ -46,6 +46,7 @@ static void end(Message *message, Pb__State state, uint64_t now) {
     message->standing.not_before_at = 0;
     message_set_state(message, state);
     bundle->entry->queue->ended++;
+    entry_tell_dependents(bundle->entry, message);
     if (bundle->live > 0 || entry_has_ended(bundle->entry))
         return;
     if (bundle->count > 1)

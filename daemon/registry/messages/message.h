@@ -28,6 +28,7 @@ typedef struct Message {
     struct Worker *worker;      /* while it is RUNNING */
     List in_worker;
     uint32_t changed_in; /* the write of its bundle that has its last change */
+    unsigned children;   /* live jobs that depend on it */
     bool answered;       /* so the store has, or needs, a row for its answer */
     bool sent;           /* to that worker */
 } Message;
