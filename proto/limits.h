@@ -54,6 +54,7 @@
 #define LIMIT_EACH 1000000U             /* commands added in one call */
 #define LIMIT_DEPENDENCIES 10000000U    /* of one call, over all its commands */
 #define LIMIT_LIVE_JOBS 2000000U        /* stored jobs that have not ended */
+#define LIMIT_ENDED_RUNS 1000U          /* of one schedule; older ones expire */
 #define LIMIT_WAITING_RUNS 10000U       /* of one schedule; further firings are skipped */
 #define LIMIT_SHORTEST_PERIOD NS_PER_MS /* of a schedule */
 #define LIMIT_QUEUES 10000U

@@ -3,6 +3,7 @@
 
 #define ROW_SIZE 256 /* a job's row and its places in the indexes, roughly */
 #define SHORTEST_PAUSE NS_PER_S
+#define RUNS_PER_PASS 100
 
 /* Waiting a little longer than needed lets one pass take many jobs. */
 static uint64_t slack(const Expiry *expiry) {
@@ -45,10 +46,17 @@ void expiry_schedule(Registry *registry) {
     Expiry *expiry = &registry->expiry;
     uint64_t now = clock_read(CLOCK_REALTIME), due = expiry->oldest_at + expiry->retention.age;
 
-    if (expiry->size > expiry->retention.size)
+    if (expiry->size > expiry->retention.size || buffer_size(&expiry->crowded) > 0)
         start_pass_within(registry, SHORTEST_PAUSE);
     else if (expiry->oldest_at)
         start_pass_within(registry, due + slack(expiry) > now ? due + slack(expiry) - now : 0);
+}
+
+void expiry_count_run(const Entry *schedule) {
+    uint64_t runs = schedule->progress.runs;
+
+    if (runs > LIMIT_ENDED_RUNS && runs % RUNS_PER_PASS == 0)
+        buffer_append(&schedule->registry->expiry.crowded, &schedule->id, sizeof(schedule->id));
 }
 
 /* ---- A pass ---- */
@@ -65,6 +73,38 @@ static void look_up_page(Operation *operation, Registry *registry) {
 
 static void read_page(Registry *registry);
 
+static void read_next_part(Registry *registry) {
+    Expiry *expiry = &registry->expiry;
+
+    expiry->cursor = expiry->schedule = 0;
+    if (buffer_size(&expiry->crowded) > 0) {
+        memcpy(&expiry->schedule, buffer_data(&expiry->crowded), sizeof(expiry->schedule));
+        buffer_consume(&expiry->crowded, sizeof(expiry->schedule));
+    }
+    read_page(registry);
+}
+
+/* By more than the lookup: say, by a live job after it. */
+static bool is_in_use(const Entry *entry) {
+    return entry->references > 1;
+}
+
+static int remove_runs(Operation *operation, Registry *registry, Fault *fault) {
+    Expiry *expiry = &registry->expiry;
+
+    for (const Row *row = expiry->page->rows; row; row = row->next) {
+        expiry->cursor = row->columns[0].integer;
+        Entry *run = entry_by_id(registry, expiry->cursor);
+        if (run && !run->removed && !is_in_use(run)) {
+            entry_remove(run);
+            expiry_recount(run);
+        }
+    }
+    if (!registry->closing)
+        (expiry->page->rows ? read_page : read_next_part)(registry);
+    return 0;
+}
+
 static int remove_page(Operation *operation, Registry *registry, Fault *fault) {
     Expiry *expiry = &registry->expiry;
     const Row *row = expiry->page->rows;
@@ -75,7 +115,7 @@ static int remove_page(Operation *operation, Registry *registry, Fault *fault) {
         expiry->cursor = row->columns[1].integer;
         if (!entry || entry->removed || entry->progress.ended_at != expiry->cursor)
             continue;
-        if (entry->references > 1) { /* by more than the lookup: say, by a live job after it */
+        if (is_in_use(entry)) {
             expiry->spared = true;
             continue;
         }
@@ -106,6 +146,7 @@ static int remove_page(Operation *operation, Registry *registry, Fault *fault) {
 
 static void on_page(Task *task) {
     static const OperationType removal = {.look_up = look_up_page, .apply = remove_page};
+    static const OperationType thinning = {.look_up = look_up_page, .apply = remove_runs};
     Registry *registry = CONTAINER_OF(task, Registry, expiry.request.work.done);
     Expiry *expiry = &registry->expiry;
 
@@ -113,7 +154,7 @@ static void on_page(Task *task) {
     if (expiry->request.fault.number)
         start_pass_within(registry, slack(expiry));
     else
-        operation_submit(registry, &expiry->removal, &removal, NULL);
+        operation_submit(registry, &expiry->removal, expiry->schedule ? &thinning : &removal, NULL);
 }
 
 static void read_page(Registry *registry) {
@@ -121,7 +162,13 @@ static void read_page(Registry *registry) {
 
     store_reset(&expiry->request);
     expiry->reading = true;
-    expiry->page = STORE_ADD(&expiry->request, SQL_OLDEST_JOBS, value_of_integer(expiry->cursor));
+    Value cursor = value_of_integer(expiry->cursor);
+    if (expiry->schedule)
+        expiry->page =
+            STORE_ADD(&expiry->request, SQL_SURPLUS_RUNS, value_of_integer(expiry->schedule),
+                      cursor, value_of_integer(LIMIT_ENDED_RUNS));
+    else
+        expiry->page = STORE_ADD(&expiry->request, SQL_OLDEST_JOBS, cursor);
     store_submit(&registry->store, &expiry->request, on_page);
 }
 
@@ -131,9 +178,8 @@ static void start_pass(Task *task) {
 
     if (expiry->reading || list_linked(&expiry->removal.link))
         return;
-    expiry->cursor = 0;
     expiry->spared = false;
-    read_page(registry);
+    read_next_part(registry);
 }
 
 void expiry_init(Expiry *expiry, Retention retention) {

@@ -138,4 +138,5 @@ void registry_close(Registry *registry) {
     }
     runner_close(registry);
     store_close(&registry->store);
+    buffer_free(&registry->expiry.crowded);
 }

@@ -35,6 +35,7 @@ static int add_run(Entry *schedule, ProtobufCBinaryData firing) {
         return -ENOMEM;
     schedule->progress.runs++;
     schedule->progress.last_run = run->id;
+    expiry_count_run(schedule);
     entry_save(schedule, SAVE_NOW);
     return 0;
 }

@@ -52,6 +52,7 @@ const int sql_format = ARRAY_SIZE(sql_migrations);
 #define WHOLE_JOBS                                                     \
     JOB_COLUMNS ", specs.id, callers.caller, body, " ANSWERS FROM_JOBS \
                 " CROSS JOIN callers ON callers.id = specs.caller"
+#define ENDED_RUNS " FROM jobs WHERE schedule = ?1 AND schedule <> 0 AND +ended_at > 0"
 #define LISTED                                                                                     \
     "jobs.id > ?1 AND ?2 IN ('', queue) AND (?3 >> state & 1 OR span > 1) ORDER BY jobs.id LIMIT " \
     "256"
@@ -83,6 +84,8 @@ const char *const sql_texts[SQL_COUNT] = {
     "?5), 0)) AND " LISTED,
     [SQL_OLDEST_JOBS] =
         "SELECT id, ended_at FROM jobs WHERE ended_at > ? AND size > 0 ORDER BY ended_at LIMIT 256",
+    [SQL_SURPLUS_RUNS] = "SELECT id" ENDED_RUNS " AND id > ?2 AND id <= (SELECT id" ENDED_RUNS
+                         " ORDER BY id DESC LIMIT 1 OFFSET ?3) ORDER BY id LIMIT 256",
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
                    "  min(ended_at), max(ended_at), sum(size) FROM jobs NOT INDEXED"
                    "  WHERE ended_at > 0",

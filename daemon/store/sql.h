@@ -20,6 +20,7 @@ typedef enum Sql {
     SQL_LIST_LIVE_JOBS, /* the same, but quick among many ended ones */
     SQL_LIST_RUNS,      /* the same, but then the schedule, and how many of the latest or 0 */
     SQL_OLDEST_JOBS,    /* after ended_at -> id, ended_at */
+    SQL_SURPLUS_RUNS,   /* schedule, after id, how many ended runs stay -> id */
     SQL_TOTALS,         /* -> last id, first ended_at, last ended_at, size of ended jobs */
     SQL_TALLY,          /* queue, after ended_at, up to ended_at -> jobs, those not ok */
 

@@ -215,6 +215,19 @@ class Schedules(TriggerTest):
             self.phasectl("remove", *how)
             self.assertEqual([run["id"] for run in self.runs(schedule)], [needed])
 
+    def test_only_the_latest_runs_are_kept_and_those_in_use(self):
+        other = self.finish("true")
+        schedule = self.add("--every", "1ms", "--overlap", "allow", "true")
+        first = until(lambda: self.runs(schedule))[0]["id"]
+        self.add("--after", first, "--in", "1h", "true")
+        before = until(lambda: self.runs(schedule)[1:])[0]["id"]
+        until(lambda: self.runs(schedule)[1]["id"] > before)
+        self.phasectl("cancel", schedule)
+        kept = self.runs(schedule)
+        self.assertEqual(kept[0]["id"], first)
+        self.assertGreater(sum(run["state"] == "ok" for run in kept), 1000)
+        self.assertEqual(self.states(other), ["ok"])
+
     def test_the_same_schedule_under_its_name_is_added_once(self):
         command = ("--name", "nightly", "--every", "1d", "true")
         self.assertEqual(self.add(*command), self.add(*command))
