@@ -151,8 +151,10 @@ const Command command_queue = {
     .summary = "List, create or change queues",
     .usage = "[NAME] [--limit N] [--rate N/DURATION] [--pause | --resume] [--slurm ARGS | --local] "
              "[--remove]",
-    .help = "Lists the queues or, with NAME, creates or changes that one and shows it. A new\n"
-            "queue runs one command at a time, and \"default\" one for each processor.",
+    .help =
+        "Lists the queues or, with NAME, creates or changes that one and shows it. A new\n"
+        "queue runs one command at a time, and \"default\" one for each processor. The limit does\n"
+        "not apply to messages, for which each worker has its -j; the rate and a pause do.",
     .options =
         (const Option[]){
             {"limit", OPTION_LIMIT, "N", "Run at most N commands at once"},

@@ -212,6 +212,13 @@ class Working(WorkersTest):
         gate.reached(18)
         self.assertEqual(Counter(lines("takers")[12:]), {"a": 2, "b": 2, "c": 2})
 
+    def test_a_rate_spaces_the_deliveries(self):
+        self.phasectl("queue", "q", "--rate", "1/100ms")
+        self.put_each("abcd")
+        began = time.monotonic()
+        self.assertEqual(sorted(self.drain("-j", "4", "cat").stdout), list("abcd"))
+        self.assertGreaterEqual(time.monotonic() - began, 0.3)
+
     def test_retries(self):
         message = self.put("x", "--retry", 5, "--backoff", "1ms")
         output = self.drain("-c", "echo $PHASE_ATTEMPT; [ $PHASE_ATTEMPT = 3 ]").stdout
