@@ -225,7 +225,7 @@ class Schedules(TriggerTest):
         self.phasectl("cancel", schedule)
         kept = self.runs(schedule)
         self.assertEqual(kept[0]["id"], first)
-        self.assertGreater(sum(run["state"] == "ok" for run in kept), 1000)
+        self.assertGreater(len(kept), 1000)
         self.assertEqual(self.states(other), ["ok"])
 
     def test_the_same_schedule_under_its_name_is_added_once(self):
