@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "cli/die.h"
+#include "proto/base/signals.h"
 
 #define SIGNAL_STOP SIGUSR1
 #define SIGNAL_KILL SIGUSR2
@@ -57,8 +58,7 @@ static noreturn void become_command(const Errand *errand, int output, Outcome *o
         set_variable("PHASE_ATTEMPT", errand->attempt) < 0 ||
         set_variable("PHASE_SLOT", errand->slot) < 0)
         give_up(outcome);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    signals_restore_defaults();
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     execvp(errand->argv[0], errand->argv);

@@ -6,12 +6,12 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "keeper/attempt.h"
 #include "loop/acceptor.h"
 #include "loop/channel.h"
 #include "loop/signals.h"
+#include "proto/base/signals.h"
 #include "proto/base/socket.h"
 #include "proto/frame.h"
 
@@ -165,18 +165,10 @@ static void on_child_ended(SignalListener *listener) {
     loop_defer(&keeper.loop, &keeper.reap);
 }
 
-/* Commands inherit what is ignored. sigaction() refuses two signals that posix_spawn() ignores. */
-static void restore_default_actions(void) {
-    static const unsigned long default_action[8];
-
-    for (int number = 1; number < NSIG; number++)
-        syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / CHAR_BIT);
-}
-
 static int detach(void) {
     setsid();
     prctl(PR_SET_NAME, KEEPER_NAME);
-    restore_default_actions();
+    signals_restore_defaults();
     closefrom(KEEPER_LISTENER_FD + 1);
 
     AUTO_CLOSE int null = open("/dev/null", O_RDWR);
