@@ -191,7 +191,14 @@ static const Pb__Event *await_end(Connection *connection, int signals) {
     Pb__Cancel cancel = PB__CANCEL__INIT;
     uint64_t id = RUN_ID;
 
-    while (!session_poll(connection, signals, -1)) {
+    for (;;) {
+        if (session_poll(connection, signals, -1)) {
+            const Pb__Event *event = session_event(connection);
+            if (event->last)
+                return event;
+            complain("%.*s", BYTES_ARGS(event->data));
+            continue;
+        }
         struct signalfd_siginfo signal;
         if (read(signals, &signal, sizeof(signal)) < 0)
             continue;
@@ -201,7 +208,6 @@ static const Pb__Event *await_end(Connection *connection, int signals) {
         cancel.n_ids = 1;
         session_submit(connection, JOB(CANCEL, cancel, &cancel));
     }
-    return session_event(connection);
 }
 
 static int exit_status(const Pb__Event *event) {
@@ -223,6 +229,7 @@ static int run_attached(Arguments *arguments) {
         arguments_refuse(arguments, "run takes one command; use 'add --each', and then 'wait'");
     Pb__Job *job = JOB(EXEC, exec, &order.exec);
     job->id = RUN_ID;
+    order.exec.warns = order.exec.repeats;
 
     session_open(&connection);
     AUTO_CLOSE int signals = interruptions_catch(0);

@@ -109,6 +109,7 @@ static void let_go(ExecJob *exec) {
         return;
     task_stop(&exec->ended);
     exec->entry->streams = NULL;
+    exec->entry->audience = NULL;
     entry_drop(exec->entry);
     exec->entry = NULL;
 }
@@ -188,6 +189,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 
     follow(exec, added.first);
     added.first->streams = step->spec->exec->streams ? step->parcel : NULL;
+    added.first->audience = step->spec->exec->warns ? &exec->job : NULL;
     added.first->stream_mask = step->spec->exec->streams;
     job_changed(
         &exec->job); /* so the command and the checkpoint that names it are stored together */
@@ -268,6 +270,12 @@ static bool report(Job *job, Pb__Event *event) {
     return true;
 }
 
+static bool describe(const Notice *notice, Pb__Event *event) {
+    event->has_data_case = PB__EVENT__HAS_DATA_DATA;
+    event->data = bytes_of(notice->bytes, notice->size);
+    return true;
+}
+
 static void release(Job *job) {
     excerpt_release(&((ExecJob *)job)->excerpt);
     let_go((ExecJob *)job);
@@ -281,6 +289,7 @@ const Kind exec_kind = {
     .validate = validate,
     .start = start,
     .report = report,
+    .describe = describe,
     .cancel = cancel,
     .save = save,
     .resume = resume,

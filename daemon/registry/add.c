@@ -63,7 +63,7 @@ static int make_template(Registry *registry, const Step *step, Arena *scratch, T
     }
 
     Pb__Exec exec = *step->spec->exec;
-    exec.replace = exec.detach = false;
+    exec.replace = exec.detach = exec.warns = false;
     exec.n_inputs = exec.streams = 0;
     exec.stdin = bytes_of(NULL, 0);
     if (strcmp(exec.queue, DEFAULT_QUEUE) == 0 && exec.trigger.len == 0)

@@ -67,6 +67,7 @@ struct Entry {
     uint32_t slot, pid;
     const Parcel *streams; /* the caller's descriptors, while that is attached */
     uint32_t stream_mask;
+    struct Job *audience; /* the attached job that hears of runs that cannot start */
 
     struct StoredPlan *plan; /* while it runs */
     struct Bundle *bundle;

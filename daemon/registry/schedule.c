@@ -126,11 +126,15 @@ static bool has_lost_its_reader(const Entry *schedule) {
     return false;
 }
 
+static bool could_not_start(const Entry *run) {
+    return run->progress.state == PB__STATE__STATE_FAILED && *run->progress.reason;
+}
+
 /* In the foreground these would fail without a word, and for ever. */
 static bool is_hopeless(const Entry *schedule, const Entry *run) {
     if (!schedule->progress.attached || run->progress.state != PB__STATE__STATE_FAILED)
         return false;
-    bool first_could_not_start = schedule->progress.runs == 1 && *run->progress.reason;
+    bool first_could_not_start = schedule->progress.runs == 1 && could_not_start(run);
     return first_could_not_start || (schedule->streams && has_lost_its_reader(schedule));
 }
 
@@ -153,6 +157,8 @@ void run_leave(Entry *run) {
         take_result(&schedule->progress, &run->progress);
     if (is_hopeless(schedule, run))
         give_up(schedule, run->progress.reason);
+    else if (schedule->audience && could_not_start(run) && !job_is_swamped(schedule->audience))
+        job_notify(schedule->audience, run->progress.reason, strlen(run->progress.reason));
     if (--schedule->run_count == 0)
         pay_debt(schedule);
     entry_save(schedule, SAVE_SOON);

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import socket
 from pathlib import Path
 
@@ -248,6 +249,18 @@ class Schedules(TriggerTest):
     def test_run_ends_if_its_command_cannot_start(self):
         result = self.phasectl("run", "--on", "e", "--now", "missing", status=127)
         self.assertIn("cannot run missing", result.stderr)
+
+    def test_run_says_why_a_later_run_cannot_start_and_goes_on(self):
+        os.symlink("/bin/echo", "echo")
+        client = self.spawn(BUILD / "phasectl", "run", "--on", "e", "--now", "./echo", "ran",
+                            stderr=subprocess.PIPE)
+        self.assertEqual(client.stdout.readline(), "ran\n")
+        os.rename("echo", "away")
+        self.phasectl("emit", "e")
+        self.assertIn("cannot run ./echo", client.stderr.readline())
+        os.rename("away", "echo")
+        self.phasectl("emit", "e")
+        self.assertEqual(client.stdout.readline(), "ran\n")
 
     def test_run_outlasts_failures_but_not_its_reader(self):
         client = self.spawn(BUILD / "phasectl", "run", "--every", "5ms", "-c", "echo beat; false")
