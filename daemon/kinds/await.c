@@ -35,8 +35,14 @@ static void give_record(Task *task) {
         scope_fail(job_scope(&await->job), -ENOMEM);
 }
 
+/* Before anything has been stored, even a count has no row. */
+static const Value *tally_of(const Statement *statement) {
+    static const Value nothing[2];
+    return statement->rows ? statement->rows->columns : nothing;
+}
+
 static void take_tally(AwaitJob *await, Registry *registry) {
-    const Value *fresh = await->fresh->rows->columns, *repeated = await->repeated->rows->columns;
+    const Value *fresh = tally_of(await->fresh), *repeated = tally_of(await->repeated);
     uint64_t from = await->fresh->parameters[1].integer, to = await->fresh->parameters[2].integer;
     JobQueue *queue = queue_find(registry, job_spec(&await->job)->await->queue);
 

@@ -91,6 +91,8 @@ static size_t run_request(Work *work) {
     StoreRequest *request = CONTAINER_OF(work, StoreRequest, work);
     Database *database = &request->store->database;
 
+    if (!request->writes && !database->connection)
+        return 0; /* nothing has been stored yet, and a full disk has no room for a store */
     if (request->prepare)
         request->prepare(request);
     if (!request->fault.number && database_open(database, &request->fault) == 0 &&

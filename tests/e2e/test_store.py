@@ -254,7 +254,11 @@ class Shortage(StoredTest):
     def test_full_before_the_store_is_made(self):
         self.start_on_small_disk()
         self.fill()
+        self.assertEqual(self.records(), {})
+        self.wait("--queue", "default")
+        self.assertIn("no job", self.refused("show", "1"))
         self.assertIn("No space", self.refused("add", "--", "true"))
+        self.assertEqual(self.records(), {})
         self.filler.unlink()
         self.assertEqual([self.finish("--", "true")], list(self.records()))
 
