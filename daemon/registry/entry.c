@@ -118,15 +118,20 @@ static int add_edges(Entry *entry) {
     return 0;
 }
 
+static void drop_last_edge(Entry *entry) {
+    Edge *edge = &entry->edges[--entry->edge_count];
+
+    list_remove(&edge->in_parent);
+    --*children_of_parent(edge);
+    entry_drop(edge->parent);
+}
+
 static void drop_edges(Entry *entry) {
-    for (size_t i = 0; i < entry->edge_count; i++) {
-        list_remove(&entry->edges[i].in_parent);
-        --*children_of_parent(&entry->edges[i]);
-        entry_drop(entry->edges[i].parent);
-    }
+    while (entry->edge_count > 0)
+        drop_last_edge(entry);
     free(entry->edges);
     entry->edges = NULL;
-    entry->edge_count = entry->unmet_edges = 0;
+    entry->unmet_edges = 0;
 }
 
 static bool edge_is_broken(const Edge *edge) {
@@ -139,6 +144,14 @@ static Entry *live_predecessor(const Entry *entry) {
     uint64_t id = entry->progress.replaces;
     Entry *replaced = id ? entry_by_id(entry->registry, id) : NULL;
     return replaced && !entry_has_ended(replaced) ? replaced : NULL;
+}
+
+/* Once that has ended, so that it can be removed or expire. */
+static void forget_predecessor(Entry *entry) {
+    if (entry->edge_count > 0 &&
+        edge_id(&entry->edges[entry->edge_count - 1]) == entry->progress.replaces)
+        drop_last_edge(entry);
+    entry->progress.replaces = 0;
 }
 
 void entry_tell_dependents(Entry *parent, const Message *message) {
@@ -181,6 +194,7 @@ void entry_advance(Entry *entry) {
         trigger_start(entry);
     if (live_predecessor(entry))
         return;
+    forget_predecessor(entry);
     if (entry->progress.cancelling && !entry->progress.begun) { /* a plan has its own way to end */
         entry_cancel(entry);
         return;
@@ -203,7 +217,7 @@ void entry_advance(Entry *entry) {
                          clock_now() + (entry->progress.not_before_at - now));
         return;
     }
-    entry->progress.not_before_at = entry->progress.replaces = 0;
+    entry->progress.not_before_at = 0;
     entry_type(entry)->ready(entry);
 }
 

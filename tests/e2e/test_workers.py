@@ -87,6 +87,14 @@ class Producing(WorkersTest):
         self.assertIn("not a message", self.refused("put", "q", "x", "--name", "n", "--replace"))
         self.assertIn("--name", self.refused("put", "q", "x", "--replace"))
 
+    def test_what_was_replaced_can_be_removed(self):
+        for how in (["put", "q", "--name", "message"], ["add", "--name", "command"]):
+            old, new = (int(self.phasectl(*how, "--replace", "--in", "1h", word).stdout)
+                        for word in ("true", "false"))
+            self.wait(old, status=1)
+            self.phasectl("remove", old)
+            self.assertEqual(self.states(new), ["waiting"])
+
     def test_a_command_after_one_message_of_many(self):
         good, bad, late, other = self.put_each([0, 1, 0, 0], "--retry", 0)
         self.phasectl("cancel", late, other)
