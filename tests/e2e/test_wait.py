@@ -112,7 +112,7 @@ class Wait(DaemonTest):
             "--pid -1": "--pid needs a whole number",
             "--pid 12x": "--pid needs a whole number",
             "--on e --debounce 1": "--debounce needs --watch",
-            "--on=": "needs a name",
+            "--on=": "--on is empty",
             "--on e --timeout 0": "longer than zero",
         }.items():
             with self.subTest(arguments):
