@@ -28,12 +28,8 @@ static int pin_parents(Registry *registry, char ***references, size_t count, Are
         int r = commits_require(registry, (*references)[i], &parent, fault);
         if (r != 0)
             return r;
-        if (parent->first_id != parent->id)
-            return fault_set(fault, EINVAL,
-                             "message %s was put together with others; to have a job wait for "
-                             "one, put it with a name",
-                             (*references)[i]);
-        ids[i] = arena_copy(scratch, reference_of(parent->id).text, sizeof(Reference));
+        uint64_t id = reference_id((*references)[i]) ?: parent->id;
+        ids[i] = arena_copy(scratch, reference_of(id).text, sizeof(Reference));
         if (!ids[i])
             return out_of_memory(fault);
     }
@@ -67,7 +63,7 @@ static int make_template(Registry *registry, const Step *step, Arena *scratch, T
     }
 
     Pb__Exec exec = *step->spec->exec;
-    exec.replace = exec.detach = false;
+    exec.replace = exec.detach = exec.warns = false;
     exec.n_inputs = exec.streams = 0;
     exec.stdin = bytes_of(NULL, 0);
     if (strcmp(exec.queue, DEFAULT_QUEUE) == 0 && exec.trigger.len == 0)

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import socket
 from pathlib import Path
 
@@ -215,6 +216,19 @@ class Schedules(TriggerTest):
             self.phasectl("remove", *how)
             self.assertEqual([run["id"] for run in self.runs(schedule)], [needed])
 
+    def test_only_the_latest_runs_are_kept_and_those_in_use(self):
+        other = self.finish("true")
+        schedule = self.add("--every", "1ms", "--overlap", "allow", "true")
+        first = until(lambda: self.runs(schedule))[0]["id"]
+        self.add("--after", first, "--in", "1h", "true")
+        before = until(lambda: self.runs(schedule)[1:])[0]["id"]
+        until(lambda: self.runs(schedule)[1]["id"] > before)
+        self.phasectl("cancel", schedule)
+        kept = self.runs(schedule)
+        self.assertEqual(kept[0]["id"], first)
+        self.assertGreater(len(kept), 1000)
+        self.assertEqual(self.states(other), ["ok"])
+
     def test_the_same_schedule_under_its_name_is_added_once(self):
         command = ("--name", "nightly", "--every", "1d", "true")
         self.assertEqual(self.add(*command), self.add(*command))
@@ -235,6 +249,18 @@ class Schedules(TriggerTest):
     def test_run_ends_if_its_command_cannot_start(self):
         result = self.phasectl("run", "--on", "e", "--now", "missing", status=127)
         self.assertIn("cannot run missing", result.stderr)
+
+    def test_run_says_why_a_later_run_cannot_start_and_goes_on(self):
+        os.symlink("/bin/echo", "echo")
+        client = self.spawn(BUILD / "phasectl", "run", "--on", "e", "--now", "./echo", "ran",
+                            stderr=subprocess.PIPE)
+        self.assertEqual(client.stdout.readline(), "ran\n")
+        os.rename("echo", "away")
+        self.phasectl("emit", "e")
+        self.assertIn("cannot run ./echo", client.stderr.readline())
+        os.rename("away", "echo")
+        self.phasectl("emit", "e")
+        self.assertEqual(client.stdout.readline(), "ran\n")
 
     def test_run_outlasts_failures_but_not_its_reader(self):
         client = self.spawn(BUILD / "phasectl", "run", "--every", "5ms", "-c", "echo beat; false")

@@ -71,6 +71,49 @@ class Producing(WorkersTest):
         self.drain("cat")
         self.assertEqual(self.log("mine"), "x")
 
+    def test_other_policies_make_a_different_message(self):
+        first = self.put("x", "--name", "n")
+        self.assertEqual(self.put("x", "--name", "n", "--replace"), first)
+        for policy in (["--priority", 5], ["--retry", 0], ["--timeout", "1h"], ["--backoff", "1h"]):
+            self.assertIn("--replace", self.refused("put", "q", "x", "--name", "n", *policy))
+
+    def test_replace(self):
+        ids = [self.put(*how, "--name", "n", "--replace")
+               for how in (["x"], ["y"], ["y", "--in", "1h"], ["y"])]
+        self.assertEqual(self.states(*ids), ["cancelled"] * 3 + ["queued"])
+        self.restart()
+        self.assertEqual(self.drain("cat").stdout, "y")
+        self.add("--name", "n", "--in", "1h", "true")
+        self.assertIn("not a message", self.refused("put", "q", "x", "--name", "n", "--replace"))
+        self.assertIn("--name", self.refused("put", "q", "x", "--replace"))
+
+    def test_what_was_replaced_can_be_removed(self):
+        for how in (["put", "q", "--name", "message"], ["add", "--name", "command"]):
+            old, new = (int(self.phasectl(*how, "--replace", "--in", "1h", word).stdout)
+                        for word in ("true", "false"))
+            self.wait(old, status=1)
+            self.phasectl("remove", old)
+            self.assertEqual(self.states(new), ["waiting"])
+
+    def test_a_command_after_one_message_of_many(self):
+        good, bad, late, other = self.put_each([0, 1, 0, 0], "--retry", 0)
+        self.phasectl("cancel", late, other)
+        after = [self.add("--after", each, "true") for each in (good, bad, late)]
+        held = self.add("--after-any", late, "--after", good, "--in", "1h", "true")
+        self.wait(after[2], status=1)
+        self.restart()
+        self.assertRegex(self.show(after[0])["reason"], rf"\b{good}\b")
+        self.assertIn(f"depends on job {late}", self.refused("remove", late))
+        self.phasectl("remove", other)
+        self.drain("-c", "exit $(cat)")
+        self.wait(after[0])
+        self.wait(after[1], status=1)
+        self.assertEqual(self.states(*after, held), ["ok", "skipped", "skipped", "waiting"])
+
+    def test_the_queue_as_an_option(self):
+        self.phasectl("put", "--queue", "q", "x")
+        self.assertEqual(self.drain("cat").stdout, "x")
+
     def test_wait_gives_the_result_and_the_status(self):
         self.worker("-c", 'read -r status; echo "got $status"; exit $status')
         self.assertEqual(self.phasectl("put", "q", "0", "--wait").stdout, "got 0\n")
@@ -176,6 +219,13 @@ class Working(WorkersTest):
         self.put_each(range(6))
         gate.reached(18)
         self.assertEqual(Counter(lines("takers")[12:]), {"a": 2, "b": 2, "c": 2})
+
+    def test_a_rate_spaces_the_deliveries(self):
+        self.phasectl("queue", "q", "--rate", "1/100ms")
+        self.put_each("abcd")
+        began = time.monotonic()
+        self.assertEqual(sorted(self.drain("-j", "4", "cat").stdout), list("abcd"))
+        self.assertGreaterEqual(time.monotonic() - began, 0.3)
 
     def test_retries(self):
         message = self.put("x", "--retry", 5, "--backoff", "1ms")
