@@ -65,8 +65,11 @@ $(BUILD)/obj/%.o: %.c $(GENERATED)
 $(BUILD)/phased: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
 	$(LINK) -lprotobuf-c -lsqlite3 -lsystemd -pthread
 
+# Loading these two as shared libraries would take a tenth of a whole `phasectl add`.
+CLI_LIBS ?= -l:libprotobuf-c.a -l:libjansson.a
+
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
-	$(LINK) -lprotobuf-c -ljansson
+	$(LINK) $(CLI_LIBS)
 
 # One object with its inner names made local, so that they cannot clash with a program's.
 $(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(LIBRARY_PROTO_OBJECTS)
