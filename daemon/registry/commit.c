@@ -227,6 +227,7 @@ static void on_committed(Task *task) {
     else if (commits->fault.number && !request->fault.number)
         journal_say(LOG_NOTICE, "the store works again");
     commits->fault = request->fault;
+    commits->quickest = MIN(clock_now() - commits->submitted, 2 * commits->quickest + NS_PER_MS);
     for (Entry *entry; (entry = LIST_POP(&commits->saving_entries, Entry, saving));)
         conclude_entry(entry, &commits->fault);
     for (JobQueue *queue; (queue = LIST_POP(&commits->saving_queues, JobQueue, saving));) {
@@ -256,6 +257,7 @@ static void commit(Registry *registry) {
     }
 
     timer_stop(&commits->later);
+    commits->submitted = clock_now();
     commits->busy = commits->request.writes = true;
     commits->request.prepare = remove_dead_logs;
     store_submit(&registry->store, &commits->request, on_committed);

@@ -51,7 +51,9 @@ typedef struct Commits {
     Buffer dead_logs; /* ids */
     StoreRequest request;
     Timer later, end_pause;
-    Fault fault; /* of the last transaction */
+    uint64_t submitted;
+    uint64_t quickest; /* of the recent transactions: about what a sync takes */
+    Fault fault;       /* of the last transaction */
     bool busy, urgent;
 } Commits;
 

@@ -4,9 +4,10 @@
 
 /*
  * After a power cut, a job that was marked ahead counts as interrupted though it never ran. So only
- * those are marked that will start within a slow disk's sync or two, and not for long.
+ * those are marked that will start within the time of a few syncs, and not for long.
  */
-#define LEAD_TIME (40 * NS_PER_MS)
+#define LEAD_SYNCS 4
+#define SHORTEST_LEAD_TIME (5 * NS_PER_MS)
 #define LONGEST_LEAD 256
 #define STALL_TIME NS_PER_S
 
@@ -99,7 +100,8 @@ void queue_unmark(JobQueue *queue) {
 }
 
 void queue_pace(JobQueue *queue, uint64_t ran) {
-    size_t lead = MIN(LEAD_TIME / MAX(ran, 1) * queue_limit(queue), LONGEST_LEAD);
+    uint64_t time = MAX(LEAD_SYNCS * queue->registry->commits.quickest, SHORTEST_LEAD_TIME);
+    size_t lead = MIN(time / MAX(ran, 1) * queue_limit(queue), LONGEST_LEAD);
     queue->lead = queue->settings.rate ? 0 : lead;
 }
 
