@@ -1,8 +1,10 @@
-# `make bench [ROW=n] [CPUS=client,server]`: docs/performance.md gives the method.
+# `make bench [ROW=n] [CPUS=client,server] [SYNC=10ms]` and `make bench-docs [FROM=files]`:
+# docs/performance.md gives the method.
 
 PACKAGES_bench_headers := libev-dev libuv1-dev libhiredis-dev
 PACKAGES_bench := $(PACKAGES_bench_headers) python3 redis-server nodejs inotify-tools
-PACKAGES_bench += task-spooler parallel hyperfine
+PACKAGES_bench += task-spooler parallel hyperfine beanstalkd
+PACKAGES_bench-docs := $(PACKAGES_bench)
 
 # A program's name begins with what it measures, and that decides what it links. A peer's programs
 # are built only where its header is installed; the driver reports the others as skipped.
@@ -14,10 +16,25 @@ BENCH_PROGRAMS := $(patsubst tests/bench/programs/%.c,$(BUILD)/bench/%, \
 	$(wildcard $(BENCH_SUBJECTS:%=tests/bench/programs/%_*.c)))
 BENCH_OBJECTS := $(BUILD)/obj/tests/bench/programs
 
-.PHONY: bench
+BENCH_RUN = $(PYTHON) -B tests/bench/run.py $(BUILD) $(CPUS:%=--cpus %)
 
-bench: all $(BENCH_PROGRAMS)
-	@$(PYTHON) -B tests/bench/run.py $(BUILD) $(CPUS:%=--cpus %) $(ROW)
+.PHONY: bench bench-docs bench-programs
+
+bench-programs: all $(BENCH_PROGRAMS) $(BUILD)/bench/slow_sync.so
+
+bench: bench-programs
+	@$(BENCH_RUN) $(SYNC:%=--sync %) $(ROW)
+
+bench-docs: $(if $(FROM),,bench-programs)
+ifndef FROM
+	$(BENCH_RUN) --allow-misses >$(BUILD)/bench/results.md
+	$(BENCH_RUN) --allow-misses --sync 10ms >>$(BUILD)/bench/results.md
+endif
+	$(PYTHON) -B tests/bench/publish.py docs/performance.md $(or $(FROM),$(BUILD)/bench/results.md)
+
+$(BUILD)/bench/slow_sync.so: $(BENCH_OBJECTS)/slow_sync.o
+	@mkdir -p $(@D)
+	$(CC) -shared -o $@ $<
 
 $(BUILD)/bench/%: $(BENCH_OBJECTS)/%.o
 	@mkdir -p $(@D)

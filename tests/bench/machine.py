@@ -57,6 +57,11 @@ class Machine:
     client_cpu: int
     server_cpu: int
     pinned: bool = True
+    sync_ms: int = 0  # added to each of a server's syncs
+
+    def syncs(self) -> int:
+        """How many slowed syncs the servers here have begun."""
+        return (self.scratch / "syncs").stat().st_size
 
     def program(self, name: str) -> str:
         return installed(self.build / "bench" / name)
@@ -110,6 +115,11 @@ class Machine:
         command = [installed("redis-server"), "--port", 0, "--unixsocket", path, "--save", ""]
         return self._server([*command, *options], path)
 
+    def beanstalkd(self) -> AbstractContextManager[int]:
+        """A context that holds a new beanstalkd with a log of its jobs, and gives its pid."""
+        path = self.scratch / "beanstalkd.socket"
+        return self._server([installed("beanstalkd"), "-l", f"unix:{path}", "-b", ".", "-f0"], path)
+
     @contextmanager
     def spooler(self, slots: int) -> Iterator[str]:
         """A context that holds a new task-spooler, and gives its command."""
@@ -122,6 +132,10 @@ class Machine:
 
     @contextmanager
     def _server(self, command: Sequence[object], path: Path) -> Iterator[int]:
+        (self.scratch / "syncs").touch()
+        if self.sync_ms:
+            shim = self.build / "bench" / "slow_sync.so"
+            command = ["env", f"LD_PRELOAD={shim}", f"SYNC_NS={self.sync_ms * 10**6}", *command]
         with tempfile.TemporaryFile("w+") as log:
             with self._start(command, self.server_cpu, stdout=log, stderr=log) as process:
                 try:
@@ -139,6 +153,7 @@ class Machine:
             "PHASE_SOCKET": str(self.scratch / "phased.socket"),
             "REDIS_SOCKET": str(self.scratch / "redis.socket"),
             "TS_SOCKET": str(self.scratch / "spooler.socket"),
+            "SYNC_TALLY": str(self.scratch / "syncs"),
             "TMPDIR": str(self.scratch),
             "SERVER_CPU": str(self.server_cpu),
         }

@@ -7,12 +7,16 @@ target was missed, and 2 if a measurement failed.
 import argparse
 import importlib
 import os
+import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import table
 from machine import Failed, Machine
+
+STORING_ROWS = ("6", "7", "8", "9")
 
 
 def find_rows() -> dict[str, str]:
@@ -28,34 +32,55 @@ def placement(text: str) -> tuple[int, int]:
     return client, server
 
 
+def milliseconds(text: str) -> int:
+    if not (match := re.fullmatch(r"([1-9]\d*) ?ms", text, re.IGNORECASE)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of milliseconds, such as 10ms")
+    return int(match[1])
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    disk = subprocess.check_output(["df", "--output=fstype", tempfile.gettempdir()], text=True)
+    return (f"{len(os.sched_getaffinity(0))} × {model[1] if model else os.uname().machine}, "
+            f"{memory:.0f} GiB, Linux {os.uname().release.split('-')[0]}, {disk.split()[-1]}")
+
+
 def main() -> int:
     rows = find_rows()
     last_cpu = max(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("--cpus", type=placement, default=(last_cpu,) * 2, metavar="CLIENT,SERVER")
+    parser.add_argument("--sync", type=milliseconds, default=0, help="slow every sync by this")
+    parser.add_argument("--allow-misses", action="store_true", help="exit with 0 despite a miss")
     parser.add_argument("rows", nargs="*", metavar="ROW")
     options = parser.parse_intermixed_args()
+    if options.sync:
+        rows = {row: rows[row] for row in STORING_ROWS}
     for row in options.rows:
         if row not in rows:
             parser.error(f"there is no row {row}; the rows are {', '.join(rows)}")
 
     client_cpu, server_cpu = options.cpus
-    print(f"Clients on processor {client_cpu}, servers on processor {server_cpu}.", end=" ")
-    print(f"Medians of {table.ROUNDS} ± half the range. A ratio above 1 favours phased.\n")
+    print(f"Machine: {describe_machine()}.", end=" ")
+    print(f"Clients on processor {client_cpu}, servers on processor {server_cpu}.")
+    print("Medians ± half the range. A ratio above 1 favours phased.\n")
     print(table.heading(), flush=True)
     missed = False
     for row in options.rows or rows:
+        label = f"{row} +{options.sync}ms" if options.sync else row
         with tempfile.TemporaryDirectory(prefix="phased-bench-") as scratch:
-            machine = Machine(options.build.resolve(), Path(scratch), client_cpu, server_cpu)
+            machine = Machine(options.build.resolve(), Path(scratch), client_cpu, server_cpu,
+                              sync_ms=options.sync)
             try:
                 for line in importlib.import_module(rows[row]).measure(machine):
-                    print(line.markdown(row), flush=True)
+                    print(line.markdown(label), flush=True)
                     missed |= line.result == "missed"
             except Failed as failure:
                 print(f"row {row}: {failure}", file=sys.stderr)
                 return 2
-    return int(missed)
+    return int(missed and not options.allow_misses)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from machine import NotInstalled
@@ -10,7 +10,7 @@ from machine import NotInstalled
 ROUNDS = 5
 OURS = "phased"
 HEADINGS = ("Row", "Work", "phased", "Beside", "Its figure", "Ratio", "Target", "Result")
-WIDTHS = (3, 36, 21, 18, 21, 6, 7, 7)
+WIDTHS = (7, 36, 21, 18, 21, 6, 7, 7)
 
 Figures = dict[str, float]
 
@@ -57,10 +57,11 @@ class Metric:
 class Contest:
     """Runs each contender once a round, so that a change in the machine's load meets them all."""
 
-    def __init__(self, ours: Callable[[], Figures], peers: dict[str, Callable[[], Figures]]):
+    def __init__(self, ours: Callable[[], Figures], peers: dict[str, Callable[[], Figures]],
+                 rounds: int = ROUNDS):
         self.peers = list(peers)
         self.runs: dict[str, list[Figures]] = {name: [] for name in (OURS, *peers)}
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             self.runs[OURS].append(ours())
             for name, measure in peers.items():
                 with suppress(NotInstalled):
@@ -69,9 +70,21 @@ class Contest:
     def samples(self, name: str, metric: Metric) -> list[float]:
         return [figures[metric.key] for figures in self.runs[name]]
 
-    def compare(self, metric: Metric, targets: dict[str, float]) -> list[Line]:
+    def compare(self, metric: Metric, targets: dict[str, float], bulk: str = "") -> list[Line]:
         """A line for each peer. A target is the least ratio that meets it."""
-        return [self.beside(peer, metric, targets.get(peer)) for peer in self.peers]
+        return [self.aim(peer, metric) if peer == bulk else
+                self.beside(peer, metric, targets.get(peer)) for peer in self.peers]
+
+    def aim(self, peer: str, metric: Metric) -> Line:
+        """Passing a peer's bulk form is an aim: falling short does not fail the run."""
+        line = self.beside(peer, metric, 1)
+        result = {"met": "ahead", "missed": "behind"}.get(line.result, line.result)
+        return replace(line, target="aim 1", result=result)
+
+    def within(self, peer: str, metric: Metric, margin: float) -> Line:
+        """The target is the ratio at which ours exceeds the peer's figure by the margin."""
+        theirs = median(self.samples(peer, metric))
+        return self.beside(peer, metric, theirs / (theirs + margin))
 
     def beside(self, peer: str, metric: Metric, target: float | None = None) -> Line:
         """The ratio says how many times better ours is."""
@@ -81,6 +94,8 @@ class Contest:
         if not theirs:
             return Line(*left, "not installed", "", goal, "skipped")
         over, under = (ours, theirs) if metric.more_is_better else (theirs, ours)
+        if target is None and median(under) == 0:
+            return Line(*left, summary(theirs, metric.unit))
         ratio = median(over) / median(under)
         result = "" if target is None else "met" if ratio >= target else "missed"
         return Line(*left, summary(theirs, metric.unit), f"{ratio:.2f}", goal, result)

@@ -3,20 +3,31 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "tests/bench/programs/bench.h"
 
 typedef struct Clients {
     pthread_barrier_t warm;
+    off_t syncs_before;
     Rate rates[];
 } Clients;
 
 static Clients *clients;
 
+/* As slow_sync.c counts them. */
+static inline off_t syncs_so_far(void) {
+    const char *path = getenv("SYNC_TALLY");
+    struct stat tally;
+    REQUIRE(path && stat(path, &tally) == 0);
+    return tally.st_size;
+}
+
 /* For a client that has warmed up: waits until all have. */
 static inline Rate clients_begin(void) {
-    pthread_barrier_wait(&clients->warm);
+    if (pthread_barrier_wait(&clients->warm) != 0) /* in one of them */
+        clients->syncs_before = syncs_so_far();
     return rate_begin();
 }
 
@@ -48,5 +59,7 @@ static inline void clients_measure(size_t count, Rate (*client)(const char *queu
         ended = MAX(ended, rate->began + rate->elapsed);
         jobs += rate->jobs;
     }
-    printf("{\"thousands_per_s\": %f}\n", (double)jobs * NS_PER_MS / (double)(ended - began));
+    printf("{\"thousands_per_s\": %f, \"syncs\": %f}\n",
+           (double)jobs * NS_PER_MS / (double)(ended - began),
+           (double)(syncs_so_far() - clients->syncs_before) / (double)jobs);
 }

@@ -26,4 +26,5 @@ def measure(machine: Machine) -> Iterator[Line]:
         }
         work = f"Immediates, {batch} at a time"
         metric = Metric("millions_per_s", work, "M/s", more_is_better=True)
-        yield from Contest(partial(ours, machine, batch), peers).compare(metric, {"Redis": 2})
+        contest = Contest(partial(ours, machine, batch), peers)
+        yield from contest.compare(metric, {"Redis": 2}, bulk="Redis, multi-value")

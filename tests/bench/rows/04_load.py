@@ -37,8 +37,10 @@ def measure(machine: Machine) -> Iterator[Line]:
         with machine.redis() as server, loaded(machine, server, "redis_load", width) as figures:
             return figures
 
-    contest = Contest(ours, {"Redis": lambda: redis(1), "Redis, multi-value": lambda: redis(BATCH)})
-    yield from contest.compare(Metric("seconds", f"Submit {COUNT:,} timers", "s"), {"Redis": 5})
+    peers = {"Redis": lambda: redis(1), "Redis, multi-value": lambda: redis(BATCH)}
+    contest = Contest(ours, peers, rounds=3)
+    submit = Metric("seconds", f"Submit {COUNT:,} timers", "s")
+    yield from contest.compare(submit, {"Redis": 5}, bulk="Redis, multi-value")
     memory = Metric("server", "Server's memory for a timer", "B")
     yield contest.beside("Redis", memory)
     yield contest.below(memory, 100)

@@ -25,5 +25,11 @@ def measure(machine: Machine) -> Iterator[Line]:
         }
         work = f"Messages, {batch} at a time" if clients == 1 else f"Messages, {clients} clients"
         metric = Metric("thousands_per_s", work, "k/s", more_is_better=True)
-        contest = Contest(partial(ours, machine, batch, clients), peers)
-        yield from contest.compare(metric, {"Redis": target})
+        contest = Contest(partial(ours, machine, batch, clients), peers, rounds=3)
+        if not machine.sync_ms:
+            yield from contest.compare(metric, {"Redis": target}, bulk="Redis, two syncs")
+            continue
+        yield from contest.compare(metric, {})
+        syncs = Metric("syncs", "Syncs for each of them", "")
+        yield contest.beside("Redis", syncs)
+        yield contest.below(syncs, 2.5 / batch if clients == 1 else 5 / clients)

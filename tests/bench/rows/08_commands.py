@@ -8,14 +8,15 @@ from machine import Failed, Machine, installed
 from table import Contest, Figures, Line, Metric
 
 COUNT = 2_000
+PARALLEL_COUNT = 400  # GNU parallel would take most of the row's time
 SLOTS = 2
 
 
-def rate(machine: Machine, *commands: list[object]) -> Figures:
+def rate(machine: Machine, *commands: list[object], count: int = COUNT) -> Figures:
     start = time.monotonic()
     for command in commands:
         machine.text(*command)
-    return {"rate": COUNT / (time.monotonic() - start)}
+    return {"rate": count / (time.monotonic() - start)}
 
 
 def measure(machine: Machine) -> Iterator[Line]:
@@ -26,8 +27,10 @@ def measure(machine: Machine) -> Iterator[Line]:
     def ours() -> Figures:
         with machine.fresh() as fresh, fresh.phased():
             fresh.text(phasectl, "queue", "default", "--limit", SLOTS)
+            before = fresh.syncs()
             figures = rate(fresh, [phasectl, "add", "--each", inputs, "--", "/bin/true"],
                            [phasectl, "wait", "--queue", "default"])
+            figures["syncs"] = (fresh.syncs() - before) / COUNT
             if fresh.text(phasectl, "list", "--json").count('"state":"ok"') != COUNT:
                 raise Failed("not every job ended ok")
             return figures
@@ -44,8 +47,14 @@ def measure(machine: Machine) -> Iterator[Line]:
             return figures
 
     def parallel() -> Figures:
-        return rate(machine, [installed("parallel"), "-a", inputs, "-j", SLOTS, "/bin/true"])
+        command = [installed("parallel"), "-a", machine.numbers(PARALLEL_COUNT), "-j", SLOTS]
+        return rate(machine, [*command, "/bin/true"], count=PARALLEL_COUNT)
 
-    contest = Contest(ours, {"xargs": xargs, "task-spooler": spooler, "GNU parallel": parallel})
     metric = Metric("rate", f"{COUNT:,} commands, {SLOTS} at a time", "/s", more_is_better=True)
-    yield from contest.compare(metric, {"xargs": 1.3})
+    if machine.sync_ms:
+        contest = Contest(ours, {"xargs": xargs}, rounds=1)
+        yield contest.beside("xargs", metric)
+        yield contest.below(Metric("syncs", "Syncs for each of them", ""), 1)
+    else:
+        peers = {"xargs": xargs, "task-spooler": spooler, "GNU parallel": parallel}
+        yield from Contest(ours, peers, rounds=3).compare(metric, {"xargs": 1.3})

@@ -13,7 +13,8 @@ from statistics import median, quantiles
 from machine import Failed, Machine, NotInstalled, installed
 from table import Contest, Figures, Line, Metric
 
-RUNS = 200
+ROUNDS = 3
+RUNS = 100
 STORED = 100_000
 TIMERS = 500
 DELAY_NS = 2_000_000
@@ -34,6 +35,8 @@ def sync_ms(machine: Machine) -> float:
             start = time.monotonic()
             os.pwrite(file.fileno(), bytes(4096), 0)
             os.fdatasync(file.fileno())
+            if machine.sync_ms:
+                time.sleep(machine.sync_ms / 1000)
             took.append(time.monotonic() - start)
     return 1000 * median(took)
 
@@ -57,7 +60,9 @@ def adding(machine: Machine, stored: int) -> list[Line]:
     def ours() -> Figures:
         with machine.fresh() as fresh, fresh.phased():
             store_jobs(fresh, stored)
+            before = fresh.syncs()
             figures = process_ms(fresh, fresh.build / "phasectl", "add", "--", "/bin/true")
+            figures["syncs"] = (fresh.syncs() - before) / RUNS
             list_seconds(fresh, stored + RUNS)
             return figures
 
@@ -75,10 +80,14 @@ def adding(machine: Machine, stored: int) -> list[Line]:
 
     work = f"One add, {stored:,} jobs stored"
     try:
-        contest = Contest(ours, {LIMIT: limit} | ({} if stored else {"task-spooler": spooler}))
+        peers = {LIMIT: limit} | ({} if stored else {"task-spooler": spooler})
+        contest = Contest(ours, peers, ROUNDS)
     except NotInstalled:
         return [Line(work, "needs hyperfine", result="skipped")]
-    return contest.compare(Metric("ms", work, "ms"), {LIMIT: 1})
+    lines = contest.compare(Metric("ms", work, "ms"), {} if machine.sync_ms else {LIMIT: 1})
+    if machine.sync_ms:
+        lines.append(contest.below(Metric("syncs", "Syncs for each of them", ""), 1.1))
+    return lines
 
 
 def lateness_under_listing(machine: Machine, program: str) -> Figures:
@@ -103,7 +112,7 @@ def large_store(machine: Machine) -> Iterator[Line]:
 
     with machine.phased():
         store_jobs(machine, STORED)
-    contest = Contest(ours, {"timerfd and a hop": limit})
+    contest = Contest(ours, {"timerfd and a hop": limit}, ROUNDS)
     yield contest.below(Metric("start", f"Start with {STORED:,} jobs", "s"), 1)
     yield contest.alone(Metric("list", "List them", "s"))
     yield from contest.compare(Metric("p99", "A timer's lateness meanwhile, p99", "µs"), {})
