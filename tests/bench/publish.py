@@ -23,6 +23,12 @@ def read_rows(output: str) -> dict[str, list[Line]]:
     return rows
 
 
+def order(row: str) -> tuple[str, bool, int, str]:
+    """Numbers, then words, then the same for a slow disk."""
+    name, _, delay = row.partition(" ")
+    return delay, not name.isdigit(), int(name) if name.isdigit() else 0, name
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page", type=Path)
@@ -44,7 +50,7 @@ def main() -> None:
     _, marked, after = rest.partition(END)
     if not marked:
         parser.error(f"{options.page} lacks {BEGIN.strip()} and {END.strip()}")
-    lines = [(row, line) for row in rows for line in rows[row]]
+    lines = [(row, line) for row in sorted(rows, key=order) for line in rows[row]]
     picture = options.page.with_suffix(".svg")
     picture.write_text(chart.draw(lines))
     results = [machines.pop(), "", f"![Each ratio beside its target]({picture.name})", "",

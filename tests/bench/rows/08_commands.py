@@ -54,7 +54,7 @@ def measure(machine: Machine) -> Iterator[Line]:
     if machine.sync_ms:
         contest = Contest(ours, {"xargs": xargs}, rounds=1)
         yield contest.beside("xargs", metric)
-        yield contest.below(Metric("syncs", "Syncs for each of them", ""), 1)
+        yield contest.below(Metric("syncs", "Syncs for each of them", ""), 0.25)
     else:
         peers = {"xargs": xargs, "task-spooler": spooler, "GNU parallel": parallel}
         yield from Contest(ours, peers, rounds=3).compare(metric, {"xargs": 1.3})
