@@ -11,6 +11,7 @@
 #include "cli/progress.h"
 #include "cli/record.h"
 
+#define RECORDS_AT_ONCE 24U             /* so many of the largest records fit in one reply */
 #define FIRST_AWAIT (UINT64_C(1) << 32) /* above the ids that the look-ups before it take */
 
 /* A name may pass to another job, and a schedule goes on to other runs. An id stays. */
@@ -35,15 +36,23 @@ typedef struct Waiter {
     uint64_t ended_base; /* what QueueStatus.ended has beyond our count */
 } Waiter;
 
-static void identify(Waiter *waiter, Target *target, const char *job) {
-    const Pb__Record *record = record_fetch(&waiter->connection, job);
-
-    *target = (Target){.id = record->id, .last_run = record->last_run};
-    if (!record_is(record, "schedule"))
-        return;
+/* A schedule stands for the run that it has in hand, or else for its next. */
+static void find_current_run(Waiter *waiter, Target *target) {
     uint64_t current = runs_first(&waiter->connection, target->id, 0, true);
     target->id = current ?: target->id;
     target->next_run = !current;
+}
+
+static void identify(Waiter *waiter, Target *targets, char **jobs, size_t count) {
+    Pb__Record **records = records_fetch(&waiter->connection, jobs, count);
+
+    for (size_t i = 0; i < count; i++)
+        targets[i] = (Target){.id = records[i]->id,
+                              .last_run = records[i]->last_run,
+                              .next_run = record_is(records[i], "schedule")};
+    for (size_t i = 0; i < count; i++)
+        if (targets[i].next_run)
+            find_current_run(waiter, &targets[i]);
 }
 
 /* The run may have begun, and even ended, while there was no connection. */
@@ -187,8 +196,8 @@ int await_stored(const Awaited *awaited) {
     waiter.progress.total = count;
     session_open(&waiter.connection);
     session_ride_through(waiter.deadline);
-    for (size_t i = 0; i < count && !awaited->queue && !awaited->are_messages; i++)
-        identify(&waiter, &waiter.targets[i], awaited->jobs[i]);
+    for (size_t i = 0; i < count && !awaited->queue && !awaited->are_messages; i += RECORDS_AT_ONCE)
+        identify(&waiter, waiter.targets + i, awaited->jobs + i, MIN(count - i, RECORDS_AT_ONCE));
     subscribe(&waiter);
     while (waiter.left > 0) {
         int delay = waiter.counting ? -1 : progress_delay(&waiter.progress);

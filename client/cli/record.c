@@ -72,11 +72,15 @@ uint64_t runs_first(Connection *connection, uint64_t schedule, uint64_t after, b
     }
 }
 
-Pb__Record *record_fetch(Connection *connection, const char *job) {
+Pb__Record **records_fetch(Connection *connection, char **jobs, size_t count) {
     Pb__Manage show = PB__MANAGE__INIT;
-    show.jobs = (char **)&job;
-    show.n_jobs = 1;
-    return session_ask(connection, JOB(MANAGE, manage, &show))->records[0];
+    show.jobs = jobs;
+    show.n_jobs = count;
+    return session_ask(connection, JOB(MANAGE, manage, &show))->records;
+}
+
+Pb__Record *record_fetch(Connection *connection, const char *job) {
+    return records_fetch(connection, (char **)&job, 1)[0];
 }
 
 /* ---- The command ---- */

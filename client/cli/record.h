@@ -28,7 +28,8 @@ static inline bool record_is(const Pb__Record *record, const char *kind) {
     return strcmp(record->kind, kind) == 0;
 }
 
-/* One job, by id or name. It lasts until the next reply. */
+/* Jobs, by id or name. They last until the next reply. */
+Pb__Record **records_fetch(Connection *connection, char **jobs, size_t count);
 Pb__Record *record_fetch(Connection *connection, const char *job);
 
 static inline bool record_has_ended(const Pb__Record *record) {

@@ -18,7 +18,7 @@ static const char *validate(const Step *step) {
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
     DetachJob *detach = CONTAINER_OF(operation, DetachJob, add);
-    Added added;
+    Added added = {0};
 
     int r = add_entries(registry, job_step(&detach->job), false, &added, fault);
     if (r != 0)

@@ -10,6 +10,7 @@
 typedef struct ExecJob {
     Job job;
     Operation add;
+    Added adding;
     uint64_t first_id, added;
     Entry *entry; /* an attached command that has not ended */
     Task ended;
@@ -177,11 +178,11 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     ExecJob *exec = CONTAINER_OF(operation, ExecJob, add);
     const Step *step = job_step(&exec->job);
     bool attached = !step->spec->exec->detach && !scope_is_stored(job_scope(&exec->job));
-    Added added;
 
-    int r = add_entries(registry, step, attached, &added, fault);
+    int r = add_entries(registry, step, attached, &exec->adding, fault);
     if (r != 0)
         return r;
+    Added added = exec->adding;
     exec->first_id = added.first ? added.first->id : 0;
     exec->added = added.count;
     if (step->spec->exec->detach || !added.first)
@@ -250,7 +251,8 @@ static bool cancel(Job *job) {
 
     if (exec->entry)
         entry_cancel(exec->entry);
-    bool busy = exec->first_id && (list_linked(&exec->add.link) || exec->excerpt.reading);
+    bool busy = (exec->first_id || exec->adding.first) &&
+                (list_linked(&exec->add.link) || exec->excerpt.reading);
     return !exec->entry && !busy;
 }
 

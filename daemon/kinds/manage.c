@@ -10,7 +10,10 @@ typedef struct ManageJob {
     Job job;
     Operation operation;
     Arena arena;
-    Message **messages; /* for each job that it names: NULL unless that is one */
+    Entry **entries;    /* for each job that it names */
+    Message **messages; /* NULL unless that is one */
+    size_t looked_up, checked, changed;
+    bool unsorted;
     Pb__Record **records;
 } ManageJob;
 
@@ -25,15 +28,22 @@ static const char *validate(const Step *step) {
     return NULL;
 }
 
-static void look_up(Operation *operation, Registry *registry) {
-    const Pb__Manage *manage = job_spec(operation->job)->manage;
+static void look_up_job(Registry *registry, const char *job, Pb__Action action) {
+    commits_look_up(registry, job);
+    const Entry *entry = action == PB__ACTION__ACTION_RETRY ? commits_find(registry, job) : NULL;
+    for (size_t i = 0; entry && i < entry_parent_count(entry); i++)
+        commits_look_up(registry, spec_parent(entry_spec(entry), i));
+}
 
-    for (size_t i = 0; i < manage->n_jobs; i++) {
-        commits_look_up(registry, manage->jobs[i]);
-        const Entry *entry = commits_find(registry, manage->jobs[i]);
-        if (entry && manage->action == PB__ACTION__ACTION_RETRY)
-            for (size_t j = 0; j < entry_parent_count(entry); j++)
-                commits_look_up(registry, spec_parent(entry_spec(entry), j));
+/* A job counts as looked up once neither it nor one before it has to be fetched. */
+static void look_up(Operation *operation, Registry *registry) {
+    ManageJob *manage = CONTAINER_OF(operation, ManageJob, operation);
+    const Pb__Manage *spec = job_spec(&manage->job)->manage;
+
+    for (size_t i = manage->looked_up; i < spec->n_jobs && registry_may_work(registry); i++) {
+        look_up_job(registry, spec->jobs[i], spec->action);
+        if (!commits_must_fetch(&registry->commits))
+            manage->looked_up = i + 1;
     }
 }
 
@@ -64,14 +74,25 @@ static int by_name(const void *left, const void *right) {
     return strcmp(entry_name(*(Entry *const *)left), entry_name(*(Entry *const *)right));
 }
 
-static int check_names_differ(Entry **entries, size_t count, Fault *fault) {
-    qsort(entries, count, sizeof(*entries), by_name);
-    for (size_t i = 1; i < count; i++)
-        if (entries[i - 1] != entries[i] && *entry_name(entries[i]) &&
-            by_name(&entries[i - 1], &entries[i]) == 0)
+static int out_of_memory(Fault *fault) {
+    return fault_system(fault, ENOMEM, "cannot act on the jobs");
+}
+
+static int check_names_differ(Entry *const *entries, size_t count, Arena *arena, Fault *fault) {
+    Entry **named = arena_alloc(arena, count * sizeof(*named));
+    size_t names = 0;
+
+    if (!named)
+        return out_of_memory(fault);
+    for (size_t i = 0; i < count; i++)
+        if (*entry_name(entries[i]))
+            named[names++] = entries[i];
+    qsort(named, names, sizeof(*named), by_name);
+    for (size_t i = 1; i < names; i++)
+        if (named[i - 1] != named[i] && by_name(&named[i - 1], &named[i]) == 0)
             return fault_set(fault, EEXIST,
                              "jobs %" PRIu64 " and %" PRIu64 " have the same name; retry only one",
-                             entries[i - 1]->id, entries[i]->id);
+                             named[i - 1]->id, named[i]->id);
     return 0;
 }
 
@@ -100,51 +121,71 @@ static int change_message(Pb__Action action, Message *message) {
     return 0;
 }
 
-static int change(Pb__Action action, Entry **entries, Message **messages, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (messages[i] && change_message(action, messages[i]) < 0)
+static int change_entry(Pb__Action action, Entry *entry) {
+    if (entry->bundle)
+        return 0;
+    if (action == PB__ACTION__ACTION_RETRY)
+        return entry_has_ended(entry) ? entry_retry(entry) : 0;
+    (action == PB__ACTION__ACTION_CANCEL ? entry_cancel : entry_remove)(entry);
+    return 0;
+}
+
+/* Messages come first, since a job may depend on one. */
+static int change(ManageJob *manage, const Pb__Manage *spec, Registry *registry) {
+    size_t count = spec->n_jobs;
+
+    for (size_t i; (i = manage->changed) < 2 * count; manage->changed++) {
+        if (!registry_may_work(registry))
+            return OPERATION_GOES_ON;
+        if (i < count && manage->messages[i] &&
+            change_message(spec->action, manage->messages[i]) < 0)
             return -ENOMEM;
-
-    /* A parent must be live again before its child is, or the child would be skipped at once. */
-    qsort(entries, count, sizeof(*entries), by_id);
-
-    for (size_t i = 0; i < count; i++) {
-        if (entries[i]->bundle)
-            continue;
-        if (action == PB__ACTION__ACTION_CANCEL)
-            entry_cancel(entries[i]);
-        else if (action == PB__ACTION__ACTION_REMOVE)
-            entry_remove(entries[i]);
-        else if (entry_has_ended(entries[i]) && entry_retry(entries[i]) < 0)
+        if (i >= count && change_entry(spec->action, manage->entries[i - count]) < 0)
             return -ENOMEM;
     }
     return OPERATION_WRITES;
 }
 
+/* What it finds holds for the whole round, since only an operation could change that. */
+static int check_all(ManageJob *manage, const Pb__Manage *spec, Registry *registry, Fault *fault) {
+    Entry **entries = manage->entries;
+
+    for (size_t i; (i = manage->checked) < spec->n_jobs; manage->checked++) {
+        if (!registry_may_work(registry))
+            return OPERATION_GOES_ON;
+        if (commits_require(registry, spec->jobs[i], &entries[i], fault) != 0)
+            return -fault->number;
+        manage->messages[i] = entry_message(entries[i], reference_id(spec->jobs[i]));
+        if (check(entries[i], manage->messages[i], spec->action, fault) != 0)
+            return -fault->number;
+        manage->unsorted |= i > 0 && entries[i]->id < entries[i - 1]->id;
+    }
+
+    /* A parent must be live again before its child is, or the child would be skipped at once. */
+    if (manage->unsorted && spec->action != PB__ACTION__ACTION_SHOW)
+        qsort(entries, spec->n_jobs, sizeof(*entries), by_id);
+    if (spec->action == PB__ACTION__ACTION_RETRY)
+        return check_names_differ(entries, spec->n_jobs, &manage->arena, fault);
+    return 0;
+}
+
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
     ManageJob *manage = CONTAINER_OF(operation, ManageJob, operation);
     const Pb__Manage *spec = job_spec(&manage->job)->manage;
-    int r = -ENOMEM;
+    size_t count = spec->n_jobs;
 
-    Entry **entries = arena_alloc(&manage->arena, spec->n_jobs * sizeof(*entries));
-    Message **messages = manage->messages =
-        arena_alloc(&manage->arena, spec->n_jobs * sizeof(*messages));
-    if (entries && messages) {
-        for (size_t i = 0; i < spec->n_jobs; i++) {
-            if (commits_require(registry, spec->jobs[i], &entries[i], fault) != 0)
-                return -fault->number;
-            messages[i] = entry_message(entries[i], reference_id(spec->jobs[i]));
-            if (check(entries[i], messages[i], spec->action, fault) != 0)
-                return -fault->number;
-        }
-        if (spec->action == PB__ACTION__ACTION_RETRY &&
-            check_names_differ(entries, spec->n_jobs, fault) != 0)
-            return -fault->number;
-        r = spec->action == PB__ACTION__ACTION_SHOW
-                ? show(manage, entries, spec->n_jobs)
-                : change(spec->action, entries, messages, spec->n_jobs);
+    if (!manage->entries) {
+        manage->entries = arena_alloc(&manage->arena, count * sizeof(*manage->entries));
+        manage->messages = arena_alloc(&manage->arena, count * sizeof(*manage->messages));
+        if (!manage->entries || !manage->messages)
+            return out_of_memory(fault);
     }
-    return r < 0 ? fault_system(fault, -r, "cannot act on the jobs") : r;
+    int r = manage->checked < count ? check_all(manage, spec, registry, fault) : 0;
+    if (r != 0)
+        return r;
+    r = spec->action == PB__ACTION__ACTION_SHOW ? show(manage, manage->entries, count)
+                                                : change(manage, spec, registry);
+    return r < 0 ? out_of_memory(fault) : r;
 }
 
 static void start(Job *job) {

@@ -90,53 +90,73 @@ static int check_room(Registry *registry, const Template *template, size_t count
     return queue_check_room(registry, spec_queue(template->spec), fault);
 }
 
-Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb__Progress *start) {
-    Entry *entry = entry_new(template, template->registry->last_id + 1, input);
+static Entry *add_as(uint64_t id, Template *template, ProtobufCBinaryData input,
+                     const Pb__Progress *start) {
+    Entry *entry = entry_new(template, id, input);
     if (!entry)
         return NULL;
 
     entry->progress = *start;
     bool active = entry_activate(entry) == 0;
-    if (active) {
-        template->registry->last_id++;
+    if (active)
         entry_save(entry, SAVE_NOW);
-    }
     entry_drop(entry);
     return active ? entry : NULL;
 }
 
-static int add_all(Template *template, const Pb__Exec *exec, bool attached, const Entry *replaced,
-                   Added *ret, Fault *fault) {
-    Registry *registry = template->registry;
-    Added added = {.count = exec->each ? exec->n_inputs : 1};
+Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb__Progress *start) {
+    Entry *entry = add_as(template->registry->last_id + 1, template, input, start);
+    template->registry->last_id += entry != NULL;
+    return entry;
+}
+
+/* The inputs of `each` after its first. */
+static int add_rest(Registry *registry, const Pb__Exec *exec, Added *added, Fault *fault) {
+    const Entry *first = added->first;
     Pb__Progress start = PB__PROGRESS__INIT;
 
-    int r = check_room(registry, template, added.count, fault);
-    if (r != 0)
+    start.added_at = first->progress.added_at;
+    for (; added->count < exec->n_inputs; added->count++) {
+        if (!registry_may_work(registry))
+            return OPERATION_GOES_ON;
+        if (!add_as(first->id + added->count, first->template, exec->inputs[added->count],
+                    &start)) {
+            while (added->count > 0)
+                entry_remove(entry_by_id(registry, first->id + --added->count));
+            return out_of_memory(fault);
+        }
+    }
+    return 0;
+}
+
+static int add_all(Template *template, const Pb__Exec *exec, bool attached, const Entry *replaced,
+                   Added *added, Fault *fault) {
+    Registry *registry = template->registry;
+    size_t count = exec->each ? exec->n_inputs : 1;
+    Pb__Progress start = PB__PROGRESS__INIT;
+
+    int r = check_room(registry, template, count, fault);
+    if (r != 0 || count == 0)
         return r;
     start.added_at = clock_read(CLOCK_REALTIME);
     start.attached = attached;
     start.replaces = replaced ? replaced->id : 0;
 
-    for (size_t i = 0; i < added.count; i++) {
-        Entry *entry =
-            add_entry(template, exec->each ? exec->inputs[i] : bytes_of(NULL, 0), &start);
-        if (!entry) {
-            while (i-- > 0)
-                entry_remove(entry_by_id(registry, template->id + i));
-            return out_of_memory(fault);
-        }
-        added.first = added.first ?: entry;
-    }
-    *ret = added;
-    return 0;
+    added->first = add_entry(template, exec->each ? exec->inputs[0] : bytes_of(NULL, 0), &start);
+    if (!added->first)
+        return out_of_memory(fault);
+    added->count = 1;
+    registry->last_id += count - 1; /* a schedule may add a run between two turns */
+    return add_rest(registry, exec, added, fault);
 }
 
-int add_entries(Registry *registry, const Step *step, bool attached, Added *ret, Fault *fault) {
+int add_entries(Registry *registry, const Step *step, bool attached, Added *added, Fault *fault) {
     const Pb__Exec *exec = spec_policies(step->spec);
     Arena scratch = {0};
     Template *template;
 
+    if (added->first)
+        return add_rest(registry, exec, added, fault);
     int r = make_template(registry, step, &scratch, &template, fault);
     arena_free(&scratch);
     if (r != 0)
@@ -149,14 +169,14 @@ int add_entries(Registry *registry, const Step *step, bool attached, Added *ret,
 
     if (holder && !leaving && exec->detach && !holder->progress.attached &&
         is_same_job(holder->template, template, exec->replace))
-        *ret = (Added){.first = holder, .count = 1};
+        *added = (Added){.first = holder, .count = 1};
     else if (holder && !leaving && !exec->replace)
         r = fault_set(fault, EEXIST,
                       "the name \"%s\" belongs to job %" PRIu64
                       ", which has not ended; --replace cancels that job",
                       exec->name, holder->id);
     else
-        r = add_all(template, exec, attached, holder, ret, fault);
+        r = add_all(template, exec, attached, holder, added, fault);
     template_drop(template);
     return r;
 }

@@ -4,6 +4,7 @@
 #include "job/plan.h"
 #include "registry/entry.h"
 
+/* It starts as all zeros. */
 typedef struct Added {
     Entry *first; /* not held */
     size_t count;
@@ -13,4 +14,6 @@ typedef struct Added {
 Entry *add_entry(Template *template, ProtobufCBinaryData input, const Pb__Progress *start);
 
 void add_look_up(Registry *registry, const Step *step);
-int add_entries(Registry *registry, const Step *step, bool attached, Added *ret, Fault *fault);
+
+/* After OPERATION_GOES_ON it must be called again. */
+int add_entries(Registry *registry, const Step *step, bool attached, Added *added, Fault *fault);

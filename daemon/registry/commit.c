@@ -97,15 +97,15 @@ static void on_fetched(Task *task) {
     registry_wake(registry);
 }
 
-/* Whether the store has been asked for something. */
+/* Whether the round must wait, for the store or for the next turn. */
 static bool fetch_for_round(Registry *registry) {
     Commits *commits = &registry->commits;
 
     LIST_EACH(Operation, operation, &commits->round, link)
         if (is_wanted(operation) && operation->type->look_up)
             operation->type->look_up(operation, registry);
-    if (!commits->request.first && !commits->request.fault.number)
-        return false;
+    if (!commits_must_fetch(commits))
+        return !registry_may_work(registry);
 
     commits->request.writes = false;
     commits->request.prepare = NULL;
@@ -113,20 +113,33 @@ static bool fetch_for_round(Registry *registry) {
     return commits->busy = true;
 }
 
-static void apply_round(Registry *registry) {
-    LIST_EACH(Operation, operation, &registry->commits.round, link) {
-        Fault fault;
-        fault.number = 0;
-        operation->awaits_commit =
-            is_wanted(operation) &&
-            operation->type->apply(operation, registry, &fault) == OPERATION_WRITES;
-        if (!operation->awaits_commit)
-            operation_end(operation, &fault);
-        for (Entry *entry; (entry = LIST_POP(&registry->unsettled_entries, Entry, unsettled));)
-            entry_advance(entry);
+static void apply_operation(Registry *registry, Operation *operation) {
+    Commits *commits = &registry->commits;
+    Fault fault;
+
+    fault.number = 0;
+    int r = commits->half_applied || is_wanted(operation)
+                ? operation->type->apply(operation, registry, &fault)
+                : 0;
+    commits->half_applied = r == OPERATION_GOES_ON ? operation : NULL;
+    operation->awaits_commit = r >= OPERATION_WRITES;
+    if (!operation->awaits_commit)
+        operation_end(operation, &fault);
+}
+
+/* Whether it is done. Each operation sees all that follows from those before it. */
+static bool apply_round(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    LIST_EACH(Operation, operation, &commits->round, link) {
+        if (operation->awaits_commit && operation != commits->half_applied)
+            continue;
+        apply_operation(registry, operation);
+        if (commits->half_applied || !registry_advance(registry))
+            return false;
     }
     lookups_release(registry);
-    registry_settle(registry);
+    return registry_settle(registry);
 }
 
 /* ---- The transaction ---- */
@@ -168,7 +181,7 @@ static void write_entry(Commits *commits, Entry *entry) {
     Value packed = store_pack(request, &progress->base);
     Value unsuccessful = value_of_integer(entry->bundle ? bundle_unsuccessful(entry->bundle)
                                                         : progress->state != PB__STATE__STATE_OK);
-    if (entry->stored) {
+    if (entry->stored || list_linked(&entry->saving)) {
         STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed, unsuccessful, ends);
     } else {
         write_template(request, entry->template);
@@ -217,6 +230,27 @@ static void conclude_entry(Entry *entry, const Fault *fault) {
     entry_drop(entry);
 }
 
+static void conclude_round(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    while (!list_empty(&commits->saving_entries)) {
+        if (!registry_may_work(registry))
+            return;
+        conclude_entry(LIST_POP(&commits->saving_entries, Entry, saving), &commits->fault);
+    }
+    for (JobQueue *queue; (queue = LIST_POP(&commits->saving_queues, JobQueue, saving));) {
+        if (commits->fault.number)
+            queue_save(queue, SAVE_SOON);
+        else if (queue->removed && !list_linked(&queue->dirty))
+            free(queue);
+    }
+
+    end_round(registry, &commits->fault);
+    commits->stage = STAGE_LOOK_UP;
+    expiry_schedule(registry);
+    registry_wake(registry);
+}
+
 static void on_committed(Task *task) {
     StoreRequest *request = CONTAINER_OF(task, StoreRequest, work.done);
     Registry *registry = registry_of(request);
@@ -227,36 +261,46 @@ static void on_committed(Task *task) {
     else if (commits->fault.number && !request->fault.number)
         journal_say(LOG_NOTICE, "the store works again");
     commits->fault = request->fault;
-    commits->quickest = MIN(clock_now() - commits->submitted, 2 * commits->quickest + NS_PER_MS);
-    for (Entry *entry; (entry = LIST_POP(&commits->saving_entries, Entry, saving));)
-        conclude_entry(entry, &commits->fault);
-    for (JobQueue *queue; (queue = LIST_POP(&commits->saving_queues, JobQueue, saving));) {
-        if (commits->fault.number)
-            queue_save(queue, SAVE_SOON);
-        else if (queue->removed && !list_linked(&queue->dirty))
-            free(queue);
-    }
-
-    end_round(registry, &commits->fault);
     store_reset(request);
     commits->busy = false;
-    expiry_schedule(registry);
-    registry_wake(registry);
+    commits->stage = STAGE_CONCLUDE;
+    conclude_round(registry);
 }
 
+static void take_entry(Commits *commits, Entry *entry) {
+    write_entry(commits, entry);
+    if (list_linked(&entry->saving))
+        entry_drop(entry);
+    else
+        list_append(&commits->saving_entries, &entry->saving);
+}
+
+/*
+ * A transaction holds the state of its last turn: what changes after it was taken is taken again.
+ * Entries that have more than their row to write can be taken only once, so they come last.
+ */
 static void commit(Registry *registry) {
     Commits *commits = &registry->commits;
 
-    for (Entry *entry; (entry = LIST_POP(&commits->dirty_entries, Entry, dirty));) {
-        write_entry(commits, entry);
-        list_append(&commits->saving_entries, &entry->saving);
+    while (!list_empty(&commits->dirty_entries)) {
+        if (!registry_may_work(registry))
+            return;
+        Entry *entry = LIST_POP(&commits->dirty_entries, Entry, dirty);
+        if (entry->trigger || entry_type(entry)->write)
+            list_append(&commits->last_entries, &entry->dirty);
+        else
+            take_entry(commits, entry);
     }
+    list_splice(&commits->dirty_entries, &commits->last_entries);
+    for (Entry *entry; (entry = LIST_POP(&commits->dirty_entries, Entry, dirty));)
+        take_entry(commits, entry);
     for (JobQueue *queue; (queue = LIST_POP(&commits->dirty_queues, JobQueue, dirty));) {
         write_queue(&commits->request, queue);
         list_append(&commits->saving_queues, &queue->saving);
     }
 
     timer_stop(&commits->later);
+    commits->urgent = false;
     commits->submitted = clock_now();
     commits->busy = commits->request.writes = true;
     commits->request.prepare = remove_dead_logs;
@@ -269,24 +313,37 @@ static bool has_changes(const Commits *commits) {
     return !list_empty(&commits->dirty_entries) || !list_empty(&commits->dirty_queues);
 }
 
+static void skip_commit(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    end_round(registry, &(Fault){0});
+    commits->stage = STAGE_LOOK_UP;
+    commits->urgent = false;
+    if (!list_empty(&commits->waiting) && !task_queued(&commits->end_pause.task))
+        registry_wake(registry);
+}
+
 void commits_proceed(Registry *registry) {
     Commits *commits = &registry->commits;
 
     if (commits->busy)
         return;
-    if (list_empty(&commits->round) && !task_queued(&commits->end_pause.task))
-        list_splice(&commits->round, &commits->waiting);
-    if (fetch_for_round(registry))
-        return;
-    apply_round(registry);
-
-    if (has_changes(commits) && (commits->urgent || !list_empty(&commits->round)))
+    if (commits->stage == STAGE_CONCLUDE)
+        conclude_round(registry);
+    if (commits->stage == STAGE_LOOK_UP) {
+        if (list_empty(&commits->round) && !task_queued(&commits->end_pause.task))
+            list_splice(&commits->round, &commits->waiting);
+        if (registry_advance(registry) && !fetch_for_round(registry))
+            commits->stage = STAGE_APPLY;
+    }
+    if (commits->stage == STAGE_APPLY && apply_round(registry)) {
+        if (has_changes(commits) && (commits->urgent || !list_empty(&commits->round)))
+            commits->stage = STAGE_WRITE;
+        else
+            skip_commit(registry);
+    }
+    if (commits->stage == STAGE_WRITE)
         commit(registry);
-    else
-        end_round(registry, &(Fault){0});
-    commits->urgent = false;
-    if (!commits->busy && !list_empty(&commits->waiting) && !task_queued(&commits->end_pause.task))
-        registry_wake(registry);
 }
 
 void commits_finish(Registry *registry) {
@@ -323,6 +380,7 @@ void commits_init(Commits *commits) {
         .lookups = LIST_INIT(commits->lookups),
         .dirty_entries = LIST_INIT(commits->dirty_entries),
         .dirty_queues = LIST_INIT(commits->dirty_queues),
+        .last_entries = LIST_INIT(commits->last_entries),
         .saving_entries = LIST_INIT(commits->saving_entries),
         .saving_queues = LIST_INIT(commits->saving_queues),
     };

@@ -10,6 +10,9 @@
  * One round is under way at a time. So all that arrives during a sync shares the next one, and an
  * operation never sees a job whose add may yet fail, unless it would fail with it. When the store
  * fails, new jobs are refused. Other changes stay in memory, and are written once it works again.
+ *
+ * A round over many jobs takes many turns of the loop (registry_may_work()), so that timers keep
+ * their time. It is still one transaction.
  */
 #pragma once
 
@@ -20,15 +23,19 @@
 typedef struct Operation Operation;
 
 typedef struct OperationType {
-    /* Calls commits_look_up(). It is called again after each fetch, and may be NULL. */
+    /* Calls commits_look_up(). It is called again after each fetch or turn, and may be NULL. */
     void (*look_up)(Operation *operation, Registry *registry);
-    /* An error fails the job. OPERATION_WRITES has it finished once the round is on disk. */
+    /*
+     * An error fails the job. OPERATION_WRITES has it finished once the round is on disk. After
+     * OPERATION_GOES_ON it is called in the next turn, whatever has become of its job.
+     */
     int (*apply)(Operation *operation, Registry *registry, Fault *fault);
     const char *unstored; /* what to say first, if that fails */
 } OperationType;
 
 enum {
-    OPERATION_WRITES = 1
+    OPERATION_WRITES = 1,
+    OPERATION_GOES_ON,
 };
 
 struct Operation {
@@ -43,12 +50,22 @@ typedef enum Urgency {
     SAVE_SOON, /* within a few milliseconds, so that the results of short commands share a sync */
 } Urgency;
 
+typedef enum Stage {
+    STAGE_LOOK_UP,
+    STAGE_APPLY,
+    STAGE_WRITE,
+    STAGE_CONCLUDE,
+} Stage;
+
 typedef struct Commits {
+    Stage stage;
+    Operation *half_applied;
     List waiting, round; /* operations */
     void *lookups_by_reference;
-    List lookups;
+    List lookups; /* those that the store has yet to answer */
     List dirty_entries, dirty_queues, saving_entries, saving_queues;
-    Buffer dead_logs; /* ids */
+    List last_entries; /* dirty ones that a transaction takes in its last turn */
+    Buffer dead_logs;  /* ids */
     StoreRequest request;
     Timer later, end_pause;
     uint64_t submitted;
@@ -61,6 +78,11 @@ void commits_init(Commits *commits);
 
 /* Goes on with the round, unless it is waiting for the store. */
 void commits_proceed(Registry *registry);
+
+/* Whether changes have been applied whose transaction the store is yet to be given. */
+static inline bool commits_are_gathering(const Commits *commits) {
+    return !commits->busy && (commits->stage == STAGE_APPLY || commits->stage == STAGE_WRITE);
+}
 
 /* Blocks until all changes are written, or cannot be. */
 void commits_finish(Registry *registry);
@@ -79,6 +101,10 @@ void queue_save(JobQueue *queue, Urgency urgency);
 
 /* A reference is an id in decimal, or a name. The job stays in memory until the round is over. */
 void commits_look_up(Registry *registry, const char *reference);
+
+static inline bool commits_must_fetch(const Commits *commits) {
+    return commits->request.first || commits->request.fault.number;
+}
 
 /* In `look_up` and `apply`. NULL if there is no such job, or if it has not been fetched yet. */
 Entry *commits_find(Registry *registry, const char *reference);

@@ -37,7 +37,6 @@ static Lookup *lookup_new(Commits *commits, const char *reference) {
         free(lookup);
         return NULL;
     }
-    list_append(&commits->lookups, &lookup->link);
     return lookup;
 }
 
@@ -54,21 +53,23 @@ void commits_look_up(Registry *registry, const char *reference) {
 
     uint64_t id = reference_id(reference);
     Entry *entry = find_in_memory(registry, reference);
-    if (entry)
+    if (entry) {
         lookup->entry = entry_hold(entry);
-    else if (id)
+        return;
+    }
+    list_append(&commits->lookups, &lookup->link);
+    if (id)
         lookup->query = STORE_ADD(&commits->request, SQL_JOB_BY_ID, value_of_integer(id));
     else
         lookup->query = STORE_ADD(&commits->request, SQL_JOB_BY_NAME, value_of_text(reference));
 }
 
 int lookups_complete(Registry *registry, Fault *fault) {
-    LIST_EACH(Lookup, lookup, &registry->commits.lookups, link) {
+    for (Lookup *lookup; (lookup = LIST_POP(&registry->commits.lookups, Lookup, link));) {
         const Row *row = lookup->query ? lookup->query->rows : NULL;
         int r = row ? entry_load(registry, row->columns, &lookup->entry) : 0;
         if (r < 0)
             return fault_system(fault, -r, "cannot load job %s", lookup->reference);
-        lookup->query = NULL;
     }
     return 0;
 }

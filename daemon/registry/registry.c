@@ -2,17 +2,32 @@
 
 #include "registry/stored_plan.h"
 
-void registry_settle(Registry *registry) {
-    for (Entry *entry; (entry = LIST_POP(&registry->unsettled_entries, Entry, unsettled));)
-        entry_advance(entry);
-    for (JobQueue *queue; (queue = LIST_POP(&registry->unsettled_queues, JobQueue, unsettled));)
-        queue_dispatch(queue);
+#define TURN_BUDGET 1024
+
+bool registry_advance(Registry *registry) {
+    while (!list_empty(&registry->unsettled_entries)) {
+        if (!registry_may_work(registry))
+            return false;
+        entry_advance(LIST_POP(&registry->unsettled_entries, Entry, unsettled));
+    }
+    return true;
 }
 
+bool registry_settle(Registry *registry) {
+    if (!registry_advance(registry))
+        return false;
+    for (JobQueue *queue; (queue = LIST_POP(&registry->unsettled_queues, JobQueue, unsettled));)
+        queue_dispatch(queue);
+    return true;
+}
+
+/* Nothing may start or be skipped on account of half an operation. */
 static void on_turn(Task *task) {
     Registry *registry = CONTAINER_OF(task, Registry, turn);
-    registry_settle(registry);
-    commits_proceed(registry);
+
+    if (registry->commits.half_applied || registry_settle(registry))
+        commits_proceed(registry);
+    registry->budget = TURN_BUDGET;
     loop_defer(registry->loop, registry->options.on_change);
 }
 
@@ -104,6 +119,7 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
         .runtime = runtime,
         .loop = &runtime->loop,
         .options = options,
+        .budget = SIZE_MAX, /* so that no client sees loaded jobs before they have their states */
         .queues = LIST_INIT(registry->queues),
         .plans = LIST_INIT(registry->plans),
         .unsettled_entries = LIST_INIT(registry->unsettled_entries),
@@ -124,8 +140,10 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
         r = fault_system(fault, ENOMEM, "cannot make the default queue");
 
     registry->closing = r < 0;
-    if (r == 0)
+    if (r == 0) {
         expiry_schedule(registry);
+        registry_wake(registry);
+    }
     return r;
 }
 
@@ -133,6 +151,8 @@ void registry_close(Registry *registry) {
     /* After a failed start nothing may be written. */
     if (!registry->closing) {
         registry->closing = true;
+        if (registry->commits.half_applied)
+            commits_proceed(registry);
         LIST_EACH(JobQueue, queue, &registry->queues, link)
             queue_unmark(queue);
         stored_plans_rest(registry);

@@ -39,6 +39,7 @@ struct Registry {
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */
     List unsettled_entries, unsettled_queues;
     Task turn;
+    size_t budget; /* jobs that this turn may still work on */
     bool closing;
 };
 
@@ -52,7 +53,19 @@ static inline void registry_wake(Registry *registry) {
     loop_defer(registry->loop, &registry->turn);
 }
 
-void registry_settle(Registry *registry);
+/* Work on many jobs asks before each, and goes on in the next turn once it is told no. */
+static inline bool registry_may_work(Registry *registry) {
+    if (registry->budget == 0 && !registry->closing) {
+        registry_wake(registry);
+        return false;
+    }
+    registry->budget -= registry->budget > 0;
+    return true;
+}
+
+/* Moves entries on; or entries, and then queues. False if the turn was too short for that. */
+bool registry_advance(Registry *registry);
+bool registry_settle(Registry *registry);
 
 /* How many entries are in a state before STATE_OK. */
 uint64_t registry_count(const Registry *registry, Pb__State state);

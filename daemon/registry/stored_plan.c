@@ -302,7 +302,13 @@ static void read_checkpoints(StoredPlan *plan, uint64_t after) {
 }
 
 static void load(Task *task) {
-    read_checkpoints(CONTAINER_OF(task, StoredPlan, load), 0);
+    StoredPlan *plan = CONTAINER_OF(task, StoredPlan, load);
+    Registry *registry = plan->entry->registry;
+
+    if (commits_are_gathering(&registry->commits))
+        loop_defer(registry->loop, task);
+    else
+        read_checkpoints(plan, 0);
 }
 
 static void ready(Entry *entry) {
