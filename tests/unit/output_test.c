@@ -50,7 +50,7 @@ START_TEST(json_has_signs_seconds_and_names) {
     Pb__Timer timer = PB__TIMER__INIT;
     timer.when_case = PB__TIMER__WHEN_AFTER_NS;
     timer.after_ns = 1050000000;
-    ck_assert_str_eq(encoded(&timer.base), "{\"after\":1.050000000}");
+    ck_assert_str_eq(encoded(&timer.base), "{\"after\":1.050000000,\"tz\":\"\"}");
 
     ck_assert_str_eq(enum_name(&pb__phase__descriptor, PB__PHASE__PHASE_POLL).text, "poll");
     ck_assert_str_eq(enum_name(&pb__phase__descriptor, 77).text, "77");
