@@ -14,6 +14,7 @@
 #include "home.h"
 #include "keeper/keeper.h"
 #include "kinds/kinds.h"
+#include "loop/slice.h"
 #include "proto/calendar/zone.h"
 #include "registry/registry.h"
 #include "server/server.h"
@@ -105,6 +106,7 @@ static void serve(const Config *config) {
         require(background_ready(), "detach");
     journal_say(LOG_NOTICE, "ready at %s", places_socket(&places));
     supervisor_ready(&supervisor);
+    slice_shorten();
     require(loop_run(&runtime.loop), "go on with the loop");
     supervisor_stopping(&supervisor);
 }
