@@ -37,13 +37,13 @@ int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, bool a
                 uint32_t *ret_step, Fault *fault) {
     Buffer view = {.bytes = frames.data, .end = frames.len};
 
-    Plan *plan = plan_new(&scope->memory);
+    Plan *plan = plan_new(scope);
     int r = plan ? 0 : -ENOMEM;
     if (plan)
         plan->accepted = accepted;
     for (*ret_step = 0; r == 0 && buffer_size(&view) > 0; ++*ret_step)
         r = unpack_step(scope, &view, caller, plan, fault);
-    r = r ?: plan_resolve_names(plan, ret_step, fault);
+    r = r ?: plan_check_names(plan, ret_step, fault);
     if (r == -ENOMEM)
         fault_system(fault, ENOMEM, "cannot hold the plan");
 

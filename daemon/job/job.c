@@ -1,7 +1,5 @@
 #include "job/job.h"
 
-#include <search.h>
-
 #include "job/kind.h"
 
 static inline Job *batch_job(Batch *batch, size_t index) {
@@ -12,24 +10,19 @@ static size_t batch_size(const Kind *kind, size_t count) {
     return sizeof(Batch) + count * kind->size;
 }
 
-/* Ranges of ids that overlap are equal. */
-static int compare_ids(const void *left, const void *right) {
-    const Batch *a = left, *b = right;
-    return a->first_id < b->first_id ? -(b->first_id - a->first_id >= a->count)
-                                     : a->first_id - b->first_id >= b->count;
-}
-
 Job *job_find(Scope *scope, uint64_t id) {
-    Batch **found = tfind(&(Batch){.first_id = id, .count = 1}, &scope->by_id, compare_ids);
-    Job *job = found ? batch_job(*found, id - (*found)->first_id) : NULL;
-    return job && job->state != JOB_ENDED ? job : NULL;
+    Batch *batch = ids_find(&scope->by_id, id);
+    if (!batch || id - batch->first_id >= batch->count)
+        return NULL;
+    Job *job = batch_job(batch, id - batch->first_id);
+    return job->state != JOB_ENDED ? job : NULL;
 }
 
 void batch_number(Batch *batch, uint64_t first_id) {
     Scope *scope = batch->scope;
     batch->first_id = first_id;
     scope->last_id = first_id + batch->count - 1;
-    if (!tsearch(batch, &scope->by_id, compare_ids))
+    if (ids_add(&scope->by_id, first_id, batch) < 0)
         scope_fail(scope, -ENOMEM);
 }
 
@@ -43,7 +36,7 @@ static void batch_free(Batch *batch) {
         for (size_t i = 0; i < batch->count; i++)
             batch->kind->release(batch_job(batch, i));
     if (batch->first_id)
-        tdelete(batch, &scope->by_id, compare_ids);
+        ids_remove(&scope->by_id, batch->first_id);
     timer_stop(&batch->timeout);
     list_remove(&batch->in_scope);
     list_remove(&batch->in_step);
@@ -100,17 +93,18 @@ static inline void event_init(Pb__Event *event) {
 }
 
 /* Whether the list has any step. */
-static bool start_list(Job *job, Pb__Continuation list) {
-    bool any = false;
-    for (Step *child = job_step(job)->first_child; child; child = child->sibling) {
-        if (child->spec->list != list)
-            continue;
+static inline bool start_list(Job *job, Pb__Continuation list) {
+    Step *last = job_step(job)->last_child[list], *child = last;
+
+    if (!last)
+        return false;
+    do {
+        child = child->sibling;
         Batch *batch = batch_new(job_scope(job), child, NULL);
         if (batch)
             batch_start(batch);
-        any = true;
-    }
-    return any;
+    } while (child != last);
+    return true;
 }
 
 static void start_continuations(Job *job, const Pb__Event *event) {

@@ -4,25 +4,94 @@
 #include "proto/base/utf8.h"
 #include "proto/limits.h"
 
-Plan *plan_new(size_t *memory) {
+Plan *plan_new(Scope *scope) {
     Plan *plan = malloc(sizeof(*plan));
-    if (plan)
-        *plan = (Plan){.references = 1, .memory = memory};
+    if (!plan)
+        return NULL;
+    *plan = (Plan){.references = 1, .scope = scope};
+    scope->references++;
     return plan;
+}
+
+static void free_steps(Task *freeing) {
+    Plan *plan = CONTAINER_OF(freeing, Plan, freeing);
+    Scope *scope = plan->scope;
+
+    for (size_t freed = 0; plan->step_count > 0; freed++) {
+        if (freed == LOOP_CHORE_SIZE) {
+            task_init(freeing, free_steps);
+            loop_add_chore(&scope->runtime->loop, freeing);
+            return;
+        }
+        Step *step = plan->steps[--plan->step_count];
+        Arena arena = step->arena;
+        caller_drop(step->caller);
+        parcel_free(step->parcel);
+        arena_free(&arena);
+    }
+    names_clear(&plan->labels);
+    free(plan->steps);
+    free(plan);
+    scope_drop(scope);
 }
 
 void plan_drop(Plan *plan) {
     if (!plan || --plan->references > 0)
         return;
-    for (size_t i = 0; i < plan->step_count; i++) {
-        Arena arena = plan->steps[i]->arena;
-        caller_drop(plan->steps[i]->caller);
-        parcel_free(plan->steps[i]->parcel);
-        *plan->memory -= arena.size;
-        arena_free(&arena);
+    scope_refund(plan->scope, plan->memory);
+    free_steps(&plan->freeing);
+}
+
+static void plan_charge(Plan *plan, size_t bytes) {
+    plan->memory += bytes;
+    plan->scope->memory += bytes;
+}
+
+static bool label_is_unclear(const Label *label) {
+    return label->cancelled && label->bearers != 1;
+}
+
+/* A new label lives in the arena of the step that first uses it. */
+static Label *label_of(Plan *plan, Arena *arena, const char *text) {
+    NameLink *name = names_find(&plan->labels, text);
+    if (name)
+        return CONTAINER_OF(name, Label, name);
+
+    Label *label = arena_copy(arena, &(Label){.name.text = text}, sizeof(*label));
+    return label && names_add(&plan->labels, &label->name) == 0 ? label : NULL;
+}
+
+static int use_label(Step *step, Arena *arena, const char *text, bool cancels) {
+    Plan *plan = step->plan;
+
+    if (!*text)
+        return 0;
+    Label *label = label_of(plan, arena, text);
+    if (!label)
+        return -ENOMEM;
+
+    plan->unclear_labels -= label_is_unclear(label);
+    if (cancels) {
+        step->target = label;
+        label->cancelled = true;
+    } else {
+        label->step = step;
+        label->bearers++;
     }
-    free(plan->steps);
-    free(plan);
+    plan->unclear_labels += label_is_unclear(label);
+    return 0;
+}
+
+/* Names are matched as the steps arrive, which leaves nothing to do for all of them at once. */
+static int use_labels(Step *step, Arena *arena) {
+    const Pb__Job *spec = step->spec;
+
+    int r = use_label(step, arena, spec->name, false);
+    if (r == 0 && spec->kind_case == PB__JOB__KIND_CANCEL)
+        r = use_label(step, arena, spec->cancel->name, true);
+    if (r < 0)
+        names_clear(&step->plan->labels); /* one may be in this arena, which is about to go */
+    return r;
 }
 
 Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, Caller *caller) {
@@ -45,11 +114,13 @@ Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, 
         .kind = kind,
         .kind_name = field ? field->name : "",
         .index = (uint32_t)plan->step_count,
-        .caller = caller_hold(caller),
-        .arena = *arena,
         .running = LIST_INIT(step->running),
     };
-    *plan->memory += arena->size;
+    if (!spec->id && use_labels(step, arena) < 0)
+        return NULL;
+    step->caller = caller_hold(caller);
+    step->arena = *arena;
+    plan_charge(plan, arena->size);
     *arena = (Arena){0};
     return plan->steps[plan->step_count++] = step;
 }
@@ -59,7 +130,7 @@ const char *step_keep_cause(const Step *step, const char *cause) {
     size_t size = arena->size;
 
     const char *copy = arena_copy(arena, cause, strlen(cause) + 1);
-    *step->plan->memory += arena->size - size;
+    plan_charge(step->plan, arena->size - size);
     return copy ?: "the job is invalid, and the daemon has no memory to say why";
 }
 
@@ -124,9 +195,10 @@ static const char *join_parent(Step *step) {
     if ((unsigned)spec->list > PB__CONTINUATION__CONTINUATION_FINALLY)
         return "the list is none of then, catch and finally";
 
-    Step *parent = step->plan->steps[spec->parent - 1];
-    *(parent->last_child ? &parent->last_child->sibling : &parent->first_child) = step;
-    parent->last_child = step;
+    Step **last = &step->plan->steps[spec->parent - 1]->last_child[spec->list];
+    Step *before = *last ?: step;
+    step->sibling = before->sibling;
+    before->sibling = *last = step;
     return NULL;
 }
 
@@ -142,53 +214,17 @@ const char *step_check(Step *step) {
     return cause;
 }
 
-static const char *cancelled_name(const Step *step) {
-    const Pb__Job *spec = step->spec;
-    return spec->kind_case == PB__JOB__KIND_CANCEL && *spec->cancel->name ? spec->cancel->name
-                                                                          : NULL;
-}
-
-static int compare_steps(const void *a, const void *b) {
-    return strcmp((*(Step *const *)a)->spec->name, (*(Step *const *)b)->spec->name);
-}
-
-static int compare_name_with_step(const void *name, const void *step) {
-    return strcmp(name, (*(Step *const *)step)->spec->name);
-}
-
-static int resolve_name(Step *step, Step **by_name, size_t count, Fault *fault) {
-    const char *name = cancelled_name(step);
-
-    Step **found = bsearch(name, by_name, count, sizeof(*by_name), compare_name_with_step);
-    if (!found)
-        return fault_set(fault, EINVAL, "the plan has no job named \"%s\" to cancel", name);
-    if ((found > by_name && compare_steps(found, found - 1) == 0) ||
-        (found < by_name + count - 1 && compare_steps(found, found + 1) == 0))
-        return fault_set(fault, EINVAL, "the cancel is ambiguous: several jobs are named \"%s\"",
-                         name);
-    step->target = *found;
-    return 0;
-}
-
-int plan_resolve_names(Plan *plan, uint32_t *ret_step, Fault *fault) {
-    size_t count = plan->step_count;
-    Step **by_name = NULL;
-    int r = 0;
-
-    for (size_t i = 0; i < count && r == 0; i++) {
-        if (!cancelled_name(plan->steps[i]))
+int plan_check_names(const Plan *plan, uint32_t *ret_step, Fault *fault) {
+    for (size_t i = 0; plan->unclear_labels > 0 && i < plan->step_count; i++) {
+        const Label *label = plan->steps[i]->target;
+        if (!label || !label_is_unclear(label))
             continue;
-        if (!by_name) {
-            by_name = calloc(count, sizeof(*by_name));
-            if (!by_name)
-                return -ENOMEM;
-            memcpy(by_name, plan->steps, count * sizeof(*by_name));
-            qsort(by_name, count, sizeof(*by_name), compare_steps);
-        }
-        r = resolve_name(plan->steps[i], by_name, count, fault);
-        if (r < 0)
-            *ret_step = (uint32_t)i + 1;
+        *ret_step = (uint32_t)i + 1;
+        if (label->bearers == 0)
+            return fault_set(fault, EINVAL, "the plan has no job named \"%s\" to cancel",
+                             label->name.text);
+        return fault_set(fault, EINVAL, "the cancel is ambiguous: several jobs are named \"%s\"",
+                         label->name.text);
     }
-    free(by_name);
-    return r;
+    return 0;
 }

@@ -6,12 +6,22 @@
 #pragma once
 
 #include "job/caller.h"
+#include "job/names.h"
+#include "loop/task.h"
 #include "proto/base/fault.h"
-#include "proto/base/list.h"
 #include "proto/base/parcel.h"
 
 typedef struct Kind Kind;
 typedef struct Plan Plan;
+typedef struct Scope Scope;
+
+/* A name that steps of a plan have, or that they cancel. */
+typedef struct Label {
+    NameLink name;
+    struct Step *step; /* the last that has it */
+    uint32_t bearers;
+    bool cancelled;
+} Label;
 
 typedef struct Step {
     Plan *plan;
@@ -22,20 +32,25 @@ typedef struct Step {
     Caller *caller;
     Parcel *parcel; /* the descriptors that came with it, or NULL */
     Arena arena;    /* holds the step and its spec */
-    struct Step *first_child, *last_child, *sibling;
-    struct Step *target; /* of a cancel by name */
-    List running;        /* its batches that have started */
+    struct Step *last_child[PB__CONTINUATION__CONTINUATION_FINALLY + 1]; /* of each list */
+    struct Step *sibling; /* the next in its list; after the last, the first */
+    const Label *target;  /* of a cancel by name */
+    List running;         /* its batches that have started, and that no step has cancelled */
 } Step;
 
 struct Plan {
     unsigned references;
-    bool accepted;  /* it comes from the store, so what has changed since cannot refuse it */
-    size_t *memory; /* its owner's account */
+    bool accepted; /* it comes from the store, so what has changed since cannot refuse it */
+    Scope *scope;
+    size_t memory; /* its part of the scope's */
     size_t step_count, capacity;
     Step **steps;
+    Names labels;
+    size_t unclear_labels; /* those that are cancelled, and have no bearer or several */
+    Task freeing;
 };
 
-Plan *plan_new(size_t *memory);
+Plan *plan_new(Scope *scope);
 void plan_drop(Plan *plan);
 
 static inline Plan *plan_hold(Plan *plan) {
@@ -52,8 +67,8 @@ const char *step_check(Step *step);
 /* For a `validate` whose cause is not a constant: a copy that lasts as long as the step. */
 const char *step_keep_cause(const Step *step, const char *cause);
 
-/* Finds the target of each cancel. 0, -ENOMEM, or -EINVAL with the step's number and the fault. */
-int plan_resolve_names(Plan *plan, uint32_t *ret_step, Fault *fault);
+/* Whether each cancel has one target. 0, or -EINVAL with the step's number and the fault. */
+int plan_check_names(const Plan *plan, uint32_t *ret_step, Fault *fault);
 
 static inline uint32_t step_copies(const Step *step) {
     return MAX(step->spec->copies, 1);

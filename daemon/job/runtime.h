@@ -1,6 +1,7 @@
 /* What the jobs of all clients share. main.c owns it. */
 #pragma once
 
+#include "job/names.h"
 #include "loop/inotify.h"
 #include "loop/pool.h"
 #include "loop/signals.h"
@@ -11,7 +12,7 @@ typedef struct Runtime {
     Loop loop;
     Signals signals;
     Pool pool;
-    void *topics;       /* the events that have listeners, as a tsearch(3) tree */
+    Names topics;       /* the events that have listeners */
     List observers;     /* of Observer */
     uint64_t scopes;    /* ever made */
     uint64_t jobs;      /* that have not ended */

@@ -51,20 +51,37 @@ Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner) {
     return scope;
 }
 
-void scope_close(Scope *scope) {
-    if (!scope)
-        return;
-    scope->owner = NULL;
-    for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));)
+static void end_jobs(Task *closing) {
+    Scope *scope = CONTAINER_OF(closing, Scope, closing);
+    size_t ended = 0;
+
+    for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));) {
+        ended += batch->count;
         batch_abandon(batch);
+        if (ended >= LOOP_CHORE_SIZE && !scope_is_stored(scope)) {
+            loop_add_chore(&scope->runtime->loop, closing);
+            return;
+        }
+    }
     lane_destroy(&scope->lane);
     spool_close(&scope->notices);
     scope_drop(scope);
 }
 
+void scope_close(Scope *scope) {
+    if (!scope)
+        return;
+    scope->owner = NULL;
+    lane_stop(&scope->lane);
+    task_init(&scope->closing, end_jobs);
+    end_jobs(&scope->closing);
+}
+
 void scope_drop(Scope *scope) {
-    if (--scope->references == 0)
-        free(scope);
+    if (--scope->references > 0)
+        return;
+    buffer_free(&scope->by_id.slots);
+    free(scope);
 }
 
 void scope_fail(Scope *scope, int error) {

@@ -1,12 +1,12 @@
 /* The jobs of one client: their lane, their ids, and what they may use. */
 #pragma once
 
+#include "job/ids.h"
 #include "job/plan.h"
 #include "job/runtime.h"
 #include "job/spool.h"
 #include "loop/lane.h"
 
-typedef struct Scope Scope;
 struct Batch;
 struct Entry;
 
@@ -38,9 +38,10 @@ struct Scope {
     Runtime *runtime;
     const ScopeHooks *hooks;
     void *owner;         /* NULL once closed */
-    unsigned references; /* the owner and each batch: work on a thread can outlast the client */
+    unsigned references; /* the owner, batches and plans: work on a thread can outlast the client */
     List batches;
-    void *by_id; /* the same, as a tsearch(3) tree */
+    Ids by_id;
+    Task closing;
     uint64_t last_id;
     uint64_t jobs, referenced_jobs, uncaught;
     unsigned queued_submissions;
@@ -63,7 +64,8 @@ static inline bool scope_is_stored(const Scope *scope) {
     return scope->hooks->changed != NULL;
 }
 
-/* Ends all its jobs, without events or continuations. */
+/* Ends all its jobs, without events or continuations. Of a client with many, it ends a few a turn.
+ */
 void scope_close(Scope *scope);
 void scope_drop(Scope *scope);
 

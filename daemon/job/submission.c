@@ -73,8 +73,8 @@ int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, co
         return 0;
 
     if (!spec->id && !submission->plan)
-        submission->plan = plan_new(&scope->memory);
-    Plan *own_plan = spec->id ? plan_new(&scope->memory) : NULL;
+        submission->plan = plan_new(scope);
+    Plan *own_plan = spec->id ? plan_new(scope) : NULL;
     Plan *plan = spec->id ? own_plan : submission->plan;
 
     Step *step = plan ? plan_add(plan, arena, spec, kind, caller) : NULL;
@@ -94,7 +94,7 @@ static int check(Submission *submission, uint32_t *ret_step, Fault *fault) {
         *ret_step = submission->refused_step;
         return fault_set(fault, EINVAL, "%s", submission->cause);
     }
-    return submission->plan ? plan_resolve_names(submission->plan, ret_step, fault) : 0;
+    return submission->plan ? plan_check_names(submission->plan, ret_step, fault) : 0;
 }
 
 int submission_commit(Submission *submission, const Pb__Submit *submit, uint32_t *ret_step,

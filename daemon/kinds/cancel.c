@@ -45,12 +45,11 @@ static void finish(Job *job, const Pb__Checkpoint *checkpoint) {
 
 static void start(Job *job) {
     const Pb__Cancel *cancel = job_spec(job)->cancel;
-    Step *target = job_step(job)->target;
+    const Label *target = job_step(job)->target;
 
     finish(job, NULL);
-    if (target)
-        LIST_EACH(Batch, batch, &target->running, in_step)
-            batch_cancel(batch);
+    for (Batch *batch; target && (batch = LIST_POP(&target->step->running, Batch, in_step));)
+        batch_cancel(batch);
     for (size_t i = 0; i < cancel->n_ids; i++) {
         Job *found = job_find(job_scope(job), cancel->ids[i]);
         if (found)

@@ -2,15 +2,13 @@
  * `on` and `emit`: an event emitter across processes. An emit puts a notice in each listener's
  * lane as it starts, so it never waits for one of them, and later listeners never see it.
  */
-#include <search.h>
-
 #include "kinds/kinds.h"
 #include "proto/base/utf8.h"
 
 /* An event that has listeners. It goes with the last of them. */
 typedef struct Topic {
-    const char *name; /* follows the struct */
-    List listeners;   /* in the order of their registration */
+    NameLink name;  /* its text follows the struct */
+    List listeners; /* in the order of their registration */
 } Topic;
 
 typedef struct OnJob {
@@ -25,13 +23,9 @@ typedef struct EmitJob {
     uint64_t reached;
 } EmitJob;
 
-static int compare_topics(const void *a, const void *b) {
-    return strcmp(((const Topic *)a)->name, ((const Topic *)b)->name);
-}
-
-static Topic *topic_find(Runtime *runtime, const char *name) {
-    Topic **found = tfind(&(Topic){.name = name}, &runtime->topics, compare_topics);
-    return found ? *found : NULL;
+static Topic *topic_find(Runtime *runtime, const char *text) {
+    NameLink *name = names_find(&runtime->topics, text);
+    return name ? CONTAINER_OF(name, Topic, name) : NULL;
 }
 
 static Topic *topic_new(Runtime *runtime, const char *name) {
@@ -39,9 +33,9 @@ static Topic *topic_new(Runtime *runtime, const char *name) {
     Topic *topic = malloc(sizeof(*topic) + size);
     if (!topic)
         return NULL;
-    topic->name = memcpy(topic + 1, name, size);
+    topic->name.text = memcpy(topic + 1, name, size);
     list_init(&topic->listeners);
-    if (tsearch(topic, &runtime->topics, compare_topics))
+    if (names_add(&runtime->topics, &topic->name) == 0)
         return topic;
     free(topic);
     return NULL;
@@ -50,7 +44,7 @@ static Topic *topic_new(Runtime *runtime, const char *name) {
 static void topic_free_if_unused(Runtime *runtime, Topic *topic) {
     if (!topic || !list_empty(&topic->listeners))
         return;
-    tdelete(topic, &runtime->topics, compare_topics);
+    names_remove(&runtime->topics, &topic->name);
     free(topic);
 }
 

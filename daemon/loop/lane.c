@@ -140,9 +140,12 @@ void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks) {
     drain_init(&lane->drain);
 }
 
-void lane_destroy(Lane *lane) {
+void lane_stop(Lane *lane) {
     lane_hold(lane, ~0U);
     task_stop(&lane->turn);
+}
+
+void lane_destroy(Lane *lane) {
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
         take(lane, queue);
     list_splice(&lane->running, &lane->drain.ticks);

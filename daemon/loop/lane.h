@@ -73,7 +73,11 @@ struct Lane {
 
 void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks);
 
-/* Runs all that is still queued, in no promised order, so that each task can free itself. */
+/* It has no turn ever again. */
+void lane_stop(Lane *lane);
+
+/* Runs all that a stopped lane has queued, in no promised order, so that each task can free itself.
+ */
 void lane_destroy(Lane *lane);
 
 void lane_trace_wait(Lane *lane);

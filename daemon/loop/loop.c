@@ -8,10 +8,26 @@ static void on_alarm(Watcher *alarm, uint32_t events) {
     CONTAINER_OF(alarm, Loop, alarm)->armed = NEVER;
 }
 
+static void do_chores(Task *task) {
+    task_run_all(&CONTAINER_OF(task, Loop, do_chores)->chores);
+}
+
+void loop_add_chore(Loop *loop, Task *chore) {
+    list_append(&loop->chores, &chore->link);
+    loop_defer(loop, &loop->do_chores);
+}
+
+void loop_finish_chores(Loop *loop) {
+    while (!list_empty(&loop->chores))
+        task_run_all(&loop->chores);
+}
+
 int loop_init(Loop *loop) {
     *loop = (Loop){.alarm = {.fd = -1, .ready = on_alarm}, .armed = NEVER, .due = NEVER};
     wheel_init(&loop->wheel);
     list_init(&loop->tasks);
+    list_init(&loop->chores);
+    task_init(&loop->do_chores, do_chores);
     list_init(&loop->tracers);
 
     loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -24,6 +40,7 @@ int loop_init(Loop *loop) {
 }
 
 void loop_destroy(Loop *loop) {
+    loop_finish_chores(loop);
     fd_close(&loop->alarm.fd);
     fd_close(&loop->epoll_fd);
 }

@@ -19,6 +19,7 @@ typedef struct Watcher {
 enum {
     LOOP_EVENTS_AT_ONCE = 128,
     LOOP_PHASES = 6,
+    LOOP_CHORE_SIZE = 4096, /* things that a chore frees at a time */
 };
 
 typedef struct Loop {
@@ -27,6 +28,8 @@ typedef struct Loop {
     uint64_t armed; /* the deadline that it is set for */
     Wheel wheel;
     List tasks;
+    List chores;
+    Task do_chores;
     struct epoll_event events[LOOP_EVENTS_AT_ONCE];
     int next_event, event_count;
     uint64_t iterations;
@@ -57,6 +60,10 @@ static inline void loop_defer(Loop *loop, Task *task) {
     if (!task_queued(task))
         list_append(&loop->tasks, &task->link);
 }
+
+/* loop_defer() for the next part of a clean-up, which must be finished even if the loop stops. */
+void loop_add_chore(Loop *loop, Task *chore);
+void loop_finish_chores(Loop *loop);
 
 /* Starts or moves a timer. The deadline is on the clock of clock_now(). */
 static inline void loop_start_timer(Loop *loop, Timer *timer, uint64_t deadline) {

@@ -5,6 +5,10 @@
 /* With this much unread, the client's jobs wait. */
 #define OUTPUT_HIGH_WATER (256 * KIB)
 
+enum {
+    FRAMES_AT_ONCE = 1024
+};
+
 static void client_free(Client *client) {
     submission_discard(client->submission);
     scope_close(client->scope);
@@ -14,6 +18,7 @@ static void client_free(Client *client) {
     buffer_free(&client->run.part_sizes);
     buffer_free(&client->run.parts);
     task_stop(&client->flush);
+    task_stop(&client->backlog);
     list_remove(&client->link);
     client->server->client_count--;
 
@@ -100,9 +105,31 @@ static void handle_next_frame(Client *client) {
         fault_set(&client->fault, EPROTO, "descriptors came that no job claims");
 }
 
+static inline void handle_frames(Client *client) {
+    for (unsigned handled = 0; frame_ready(&client->channel.in); handled++) {
+        if (client->fault.number || client->scope->failure)
+            break;
+        if (handled == FRAMES_AT_ONCE) {
+            loop_defer(client->channel.loop, &client->backlog);
+            break;
+        }
+        handle_next_frame(client);
+    }
+}
+
+static void on_backlog(Task *task) {
+    Client *client = CONTAINER_OF(task, Client, backlog);
+
+    handle_frames(client);
+    if (client->fault.number)
+        client_flush(client);
+}
+
 static void on_ready(Watcher *watcher, uint32_t events) {
     Client *client = CONTAINER_OF(watcher, Client, channel.watcher);
 
+    if (task_queued(&client->backlog))
+        return;
     int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&client->channel) : 0;
     if (r == -ETOOMANYREFS) {
         fault_set(&client->fault, EPROTO, "one frame came with several sets of descriptors");
@@ -112,8 +139,7 @@ static void on_ready(Watcher *watcher, uint32_t events) {
     }
     if (client->channel.received.first)
         client_screen_descriptors(client);
-    while (frame_ready(&client->channel.in) && !client->fault.number && !client->scope->failure)
-        handle_next_frame(client);
+    handle_frames(client);
     if (events & EPOLLOUT || client->fault.number)
         client_flush(client);
 }
@@ -126,6 +152,7 @@ void client_open(Server *server, int fd) {
     }
     *client = (Client){.server = server, .opened = clock_now()};
     task_init(&client->flush, on_flush);
+    task_init(&client->backlog, on_backlog);
     list_append(&server->clients, &client->link);
     server->client_count++;
 

@@ -26,6 +26,7 @@ typedef struct Client {
     List link;
     Channel channel;
     Task flush;
+    Task backlog; /* queued while frames that were read wait for their turn */
     Scope *scope;
     Submission *submission; /* the open one */
     Caller *caller;

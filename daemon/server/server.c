@@ -124,4 +124,5 @@ void server_close(Server *server) {
     fd_close(&server->spare_fd);
     LIST_EACH(Client, client, &server->clients, link)
         client_dismiss(client);
+    loop_finish_chores(&server->runtime->loop);
 }

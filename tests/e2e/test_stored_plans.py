@@ -81,6 +81,17 @@ class StoredPlans(StoredDaemonTest):
         until(lambda: self.phasectl("emit", "e", "two") and len(self.events(plan)) == 3)
         self.assertEqual([event.get("data") for event in self.finished(plan)], [None, "one", "two"])
 
+    def test_a_step_that_was_restored_out_of_order_is_saved_again(self):
+        timers = [job(f"t{hours}", "timer", after=f"{hours}h") for hours in range(9, 0, -1)]
+        hear = job("hear", "on", event="e", count=2, final=[cancel(t["name"]) for t in timers])
+        plan = self.detach(*timers, hear, job("ready", "tick"))
+        until(lambda: self.events(plan))
+        for count in (2, 3):
+            self.restart()
+            until(lambda: self.submit(job("e", "emit", event="e"))[0]["reached"])
+            until(lambda: len(self.events(plan)) >= count)
+        self.assertEqual(names(self.finished(plan)), ["ready", "hear", "hear"])
+
     def test_deadlines_that_passed_in_downtime_keep_their_order(self):
         plan = self.detach(job("c", "timer", after="1300ms"), job("a", "timer", after="1100ms"),
                            job("late", "timer", after="1250ms", timeout="1150ms", catch=[]),
