@@ -49,12 +49,44 @@ void queue_save(JobQueue *queue, Urgency urgency) {
 
 /* ---- Operations ---- */
 
+static void on_gathered(Task *task) {
+    registry_wake(CONTAINER_OF(task, Registry, commits.gathering.task));
+}
+
+/* One client's operations lie side by side. */
+static bool starts_client(const Operation *operation, const List *list) {
+    const Job *before = operation->link.prev == list
+                            ? NULL
+                            : CONTAINER_OF(operation->link.prev, Operation, link)->job;
+    return operation->job && (!before || job_scope(before) != job_scope(operation->job));
+}
+
+/*
+ * If the first client to come back from a transaction started the next, the others would wait for a
+ * whole sync more. So where there are several, the round waits for them, for half a sync at most.
+ */
+static void expect_clients_back(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    commits->expected = 0;
+    LIST_EACH(Operation, operation, &commits->round, link)
+        commits->expected += starts_client(operation, &commits->round);
+    bool several = commits->expected > (list_empty(&commits->waiting) ? 1 : 0);
+    if (several && !registry->closing)
+        loop_start_timer(registry->loop, &commits->gathering, clock_now() + commits->quickest / 2);
+}
+
 void operation_submit(Registry *registry, Operation *operation, const OperationType *type,
                       Job *job) {
+    Commits *commits = &registry->commits;
+
     *operation = (Operation){.type = type, .job = job};
     if (job)
         job_hold(job);
-    list_append(&registry->commits.waiting, &operation->link);
+    list_append(&commits->waiting, &operation->link);
+    if (commits->expected > 0 && starts_client(operation, &commits->waiting) &&
+        --commits->expected == 0)
+        timer_stop(&commits->gathering);
     registry_wake(registry);
 }
 
@@ -245,6 +277,7 @@ static void conclude_round(Registry *registry) {
             free(queue);
     }
 
+    expect_clients_back(registry);
     end_round(registry, &commits->fault);
     commits->stage = STAGE_LOOK_UP;
     expiry_schedule(registry);
@@ -261,6 +294,7 @@ static void on_committed(Task *task) {
     else if (commits->fault.number && !request->fault.number)
         journal_say(LOG_NOTICE, "the store works again");
     commits->fault = request->fault;
+    commits->quickest = MIN(clock_now() - commits->submitted, 2 * commits->quickest + NS_PER_MS);
     store_reset(request);
     commits->busy = false;
     commits->stage = STAGE_CONCLUDE;
@@ -330,6 +364,8 @@ void commits_proceed(Registry *registry) {
         return;
     if (commits->stage == STAGE_CONCLUDE)
         conclude_round(registry);
+    if (task_queued(&commits->gathering.task))
+        return;
     if (commits->stage == STAGE_LOOK_UP) {
         if (list_empty(&commits->round) && !task_queued(&commits->end_pause.task))
             list_splice(&commits->round, &commits->waiting);
@@ -350,6 +386,7 @@ void commits_finish(Registry *registry) {
     Commits *commits = &registry->commits;
 
     commits_resume(registry);
+    timer_stop(&commits->gathering);
     store_finish(&registry->store);
     do {
         registry_settle(registry);
@@ -385,5 +422,6 @@ void commits_init(Commits *commits) {
         .saving_queues = LIST_INIT(commits->saving_queues),
     };
     task_init(&commits->later.task, on_later);
+    task_init(&commits->gathering.task, on_gathered);
     task_init(&commits->end_pause.task, on_pause_over);
 }

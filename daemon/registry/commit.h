@@ -67,7 +67,8 @@ typedef struct Commits {
     List last_entries; /* dirty ones that a transaction takes in its last turn */
     Buffer dead_logs;  /* ids */
     StoreRequest request;
-    Timer later, end_pause;
+    Timer later, end_pause, gathering;
+    size_t expected; /* clients that the last transaction answered, and that may be back at once */
     uint64_t submitted;
     uint64_t quickest; /* of the recent transactions: about what a sync takes */
     Fault fault;       /* of the last transaction */
