@@ -43,9 +43,13 @@ EXAMPLES := $(patsubst client/%.c,$(BUILD)/%,$(call sources,client/examples))
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/libphase.a $(BUILD)/libphase.so
+all: $(BUILD)/includes.checked $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/libphase.a $(BUILD)/libphase.so
 
 # ---- Building ----
+
+$(BUILD)/includes.checked: tests/check-includes.awk $(shell find daemon client proto -name '*.[ch]')
+	@awk -f $^
+	@mkdir -p $(@D) && touch $@
 
 # The package's name is not on the wire, and Pb__Job reads better than Phase__V1__Job.
 $(GENERATED) $(GENERATED:.h=.c) &: $(SCHEMAS)

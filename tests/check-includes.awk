@@ -1,0 +1,35 @@
+# Includes point one way. Each folder may use its own headers, proto/, and those listed here.
+BEGIN {
+    may["daemon/server"] = "kinds registry service job loop"
+    may["daemon/kinds"] = "registry keeper/keeper.h job loop"
+    may["daemon/registry"] = "store service keeper/keeper.h job loop"
+    may["daemon/job"] = "loop"
+    may["daemon/store"] = "loop sqlite3.h"
+    may["daemon/service"] = "loop systemd"
+    may["daemon/keeper"] = "loop systemd"
+    may["daemon/loop"] = ""
+    may["client/cli"] = "lib jansson.h"
+    may["client/lib"] = ""
+    may["proto"] = ""
+}
+
+/^#include ("|<(sqlite3|systemd|jansson))/ {
+    split(FILENAME, place, "/")
+    folder = place[1] == "proto" ? "proto" : place[1] "/" place[2]
+    header = substr($2, 2, length($2) - 2)
+    split(header, part, "/")
+
+    if (!(folder in may) || part[1] == place[2])
+        next
+    if (folder == "daemon/loop")
+        allowed = header ~ /^proto\/base\//
+    else
+        allowed = part[1] == "proto" || header ~ /\.pb-c\.h$/ ||
+            index(" " may[folder] " ", " " part[1] " ") || index(" " may[folder] " ", " " header " ")
+    if (!allowed) {
+        printf "%s:%d: %s may not include %s\n", FILENAME, FNR, folder, header >"/dev/stderr"
+        failed = 1
+    }
+}
+
+END { exit failed }
