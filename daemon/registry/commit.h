@@ -62,7 +62,8 @@ typedef struct Commits {
     Operation *half_applied;
     List waiting, round; /* operations */
     void *lookups_by_reference;
-    List lookups; /* those that the store has yet to answer */
+    const Entry *last_held; /* by a lookup; it serves for the other messages of its bundle */
+    List lookups;           /* those that the store has yet to answer */
     List dirty_entries, dirty_queues, saving_entries, saving_queues;
     List last_entries; /* dirty ones that a transaction takes in its last turn */
     Buffer dead_logs;  /* ids */

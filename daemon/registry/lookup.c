@@ -42,8 +42,10 @@ static Lookup *lookup_new(Commits *commits, const char *reference) {
 
 void commits_look_up(Registry *registry, const char *reference) {
     Commits *commits = &registry->commits;
+    const Entry *held = commits->last_held;
+    uint64_t id = reference_id(reference);
 
-    if (lookup_find(commits, reference))
+    if ((held && id >= held->first_id && id <= held->id) || lookup_find(commits, reference))
         return;
     Lookup *lookup = lookup_new(commits, reference);
     if (!lookup) {
@@ -51,10 +53,9 @@ void commits_look_up(Registry *registry, const char *reference) {
         return;
     }
 
-    uint64_t id = reference_id(reference);
     Entry *entry = find_in_memory(registry, reference);
     if (entry) {
-        lookup->entry = entry_hold(entry);
+        commits->last_held = lookup->entry = entry_hold(entry);
         return;
     }
     list_append(&commits->lookups, &lookup->link);
@@ -107,5 +108,6 @@ void lookups_release(Registry *registry) {
     Commits *commits = &registry->commits;
     tdestroy(commits->lookups_by_reference, lookup_free);
     commits->lookups_by_reference = NULL;
+    commits->last_held = NULL;
     list_init(&commits->lookups);
 }
