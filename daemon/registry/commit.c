@@ -1,6 +1,7 @@
 #include "proto/log.h"
 #include "registry/messages/message.h"
 #include "registry/registry.h"
+#include "registry/stored_plan.h"
 #include "registry/trigger.h"
 #include "service/journal.h"
 
@@ -311,7 +312,7 @@ static void take_entry(Commits *commits, Entry *entry) {
 
 /*
  * A transaction holds the state of its last turn: what changes after it was taken is taken again.
- * Entries that have more than their row to write can be taken only once, so they come last.
+ * A plan's journal can be taken only once, so plans come last.
  */
 static void commit(Registry *registry) {
     Commits *commits = &registry->commits;
@@ -320,7 +321,7 @@ static void commit(Registry *registry) {
         if (!registry_may_work(registry))
             return;
         Entry *entry = LIST_POP(&commits->dirty_entries, Entry, dirty);
-        if (entry->trigger || entry_type(entry)->write)
+        if (entry_type(entry) == &plan_type)
             list_append(&commits->last_entries, &entry->dirty);
         else
             take_entry(commits, entry);

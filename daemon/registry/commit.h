@@ -65,7 +65,7 @@ typedef struct Commits {
     const Entry *last_held; /* by a lookup; it serves for the other messages of its bundle */
     List lookups;           /* those that the store has yet to answer */
     List dirty_entries, dirty_queues, saving_entries, saving_queues;
-    List last_entries; /* dirty ones that a transaction takes in its last turn */
+    List last_entries; /* dirty plans, which a transaction takes in its last turn */
     Buffer dead_logs;  /* ids */
     StoreRequest request;
     Timer later, end_pause, gathering;
