@@ -1,5 +1,4 @@
-/* What may come next is read from the commands' descriptors, so a new command needs nothing here.
- */
+/* What may come next is read from the commands' descriptors, so a new one needs nothing here. */
 #include "cli/complete.h"
 
 #include <ctype.h>

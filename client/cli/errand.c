@@ -93,8 +93,7 @@ static void kill_group_and_exit(int number) {
 static void wake(int number) {
 }
 
-/* Other signals stay blocked: one sent to all of a service's processes is the worker's to act on.
- */
+/* Other signals stay blocked: one sent to a whole service is the worker's to act on. */
 static void catch_signals(sigset_t *ret_while_polling) {
     static const struct {
         int number;

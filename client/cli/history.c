@@ -49,8 +49,7 @@ int history_print(Connection *connection, uint64_t job, bool follow, bool json) 
     const Pb__Event *page = session_ask(connection, request);
     whole &= print_page(&printer, page);
     while (!page->last) {
-        /* A new daemon begins again with the oldest event, and print_page() skips what it has had.
-         */
+        /* A new daemon begins with the oldest event, and print_page() skips what it has had. */
         page = session_try_answer(connection) ?: session_ask(connection, request);
         whole &= print_page(&printer, page);
     }

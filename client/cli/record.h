@@ -17,8 +17,7 @@ unsigned states_read(const Arguments *arguments);
 /* Asks for the jobs of a queue in some states, in pages. NULL and 0 mean all. */
 void records_request(Connection *connection, const char *queue, unsigned states, bool with_runs);
 
-/* Asks for a schedule's runs: those after an id, and only so many of the latest unless that is 0.
- */
+/* Asks for a schedule's runs: those after an id, and only the `latest` unless that is 0. */
 void runs_request(Connection *connection, uint64_t schedule, uint64_t after, uint32_t latest);
 
 /* The first of its runs with an id above `after` and, if `live`, that has not ended. 0 for none. */

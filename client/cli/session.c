@@ -90,7 +90,7 @@ static const Pb__Event *event_of(const Pb__Reply *reply) {
 }
 
 static const Pb__Event *answer_of(const Pb__Event *event) {
-    if (event && event->error)
+    if (event->error)
         die("%s", event->error->message);
     return event;
 }
@@ -134,7 +134,7 @@ void session_reconnect(Connection *connection) {
     session_check(connection, r);
 }
 
-const Pb__Event *session_try_event(Connection *connection) {
+const Pb__Event *session_try_answer(Connection *connection) {
     Pb__Reply *reply;
 
     if (!frame_ready(&connection->in))
@@ -145,11 +145,7 @@ const Pb__Event *session_try_event(Connection *connection) {
         return NULL;
     }
     session_check(connection, r);
-    return event_of(reply);
-}
-
-const Pb__Event *session_try_answer(Connection *connection) {
-    return answer_of(session_try_event(connection));
+    return answer_of(event_of(reply));
 }
 
 const Pb__Event *session_ask(Connection *connection, Pb__Job *job) {

@@ -48,8 +48,7 @@ void session_ride_through(uint64_t deadline);
 /* Waits for the next daemon, and connects to it. */
 void session_reconnect(Connection *connection);
 
-/* Like session_event() and session_answer(), or NULL on a new connection: then ask again. */
-const Pb__Event *session_try_event(Connection *connection);
+/* Like session_answer(), or NULL on a new connection: then ask again. */
 const Pb__Event *session_try_answer(Connection *connection);
 
 /* Submits a job that is safe to repeat, until it has an answer. */

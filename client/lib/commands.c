@@ -30,7 +30,7 @@ int phase_set_detached(phase_t *phase, phase_id job) {
 int phase_set_name(phase_t *phase, phase_id job, const char *name, bool replace) {
     protobuf_c_boolean flag = replace;
     char *copy = job_text(phase, name);
-    int r = job_set(phase, job, "replace", &flag, sizeof(flag)); /* a put has no such field */
+    int r = job_set(phase, job, "replace", &flag, sizeof(flag));
     return replace && r != 0 ? r : job_set(phase, job, "name", &copy, sizeof(copy));
 }
 

@@ -51,8 +51,7 @@ static int read_some(Connection *connection, bool wait) {
     if (!room)
         return fault_system(&connection->fault, ENOMEM, "cannot read from the daemon");
 
-    /* A process that blocks in recv(2) is also woken, in vain, when the daemon reads its request.
-     */
+    /* Blocked in recv(2), it would also be woken, in vain, when the daemon reads its request. */
     if (wait)
         poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1, -1);
     ssize_t size =

@@ -24,8 +24,7 @@ typedef struct ScopeHooks {
     bool (*admit)(void *owner, struct Batch *batch); /* if not, it calls batch_start() later */
 } ScopeHooks;
 
-/* While among the runtime's `observers`, it sees the events of scopes, and with NULL, stored jobs.
- */
+/* While among the runtime's `observers`, it sees all events. A stored job's has no scope. */
 typedef struct Observer {
     List link;
     void (*saw)(struct Observer *observer, const Scope *scope, const Pb__Event *event);
@@ -64,8 +63,7 @@ static inline bool scope_is_stored(const Scope *scope) {
     return scope->hooks->changed != NULL;
 }
 
-/* Ends all its jobs, without events or continuations. Of a client with many, it ends a few a turn.
- */
+/* Ends all its jobs, without events or continuations: a few each turn, if there are many. */
 void scope_close(Scope *scope);
 void scope_drop(Scope *scope);
 

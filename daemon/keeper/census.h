@@ -17,6 +17,5 @@ void census_free(Census *census);
 
 Process *census_find(const Census *census, pid_t pid);
 
-/* The NAME=VALUE with which it was started, until the next call. NULL if there is none to be read.
- */
+/* The NAME=VALUE with which it was started, until the next call. NULL if none can be read. */
 const char *census_variable(Census *census, pid_t pid, const char *prefix);

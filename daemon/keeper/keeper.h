@@ -6,8 +6,7 @@
 #pragma once
 
 #define KEEPER_NAME "phased-keeper"        /* as argv[0], it makes phased the keeper */
-#define KEEPER_DELEGATED "PHASE_DELEGATED" /* a variable, set if its cgroup is its own to divide \
-                                            */
+#define KEEPER_DELEGATED "PHASE_DELEGATED" /* a variable, set if it may divide its cgroup */
 #define KEEPER_SOCKET "keeper"             /* in the state folder */
 
 enum {

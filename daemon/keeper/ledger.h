@@ -16,8 +16,7 @@ enum {
     LEDGER_SLOT_SIZE = 128
 };
 
-/* Most fields are those of a Run. The two atomic ones are written after those that they vouch for.
- */
+/* Most fields are those of a Run. The two atomic ones are written after those they vouch for. */
 typedef struct LedgerSlot {
     _Alignas(LEDGER_SLOT_SIZE) _Atomic uint64_t job; /* 0 if the slot is free */
     uint32_t number, queue_slot;

@@ -164,8 +164,7 @@ static int prepare_streams(Launch *launch, Parcel *passed, Capture *capture) {
     return 0;
 }
 
-/* Without CLONE_VM, which would need a stack. The slot, where the child reports, is shared anyway.
- */
+/* Without CLONE_VM, which needs a stack. The slot, where the child reports, is shared anyway. */
 static pid_t fork_into(int cgroup) {
     struct clone_args how = {.flags = CLONE_VFORK | CLONE_INTO_CGROUP,
                              .exit_signal = SIGCHLD,

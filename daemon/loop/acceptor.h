@@ -1,5 +1,4 @@
-/* Takes connections from a listening socket. An error makes it rest, so it neither spins nor ends.
- */
+/* Takes connections from a listening socket. After an error it rests, so that it does not spin. */
 #pragma once
 
 #include "loop/loop.h"

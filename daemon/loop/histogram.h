@@ -1,5 +1,4 @@
-/* Durations in buckets of a fixed number: eight for each power of two, so none is wider than 1/8.
- */
+/* Durations in fixed buckets: eight for each power of two, so none is wider than 1/8. */
 #pragma once
 
 #include <stdint.h>

@@ -76,8 +76,7 @@ void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks);
 /* It has no turn ever again. */
 void lane_stop(Lane *lane);
 
-/* Runs all that a stopped lane has queued, in no promised order, so that each task can free itself.
- */
+/* Runs all that a stopped lane has queued, in any order, so that each task can free itself. */
 void lane_destroy(Lane *lane);
 
 void lane_trace_wait(Lane *lane);

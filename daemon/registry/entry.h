@@ -1,10 +1,10 @@
 /*
  * A stored job in memory, and its life.
  *
- *   WAITING  for jobs, a trigger or a time -> QUEUED; or SKIPPED if one of those jobs did not end
- * ok QUEUED   for its queue                -> RUNNING RUNNING                               ->
- * WAITING, for another attempt; or it ends ended                                 -> WAITING, if it
- * is retried by hand
+ *   WAITING  for jobs, a trigger or a time -> QUEUED; or SKIPPED if such a job did not end ok
+ *   QUEUED   for its queue                 -> RUNNING
+ *   RUNNING                                -> WAITING, for another attempt; or it ends
+ *   ended                                  -> WAITING, if it is retried by hand
  *
  * Any live job can be cancelled. A running one ends only when its processes have.
  */

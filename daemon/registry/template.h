@@ -25,8 +25,7 @@ typedef struct Template {
     Origin *origin;
     const Pb__Job *spec; /* with ids in place of the names of other jobs */
     ProtobufCBinaryData packed;
-    ProtobufCBinaryData
-        body; /* a command's standard input, or a plan's steps: no listing reads it */
+    ProtobufCBinaryData body; /* standard input, or a plan's steps: no listing reads it */
     Arena arena;
 } Template;
 

@@ -1,5 +1,4 @@
-/* One connection: client.c moves its bytes, requests.c acts on them, delivery.c sends its events.
- */
+/* One connection: client.c moves its bytes, requests.c acts on them, delivery.c sends events. */
 #pragma once
 
 #include "job/submission.h"

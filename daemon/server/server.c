@@ -104,8 +104,7 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
         return 0;
     }
 
-    /* A daemon with another state folder may have the runtime directory's, and we can do without.
-     */
+    /* A daemon of another state folder may have the runtime directory's. We can do without. */
     r = *places->public_socket ? listen_at(&server->listeners[1], places->public_socket) : 0;
     if (r < 0 && places->socket_was_named)
         return fault_system(fault, -r, "cannot listen at %s", places->public_socket);

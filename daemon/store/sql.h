@@ -9,8 +9,8 @@ typedef enum Sql {
     SQL_ADD_CALLER, /* caller */
     SQL_ADD_SPEC,   /* id, caller, spec, body */
     SQL_ADD_JOB,    /* id, state, ended_at, size, progress, spec id, name, queue, input, schedule,
-                       span, unsuccessful */
-    SQL_UPDATE_JOB, /* id, state, ended_at, size, progress, unsuccessful */
+                       span, unsuccessful, ends */
+    SQL_UPDATE_JOB, /* id, state, ended_at, size, progress, unsuccessful, ends */
     SQL_DELETE_JOB, /* id */
 
     SQL_LIVE_JOBS,      /* -> JobColumn */

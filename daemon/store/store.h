@@ -1,6 +1,6 @@
 /*
  * The database, on a thread of its own, since a sync can take tens of milliseconds. Requests run
- * one after the other and complete in that order. The file is made when the first one comes.
+ * one after the other and complete in that order. The file is made by the first that writes.
  */
 #pragma once
 
@@ -45,8 +45,7 @@ int store_open(Store *store, Loop *loop, const char *state_folder, Fault *fault)
 void store_finish(Store *store);
 void store_close(Store *store);
 
-/* A query that blocks, for use before the first request. A store that is not made yet has no rows.
- */
+/* A query that blocks, for use before the first request. A store not yet made has no rows. */
 int store_read(Store *store, Sql sql, const Value *parameters, RowHandler *handler, void *context,
                Fault *fault);
 
