@@ -1,11 +1,10 @@
 #include "job/checkpoint.h"
 #include "kinds/kinds.h"
+#include "kinds/operation.h"
 #include "registry/add.h"
-#include "registry/registry.h"
 
 typedef struct DetachJob {
-    Job job;
-    Operation add;
+    OperationJob base;
     uint64_t id;
     uint32_t bad_step;
 } DetachJob;
@@ -17,10 +16,10 @@ static const char *validate(const Step *step) {
 }
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
-    DetachJob *detach = CONTAINER_OF(operation, DetachJob, add);
+    DetachJob *detach = (DetachJob *)operation->job;
     Added added = {0};
 
-    int r = add_entries(registry, job_step(&detach->job), false, &added, fault);
+    int r = add_entries(registry, job_step(operation->job), false, &added, fault);
     if (r != 0)
         return r;
     detach->id = added.first->id;
@@ -40,11 +39,7 @@ static void start(Job *job) {
     }
     plan_drop(plan);
     detach->bad_step = 0;
-    operation_submit(job_runtime(job)->registry, &detach->add, &add, job);
-}
-
-static bool cancel(Job *job) {
-    return !((DetachJob *)job)->add.awaits_commit;
+    operation_start(job, &add);
 }
 
 static bool report(Job *job, Pb__Event *event) {
@@ -60,5 +55,5 @@ const Kind detach_kind = {
     .validate = validate,
     .start = start,
     .report = report,
-    .cancel = cancel,
+    .cancel = operation_cancel,
 };

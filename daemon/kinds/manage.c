@@ -2,13 +2,12 @@
 #include <inttypes.h>
 
 #include "kinds/kinds.h"
+#include "kinds/operation.h"
 #include "registry/messages/message.h"
 #include "registry/record.h"
-#include "registry/registry.h"
 
 typedef struct ManageJob {
-    Job job;
-    Operation operation;
+    OperationJob base;
     Arena arena;
     Entry **entries;    /* for each job that it names */
     Message **messages; /* NULL unless that is one */
@@ -37,8 +36,8 @@ static void look_up_job(Registry *registry, const char *job, Pb__Action action) 
 
 /* A job counts as looked up once neither it nor one before it has to be fetched. */
 static void look_up(Operation *operation, Registry *registry) {
-    ManageJob *manage = CONTAINER_OF(operation, ManageJob, operation);
-    const Pb__Manage *spec = job_spec(&manage->job)->manage;
+    ManageJob *manage = (ManageJob *)operation->job;
+    const Pb__Manage *spec = job_spec(operation->job)->manage;
 
     for (size_t i = manage->looked_up; i < spec->n_jobs && registry_may_work(registry); i++) {
         look_up_job(registry, spec->jobs[i], spec->action);
@@ -110,7 +109,7 @@ static int show(ManageJob *manage, Entry **entries, size_t count) {
             return -ENOMEM;
     if (!manage->records)
         return -ENOMEM;
-    job_finish(&manage->job, QUEUE_POLL);
+    job_finish(&manage->base.job, QUEUE_POLL);
     return 0;
 }
 
@@ -170,8 +169,8 @@ static int check_all(ManageJob *manage, const Pb__Manage *spec, Registry *regist
 }
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
-    ManageJob *manage = CONTAINER_OF(operation, ManageJob, operation);
-    const Pb__Manage *spec = job_spec(&manage->job)->manage;
+    ManageJob *manage = (ManageJob *)operation->job;
+    const Pb__Manage *spec = job_spec(operation->job)->manage;
     size_t count = spec->n_jobs;
 
     if (!manage->entries) {
@@ -189,12 +188,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType type = {look_up, apply, "it is done, but not yet on disk: "};
-    operation_submit(job_runtime(job)->registry, &((ManageJob *)job)->operation, &type, job);
-}
-
-static bool cancel(Job *job) {
-    return !((ManageJob *)job)->operation.awaits_commit;
+    static const OperationType type = {look_up, apply, DONE_BUT_UNSTORED};
+    operation_start(job, &type);
 }
 
 static bool report(Job *job, Pb__Event *event) {
@@ -213,6 +208,6 @@ const Kind manage_kind = {
     .validate = validate,
     .start = start,
     .report = report,
-    .cancel = cancel,
+    .cancel = operation_cancel,
     .release = release,
 };

@@ -1,10 +1,9 @@
 #include "kinds/kinds.h"
+#include "kinds/operation.h"
 #include "registry/messages/message.h"
-#include "registry/registry.h"
 
 typedef struct PutJob {
-    Job job;
-    Operation operation;
+    OperationJob base;
     uint64_t first_id;
 } PutJob;
 
@@ -36,18 +35,14 @@ static void look_up(Operation *operation, Registry *registry) {
 }
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
-    PutJob *put = CONTAINER_OF(operation, PutJob, operation);
-    return messages_put(registry, job_spec(&put->job)->put, &put->first_id, fault)
+    PutJob *put = (PutJob *)operation->job;
+    return messages_put(registry, job_spec(operation->job)->put, &put->first_id, fault)
                ?: OPERATION_WRITES;
 }
 
 static void start(Job *job) {
     static const OperationType type = {look_up, apply, "nothing was put: "};
-    operation_submit(job_runtime(job)->registry, &((PutJob *)job)->operation, &type, job);
-}
-
-static bool cancel(Job *job) {
-    return !((PutJob *)job)->operation.awaits_commit;
+    operation_start(job, &type);
 }
 
 static bool report(Job *job, Pb__Event *event) {
@@ -62,5 +57,5 @@ const Kind put_kind = {
     .validate = validate,
     .start = start,
     .report = report,
-    .cancel = cancel,
+    .cancel = operation_cancel,
 };

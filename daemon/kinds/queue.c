@@ -1,11 +1,10 @@
 #include "kinds/kinds.h"
+#include "kinds/operation.h"
 #include "registry/record.h"
-#include "registry/registry.h"
 #include "registry/slurm.h"
 
 typedef struct QueueJob {
-    Job job;
-    Operation operation;
+    OperationJob base;
     Arena arena;
     Pb__QueueStatus **statuses;
     size_t count;
@@ -69,8 +68,8 @@ static int remove_queue(Registry *registry, const char *name, Fault *fault) {
 }
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
-    QueueJob *job = CONTAINER_OF(operation, QueueJob, operation);
-    const Pb__QueueChange *change = job_spec(&job->job)->queue;
+    QueueJob *job = (QueueJob *)operation->job;
+    const Pb__QueueChange *change = job_spec(operation->job)->queue;
     bool is_new = !queue_find(registry, change->name);
     JobQueue *queue = NULL;
 
@@ -90,17 +89,13 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 
     if (queue && list_linked(&queue->dirty))
         return OPERATION_WRITES;
-    job_finish(&job->job, QUEUE_POLL);
+    job_finish(operation->job, QUEUE_POLL);
     return 0;
 }
 
 static void start(Job *job) {
-    static const OperationType type = {NULL, apply, "it is done, but not yet on disk: "};
-    operation_submit(job_runtime(job)->registry, &((QueueJob *)job)->operation, &type, job);
-}
-
-static bool cancel(Job *job) {
-    return !((QueueJob *)job)->operation.awaits_commit;
+    static const OperationType type = {NULL, apply, DONE_BUT_UNSTORED};
+    operation_start(job, &type);
 }
 
 static bool report(Job *job, Pb__Event *event) {
@@ -119,6 +114,6 @@ const Kind queue_kind = {
     .validate = validate,
     .start = start,
     .report = report,
-    .cancel = cancel,
+    .cancel = operation_cancel,
     .release = release,
 };

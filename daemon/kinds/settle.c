@@ -1,12 +1,11 @@
 /* A worker completes, fails or gives back messages. Only the lease that stands can do so. */
 #include "kinds/kinds.h"
+#include "kinds/operation.h"
 #include "proto/base/utf8.h"
 #include "registry/messages/worker.h"
-#include "registry/registry.h"
 
 typedef struct SettleJob {
-    Job job;
-    Operation operation;
+    OperationJob base;
     Buffer refused;
 } SettleJob;
 
@@ -73,8 +72,8 @@ static int settle_one(Message *message, const Pb__Settle *settle, size_t index, 
 }
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
-    SettleJob *job = CONTAINER_OF(operation, SettleJob, operation);
-    const Pb__Settle *settle = job_spec(&job->job)->settle;
+    SettleJob *job = (SettleJob *)operation->job;
+    const Pb__Settle *settle = job_spec(operation->job)->settle;
     uint64_t now = clock_read(CLOCK_REALTIME);
     Pb__Renew heartbeat = PB__RENEW__INIT;
     Entry *entry = NULL;
@@ -92,12 +91,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType type = {look_up, apply, "it is done, but not yet on disk: "};
-    operation_submit(job_runtime(job)->registry, &((SettleJob *)job)->operation, &type, job);
-}
-
-static bool cancel(Job *job) {
-    return !((SettleJob *)job)->operation.awaits_commit;
+    static const OperationType type = {look_up, apply, DONE_BUT_UNSTORED};
+    operation_start(job, &type);
 }
 
 static bool report(Job *job, Pb__Event *event) {
@@ -118,6 +113,6 @@ const Kind settle_kind = {
     .validate = validate,
     .start = start,
     .report = report,
-    .cancel = cancel,
+    .cancel = operation_cancel,
     .release = release,
 };
