@@ -1,7 +1,6 @@
 #include "keeper/spawn.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -11,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "keeper/cgroup.h"
+#include "proto/base/open.h"
 #include "proto/frame.h"
 
 enum {
@@ -32,13 +32,9 @@ static char *string_of(ProtobufCBinaryData bytes) {
 
 /* ---- In the child, which borrows the keeper's memory until its exec ---- */
 
-/* Neither waits for a FIFO's reader, nor follows /proc/self/fd to what the keeper has open. */
+/* Once it is open, the command's writes may block. */
 static int open_output(const char *path) {
-    struct open_how how = {.flags =
-                               O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           .mode = DEFFILEMODE,
-                           .resolve = RESOLVE_NO_MAGICLINKS};
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    int fd = open_for_caller(path, O_WRONLY | O_CREAT | O_APPEND, DEFFILEMODE);
     return fd < 0 || fcntl(fd, F_SETFL, O_APPEND) < 0 ? -1 : fd;
 }
 

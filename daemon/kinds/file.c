@@ -1,16 +1,9 @@
 #include "kinds/file.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
+#include "proto/base/open.h"
 
 int file_open(FileJob *file, const char *path, int flags, mode_t mode) {
-    struct open_how how = {
-        .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NOCTTY | O_NONBLOCK)),
-        .mode = flags & O_CREAT ? mode : 0,
-        .resolve = RESOLVE_NO_MAGICLINKS,
-    };
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    int fd = open_for_caller(path, flags, mode);
     if (fd >= 0)
         return fd;
 
