@@ -66,7 +66,6 @@ static void subscribe(Waiter *waiter) {
     const Awaited *awaited = waiter->awaited;
     Pb__Await await = PB__AWAIT__INIT;
     Pb__Job *job = JOB(AWAIT, await, &await);
-    char id[24];
 
     waiter->counting = waiter->counted = false;
     for (Target *target = waiter->targets; target < waiter->targets + waiter->count; target++)
@@ -79,8 +78,8 @@ static void subscribe(Waiter *waiter) {
     }
     await.target_case = awaited->queue ? PB__AWAIT__TARGET_QUEUE : PB__AWAIT__TARGET_JOB;
     for (size_t i = 0; i < waiter->count; i++) {
-        snprintf(id, sizeof(id), "%" PRIu64, waiter->targets[i].id);
-        await.job = waiter->targets[i].id ? id : awaited->queue ?: awaited->jobs[i]; /* a union */
+        Reference id = reference_of(waiter->targets[i].id);
+        await.job = waiter->targets[i].id ? id.text : awaited->queue ?: awaited->jobs[i]; /* a union */
         job->id = FIRST_AWAIT + i;
         if (!waiter->targets[i].ended)
             session_queue_job(&waiter->connection, job);

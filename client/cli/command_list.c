@@ -31,7 +31,8 @@ enum {
 /* Its cells point into it. */
 typedef struct Row {
     const char *cells[CELL_COUNT];
-    char id[24], state[48], schedule[32];
+    Reference id;
+    char state[48], schedule[32];
     DurationText ran;
 } Row;
 
@@ -40,14 +41,14 @@ static void fill_row(Row *row, const Pb__Record *record) {
     bool last_run_failed = record->runs > 0 && record->exit_code != 0 && !record_has_ended(record);
     bool has_code = record->state == PB__STATE__STATE_FAILED && record->has_exit_code_case;
 
-    snprintf(row->id, sizeof(row->id), "%" PRIu64, record->id);
+    row->id = reference_of(record->id);
     snprintf(row->state, sizeof(row->state),
              last_run_failed ? "%s, last %d"
              : has_code      ? "%s %d"
                              : "%s",
              state.text, record->exit_code);
     row->ran = duration_format(record->ran_ns);
-    row->cells[CELL_ID] = row->id;
+    row->cells[CELL_ID] = row->id.text;
     row->cells[CELL_STATE] = row->state;
     row->cells[CELL_NAME] = *record->name ? record->name : "-";
     if (record->schedule) {

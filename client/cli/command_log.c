@@ -18,7 +18,7 @@ enum {
 typedef struct Log {
     Connection connection;
     char state_folder[PATH_MAX];
-    char id[24]; /* a name could pass to another job meanwhile */
+    Reference job; /* a name could pass to another job meanwhile */
     LogReader reader;
     bool gap_told; /* in this attempt */
     bool elsewhere_told;
@@ -28,7 +28,8 @@ typedef struct Log {
 /* ---- Printing ---- */
 
 static void tell_gap(Log *log) {
-    complain("the log of job %s was cut here: it reached its cap, or the disk was full", log->id);
+    complain("the log of job %s was cut here: it reached its cap, or the disk was full",
+             log->job.text);
     log->gap_told = true;
     log->status = EXIT_FAILURE;
 }
@@ -51,7 +52,7 @@ static void print_available(Log *log) {
         }
     }
     if (r < 0)
-        die("cannot read the log of job %s in %s: %s", log->id, log->state_folder,
+        die("cannot read the log of job %s in %s: %s", log->job.text, log->state_folder,
             r == -EBADMSG ? "it is damaged" : strerror(-r));
 }
 
@@ -62,9 +63,11 @@ static void tell_missing(Log *log, const Pb__Record *record) {
     if (log->elsewhere_told)
         return;
     if (record->output.len > 0)
-        complain("job %s has no log: its output goes to %.*s", log->id, BYTES_ARGS(record->output));
+        complain("job %s has no log: its output goes to %.*s", log->job.text,
+                 BYTES_ARGS(record->output));
     else if (record->passed_through)
-        complain("job %s has no log: its output went to the caller of 'phasectl run'", log->id);
+        complain("job %s has no log: its output went to the caller of 'phasectl run'",
+                 log->job.text);
     log->elsewhere_told = record->output.len > 0 || record->passed_through;
 }
 
@@ -127,7 +130,7 @@ static void subscribe(Log *log, Connection *ending) {
     Pb__Await await = PB__AWAIT__INIT;
 
     await.target_case = PB__AWAIT__TARGET_JOB;
-    await.job = log->id;
+    await.job = log->job.text;
     session_submit(ending, JOB(AWAIT, await, &await));
 }
 
@@ -163,7 +166,7 @@ static void follow(Log *log) {
         bool created = take_changes(inotify) || !watched;
         watched = watched || watch_folder(log, inotify);
         if (watched && created)
-            catch_up(log, record_fetch(&log->connection, log->id));
+            catch_up(log, record_fetch(&log->connection, log->job.text));
         else if (watched)
             print_available(log);
     } while (!session_poll(&ending, inotify, -1) || !(last = take_ending(log, &ending)));
@@ -187,9 +190,9 @@ static void find_state_folder(Log *log) {
 static void print_log(Log *log, const Pb__Record *record, uint32_t attempt, bool following) {
     bool goes_on = following && !record_has_ended(record);
 
-    snprintf(log->id, sizeof(log->id), "%" PRIu64, record->id);
+    log->job = reference_of(record->id);
     if (attempt > record->attempt + goes_on)
-        die("job %s has no attempt %" PRIu32 "; it has had %" PRIu32, log->id, attempt,
+        die("job %s has no attempt %" PRIu32 "; it has had %" PRIu32, log->job.text, attempt,
             record->attempt);
     attempt = attempt ?: following ? 1 : record->attempt;
     log_reader_init(&log->reader, (LogName){log->state_folder, record->id, attempt});
@@ -206,8 +209,8 @@ static void print_log(Log *log, const Pb__Record *record, uint32_t attempt, bool
 /* ---- Schedules ---- */
 
 static Pb__Record *fetch_run(Log *log, uint64_t id) {
-    snprintf(log->id, sizeof(log->id), "%" PRIu64, id);
-    return record_fetch(&log->connection, log->id);
+    log->job = reference_of(id);
+    return record_fetch(&log->connection, log->job.text);
 }
 
 /* The first run after that one, once there is any. 0 if the schedule ends instead. */
@@ -215,9 +218,9 @@ static uint64_t await_run(Log *log, uint64_t schedule, uint64_t after) {
     Pb__Await await = PB__AWAIT__INIT;
     uint64_t next = 0;
 
-    snprintf(log->id, sizeof(log->id), "%" PRIu64, schedule);
+    log->job = reference_of(schedule);
     await.target_case = PB__AWAIT__TARGET_JOB;
-    await.job = log->id;
+    await.job = log->job.text;
     await.has_run_after_case = PB__AWAIT__HAS_RUN_AFTER_RUN_AFTER;
     await.run_after = after;
     do {
@@ -255,9 +258,9 @@ static void print_result(Log *log, const Pb__Record *record, uint32_t attempt, b
         record_print_result(record);
         return;
     }
-    snprintf(log->id, sizeof(log->id), "%" PRIu64, record->id);
+    log->job = reference_of(record->id);
     await.target_case = PB__AWAIT__TARGET_JOB;
-    await.job = log->id;
+    await.job = log->job.text;
     record_print_result(session_ask(&log->connection, JOB(AWAIT, await, &await))->records[0]);
 }
 

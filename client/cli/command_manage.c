@@ -23,7 +23,7 @@ typedef struct Verb {
 typedef struct Match {
     uint64_t id;
     bool spared, has_runs;
-    char text[23];
+    Reference reference;
 } Match;
 
 static int by_id(const void *left, const void *right) {
@@ -36,8 +36,9 @@ static size_t match_count(const Buffer *matches) {
 }
 
 static void add_match(Buffer *matches, const Pb__Record *record) {
-    Match match = {.id = record->id, .has_runs = record->runs > 0};
-    snprintf(match.text, sizeof(match.text), "%" PRIu64, record->id);
+    Match match = {
+        .id = record->id, .has_runs = record->runs > 0, .reference = reference_of(record->id)};
+
     must(buffer_reserve(matches, sizeof(match)));
     buffer_append(matches, &match, sizeof(match));
 }
@@ -82,7 +83,7 @@ static size_t act_on_unspared(Connection *connection, Pb__Action action, Buffer 
     Match *match = buffer_data(matches);
     for (size_t i = 0; i < found; i++)
         if (!match[i].spared)
-            jobs[count++] = match[i].text;
+            jobs[count++] = match[i].reference.text;
     if (count > 0) {
         request(connection, action, jobs, count);
         session_answer(connection);

@@ -53,9 +53,7 @@ static void offer_jobs(Typed typed) {
             for (size_t i = 0; i < page->n_records; i++) {
                 const Pb__Record *record = page->records[i];
                 EnumName state = enum_name(&pb__state__descriptor, (int)record->state);
-                char id[24];
-                snprintf(id, sizeof(id), "%" PRIu64, record->id);
-                offer(typed, id, state.text);
+                offer(typed, reference_of(record->id).text, state.text);
                 offer(typed, record->name, state.text);
             }
         } while (!page->last);

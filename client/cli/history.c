@@ -5,6 +5,7 @@
 
 #include "cli/die.h"
 #include "cli/events.h"
+#include "proto/reference.h"
 
 static const Pb__Event *unpack(const Pb__PastEvent *past, Arena *arena) {
     const Pb__Event *event;
@@ -40,10 +41,9 @@ int history_print(Connection *connection, uint64_t job, bool follow, bool json) 
     Pb__History history = PB__HISTORY__INIT;
     EventPrinter printer = {.json = json};
     bool whole = true;
-    char id[24];
+    Reference reference = reference_of(job);
 
-    snprintf(id, sizeof(id), "%" PRIu64, job);
-    history.job = id;
+    history.job = reference.text;
     history.follow = follow;
     Pb__Job *request = JOB(HISTORY, history, &history);
     const Pb__Event *page = session_ask(connection, request);

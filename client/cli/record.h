@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/session.h"
+#include "proto/reference.h"
 
 #define STATE_COUNT (PB__STATE__STATE_INTERRUPTED + 1)
 

@@ -1,23 +1,8 @@
-#include <inttypes.h>
 #include <search.h>
-#include <stdio.h>
 
 #include "job/checkpoint.h"
 #include "proto/base/utf8.h"
 #include "registry/registry.h"
-
-Reference reference_of(uint64_t id) {
-    Reference reference;
-    snprintf(reference.text, sizeof(reference.text), "%" PRIu64, id);
-    return reference;
-}
-
-uint64_t reference_id(const char *reference) {
-    if (!*reference || reference[strspn(reference, "0123456789")] != '\0')
-        return 0;
-    uint64_t id = strtoull(reference, NULL, 10);
-    return id == 0 || id > INT64_MAX ? INT64_MAX : id; /* a number still, but that of no job */
-}
 
 const char *name_check(const char *name) {
     if (strlen(name) > LIMIT_NAME)

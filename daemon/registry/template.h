@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/scope.h"
+#include "proto/reference.h"
 
 #define DEFAULT_QUEUE "default"
 #define NO_QUEUE "" /* the queue of jobs that wait for none */
@@ -76,15 +77,6 @@ static inline const char *spec_parent(const Pb__Job *spec, size_t index) {
     const Pb__Exec *exec = spec_policies(spec);
     return index < exec->n_after ? exec->after[index] : exec->after_any[index - exec->n_after];
 }
-
-typedef struct Reference {
-    char text[24];
-} Reference;
-
-Reference reference_of(uint64_t id);
-
-/* The id that a reference spells, or 0 if it is a name. */
-uint64_t reference_id(const char *reference);
 
 /* The cause for refusing the name of a job or a queue, or NULL. */
 const char *name_check(const char *name);
