@@ -36,7 +36,7 @@ test-install: all deb $(BUILD)/generated/python/phase_pb2.py
 	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD) --suite install $(ONLY)
 
 test-programs: all examples $(TEST_PROGRAMS) $(BUILD)/generated/python/phase_pb2.py
-test-programs: $(BUILD)/tests/shifted_clock.so
+test-programs: $(BUILD)/tests/shifted_clock.so $(BUILD)/tests/failing_sync.so
 
 sanitized-programs:
 	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
@@ -46,7 +46,7 @@ $(BUILD)/generated/python/phase_pb2.py: proto/phase.proto
 	protoc --proto_path=proto --python_out=$(@D) phase.proto
 
 # Without CFLAGS: it is loaded ahead of the sanitizers, and into programs that have none.
-$(BUILD)/tests/shifted_clock.so: tests/e2e/shifted_clock.c
+$(BUILD)/tests/%.so: tests/e2e/%.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -o $@ $<
 

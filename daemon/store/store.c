@@ -83,7 +83,7 @@ static int run_statements(StoreRequest *request, Database *database) {
         r = database_run(database, next->sql, next->parameters, collect_row, &collector, fault);
     }
     if (r == 0 && request->writes)
-        r = database_run(database, SQL_COMMIT, NULL, NULL, NULL, fault);
+        r = database_commit(database, fault);
     return r;
 }
 

@@ -174,6 +174,21 @@ class Expiry(StoredTest):
         self.assertLess(later_disk - disk, 3 * count * 30)
 
 
+class FailedSync(StoredTest):
+    def test_a_refused_job_does_not_come_back_after_a_crash(self):
+        switch = self.work / "failing"
+        self.daemon = self.start_daemon(env=os.environ | {
+            "LD_PRELOAD": str(BUILD / "tests/failing_sync.so"), "FAILING_SYNC": str(switch),
+            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
+        self.phasectl("queue", "default", "--pause")
+        self.add("--", "true")
+        switch.touch()
+        self.assertIn("nothing was added", self.refused("add", "--", "false"))
+        stop(self.daemon)
+        self.daemon = self.start_daemon()
+        self.assertEqual(self.states(), ["queued"])
+
+
 class BadStore(StoredDaemonTest):
     def setUp(self):
         super().setUp()

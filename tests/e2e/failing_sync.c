@@ -1,0 +1,12 @@
+/* Preloaded, it fails each fdatasync(2) for as long as the file $FAILING_SYNC exists. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int fdatasync(int fd) {
+    if (access(getenv("FAILING_SYNC") ?: "", F_OK) < 0)
+        return (int)syscall(SYS_fdatasync, fd);
+    errno = EIO;
+    return -1;
+}
