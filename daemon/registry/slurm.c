@@ -8,7 +8,8 @@
 #include "proto/limits.h"
 
 #define BLANKS " \t\r\n"
-#define SEPARATOR ":" /* to srun, even among a command's arguments, it begins more options */
+#define FLAGS "EHlOQsuXZ" /* srun's options of one letter that take no value, but for -v */
+#define SEPARATOR ":"     /* to srun, even among a command's arguments, it begins more options */
 
 /*
  * Takes the job's name and the grace period in seconds. TERM to srun would kill the tasks outright,
@@ -81,14 +82,21 @@ static bool begins_with(const char *word, const char *prefix) {
     return strncmp(word, prefix, strlen(prefix)) == 0;
 }
 
+/* Flags can share a word with the option that follows them, as in -lJname. */
+static bool has_letter(const char *word, char letter) {
+    return *word == '-' && word[1 + strspn(word + 1, FLAGS)] == letter;
+}
+
 static const char *check_word(const char *word, bool is_first) {
     if ((is_first && *word != '-') || strcmp(word, "--") == 0 || strcmp(word, SEPARATOR) == 0)
         return "the arguments for srun are options only, with no program, `--` or `:`";
-    if (begins_with(word, "-J") || begins_with(word, "--job"))
+    if (has_letter(word, 'J') || begins_with(word, "--job"))
         return "srun's --job-name and --jobid are not for a queue: it stops its jobs by name";
-    if (begins_with(word, "-M") || strcmp(word, "--cluster") == 0 ||
+    if (has_letter(word, 'M') || strcmp(word, "--cluster") == 0 ||
         begins_with(word, "--cluster=") || begins_with(word, "--clusters"))
         return "scancel would not see srun's --clusters; set SLURM_CLUSTERS when you add commands";
+    if (has_letter(word, 'v') || begins_with(word, "--verb"))
+        return "srun refuses --verbose beside the --quiet that keeps its messages out of the log";
     return NULL;
 }
 

@@ -23,7 +23,8 @@ class Settings(StoredDaemonTest):
     def test_bad_arguments_make_no_queue(self):
         for cause, typed in (("quote", "-p 'a"), ("backslash", "-p a\\"), ("4 KiB", "-v " * 2000),
                              ("options only", "srun -p a"), ("options only", "-n1 : -n2"),
-                             ("by name", "-J mine"), ("SLURM_CLUSTERS", "--clusters=far")):
+                             ("by name", "-J mine"), ("by name", "-lJmine"), ("--quiet", "-n1 -vv"),
+                             ("--quiet", "--verbose"), ("SLURM_CLUSTERS", "--clusters=far")):
             self.assertIn(cause, self.refused("queue", "bad", "--slurm", typed))
         self.assertIn("contradict", self.refused("queue", "bad", "--slurm", "", "--local"))
         self.assertNotIn("bad", self.phasectl("queue").stdout)
