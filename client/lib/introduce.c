@@ -59,7 +59,7 @@ void job_introduce(phase_t *phase, CallerParts parts) {
 }
 
 void job_forget_caller(phase_t *phase) {
-    *phase->directory = '\0';
+    *phase->directory = *phase->zone = '\0';
     phase->umask = 077; /* what the daemon assumes */
     buffer_clear(&phase->environment);
 }

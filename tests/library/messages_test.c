@@ -166,6 +166,27 @@ START_TEST(a_worker_outlives_the_daemon) {
 }
 END_TEST
 
+static void set_a_timer(phase_t *phase, const phase_event *event, void *context) {
+    phase_id timer = phase_cron(phase, "0 0 29 2 *", NULL, NULL);
+    phase_set_timeout(phase, timer, PHASE_MS);
+    phase_catch(phase, timer, say_outcome);
+}
+
+START_TEST(the_next_daemon_learns_the_zone) {
+    setenv("TZ", "Nowhere/Land", true);
+    put("a");
+    set_a_timer(loop, NULL, NULL);
+    ASSERT_RUN(0, "EINVAL@pending");
+    unsetenv("TZ"); /* for the daemon */
+    kill_daemon();
+    start_daemon();
+    setenv("TZ", "Nowhere/Land", true);
+    drain(echo, 1);
+    phase_finally(loop, worker, set_a_timer);
+    ASSERT_RUN(0, "EINVAL@pending a1 EINVAL@pending");
+}
+END_TEST
+
 static int dispatch(int fd) {
     ck_assert_int_eq(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1), 1);
     return phase_dispatch(loop);
@@ -195,5 +216,6 @@ int main(void) {
                            each_of_a_batch_has_its_own_event, a_failure_is_retried,
                            an_extension_and_then_heartbeats_keep_a_lease,
                            a_late_completion_is_refused, leaving_gives_back_the_rest_for_free,
-                           a_worker_outlives_the_daemon, the_descriptor_stays_the_same);
+                           a_worker_outlives_the_daemon, the_next_daemon_learns_the_zone,
+                           the_descriptor_stays_the_same);
 }
