@@ -21,14 +21,8 @@ static int run_status(Arguments *arguments) {
     arguments_end(arguments);
 
     Connection connection;
-    Pb__Empty empty = PB__EMPTY__INIT;
-    Pb__Reply *reply;
     session_check(&connection, connection_open(&connection, CONNECTION_ACTIVATE));
-    session_check(&connection,
-                  connection_ask(&connection, REQUEST(STATUS, status, &empty), &reply));
-    session_expect(reply, PB__REPLY__BODY_STATUS);
-
-    const Pb__DaemonStatus *status = reply->status;
+    const Pb__DaemonStatus *status = session_status(&connection);
     if (form == OPTION_JSON)
         encode_line(&status->base);
     else if (!status->stored || !status->phases || !status->loop_lag || !status->timer_lateness)

@@ -25,7 +25,6 @@ static ProtobufCBinaryData read_data(Buffer *data) {
 static int run_emit(Arguments *arguments) {
     EventPrinter printer = {0};
     Pb__Emit emit = PB__EMIT__INIT;
-    Pb__Job job = PB__JOB__INIT;
     Buffer input = {0};
     Connection connection;
 
@@ -36,9 +35,7 @@ static int run_emit(Arguments *arguments) {
     arguments_end(arguments);
 
     emit.data = strcmp(data, "-") == 0 ? read_data(&input) : bytes_of_string(data);
-    job.kind_case = PB__JOB__KIND_EMIT;
-    job.emit = &emit;
-    session_start_job(&connection, &job);
+    session_start_job(&connection, JOB(EMIT, emit, &emit));
     buffer_free(&input);
 
     const Pb__Event *event = session_event(&connection);
@@ -78,16 +75,13 @@ static void print_observed(EventPrinter *printer, const Pb__Event *report) {
 static int run_events(Arguments *arguments) {
     EventPrinter printer = {0};
     Pb__Empty observe = PB__EMPTY__INIT;
-    Pb__Job job = PB__JOB__INIT;
     Connection connection;
 
     while (arguments_option(arguments) == OPTION_JSON)
         printer.json = true;
     arguments_end(arguments);
 
-    job.kind_case = PB__JOB__KIND_OBSERVE;
-    job.observe = &observe;
-    session_start_job(&connection, &job);
+    session_start_job(&connection, JOB(OBSERVE, observe, &observe));
     const Pb__Event *event;
     while (!(event = session_event(&connection))->last)
         print_observed(&printer, event);

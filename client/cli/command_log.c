@@ -1,210 +1,14 @@
-/* A command's output, read from the keeper's files. The daemon only says where, and when it ends.
- */
+/* What `log` prints for each sort of stored job. */
 #include <inttypes.h>
-#include <libgen.h>
-#include <sys/inotify.h>
 
 #include "cli/die.h"
 #include "cli/history.h"
-#include "cli/record.h"
-#include "cli/text.h"
-#include "proto/log.h"
+#include "cli/log.h"
 
 enum {
     OPTION_ATTEMPT = OPTION_LONG_ONLY,
     OPTION_JSON,
 };
-
-typedef struct Log {
-    Connection connection;
-    char state_folder[PATH_MAX];
-    Reference job; /* a name could pass to another job meanwhile */
-    LogReader reader;
-    bool gap_told; /* in this attempt */
-    bool elsewhere_told;
-    int status;
-} Log;
-
-/* ---- Printing ---- */
-
-static void tell_gap(Log *log) {
-    complain("the log of job %s was cut here: it reached its cap, or the disk was full",
-             log->job.text);
-    log->gap_told = true;
-    log->status = EXIT_FAILURE;
-}
-
-/* Each stream is flushed before the other is written, since they may be the same file. */
-static void print_available(Log *log) {
-    LogChunk chunk;
-    int r;
-
-    while ((r = log_read(&log->reader, &chunk)) > 0) {
-        if (chunk.stream == LOG_GAP) {
-            tell_gap(log);
-        } else if (chunk.stream == LOG_STDOUT) {
-            if (fwrite(chunk.bytes, 1, chunk.size, stdout) < chunk.size)
-                must_flush();
-        } else {
-            must_flush();
-            if (fwrite(chunk.bytes, 1, chunk.size, stderr) < chunk.size || fflush(stderr) != 0)
-                die("cannot write to standard error: %s", strerror(errno));
-        }
-    }
-    if (r < 0)
-        die("cannot read the log of job %s in %s: %s", log->job.text, log->state_folder,
-            r == -EBADMSG ? "it is damaged" : strerror(-r));
-}
-
-/* What only the record tells about its last attempt. */
-static void tell_missing(Log *log, const Pb__Record *record) {
-    if (record->log_cut && !log->gap_told)
-        tell_gap(log);
-    if (log->elsewhere_told)
-        return;
-    if (record->output.len > 0)
-        complain("job %s has no log: its output goes to %.*s", log->job.text,
-                 BYTES_ARGS(record->output));
-    else if (record->passed_through)
-        complain("job %s has no log: its output went to the caller of 'phasectl run'",
-                 log->job.text);
-    log->elsewhere_told = record->output.len > 0 || record->passed_through;
-}
-
-static void print_attempt(Log *log, const Pb__Record *record) {
-    print_available(log);
-    if (log->reader.name.attempt == record->attempt)
-        tell_missing(log, record);
-}
-
-/* The record was made first, so what it counts as over is complete on disk. */
-static void catch_up(Log *log, const Pb__Record *record) {
-    print_attempt(log, record);
-    while (log->reader.name.attempt < record->attempt) {
-        LogName next = log->reader.name;
-        next.attempt++;
-        log_reader_close(&log->reader);
-        log_reader_init(&log->reader, next);
-        log->gap_told = false;
-        if (isatty(STDERR_FILENO))
-            complain("attempt %" PRIu32, next.attempt);
-        print_attempt(log, record);
-    }
-}
-
-/* ---- Following ---- */
-
-/* The job's folder comes with its first byte. Until then, those above it are watched. */
-static bool watch_folder(const Log *log, int inotify) {
-    char folder[PATH_MAX], parent[PATH_MAX];
-
-    log_folder(log->state_folder, log->reader.name.job, folder);
-    int top = inotify_add_watch(inotify, log->state_folder, IN_CREATE);
-    int above = inotify_add_watch(inotify, dirname(memcpy(parent, folder, PATH_MAX)), IN_CREATE);
-    int own = inotify_add_watch(inotify, folder, IN_CREATE | IN_MODIFY);
-    if (own < 0 && (errno != ENOENT || top < 0))
-        die("cannot watch %s: %s", folder, strerror(errno));
-    if (own >= 0) {
-        inotify_rm_watch(inotify, top);
-        inotify_rm_watch(inotify, above);
-    }
-    return own >= 0;
-}
-
-/* Whether there may be a new file, and so a new attempt. */
-static bool take_changes(int inotify) {
-    _Alignas(struct inotify_event) char bytes[4096];
-    ssize_t size = read(inotify, bytes, sizeof(bytes));
-
-    for (ssize_t at = 0; at < size;) {
-        const struct inotify_event *event = (const void *)(bytes + at);
-        if (event->mask != IN_MODIFY)
-            return true;
-        at += (ssize_t)(sizeof(*event) + event->len);
-    }
-    return false;
-}
-
-/* Nothing comes on that connection but the job's last record. */
-static void subscribe(Log *log, Connection *ending) {
-    Pb__Await await = PB__AWAIT__INIT;
-
-    await.target_case = PB__AWAIT__TARGET_JOB;
-    await.job = log->job.text;
-    session_submit(ending, JOB(AWAIT, await, &await));
-}
-
-static void open_ending(Log *log, Connection *ending) {
-    int r = connection_open(ending, 0);
-    if (r == -ECONNREFUSED) {
-        ending->manager = log->connection.manager;
-        session_reconnect(ending);
-    } else {
-        session_check(ending, r);
-    }
-    subscribe(log, ending);
-}
-
-/* NULL if the daemon is a new one, which has then been asked. */
-static const Pb__Record *take_ending(Log *log, Connection *ending) {
-    const Pb__Event *event = session_try_answer(ending);
-    if (!event)
-        subscribe(log, ending);
-    return event ? event->records[0] : NULL;
-}
-
-static void follow(Log *log) {
-    Connection ending;
-    const Pb__Record *last;
-    bool watched = false;
-
-    AUTO_CLOSE int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (inotify < 0)
-        die("cannot watch the log: %s; see fs.inotify.max_user_instances", strerror(errno));
-    open_ending(log, &ending);
-    do {
-        bool created = take_changes(inotify) || !watched;
-        watched = watched || watch_folder(log, inotify);
-        if (watched && created)
-            catch_up(log, record_fetch(&log->connection, log->job.text));
-        else if (watched)
-            print_available(log);
-    } while (!session_poll(&ending, inotify, -1) || !(last = take_ending(log, &ending)));
-
-    catch_up(log, last);
-    connection_close(&ending);
-}
-
-/* ---- The command ---- */
-
-static void find_state_folder(Log *log) {
-    Pb__Empty empty = PB__EMPTY__INIT;
-    Pb__Reply *reply;
-
-    session_check(&log->connection,
-                  connection_ask(&log->connection, REQUEST(STATUS, status, &empty), &reply));
-    session_expect(reply, PB__REPLY__BODY_STATUS);
-    snprintf(log->state_folder, PATH_MAX, "%.*s", BYTES_ARGS(reply->status->state_directory));
-}
-
-static void print_log(Log *log, const Pb__Record *record, uint32_t attempt, bool following) {
-    bool goes_on = following && !record_has_ended(record);
-
-    log->job = reference_of(record->id);
-    if (attempt > record->attempt + goes_on)
-        die("job %s has no attempt %" PRIu32 "; it has had %" PRIu32, log->job.text, attempt,
-            record->attempt);
-    attempt = attempt ?: following ? 1 : record->attempt;
-    log_reader_init(&log->reader, (LogName){log->state_folder, record->id, attempt});
-
-    if (following)
-        catch_up(log, record);
-    else
-        print_attempt(log, record);
-    if (goes_on)
-        follow(log);
-    log_reader_close(&log->reader);
-}
 
 /* ---- Schedules ---- */
 
@@ -215,12 +19,10 @@ static Pb__Record *fetch_run(Log *log, uint64_t id) {
 
 /* The first run after that one, once there is any. 0 if the schedule ends instead. */
 static uint64_t await_run(Log *log, uint64_t schedule, uint64_t after) {
-    Pb__Await await = PB__AWAIT__INIT;
     uint64_t next = 0;
 
     log->job = reference_of(schedule);
-    await.target_case = PB__AWAIT__TARGET_JOB;
-    await.job = log->job.text;
+    Pb__Await await = await_of_job(log->job.text);
     await.has_run_after_case = PB__AWAIT__HAS_RUN_AFTER_RUN_AFTER;
     await.run_after = after;
     do {
@@ -240,18 +42,16 @@ static void print_runs(Log *log, const Pb__Record *schedule, uint32_t attempt, b
     if (!following && !run)
         complain("job %" PRIu64 " has not run yet", id);
     else if (!following)
-        print_log(log, fetch_run(log, run), attempt, false);
+        log_print(log, fetch_run(log, run), attempt, false);
     for (run = following ? run ?: await_run(log, id, 0) : 0; run; run = await_run(log, id, run)) {
         log->gap_told = false;
-        print_log(log, fetch_run(log, run), 0, true);
+        log_print(log, fetch_run(log, run), 0, true);
     }
 }
 
 /* ---- Messages ---- */
 
 static void print_result(Log *log, const Pb__Record *record, uint32_t attempt, bool following) {
-    Pb__Await await = PB__AWAIT__INIT;
-
     if (attempt)
         die("--attempt is for a command: a message keeps only its last result");
     if (!following) {
@@ -259,10 +59,11 @@ static void print_result(Log *log, const Pb__Record *record, uint32_t attempt, b
         return;
     }
     log->job = reference_of(record->id);
-    await.target_case = PB__AWAIT__TARGET_JOB;
-    await.job = log->job.text;
+    Pb__Await await = await_of_job(log->job.text);
     record_print_result(session_ask(&log->connection, JOB(AWAIT, await, &await))->records[0]);
 }
+
+/* ---- The command ---- */
 
 static int run_log(Arguments *arguments) {
     static Log log; /* its reader is large */
@@ -280,8 +81,7 @@ static int run_log(Arguments *arguments) {
     const char *job = arguments_operand(arguments, "a job's id or name");
     arguments_end(arguments);
 
-    session_open(&log.connection);
-    find_state_folder(&log);
+    log_connect(&log);
     if (following)
         session_ride_through(0);
     const Pb__Record *record = record_fetch(&log.connection, job);
@@ -296,7 +96,7 @@ static int run_log(Arguments *arguments) {
     else if (record_is(record, "schedule"))
         print_runs(&log, record, attempt, following);
     else
-        print_log(&log, record, attempt, following);
+        log_print(&log, record, attempt, following);
     connection_close(&log.connection);
     return log.status;
 }

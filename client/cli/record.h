@@ -32,6 +32,13 @@ static inline bool record_is(const Pb__Record *record, const char *kind) {
 Pb__Record **records_fetch(Connection *connection, char **jobs, size_t count);
 Pb__Record *record_fetch(Connection *connection, const char *job);
 
+static inline Pb__Await await_of_job(char *job) {
+    Pb__Await await = PB__AWAIT__INIT;
+    await.target_case = PB__AWAIT__TARGET_JOB;
+    await.job = job;
+    return await;
+}
+
 static inline bool record_has_ended(const Pb__Record *record) {
     return record->state >= PB__STATE__STATE_OK;
 }

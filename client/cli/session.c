@@ -63,6 +63,15 @@ void session_expect(const Pb__Reply *reply, Pb__Reply__BodyCase type) {
         die("the daemon sent a reply of type %d where type %d was due", reply->body_case, type);
 }
 
+const Pb__DaemonStatus *session_status(Connection *connection) {
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Reply *reply;
+
+    session_check(connection, connection_ask(connection, REQUEST(STATUS, status, &empty), &reply));
+    session_expect(reply, PB__REPLY__BODY_STATUS);
+    return reply->status;
+}
+
 void session_queue_job(Connection *connection, Pb__Job *job) {
     session_check(connection, connection_queue(connection, REQUEST(JOB, job, job)));
 }

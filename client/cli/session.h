@@ -30,6 +30,9 @@ Pb__Reply *session_receive(Connection *connection);
 /* Dies unless the reply is of that type. */
 void session_expect(const Pb__Reply *reply, Pb__Reply__BodyCase type);
 
+/* Asks for it. It lasts until the next reply. */
+const Pb__DaemonStatus *session_status(Connection *connection);
+
 /* Connects, starting the daemon if need be, and submits one job. */
 void session_start_job(Connection *connection, Pb__Job *job);
 
