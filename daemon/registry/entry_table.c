@@ -147,17 +147,13 @@ int entry_load(Registry *registry, const Value *columns, Entry **ret) {
 /* ---- Names: each belongs to the entry that claimed it last, until its end is on disk ---- */
 
 typedef struct Name {
-    const char *text;
+    NameLink link; /* its text is the entry's */
     Entry *entry;
 } Name;
 
-static int compare_names(const void *left, const void *right) {
-    return strcmp(((const Name *)left)->text, ((const Name *)right)->text);
-}
-
 static Name *name_find(Registry *registry, const char *text) {
-    Name **found = *text ? tfind(&(Name){.text = text}, &registry->names, compare_names) : NULL;
-    return found ? *found : NULL;
+    NameLink *found = *text ? names_find(&registry->names, text) : NULL;
+    return found ? CONTAINER_OF(found, Name, link) : NULL;
 }
 
 Entry *entry_by_name(Registry *registry, const char *name) {
@@ -166,15 +162,16 @@ Entry *entry_by_name(Registry *registry, const char *name) {
 }
 
 int entry_claim_name(Entry *entry) {
-    Name claim = {entry_name(entry), entry};
-    if (!*claim.text)
+    const char *text = entry_name(entry);
+    if (!*text)
         return 0;
 
-    Name *found = name_find(entry->registry, claim.text), *name = found ?: malloc(sizeof(*name));
+    Name *found = name_find(entry->registry, text), *name = found ?: malloc(sizeof(*name));
     if (!name)
         return -ENOMEM;
-    *name = claim;
-    if (!found && !tsearch(name, &entry->registry->names, compare_names)) {
+    name->link.text = text;
+    name->entry = entry;
+    if (!found && names_add(&entry->registry->names, &name->link) < 0) {
         free(name);
         return -ENOMEM;
     }
@@ -184,7 +181,7 @@ int entry_claim_name(Entry *entry) {
 void entry_release_name(Entry *entry) {
     Name *name = name_find(entry->registry, entry_name(entry));
     if (name && name->entry == entry) {
-        tdelete(name, &entry->registry->names, compare_names);
+        names_remove(&entry->registry->names, &name->link);
         free(name);
     }
 }

@@ -1,16 +1,11 @@
 /* The queues that exist, and their settings. */
 #include <sched.h>
-#include <search.h>
 
 #include "registry/registry.h"
 
-static int compare_names(const void *left, const void *right) {
-    return strcmp(((const JobQueue *)left)->name, ((const JobQueue *)right)->name);
-}
-
 JobQueue *queue_find(Registry *registry, const char *name) {
-    JobQueue **found = tfind(&(JobQueue){.name = name}, &registry->queues_by_name, compare_names);
-    return found ? *found : NULL;
+    NameLink *found = names_find(&registry->queues_by_name, name);
+    return found ? CONTAINER_OF(found, JobQueue, by_name) : NULL;
 }
 
 static JobQueue *queue_new(Registry *registry, ProtobufCBinaryData name) {
@@ -19,6 +14,7 @@ static JobQueue *queue_new(Registry *registry, ProtobufCBinaryData name) {
         return NULL;
     *queue = (JobQueue){
         .name = queue->text,
+        .by_name.text = queue->text,
         .registry = registry,
         .settings = PB__QUEUE_SETTINGS__INIT,
         .waiters = LIST_INIT(queue->waiters),
@@ -30,7 +26,7 @@ static JobQueue *queue_new(Registry *registry, ProtobufCBinaryData name) {
     queue_init_dispatch(queue);
     mailbox_init(&queue->mailbox);
 
-    if (!tsearch(queue, &registry->queues_by_name, compare_names)) {
+    if (names_add(&registry->queues_by_name, &queue->by_name) < 0) {
         free(queue);
         return NULL;
     }
@@ -82,7 +78,7 @@ int queue_load(Registry *registry, ProtobufCBinaryData name, ProtobufCBinaryData
 void queue_remove(JobQueue *queue) {
     Registry *registry = queue->registry;
 
-    tdelete(queue, &registry->queues_by_name, compare_names);
+    names_remove(&registry->queues_by_name, &queue->by_name);
     list_remove(&queue->link);
     registry->queue_count--;
     list_remove(&queue->unsettled);

@@ -14,6 +14,7 @@ struct JobQueue {
     Registry *registry;
     Pb__QueueSettings settings;
     List link;
+    NameLink by_name;
 
     Heap marked, unmarked;                    /* the QUEUED entries */
     List running;                             /* by slot */

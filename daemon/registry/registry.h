@@ -28,7 +28,8 @@ struct Registry {
     Runner runner;
     Expiry expiry;
 
-    void *entries, *names, *templates, *origins, *queues_by_name, *workers; /* tsearch(3) trees */
+    void *entries, *templates, *origins, *workers; /* tsearch(3) trees */
+    Names names, queues_by_name;
     List queues;
     List plans; /* those that are running */
     size_t queue_count, live_count;
