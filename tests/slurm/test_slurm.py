@@ -12,7 +12,7 @@ from stored import StoredDaemonTest, lines
 # The nodes are on this machine, where the keeper would find a task by that variable.
 REMOTE = ("env", "-u", "PHASE_RUN", "sh", "-c")
 TIDY = ("trap 'sleep 1; echo tidied | tee -a trace; exit 3' TERM; echo began >>trace; "
-        "sleep 999 & wait")
+        "while :; do sleep 1 & wait; done")  # its sleep may get the TERM before it does
 STUBBORN = "trap '' TERM; echo began >>trace; sleep 999"
 ONE_COPY = ("exec 9>lock; flock -n 9 || echo beside >>trace; [ $PHASE_ATTEMPT = 2 ] && exit; "
             + STUBBORN)
