@@ -19,6 +19,7 @@
 #define LIMIT_WATCH_BURST 10U               /* debounce periods that a firing can be put off */
 
 #define LIMIT_TIME_TEXT LIMIT_NAME           /* a time or a cron expression */
+#define LIMIT_TIME_PAST (60 * NS_PER_S)      /* a time less long ago counts as now */
 #define LIMIT_ZONE 255U                      /* a time zone's name */
 #define LIMIT_MISSED_SPAN (366 * NS_PER_DAY) /* over which cron's missed times are counted */
 #define LIMIT_STEP_WILDCARD (60 * NS_PER_S)  /* a step back that cron waits out, */

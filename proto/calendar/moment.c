@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "proto/calendar/words.h"
+#include "proto/duration.h"
 
 #define NOT_A_TIME \
     "is not a time, such as 17:30, 5pm, tomorrow 09:00, Fri 18:00 or 2027-03-01 08:00"
 #define OUT_OF_RANGE "is not between the years 1970 and 2399"
+#define WRONG_ABBREVIATION \
+    "has an abbreviation that the time zone does not use then: give an offset, such as +02:00"
 #define NO_SUCH_DATE "is a date that does not exist"
 
 enum {
@@ -21,9 +24,11 @@ enum {
 typedef struct Reading {
     const char *at;
     const char *flaw;
+    const Zone *zone;
+    uint64_t now;
     int year, month, day, weekday, days_ahead, second_of_day;
     uint64_t fraction;
-    bool has_offset;
+    bool has_offset, has_abbreviation;
     long offset;
 } Reading;
 
@@ -135,6 +140,19 @@ static bool take_filler(Reading *reading) {
     return false;
 }
 
+/* As `date` prints it. Only the zone's own count, since CST and IST each stand for several. */
+static void read_abbreviation(Reading *reading, size_t length) {
+    bool in_capitals = strspn(reading->at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == length;
+
+    if (reading->has_offset || reading->second_of_day == ABSENT)
+        refuse(reading, NOT_A_TIME);
+    else if (!zone_find_abbreviation(reading->zone, reading->at, length,
+                                     (time_t)(reading->now / NS_PER_S), &reading->offset))
+        refuse(reading, in_capitals && length <= 4 ? WRONG_ABBREVIATION : NOT_A_TIME);
+    reading->has_offset = reading->has_abbreviation = true;
+    reading->at += length;
+}
+
 static void read_word(Reading *reading) {
     size_t length = word_length(reading->at);
     int month = word_month(reading->at, length), weekday = word_weekday(reading->at, length);
@@ -152,16 +170,19 @@ static void read_word(Reading *reading) {
     } else if (take_word(reading, "midnight")) {
         set_time(reading, 0, 0, ABSENT);
     } else if (take_word(reading, "z") || take_word(reading, "utc") || take_word(reading, "gmt")) {
+        if (reading->has_abbreviation)
+            refuse(reading, NOT_A_TIME);
         reading->has_offset = true;
     } else if (take_word(reading, "next")) {
         refuse(reading, "is ambiguous: a day's name alone means the first such day to come");
     } else if (!take_filler(reading)) {
-        refuse(reading, NOT_A_TIME);
+        read_abbreviation(reading, length);
     }
 }
 
 static void read_offset(Reading *reading) {
-    bool fits = reading->second_of_day != ABSENT && reading->offset == 0;
+    bool fits =
+        reading->second_of_day != ABSENT && reading->offset == 0 && !reading->has_abbreviation;
     const char *end = fits ? zone_read_offset(reading->at, &reading->offset) : NULL;
 
     if (end)
@@ -260,25 +281,43 @@ static uint64_t read_epoch(Reading *reading) {
     return seconds * NS_PER_S + reading->fraction;
 }
 
-static uint64_t read_moment(Reading *reading, const Zone *zone, uint64_t now) {
+/* What follows "now": nothing, or "+ 2 hours" as for at(1). */
+static uint64_t read_from_now(Reading *reading) {
+    const char *rest = word_skip_spaces(reading->at);
+    uint64_t delay = 0;
+    Fault fault;
+
+    if (*rest && (*rest != '+' || duration_parse(rest + 1, &delay, &fault) < 0))
+        refuse(reading, "is neither now nor now plus a duration, as in now + 2 hours");
+    return reading->now + delay;
+}
+
+static uint64_t read_moment(Reading *reading) {
     if (take_mark(reading, "@"))
         return read_epoch(reading);
+    if (take_word(reading, "now"))
+        return read_from_now(reading);
     read_parts(reading);
     if (reading->flaw)
         return 0;
 
-    Zone own = reading->has_offset ? zone_fixed(reading->offset) : *zone;
-    return reading->year != ABSENT ? resolve_date(reading, &own) : resolve_next(reading, &own, now);
+    Zone own = reading->has_offset ? zone_fixed(reading->offset) : *reading->zone;
+    uint64_t at = reading->year != ABSENT ? resolve_date(reading, &own)
+                                          : resolve_next(reading, &own, reading->now);
+    if (reading->has_abbreviation &&
+        zone_offset(reading->zone, (time_t)(at / NS_PER_S)) != reading->offset)
+        refuse(reading, WRONG_ABBREVIATION);
+    return at;
 }
 
 int moment_parse(const char *text, const Zone *zone, uint64_t now, uint64_t *ret, Fault *fault) {
-    Reading reading = {.at = word_skip_spaces(text)};
+    Reading reading = {.at = word_skip_spaces(text), .zone = zone, .now = now};
 
     reading.year = reading.month = reading.day = reading.weekday = ABSENT;
     reading.days_ahead = reading.second_of_day = ABSENT;
     if (strlen(text) > LIMIT_TIME_TEXT)
         return fault_set(fault, EINVAL, "the time is longer than %zu bytes", LIMIT_TIME_TEXT);
-    *ret = read_moment(&reading, zone, now);
+    *ret = read_moment(&reading);
     return reading.flaw ? fault_set(fault, EINVAL, "\"%.60s\" %s", text, reading.flaw) : 0;
 }
 
@@ -287,9 +326,10 @@ int moment_parse_future(const char *text, const Zone *zone, uint64_t now, uint64
     int r = moment_parse(text, zone, now, ret, fault);
     if (r != 0)
         return r;
-    if (*ret < now)
+    if (*ret < now && now - *ret >= LIMIT_TIME_PAST)
         return fault_set(fault, EINVAL, "\"%.60s\" is in the past: it is now %s", text,
                          zone_format(zone, now - now % NS_PER_S).text);
+    *ret = MAX(*ret, now);
     if (*ret - now > LIMIT_DURATION)
         return fault_set(fault, EINVAL, "\"%.60s\" is more than 100 years away", text);
     return 0;

@@ -170,6 +170,20 @@ long zone_offset(const Zone *zone, time_t at) {
     return offset_at(at);
 }
 
+bool zone_find_abbreviation(const Zone *zone, const char *name, size_t length, time_t from,
+                            long *ret) {
+    struct tm parts;
+
+    enter(zone);
+    for (time_t at = from; at < from + 366L * DAY && localtime_r(&at, &parts); at += 7L * DAY) {
+        if (strlen(parts.tm_zone) == length && strncasecmp(parts.tm_zone, name, length) == 0) {
+            *ret = parts.tm_gmtoff;
+            return true;
+        }
+    }
+    return false;
+}
+
 time_t zone_steady_until(const Zone *zone, time_t from, time_t limit) {
     long offset = zone_offset(zone, from);
 

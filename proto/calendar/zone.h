@@ -36,6 +36,10 @@ const char *zone_read_offset(const char *text, long *ret);
 /* Seconds ahead of UTC. */
 long zone_offset(const Zone *zone, time_t at);
 
+/* The offset that the zone calls by that name, such as "CEST", in the year after `from`. */
+bool zone_find_abbreviation(const Zone *zone, const char *name, size_t length, time_t from,
+                            long *ret);
+
 /* When the offset first differs from that at `from`, or else `limit`, which is within two days. */
 time_t zone_steady_until(const Zone *zone, time_t from, time_t limit);
 

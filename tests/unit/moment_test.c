@@ -48,6 +48,27 @@ START_TEST(daylight_saving_gives_the_end_of_the_gap_and_the_first_of_two) {
     assert_mean("2027-10-31T02:30:00+01:00", TEXTS("2027-10-31 02:30+01:00"));
 }
 
+START_TEST(now_is_a_time) {
+    Zone zone = zone_named("UTC");
+    uint64_t at;
+    Fault fault;
+
+    assert_mean("2027-01-14T11:00:00+01:00", TEXTS("now", " NOW\n"));
+    assert_mean("2027-01-14T12:30:00+01:00", TEXTS("now + 90 minutes", "now+1h30m"));
+    assert_refused("now plus a duration", TEXTS("now +", "now - 1h", "now 17:30", "now + 1h30"));
+    ck_assert_int_eq(moment_parse_future("today 09:59:01", &zone, NOW, &at, &fault), 0);
+    ck_assert_uint_eq(at, NOW);
+}
+
+START_TEST(the_output_of_date_is_read) {
+    assert_mean("2027-03-01T08:00:00+01:00",
+                TEXTS("Mon Mar  1 08:00:00 CET 2027", "Mon 01 Mar 2027 08:00:00 AM CET",
+                      "Mon Mar  1 04:00:00 -03 2027", "1 mar 8am cet"));
+    assert_mean("2027-10-31T02:30:00+02:00", TEXTS("Sun Oct 31 02:30:00 CEST 2027"));
+    assert_mean("2027-10-31T02:30:00+01:00", TEXTS("Sun Oct 31 02:30:00 CET 2027"));
+    assert_refused("abbreviation", TEXTS("17:30 EST", "1 Jul 17:30 CET"));
+}
+
 START_TEST(a_refusal_names_the_cause) {
     assert_refused("ambiguous", TEXTS("03/04/2027", "3.4.2027", "03-04-27", "17.30", "next fri"));
     assert_refused("does not exist", TEXTS("2027-02-29", "2027-13-01", "31 Apr", "2027-01-00",
@@ -57,8 +78,9 @@ START_TEST(a_refusal_names_the_cause) {
     assert_refused("past", TEXTS("2026-12-31", "today 10:59", "@0", "today"));
     assert_refused("100 years", TEXTS("2200-01-01"));
     assert_refused("1970", TEXTS("1969-01-01", "9999-01-01", "@1803884400000"));
-    assert_refused("not a time", TEXTS("", "17", "1730", "soon", "17:30 18:30", "Mar", "@", "@1x",
-                                       "tomorrow fri", "17:30 CET", "2027-03", "17:30+25", "-"));
+    assert_refused("not a time",
+                   TEXTS("", "17", "1730", "soon", "17:30 18:30", "Mar", "@", "@1x", "tomorrow fri",
+                         "17:30 CET CET", "2027-03", "17:30+25", "-"));
 }
 
 static long offset_of(const char *chosen, const char *variable) {
@@ -97,7 +119,7 @@ START_TEST(the_environment_is_put_back) {
 int main(void) {
     return zones_open()
                ?: RUN_TESTS("moment", a_time_of_day_is_its_next_occurrence,
-                            a_date_has_many_spellings,
+                            a_date_has_many_spellings, now_is_a_time, the_output_of_date_is_read,
                             daylight_saving_gives_the_end_of_the_gap_and_the_first_of_two,
                             a_refusal_names_the_cause, zones_are_found_or_refused,
                             the_environment_is_put_back);
