@@ -16,6 +16,7 @@
 
 #define LIMIT_WATCH_WRITE (500 * NS_PER_MS) /* for a file that was written to be closed */
 #define LIMIT_WATCH_SETTLE (50 * NS_PER_MS) /* for a file that was removed to be replaced */
+#define LIMIT_WATCH_IGNORE 256U             /* patterns, each no longer than a name */
 #define LIMIT_WATCH_BURST 10U               /* debounce periods that a firing can be put off */
 
 #define LIMIT_TIME_TEXT LIMIT_NAME           /* a time or a cron expression */

@@ -21,6 +21,15 @@ static void choose(Trigger *trigger, const Arguments *arguments, const char *opt
     snprintf(trigger->label, sizeof(trigger->label), "%s %s", option + strlen("--"), optarg);
 }
 
+static void ignore(Trigger *trigger, const Arguments *arguments, const char *pattern) {
+    if (trigger->ignore_count == LIMIT_WATCH_IGNORE)
+        arguments_refuse(
+            arguments,
+            "--ignore: there are more than %u patterns, with those for .git and the like",
+            LIMIT_WATCH_IGNORE);
+    trigger->ignore[trigger->ignore_count++] = bytes_of_string(pattern);
+}
+
 bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) {
     switch (key) {
     case TRIGGER_IN:
@@ -68,6 +77,14 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
         trigger->watch_option = "--debounce";
         trigger->debounce = arguments_duration(arguments, "--debounce");
         return true;
+    case TRIGGER_IGNORE:
+        trigger->watch_option = "--ignore";
+        ignore(trigger, arguments, arguments_text(arguments, "--ignore"));
+        return true;
+    case TRIGGER_WITH_VCS:
+        trigger->watch_option = "--with-vcs";
+        trigger->with_vcs = true;
+        return true;
     case TRIGGER_PORT:
         choose(trigger, arguments, "--port", PB__JOB__KIND_CONNECT);
         trigger->connect.address = bytes_of_string(optarg);
@@ -89,7 +106,14 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
 }
 
 void trigger_finish(Trigger *trigger, const Arguments *arguments) {
+    /* Even `git status` writes there, so a build that asks for its version would never rest. */
+    static const char *const vcs[] = {".git", ".hg", ".jj", ".svn"};
+
     if (trigger->job.kind_case == PB__JOB__KIND_WATCH) {
+        for (size_t i = 0; i < ARRAY_SIZE(vcs) && !trigger->with_vcs; i++)
+            ignore(trigger, arguments, vcs[i]);
+        trigger->watch.ignore = trigger->ignore;
+        trigger->watch.n_ignore = trigger->ignore_count;
         trigger->watch.recursive = !trigger->shallow;
         trigger->watch.debounce_ns = trigger->debounce;
     } else if (trigger->watch_option) {

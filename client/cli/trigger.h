@@ -18,6 +18,8 @@ enum {
     TRIGGER_RECURSIVE,
     TRIGGER_NO_RECURSIVE,
     TRIGGER_DEBOUNCE,
+    TRIGGER_IGNORE,
+    TRIGGER_WITH_VCS,
     TRIGGER_PORT,
     TRIGGER_PID,
     TRIGGER_ON,
@@ -37,6 +39,8 @@ enum {
     {"recursive", TRIGGER_RECURSIVE, NULL, "Watch subdirectories too; the default"}, \
     {"no-recursive", TRIGGER_NO_RECURSIVE, NULL, "Watch only a directory's own entries"}, \
     {"debounce", TRIGGER_DEBOUNCE, "DURATION", "Once for a burst, after that much quiet"}, \
+    {"ignore", TRIGGER_IGNORE, "PATTERN", "Not these, such as build or '*.o'; may be repeated"}, \
+    {"with-vcs", TRIGGER_WITH_VCS, NULL, "Watch .git, .hg, .jj and .svn too"}, \
     {"port", TRIGGER_PORT, "ADDRESS", "Once, when PORT, HOST:PORT or a socket's path accepts"}, \
     {"pid", TRIGGER_PID, "N", "Once, when that process has ended"}, \
     {"on", TRIGGER_ON, "EVENT", "Each time the event is emitted"}
@@ -62,7 +66,9 @@ typedef struct Trigger {
     /* These may come before --watch. */
     const char *watch_option;
     uint64_t debounce;
-    bool shallow;
+    bool shallow, with_vcs;
+    ProtobufCBinaryData ignore[LIMIT_WATCH_IGNORE];
+    size_t ignore_count;
 
     TriggerCalendar calendar;
 

@@ -228,6 +228,7 @@ phase_id phase_watch(phase_t *phase, const char *path, phase_callback *then, voi
 /* For a watch that was just started. They return as phase_set_timeout() does. */
 int phase_set_recursive(phase_t *phase, phase_id job);
 int phase_set_debounce(phase_t *phase, phase_id job, int64_t quiet);
+int phase_set_ignore(phase_t *phase, phase_id job, const char *const patterns[]); /* up to a NULL */
 
 /* ---- Sockets: docs/sockets.md ---- */
 

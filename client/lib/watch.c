@@ -5,3 +5,15 @@ phase_id phase_watch(phase_t *phase, const char *path, phase_callback *then, voi
     watch.path = job_path(phase, path, false);
     return job_id(job_start(phase, PB__JOB__KIND_WATCH, &watch.base, then, context));
 }
+
+int phase_set_ignore(phase_t *phase, phase_id job, const char *const patterns[]) {
+    Pb__Job *spec;
+
+    int r = job_unsent(phase, job, &spec);
+    if (r != 0)
+        return r;
+    if (spec->kind_case != PB__JOB__KIND_WATCH)
+        return -EINVAL;
+    spec->watch->ignore = job_strings(phase, patterns, &spec->watch->n_ignore);
+    return spec->watch->ignore ? 0 : -ENOMEM;
+}

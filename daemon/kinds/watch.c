@@ -1,5 +1,6 @@
 /* A watch: a route to its path, the tree at the end of that, and the changes that both report. */
 #include "kinds/kinds.h"
+#include "kinds/watch/ignore.h"
 #include "kinds/watch/tree.h"
 
 typedef struct WatchJob {
@@ -15,7 +16,7 @@ static const char *validate(const Step *step) {
 
     if (watch->debounce_ns > LIMIT_DURATION)
         return "`debounce` is negative or longer than 100 years";
-    return caller_check_path(step->caller, watch->path);
+    return ignore_check(watch) ?: caller_check_path(step->caller, watch->path);
 }
 
 static bool stop(Job *job) {

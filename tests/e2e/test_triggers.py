@@ -146,6 +146,17 @@ class Schedules(TriggerTest):
         self.await_runs(schedule, "ok", "ok")
         self.assertEqual(lines("seen"), ["src/a", "src/d"])
 
+    def test_a_watch_leaves_out_version_control_and_what_is_ignored(self):
+        os.makedirs("p/.git")
+        options = ["--watch", "p", "--overlap", "queue", "--ignore", "*.o"]
+        self.add(*options, "-c", "echo $PHASE_PATH >>usual")
+        self.add(*options, "--with-vcs", "-c", "echo $PHASE_PATH >>all")
+        for name in "p/a.o", "p/.git/index", "p/a.c":
+            Path(name).write_text("x")
+        until(lambda: "p/a.c" in lines("usual") and "p/a.c" in lines("all"))
+        self.assertEqual((lines("usual"), lines("all")), (["p/a.c"], ["p/.git/index", "p/a.c"]))
+        self.assertIn("--ignore needs --watch", self.refused("add", "--ignore", "x", "true"))
+
     def test_restart_never_has_two_copies(self):
         gate = self.gate()
         schedule = self.add("--watch", "f", "--overlap", "restart", "--now", "-c",

@@ -214,6 +214,33 @@ class DirectoryTest(Watching, DaemonTest):
         self.assertLessEqual(seen, expected | set(leaves[::100]))
 
 
+class IgnoreTest(Watching, DaemonTest):
+    def test_a_name_holds_at_any_depth(self):
+        self.sh("mkdir -p d/build d/sub")
+        self.watch("d", recursive=True, ignore=["build/", "*.o"])
+        self.expect("touch d/build/a d/a.o d/sub/.b.o; mkdir -p d/sub/build/x; rm -r d/build")
+        self.expect("touch d/builder; mv d/a.o d/a.c", "created d/builder", "created d/a.c")
+
+    def test_a_path_holds_in_one_place(self):
+        self.sh("mkdir -p d/sub")
+        self.watch("d/", recursive=True, ignore=["./a", "/b", "sub/*.c", "d/e"])
+        self.expect("touch d/a d/b d/sub/x.c d/e")
+        self.expect("touch d/sub/a d/x.c", "created d/sub/a", "created d/x.c")
+
+    def test_an_ignored_tree_takes_no_kernel_watches(self):
+        make_tree("d/build", 10)
+        self.watch("d", recursive=True, ignore=["build"])
+        self.expect("touch d/a", "created d/a")
+        self.assertLess(kernel_watches(self.daemon), 50)
+
+    def test_bad_patterns_are_refused(self):
+        self.submit(job("w", "watch", path=".", ignore=["x" * 1024] * 256, unref=True))
+        for cause, patterns in (("empty", [""]), ("1 KiB", ["x" * 1025]), ("NUL", ["a\0"]),
+                                ("256", ["x"] * 257), ("**", ["**/a"]), ("!", ["!a"])):
+            plan = json.dumps({"jobs": [job("w", "watch", path=".", ignore=patterns)]})
+            self.assertIn(cause, self.phasectl("submit", "-", input=plan, status=125).stderr)
+
+
 class BurstTest(Watching, DaemonTest):
     def test_debounce_makes_one_firing_of_a_burst(self):
         os.mkdir("d")

@@ -47,6 +47,15 @@ START_TEST(a_recursive_watch_sees_below) {
     ASSERT_RUN(0, "created d/sub/f");
 }
 
+START_TEST(what_is_ignored_is_not_reported) {
+    phase_id watch = phase_watch(loop, ".", say_change, NULL);
+    ck_assert_int_eq(phase_set_ignore(loop, watch, (const char *[]){"*.o", NULL}), 0);
+    phase_set_count(loop, watch, 1);
+    phase_immediate(loop, save, "a.o");
+    phase_immediate(loop, save, "a.c");
+    ASSERT_RUN(0, "created ./a.c");
+}
+
 START_TEST(a_debounced_watch_waits) {
     int64_t start = now();
     phase_id watch = phase_watch(loop, "f", say_change, NULL);
@@ -68,6 +77,6 @@ START_TEST(bad_settings_are_errors) {
 
 int main(void) {
     return RUN_WITH_DAEMON("watch", a_file_is_followed_through_its_life,
-                           a_recursive_watch_sees_below, a_debounced_watch_waits,
-                           bad_settings_are_errors);
+                           a_recursive_watch_sees_below, what_is_ignored_is_not_reported,
+                           a_debounced_watch_waits, bad_settings_are_errors);
 }

@@ -4,6 +4,8 @@
 #include <search.h>
 #include <sys/stat.h>
 
+#include "kinds/watch/ignore.h"
+
 #define SLICE (500 * NS_PER_US)
 
 struct Directory {
@@ -35,6 +37,10 @@ static bool is_recursive(const Tree *tree) {
 
 static bool is_walking(const Tree *tree) {
     return tree->listing || !list_empty(&tree->unlisted);
+}
+
+static bool is_ignored(const Tree *tree, const Location *location) {
+    return ignore_matches(job_spec(tree_job(tree))->watch, location->below);
 }
 
 static char *prepend(char *start, const char *text, size_t length) {
@@ -203,7 +209,7 @@ static int list_entry(Tree *tree) {
     if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || find_child(directory, name))
         return 0;
     int r = locate(directory, name, &location);
-    if (r < 0)
+    if (r < 0 || is_ignored(tree, &location))
         return r;
 
     bool descend = is_recursive(tree) && is_directory(tree->stream, entry);
@@ -247,7 +253,7 @@ static int handle_event(Directory *directory, uint32_t mask, const char *name) {
     Location location;
 
     int r = locate(directory, name, &location);
-    if (r < 0)
+    if (r < 0 || is_ignored(tree, &location))
         return r;
     Directory *child = mask & IN_ISDIR ? find_child(directory, name) : NULL;
     if (child && child->is_new && mask & IN_CREATE)
