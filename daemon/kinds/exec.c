@@ -58,6 +58,17 @@ static const char *check_each(const Pb__Exec *exec) {
     return NULL;
 }
 
+static const char *check_output(const Step *step) {
+    ProtobufCBinaryData path = step->spec->exec->output;
+    Fault fault;
+
+    const char *cause = path.len > 0 ? caller_check_path(step->caller, path) : NULL;
+    if (!cause)
+        return NULL;
+    fault_set(&fault, EINVAL, "the option `output`: %s", cause);
+    return step_keep_cause(step, fault.message);
+}
+
 static const char *check_policies(const Step *step) {
     const Pb__Exec *exec = step->spec->exec;
 
@@ -71,9 +82,7 @@ static const char *check_policies(const Step *step) {
         return "the timeout or the back-off is negative or longer than 100 years";
     if (exec->stdin.len > LIMIT_STDIN)
         return "the standard input is beyond the limit of 32 MiB";
-    if (exec->output.len > 0)
-        return caller_check_path(step->caller, exec->output);
-    return NULL;
+    return check_output(step);
 }
 
 static const char *check_trigger(const Pb__Exec *exec) {

@@ -173,6 +173,7 @@ class Logs(StoredDaemonTest):
     def test_output_file(self):
         self.finish("--output", "out", "-c", "echo a; echo b >&2")
         self.assertEqual(lines("out"), ["a", "b"])
+        self.assertIn("option `output`", self.refused("add", "--output", "/dev/stdout", "true"))
 
 
 class Each(StoredDaemonTest):
