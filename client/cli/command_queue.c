@@ -84,10 +84,12 @@ typedef struct Row {
 
 static void fill_row(Row *row, const Pb__QueueStatus *queue) {
     const uint64_t counts[] = {queue->running, queue->queued, queue->waiting, queue->limit};
-    char *rate = row->numbers[ARRAY_SIZE(counts)];
+    char *limit = row->numbers[ARRAY_SIZE(counts) - 1], *rate = row->numbers[ARRAY_SIZE(counts)];
 
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
         snprintf(row->numbers[i], sizeof(*row->numbers), "%" PRIu64, counts[i]);
+    if (queue->only_messages)
+        snprintf(limit, sizeof(*row->numbers), "-");
     snprintf(rate, sizeof(*row->numbers), queue->rate ? "%u/%s" : "none", queue->rate,
              duration_format(queue->period_ns).text);
     row->cells[0] = queue->name;

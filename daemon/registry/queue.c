@@ -102,6 +102,16 @@ uint64_t queue_count(const JobQueue *queue, Pb__State state) {
            (state == PB__STATE__STATE_WAITING ? queue->mailbox.bundles : 0);
 }
 
+bool queue_has_only_messages(const JobQueue *queue) {
+    const Mailbox *mailbox = &queue->mailbox;
+    uint64_t entries = queue->schedules;
+
+    for (size_t i = 0; i < PB__STATE__STATE_OK; i++)
+        entries += queue->counts[i];
+    return entries == mailbox->bundles &&
+           (mailbox->bundles > 0 || mailbox->template || !list_empty(&mailbox->workers));
+}
+
 uint32_t queue_limit(const JobQueue *queue) {
     static uint32_t processors;
     cpu_set_t allowed;

@@ -50,6 +50,9 @@ bool queue_is_empty(const JobQueue *queue);
 uint64_t queue_count(const JobQueue *queue, Pb__State state);
 uint32_t queue_limit(const JobQueue *queue);
 
+/* Whether it has or had messages, or has workers, and no command is there or on its way. */
+bool queue_has_only_messages(const JobQueue *queue);
+
 /* When its rate lets the next command start. */
 uint64_t queue_next_start_at(const JobQueue *queue);
 

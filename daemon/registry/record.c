@@ -215,6 +215,7 @@ static Pb__QueueStatus *record_of_queue(const JobQueue *queue, Arena *arena) {
 
     status.name = copy_string(&copier, queue->name);
     status.limit = queue_limit(queue);
+    status.only_messages = queue_has_only_messages(queue);
     status.rate = queue->settings.rate;
     status.period_ns = queue->settings.period_ns;
     status.paused = queue->settings.paused;

@@ -26,6 +26,16 @@ def family():
 
 
 class Producing(WorkersTest):
+    def test_a_limit_is_shown_only_where_it_bounds_something(self):
+        def limit():
+            headings, row = map(str.split, self.phasectl("queue", "mixed").stdout.splitlines())
+            return row[headings.index("LIMIT")]
+
+        self.phasectl("put", "mixed", "x")
+        self.assertEqual(limit(), "-")
+        self.add("--queue", "mixed", "--in", "1h", "true")
+        self.assertEqual(limit(), "1")
+
     def test_a_message_arrives_byte_for_byte(self):
         data = bytes(range(256)) * 200 + b"\r\n\n"
         Path("in").write_bytes(data)
