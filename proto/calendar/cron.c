@@ -67,7 +67,7 @@ static time_t next_fixed(const Cron *cron, const Zone *zone, time_t after) {
     }
 }
 
-/* No offset changes by more than a day, so only the first and last day of a wait need a look. */
+/* Offsets differ by less than two days, so only a wait's first day and last two need a look. */
 static time_t next_wildcard(const Cron *cron, const Zone *zone, time_t after) {
     for (time_t from = after + 1;;) {
         long offset = zone_offset(zone, from);
@@ -75,7 +75,7 @@ static time_t next_wildcard(const Cron *cron, const Zone *zone, time_t after) {
         time_t end = zone_steady_until(zone, from, from + DAY);
         if (due < end)
             return due;
-        from = zone_offset(zone, end) == offset ? MAX(end, due - DAY) : end;
+        from = zone_offset(zone, end) == offset ? MAX(end, due - 2 * DAY) : end;
     }
 }
 
@@ -84,12 +84,18 @@ uint64_t cron_next(const Cron *cron, const Zone *zone, uint64_t after) {
     return (uint64_t)(cron->fixed ? next_fixed : next_wildcard)(cron, zone, second) * NS_PER_S;
 }
 
+/* The first time that the clocks have not shown before `at`. They may be repeating an hour. */
+static Civil first_unshown(const Zone *zone, time_t at) {
+    time_t earlier = at - 1 - DAY, jump = zone_steady_until(zone, earlier, at - 1);
+    return MAX(jump + zone_offset(zone, earlier), at + zone_offset(zone, at - 1));
+}
+
 uint64_t cron_count(const Cron *cron, const Zone *zone, uint64_t after, uint64_t until) {
     time_t from = (time_t)(after / NS_PER_S) + 1, limit = (time_t)(until / NS_PER_S) + 1;
     long count = 0;
 
     from = MAX(from, limit - (time_t)(LIMIT_MISSED_SPAN / NS_PER_S));
-    Civil reached = from + zone_offset(zone, from - 1);
+    Civil reached = first_unshown(zone, from);
     while (from < limit) {
         long offset = zone_offset(zone, from);
         time_t end = zone_steady_until(zone, from, MIN(from + DAY, limit));

@@ -145,10 +145,30 @@ START_TEST(missed_times_are_counted_for_a_year_at_most) {
     ck_assert_uint_eq(cron_count(&cron, &zone, 0, time_in(&zone, "2027-06-01", 0)), 366L * 1440);
 }
 
+START_TEST(a_repeated_hour_does_not_count_a_fixed_time_again) {
+    Zone zone = zone_named("Europe/Berlin");
+    uint64_t again = time_in(&zone, "2027-10-31 02:15+01:00", 0);
+    uint64_t later = time_in(&zone, "2027-10-31 03:45+01:00", 0);
+    Cron fixed = parsed("30 2,3 * * *"), wildcard = parsed("30 * * * *");
+
+    ck_assert_uint_eq(cron_count(&fixed, &zone, again, later), 1);
+    ck_assert_uint_eq(cron_count(&wildcard, &zone, again, later), 2);
+}
+
+START_TEST(a_long_wait_may_span_jumps_of_more_than_a_day) {
+    Zone zone = zone_named("Pacific/Apia"); /* from -11:00 by way of -10:00 to +14:00 */
+    Cron cron = parsed("* * 1 1 *");
+
+    ck_assert_uint_eq(cron_next(&cron, &zone, time_in(&zone, "2011-09-09", 0)),
+                      time_in(&zone, "2012-01-01", 0));
+}
+
 int main(void) {
     return zones_open()
                ?: RUN_TESTS("cron", reads_all_of_crontab,
                             either_day_will_do_unless_one_starts_with_a_star,
                             a_refusal_names_the_cause, agrees_with_a_search_by_the_minute,
-                            missed_times_are_counted_for_a_year_at_most);
+                            missed_times_are_counted_for_a_year_at_most,
+                            a_repeated_hour_does_not_count_a_fixed_time_again,
+                            a_long_wait_may_span_jumps_of_more_than_a_day);
 }
