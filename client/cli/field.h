@@ -25,10 +25,11 @@ enum {
     FIELD_WIRE_ONLY = 100 /* from this number on */
 };
 
-/* Leaves out those that exist only on the wire. A descriptor lists its fields by number. */
-#define FIELD_EACH(field, type)                 \
-    for (const Field *(field) = (type)->fields; \
-         (field) < (type)->fields + (type)->n_fields && (field)->id < FIELD_WIRE_ONLY; (field)++)
+/* Leaves out those that exist only on the wire. A descriptor lists them by number, or has NULL. */
+#define FIELD_EACH(field, type)                                                                   \
+    for (const Field *(field) = (type)->fields;                                                   \
+         (field) && (field) < (type)->fields + (type)->n_fields && (field)->id < FIELD_WIRE_ONLY; \
+         (field)++)
 
 /* The arguments of a "%.*s" for the field's key in JSON. */
 #define FIELD_KEY(field) (int)field_key_length(field), (field)->name
