@@ -66,3 +66,13 @@ $(BUILD)/tests/library/%: $(BUILD)/obj/tests/library/%.o $(FIXTURE_OBJECTS) $(BU
 $(BUILD)/tests/order/live: $(BUILD)/obj/tests/order/live.o $(BUILD)/libphase.so
 	@mkdir -p $(@D)
 	$(LINK_AS_USER) -ljansson
+
+# ---- `make soak` ----
+
+PACKAGES_soak := python3 python3-protobuf protobuf-compiler tzdata
+MINUTES ?= 20
+
+.PHONY: soak
+soak: all $(BUILD)/generated/python/phase_pb2.py
+	@TEST_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e:$(abspath $(BUILD))/generated/python \
+		$(PYTHON) -B tests/fault/soak.py $(MINUTES)
