@@ -1,8 +1,7 @@
 #include "proto/log.h"
-#include "registry/messages/message.h"
 #include "registry/registry.h"
+#include "registry/rows.h"
 #include "registry/stored_plan.h"
-#include "registry/trigger.h"
 #include "service/journal.h"
 
 #define SOON (10 * NS_PER_MS)
@@ -177,64 +176,6 @@ static bool apply_round(Registry *registry) {
 
 /* ---- The transaction ---- */
 
-static void write_template(StoreRequest *request, Template *template) {
-    Value caller = value_of_blob(template->origin->packed);
-
-    if (template->stored)
-        return;
-    STORE_ADD(request, SQL_ADD_CALLER, caller);
-    STORE_ADD(request, SQL_ADD_SPEC, value_of_integer(template->id), caller,
-              value_of_blob(template->packed), value_of_blob(template->body));
-    template->stored = true; /* if this fails, all its jobs are refused */
-}
-
-static void write_entry(Commits *commits, Entry *entry) {
-    StoreRequest *request = &commits->request;
-    const Pb__Progress *progress = &entry->progress;
-    Value id = value_of_integer(entry->id);
-
-    expiry_recount(entry);
-    ends_recount(entry);
-    if (entry->removed) {
-        STORE_ADD(request, SQL_DELETE_JOB, id);
-        entry->template->stored =
-            false; /* its row goes with its last job, and a put may reuse it */
-        /* Whatever `log_size` says: it misses a lost attempt, and a background process. */
-        buffer_append(&commits->dead_logs, &entry->id, sizeof(entry->id));
-        return;
-    }
-
-    trigger_save(entry, request);
-    if (entry_type(entry)->write)
-        entry_type(entry)->write(entry, request);
-    Value state = value_of_integer(entry_has_ended(entry) ? progress->state : 0);
-    Value ended_at = value_of_integer(progress->ended_at);
-    Value size = value_of_integer(entry->counted_size);
-    Value ends = value_of_integer(entry->counted_ends);
-    Value packed = store_pack(request, &progress->base);
-    Value unsuccessful = value_of_integer(entry->bundle ? bundle_unsuccessful(entry->bundle)
-                                                        : progress->state != PB__STATE__STATE_OK);
-    if (entry->stored || list_linked(&entry->saving)) {
-        STORE_ADD(request, SQL_UPDATE_JOB, id, state, ended_at, size, packed, unsuccessful, ends);
-    } else {
-        write_template(request, entry->template);
-        STORE_ADD(request, SQL_ADD_JOB, id, state, ended_at, size, packed,
-                  value_of_integer(entry->template->id), value_of_text(entry_name(entry)),
-                  value_of_text(spec_queue(entry_spec(entry))), value_of_blob(entry->input),
-                  value_of_integer(progress->schedule),
-                  value_of_integer(entry->id - entry->first_id + 1), unsuccessful, ends);
-    }
-}
-
-/* After a failure, a removed queue may come later than a new one, whose row must stay. */
-static void write_queue(StoreRequest *request, JobQueue *queue) {
-    if (!queue->removed)
-        STORE_ADD(request, SQL_PUT_QUEUE, value_of_text(queue->name),
-                  store_pack(request, &queue->settings.base));
-    else if (!queue_find(queue->registry, queue->name))
-        STORE_ADD(request, SQL_DELETE_QUEUE, value_of_text(queue->name));
-}
-
 /* Before their rows go, so that no log is ever orphaned, and so that a full disk gains room. */
 static void remove_dead_logs(StoreRequest *request) {
     Registry *registry = registry_of(request);
@@ -303,7 +244,7 @@ static void on_committed(Task *task) {
 }
 
 static void take_entry(Commits *commits, Entry *entry) {
-    write_entry(commits, entry);
+    rows_write_entry(commits, entry);
     if (list_linked(&entry->saving))
         entry_drop(entry);
     else
@@ -330,7 +271,7 @@ static void commit(Registry *registry) {
     for (Entry *entry; (entry = LIST_POP(&commits->dirty_entries, Entry, dirty));)
         take_entry(commits, entry);
     for (JobQueue *queue; (queue = LIST_POP(&commits->dirty_queues, JobQueue, dirty));) {
-        write_queue(&commits->request, queue);
+        rows_write_queue(&commits->request, queue);
         list_append(&commits->saving_queues, &queue->saving);
     }
 
