@@ -7,7 +7,7 @@ typedef struct EventHeader {
     uint64_t position, seq, size;
 } EventHeader;
 
-int journal_add_event(PlanJournal *journal, Pb__Progress *progress, const Pb__Event *event) {
+int plan_journal_add_event(PlanJournal *journal, Pb__Progress *progress, const Pb__Event *event) {
     Pb__Event kept = *event;
 
     kept.elapsed_ns = MAX(clock_read(CLOCK_REALTIME), progress->added_at) - progress->added_at;
@@ -69,8 +69,8 @@ static void write_steps(PlanJournal *journal, Value plan, Scope *scope, bool mar
     }
 }
 
-void journal_write(PlanJournal *journal, const Entry *entry, Scope *scope, bool mark,
-                   StoreRequest *request) {
+void plan_journal_write(PlanJournal *journal, const Entry *entry, Scope *scope, bool mark,
+                        StoreRequest *request) {
     Value plan = value_of_integer(entry->id);
 
     write_events(journal, entry, request);
@@ -80,13 +80,13 @@ void journal_write(PlanJournal *journal, const Entry *entry, Scope *scope, bool 
     journal->events_in_flight = buffer_size(&journal->events);
 }
 
-void journal_written(PlanJournal *journal) {
+void plan_journal_written(PlanJournal *journal) {
     buffer_consume(&journal->ids, journal->ids_in_flight);
     buffer_consume(&journal->events, journal->events_in_flight);
     journal->ids_in_flight = journal->events_in_flight = 0;
 }
 
-void journal_free(PlanJournal *journal) {
+void plan_journal_free(PlanJournal *journal) {
     buffer_free(&journal->ids);
     buffer_free(&journal->events);
 }

@@ -10,13 +10,13 @@ typedef struct PlanJournal {
     size_t ids_in_flight, events_in_flight; /* the bytes of each that are being written */
 } PlanJournal;
 
-int journal_add_event(PlanJournal *journal, Pb__Progress *progress, const Pb__Event *event);
+int plan_journal_add_event(PlanJournal *journal, Pb__Progress *progress, const Pb__Event *event);
 
-static inline int journal_add_change(PlanJournal *journal, uint64_t id) {
+static inline int plan_journal_add_change(PlanJournal *journal, uint64_t id) {
     return buffer_append(&journal->ids, &id, sizeof(id));
 }
 
-static inline size_t journal_size(const PlanJournal *journal) {
+static inline size_t plan_journal_size(const PlanJournal *journal) {
     return buffer_size(&journal->ids) + buffer_size(&journal->events);
 }
 
@@ -24,7 +24,7 @@ static inline size_t journal_size(const PlanJournal *journal) {
  * Adds it all to a transaction, which may fail and be repeated. `scope` is NULL once the plan has
  * ended. With `mark`, each job that waits to have an effect is written as begun.
  */
-void journal_write(PlanJournal *journal, const Entry *entry, Scope *scope, bool mark,
-                   StoreRequest *request);
-void journal_written(PlanJournal *journal);
-void journal_free(PlanJournal *journal);
+void plan_journal_write(PlanJournal *journal, const Entry *entry, Scope *scope, bool mark,
+                        StoreRequest *request);
+void plan_journal_written(PlanJournal *journal);
+void plan_journal_free(PlanJournal *journal);

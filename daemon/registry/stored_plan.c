@@ -99,19 +99,19 @@ static void stop(Entry *entry) {
 static void note(StoredPlan *plan, int result) {
     if (result < 0)
         scope_fail(plan->scope, result);
-    if (journal_size(&plan->journal) > LARGEST_JOURNAL)
+    if (plan_journal_size(&plan->journal) > LARGEST_JOURNAL)
         lane_hold(&plan->scope->lane, HOLD_FOR_JOURNAL);
     entry_save(plan->entry, plan->scope->lane.holds ? SAVE_NOW : SAVE_SOON);
 }
 
 static void on_event(void *owner, const Pb__Event *event, bool plain) {
     StoredPlan *plan = owner;
-    note(plan, journal_add_event(&plan->journal, &plan->entry->progress, event));
+    note(plan, plan_journal_add_event(&plan->journal, &plan->entry->progress, event));
 }
 
 static void on_changed(void *owner, uint64_t id) {
     StoredPlan *plan = owner;
-    note(plan, journal_add_change(&plan->journal, id));
+    note(plan, plan_journal_add_change(&plan->journal, id));
 }
 
 static void on_idle(void *owner, uint64_t uncaught) {
@@ -185,7 +185,7 @@ static void write_rows(Entry *entry, StoreRequest *request) {
         plan->marking = plan->scope->lane.holds & HOLD_FOR_MARK &&
                         !(entry->registry->closing && try_to_rest(plan));
     }
-    journal_write(&plan->journal, entry, plan->scope, plan->marking, request);
+    plan_journal_write(&plan->journal, entry, plan->scope, plan->marking, request);
 }
 
 static void on_written(Entry *entry) {
@@ -193,13 +193,13 @@ static void on_written(Entry *entry) {
 
     if (!plan)
         return;
-    journal_written(&plan->journal);
+    plan_journal_written(&plan->journal);
     if (plan->scope) {
         if (plan->marking)
             lane_call(&plan->scope->lane, &plan->release);
         lane_release(&plan->scope->lane, HOLD_FOR_JOURNAL);
     } else if (entry_has_ended(entry) && !list_linked(&entry->dirty)) {
-        journal_free(&plan->journal);
+        plan_journal_free(&plan->journal);
         free(plan);
         entry->plan = NULL;
     }
