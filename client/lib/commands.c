@@ -8,10 +8,7 @@ phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *th
         return 0;
     job_introduce(phase, CALLER_DIRECTORY | CALLER_UMASK | CALLER_ENVIRONMENT);
     exec.argv = job_strings(phase, argv, &exec.n_argv);
-    Record *record = job_start(phase, PB__JOB__KIND_EXEC, &exec.base, then, context);
-    if (record)
-        record->has_effect = true;
-    return job_id(record);
+    return job_start_effect(phase, PB__JOB__KIND_EXEC, &exec.base, then, context);
 }
 
 phase_id phase_await(phase_t *phase, const char *stored, phase_callback *then, void *context) {

@@ -23,10 +23,7 @@ static phase_id start_write(phase_t *phase, const char *path, const void *data, 
         write.has_data_case = PB__WRITE__HAS_DATA_DATA;
         write.data = job_bytes(phase, data, size, LIMIT_DATA);
     }
-    Record *record = job_start(phase, PB__JOB__KIND_WRITE, &write.base, then, context);
-    if (record)
-        record->has_effect = true;
-    return job_id(record);
+    return job_start_effect(phase, PB__JOB__KIND_WRITE, &write.base, then, context);
 }
 
 phase_id phase_write(phase_t *phase, const char *path, const void *data, size_t size,

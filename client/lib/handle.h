@@ -47,6 +47,10 @@ static inline int handle_error(const phase_t *phase) {
 Record *job_start(phase_t *phase, Pb__Job__KindCase which, const ProtobufCMessage *kind,
                   phase_callback *then, void *context);
 
+/* The same for a job whose result a cancel must not hide. 0 if it fails. */
+phase_id job_start_effect(phase_t *phase, Pb__Job__KindCase which, const ProtobufCMessage *kind,
+                          phase_callback *then, void *context);
+
 static inline phase_id job_id(const Record *record) {
     return record ? record->id : 0;
 }

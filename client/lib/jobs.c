@@ -45,6 +45,14 @@ Record *job_start(phase_t *phase, Pb__Job__KindCase which, const ProtobufCMessag
     return start_draft(phase, draft, then, context);
 }
 
+phase_id job_start_effect(phase_t *phase, Pb__Job__KindCase which, const ProtobufCMessage *kind,
+                          phase_callback *then, void *context) {
+    Record *record = job_start(phase, which, kind, then, context);
+    if (record)
+        record->has_effect = true;
+    return job_id(record);
+}
+
 ProtobufCBinaryData job_bytes(phase_t *phase, const void *bytes, size_t size, size_t limit) {
     size = MIN(size, limit + 1);
     void *copy = bytes && !handle_error(phase) ? outbox_copy(&phase->outbox, bytes, size) : NULL;

@@ -32,8 +32,5 @@ phase_id phase_emit(phase_t *phase, const char *event, const void *data, size_t 
     /* A size with no data must not pass for an empty event. Without a name, it is refused. */
     emit.event = job_text(phase, data || size == 0 ? event : NULL);
     emit.data = job_bytes(phase, data, size, LIMIT_EVENT_DATA);
-    Record *record = job_start(phase, PB__JOB__KIND_EMIT, &emit.base, then, context);
-    if (record)
-        record->has_effect = true;
-    return job_id(record);
+    return job_start_effect(phase, PB__JOB__KIND_EMIT, &emit.base, then, context);
 }
