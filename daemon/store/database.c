@@ -154,9 +154,9 @@ static int handle_row(sqlite3_stmt *statement, RowHandler *handler, void *contex
         int type = sqlite3_column_type(statement, i);
         if (type == SQLITE_TEXT || type == SQLITE_BLOB) {
             const void *bytes = sqlite3_column_blob(statement, i);
-            columns[i] = value_of_blob(bytes_of(bytes, (size_t)sqlite3_column_bytes(statement, i)));
             if (!bytes && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
                 return -ENOMEM;
+            columns[i] = value_of_blob(bytes_of(bytes, (size_t)sqlite3_column_bytes(statement, i)));
         } else {
             columns[i] = value_of_integer((uint64_t)sqlite3_column_int64(statement, i));
         }
