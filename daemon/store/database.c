@@ -195,16 +195,13 @@ int database_run(Database *database, Sql sql, const Value *parameters, RowHandle
  * A commit whose sync fails is rolled back in memory, but stays whole in the write-ahead log, where
  * recovery would find it. The next commit is written over it, even if its own sync fails too.
  */
-int database_commit(Database *database, Fault *fault) {
+void database_void_commit(Database *database) {
     char rewrite[48];
-    int r = database_run(database, SQL_COMMIT, NULL, NULL, NULL, fault);
 
-    if (r < 0 && !database->damaged) {
-        database_roll_back(database);
-        snprintf(rewrite, sizeof(rewrite), "PRAGMA user_version = %d", sql_format);
+    database_roll_back(database);
+    snprintf(rewrite, sizeof(rewrite), "PRAGMA user_version = %d", sql_format);
+    if (!database->damaged)
         sqlite3_exec(database->connection, rewrite, NULL, NULL, NULL);
-    }
-    return r;
 }
 
 void database_roll_back(Database *database) {

@@ -54,8 +54,8 @@ typedef int RowHandler(void *context, const Value *columns, size_t count);
 int database_run(Database *database, Sql sql, const Value *parameters, RowHandler *handler,
                  void *context, Fault *fault);
 
-/* A commit that fails does not come back after a crash of the daemon. */
-int database_commit(Database *database, Fault *fault);
+/* After a commit has failed: sees to it that a crash of the daemon does not bring it back. */
+void database_void_commit(Database *database);
 
 /* Undoes the open transaction, if a failure has not done so already. */
 void database_roll_back(Database *database);

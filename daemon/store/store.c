@@ -82,8 +82,11 @@ static int run_statements(StoreRequest *request, Database *database) {
                                request->arena.size + RESULT_SIZE};
         r = database_run(database, next->sql, next->parameters, collect_row, &collector, fault);
     }
-    if (r == 0 && request->writes)
-        r = database_commit(database, fault);
+    if (r < 0 || !request->writes)
+        return r;
+    r = database_run(database, SQL_COMMIT, NULL, NULL, NULL, fault);
+    if (r < 0)
+        database_void_commit(database);
     return r;
 }
 
