@@ -20,11 +20,11 @@ static const char help[] =
     "  --help        Show this text\n"
     "  --version     Show the version\n"
     "\n"
-    "Environment:\n"
+    "Environment:\n" /* with LIMIT_KEPT_AGE and LIMIT_KEPT_SIZE */
     "  PHASE_STATE_DIR  The state folder (default: ~/.local/state/phased)\n"
     "  PHASE_SOCKET     Listen here, besides the socket in the state folder\n"
     "  PHASE_KEEP_FOR   How long to keep ended jobs and their logs (default: 30 days)\n"
-    "  PHASE_KEEP_MIB   How much room they may take together, in MiB (default: 2048)\n";
+    "  PHASE_KEEP_MIB   How much room they may take together (default: 2048 MiB)\n";
 
 static Retention read_retention(void) {
     Retention retention = {LIMIT_KEPT_AGE, LIMIT_KEPT_SIZE};

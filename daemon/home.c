@@ -1,5 +1,6 @@
 #include "home.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -10,25 +11,55 @@
 #include <sys/stat.h>
 
 #include "proto/base/clock.h"
+#include "proto/base/trust.h"
 #include "proto/frame.h"
 
 #define LOCK_PATIENCE (10 * NS_PER_S)
 #define LOCK_RETRY_US 2000
 
-/* Makes the directories above `path`. What went wrong shows when the path is used. */
-static void make_parents(const char *path) {
+/* Makes the directories above `path`, unless a stranger has. Other trouble shows when it is used.
+ */
+static int make_parents(const char *path, Fault *fault) {
     char prefix[PATH_MAX];
+
+    if (trust_path(path, fault) == -EPERM)
+        return -EPERM;
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         snprintf(prefix, sizeof(prefix), "%.*s", (int)(slash - path), path);
         mkdir(prefix, S_IRWXU);
     }
+    return 0;
+}
+
+/* The folder may have been open to its group until now. */
+static int check_contents(const char *path, Fault *fault) {
+    struct stat status;
+    int r = 0;
+
+    DIR *folder = opendir(path);
+    if (!folder)
+        return fault_system(fault, errno, "cannot read the state folder %s", path);
+    for (struct dirent *entry; r == 0 && (entry = readdir(folder));)
+        if (strcmp(entry->d_name, "..") != 0 &&
+            fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            !trust_user(status.st_uid))
+            r = fault_set(fault, EACCES, "%s/%s belongs to another user", path, entry->d_name);
+    closedir(folder);
+    return r;
 }
 
 static int open_private_directory(const char *path, Fault *fault) {
     struct stat status;
 
+    if (make_parents(path, fault) < 0)
+        return -EPERM;
     if (mkdir(path, S_IRWXU) < 0 && errno != EEXIST)
         return fault_system(fault, errno, "cannot make the state folder %s", path);
+
+    /* Only now that all of the path exists can nobody add to it. */
+    int r = trust_path(path, fault);
+    if (r < 0)
+        return r == -EPERM ? r : fault_system(fault, -r, "cannot open the state folder %s", path);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0)
         return fault_system(fault, errno, "cannot open the state folder %s", path);
@@ -38,7 +69,7 @@ static int open_private_directory(const char *path, Fault *fault) {
         return fault_set(fault, EACCES, "the state folder %s can be written by any user", path);
     if (status.st_mode & (S_IRWXG | S_IRWXO) && fchmod(fd, S_IRWXU) < 0)
         return fault_system(fault, errno, "cannot make the state folder %s private", path);
-    return fd_take(&fd);
+    return check_contents(path, fault) ?: fd_take(&fd);
 }
 
 static int send_request(int fd, Pb__Request__BodyCase which, ProtobufCMessage *body) {
@@ -79,7 +110,6 @@ static bool ask_to_yield(int fd) {
 }
 
 int home_claim(const Places *places, bool take_over, Fault *fault) {
-    make_parents(places->state);
     AUTO_CLOSE int home = open_private_directory(places->state, fault);
     if (home < 0)
         return home;
@@ -97,6 +127,6 @@ int home_claim(const Places *places, bool take_over, Fault *fault) {
     }
 
     if (*places->public_socket)
-        make_parents(places->public_socket);
+        make_parents(places->public_socket, fault); /* listening there checks again */
     return fd_take(&home);
 }

@@ -7,9 +7,6 @@
 
 #define HEADER_SIZE sizeof(uint32_t)
 
-/* Empty fields grow eighty-fold when unpacked, so a frame gets its own size and this much more. */
-#define UNPACK_ALLOWANCE (96 * MIB)
-
 typedef struct Unpacking {
     Arena *arena;
     size_t allowance;
@@ -139,7 +136,7 @@ ProtobufCBinaryData message_pack(const ProtobufCMessage *message, Arena *arena) 
 
 int message_unpack(ProtobufCBinaryData bytes, const ProtobufCMessageDescriptor *type, Arena *arena,
                    void *ret) {
-    Unpacking unpacking = {.arena = arena, .allowance = bytes.len + UNPACK_ALLOWANCE};
+    Unpacking unpacking = {.arena = arena, .allowance = bytes.len + LIMIT_UNPACKING};
     ProtobufCAllocator allocator = {unpacking_alloc, unpacking_free, &unpacking};
 
     ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);

@@ -58,13 +58,13 @@ const Command command_work = {
     .name = "work",
     .summary = "Run a command for each message of a queue",
     .usage = "QUEUE [OPTION...] [--] COMMAND [ARGUMENT...]",
-    .help =
-        "Gives each message to COMMAND on standard input. Exit status 0 completes the message,\n"
-        "and any other fails an attempt. COMMAND's output passes through, and the first 64 KiB\n"
-        "of its standard output are also the message's result.\n\n"
-        "Ctrl-C or TERM finishes the messages in hand; a second one stops at once.\n\n"
-        "  ls *.wav | phasectl put songs --each -\n"
-        "  phasectl work songs -j 4 --drain -c 'flac --best \"$(cat)\"'",
+    .help = /* with LIMIT_RESULT */
+    "Gives each message to COMMAND on standard input. Exit status 0 completes the message,\n"
+    "and any other fails an attempt. COMMAND's output passes through, and the first 64 KiB\n"
+    "of its standard output are also the message's result.\n\n"
+    "Ctrl-C or TERM finishes the messages in hand; a second one stops at once.\n\n"
+    "  ls *.wav | phasectl put songs --each -\n"
+    "  phasectl work songs -j 4 --drain -c 'flac --best \"$(cat)\"'",
     .options =
         (const Option[]){
             {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."},

@@ -10,6 +10,8 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+_Static_assert(LIMIT_PLAN_NESTING == JSON_PARSER_MAX_DEPTH, "jansson sets this limit");
+
 enum {
     PLACE_LINKS = 24 /* that a message has room for */
 };
@@ -35,7 +37,7 @@ static int refuse_syntax(Document *document, const json_error_t *error) {
     if (json_error_code(error) == json_error_stack_overflow)
         return fault_set(&document->fault, EINVAL,
                          "%s:%d:%d: nested deeper than the limit of %d levels of JSON",
-                         document->name, error->line, error->column, JSON_PARSER_MAX_DEPTH);
+                         document->name, error->line, error->column, LIMIT_PLAN_NESTING);
     return fault_set(&document->fault, EINVAL, "%s:%d:%d: %s%s", document->name, error->line,
                      error->column, error->text,
                      json_error_code(error) == json_error_invalid_utf8 ? "; save it as UTF-8" : "");

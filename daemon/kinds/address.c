@@ -55,7 +55,7 @@ const char *address_parse(const Caller *caller, ProtobufCBinaryData text, Addres
     char copy[PATH_MAX];
 
     *ret = (Address){0};
-    if (text.len >= sizeof(copy))
+    if (text.len > LIMIT_PATH)
         return "the address is longer than 4095 bytes";
     if (text.len > 0 && memchr(text.data, '\0', text.len))
         return "the address contains a NUL byte";

@@ -18,6 +18,7 @@ static const char *validate(const Step *step) {
     return caller_check_path(step->caller, read->path);
 }
 
+/* For more than LIMIT_DATA. */
 static int too_large(FileJob *file) {
     file->why = "it is beyond the limit of 64 MiB for one read; use `offset` and `length`";
     return -EFBIG;

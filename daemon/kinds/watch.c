@@ -36,7 +36,7 @@ static const char *explain(int error) {
     case EMFILE:
         return "out of descriptors or of inotify instances; raise `ulimit -n` or the sysctl "
                "fs.inotify.max_user_instances";
-    case ENAMETOOLONG:
+    case ENAMETOOLONG: /* LIMIT_PATH */
         return "a name on the way to it is too long, or a path in it is longer than 4095 bytes";
     default:
         return strerror(error);

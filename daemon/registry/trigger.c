@@ -1,11 +1,9 @@
 #include "registry/trigger.h"
 
 #include "job/checkpoint.h"
+#include "proto/limits.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
-
-/* A timer is late, and not merely slow, beyond this. */
-#define LATENESS_ALLOWED (10 * NS_PER_S)
 
 enum {
     TRIGGER_ID = 1
@@ -87,7 +85,7 @@ static void conclude(Entry *entry, Pb__State verdict, const char *reason) {
 
 static bool was_missed(const Trigger *trigger, const Pb__Event *event) {
     return trigger->due && (event->missed > 0 || trigger->was_overdue ||
-                            trigger->due + LATENESS_ALLOWED < clock_read(CLOCK_REALTIME));
+                            trigger->due + LIMIT_LATENESS < clock_read(CLOCK_REALTIME));
 }
 
 static void on_event(void *owner, const Pb__Event *event, bool plain) {

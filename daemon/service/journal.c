@@ -17,7 +17,6 @@
 #define MESSAGE "MESSAGE="
 
 enum {
-    LONGEST_FIELD = 4096,
     MOST_FIELDS = 16,
     CLOSING_PATIENCE_MS = 250,
 };
@@ -78,7 +77,7 @@ static void print_entries(const char *field, const char *end) {
     if (*journal.path)
         strftime(prefix, sizeof(prefix), "%FT%TZ", gmtime_r(&now, &utc));
     for (; field < end; field += strlen(field) + 1) {
-        char line[LONGEST_FIELD + sizeof(prefix)];
+        char line[LIMIT_LOG_FIELD + sizeof(prefix)];
         int size = is_message(field)
                        ? snprintf(line, sizeof(line), "%s %s\n", prefix, field + strlen(MESSAGE))
                        : 0;
@@ -124,7 +123,7 @@ static void add_field(const char *field) {
 }
 
 void journal_field(const char *format, ...) {
-    char field[LONGEST_FIELD];
+    char field[LIMIT_LOG_FIELD];
     va_list arguments;
 
     if (!journal.native)
@@ -136,7 +135,7 @@ void journal_field(const char *format, ...) {
 }
 
 void journal_say(int priority, const char *format, ...) {
-    char field[LONGEST_FIELD] = MESSAGE;
+    char field[LIMIT_LOG_FIELD] = MESSAGE;
     va_list arguments;
 
     if (!journal.loop)

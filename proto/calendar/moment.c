@@ -6,6 +6,7 @@
 
 #include "proto/calendar/words.h"
 #include "proto/duration.h"
+#include "proto/limits.h"
 
 #define NOT_A_TIME \
     "is not a time, such as 17:30, 5pm, tomorrow 09:00, Fri 18:00 or 2027-03-01 08:00"
@@ -16,7 +17,6 @@
 
 enum {
     ABSENT = -1,
-    YEAR_LIMIT = 2400,
     LONGEST_WAIT_DAYS = 8 * 366, /* for a 29 February */
 };
 
@@ -219,7 +219,7 @@ static uint64_t on_day(Reading *reading, const Zone *zone, Civil day) {
     time_t instant = zone_instant(zone, civil);
     bool in_gap = instant + zone_offset(zone, instant) != civil;
 
-    if (instant < 0 || reading->year >= YEAR_LIMIT)
+    if (instant < 0 || reading->year >= LIMIT_YEAR)
         refuse(reading, OUT_OF_RANGE);
     return (uint64_t)instant * NS_PER_S + (in_gap ? 0 : reading->fraction);
 }
@@ -276,7 +276,7 @@ static uint64_t read_epoch(Reading *reading) {
     read_fraction(reading);
     if (*word_skip_spaces(reading->at))
         refuse(reading, NOT_A_TIME);
-    if (seconds >= (uint64_t)timegm(&(struct tm){.tm_year = YEAR_LIMIT - 1900, .tm_mday = 1}))
+    if (seconds >= (uint64_t)timegm(&(struct tm){.tm_year = LIMIT_YEAR - 1900, .tm_mday = 1}))
         refuse(reading, OUT_OF_RANGE ": @ takes seconds");
     return seconds * NS_PER_S + reading->fraction;
 }

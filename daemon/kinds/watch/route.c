@@ -3,9 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum {
-    MOST_SYMLINKS = 40 /* as in the kernel */
-};
+#include "proto/limits.h"
 
 typedef struct Hop {
     Subscription subscription; /* to the directory, unless that may be searched but not read */
@@ -77,7 +75,7 @@ static int go_through(Resolver *resolver, const char *path) {
 static int go_through_symlink(Resolver *resolver) {
     char target[PATH_MAX];
 
-    if (++resolver->symlinks > MOST_SYMLINKS)
+    if (++resolver->symlinks > LIMIT_SYMLINKS)
         return -ELOOP;
     ssize_t length = readlink(resolver->done, target, sizeof(target) - 1);
     if (length < 0)
