@@ -13,8 +13,8 @@
 #include "proto/base/clock.h"
 #include "proto/base/trust.h"
 #include "proto/frame.h"
+#include "proto/limits.h"
 
-#define LOCK_PATIENCE (10 * NS_PER_S)
 #define LOCK_RETRY_US 2000
 
 /* Makes the directories above `path`, unless a stranger has. Other trouble shows when it is used.
@@ -95,7 +95,7 @@ static bool ask_to_yield(int fd) {
 
     hello.version = PB__VERSION__VERSION_1;
     send_request(fd, PB__REQUEST__BODY_HELLO, &hello.base);
-    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LOCK_PATIENCE / NS_PER_MS);
+    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LIMIT_LOCK_WAIT / NS_PER_MS);
     ssize_t size = recv(fd, bytes, sizeof(bytes), 0);
     frame_peek(&(Buffer){.bytes = bytes, .end = (size_t)MAX(size, 0)}, &pb__reply__descriptor,
                &arena, (ProtobufCMessage **)&welcome);
@@ -114,7 +114,7 @@ int home_claim(const Places *places, bool take_over, Fault *fault) {
     if (home < 0)
         return home;
 
-    for (uint64_t give_up = clock_now() + LOCK_PATIENCE; flock(home, LOCK_EX | LOCK_NB) < 0;) {
+    for (uint64_t give_up = clock_now() + LIMIT_LOCK_WAIT; flock(home, LOCK_EX | LOCK_NB) < 0;) {
         if (errno != EWOULDBLOCK)
             return fault_system(fault, errno, "cannot lock the state folder %s", places->state);
         AUTO_CLOSE int other = socket_connect(places->state_socket, SOCK_NONBLOCK);

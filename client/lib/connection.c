@@ -6,6 +6,8 @@
 
 #include "lib/launch.h"
 #include "proto/base/clock.h"
+#include "proto/base/trust.h"
+#include "proto/limits.h"
 #include "proto/places.h"
 
 #define FIRST_PAUSE (5 * NS_PER_MS)
@@ -21,7 +23,8 @@ int connection_queue(Connection *connection, const Pb__Request *request) {
         return -connection->fault.number;
     int r = frame_put(&connection->out, &request->base);
     if (r == -EMSGSIZE)
-        return fault_set(&connection->fault, -r, "a request is beyond the limit of 64 MiB");
+        return fault_set(&connection->fault, -r, "a request is beyond the limit of %zu MiB",
+                         LIMIT_FRAME / MIB);
     return r < 0 ? fault_system(&connection->fault, -r, "cannot make a request") : 0;
 }
 
@@ -115,14 +118,19 @@ static int greet(Connection *connection, const char *path, const char *state,
                  ConnectionFlags flags) {
     Pb__Hello hello = PB__HELLO__INIT;
     Pb__Reply *reply = NULL;
+    Fault distrust;
 
-    int r = connection->fd = socket_connect(path, 0);
+    /* The peer's uid is not enough: a stranger's link could lead to another socket of ours. */
+    int r = trust_path(path, &distrust);
+    if (r == -EPERM && !state)
+        return fault_set(&connection->fault, EACCES, "%s", distrust.message);
+    if (r == 0)
+        r = connection->fd = socket_connect(path, 0);
     if (r == -ENOENT || r == -ECONNREFUSED || (r < 0 && state))
         return hang_up(connection);
     if (r < 0)
         return fault_system(&connection->fault, -r, "cannot connect to %s", path);
-    uid_t owner = socket_peer(connection->fd).uid;
-    if (owner != geteuid() && owner != 0)
+    if (!trust_user(socket_peer(connection->fd).uid))
         return fault_set(&connection->fault, EACCES, "%s belongs to another user", path);
 
     hello.version = PB__VERSION__VERSION_1;

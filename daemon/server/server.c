@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "proto/base/trust.h"
 #include "proto/limits.h"
 #include "server/client.h"
 #include "service/supervisor.h"
@@ -64,10 +65,12 @@ static ino_t inode_at(const char *path) {
     return lstat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-static int listen_at(Listener *listener, const char *path) {
+static int listen_at(Listener *listener, const char *path, Fault *fault) {
+    if (trust_path(path, fault) == -EPERM)
+        return -EPERM;
     int fd = socket_listen(path, S_IRUSR | S_IWUSR);
     if (fd < 0)
-        return fd;
+        return fault_system(fault, -fd, "cannot listen at %s", path);
     listener->inode = inode_at(path);
     listen_on(listener, fd, path);
     return 0;
@@ -95,9 +98,9 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
         server->listeners[i].server = server;
     take_spare_fd(server);
 
-    int r = listen_at(&server->listeners[0], places->state_socket);
+    int r = listen_at(&server->listeners[0], places->state_socket, fault);
     if (r < 0)
-        return fault_system(fault, -r, "cannot listen at %s", places->state_socket);
+        return r;
 
     if (activation >= 0) {
         listen_for_systemd(server, activation);
@@ -105,10 +108,8 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
     }
 
     /* A daemon of another state folder may have the runtime directory's. We can do without. */
-    r = *places->public_socket ? listen_at(&server->listeners[1], places->public_socket) : 0;
-    if (r < 0 && places->socket_was_named)
-        return fault_system(fault, -r, "cannot listen at %s", places->public_socket);
-    return 0;
+    r = *places->public_socket ? listen_at(&server->listeners[1], places->public_socket, fault) : 0;
+    return places->socket_was_named ? r : 0;
 }
 
 void server_close(Server *server) {
