@@ -3,7 +3,11 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "job/scope.h"
 #include "proto/base/macros.h"
+#include "proto/limits.h"
+
+_Static_assert(LIMIT_PATH < PATH_MAX, "a path and its NUL must fit");
 
 Caller *caller_new(Arena *arena, const Pb__Caller *spec) {
     Caller *caller = arena_alloc(arena, sizeof(*caller));
@@ -12,6 +16,11 @@ Caller *caller_new(Arena *arena, const Pb__Caller *spec) {
     *caller = (Caller){.references = 1, .arena = *arena, .spec = spec};
     *arena = (Arena){0};
     return caller;
+}
+
+void caller_charge(Caller *caller, Scope *scope) {
+    if (scope_charge(scope, caller->arena.size))
+        caller->payer = scope;
 }
 
 Caller *caller_hold(Caller *caller) {
@@ -23,6 +32,8 @@ Caller *caller_hold(Caller *caller) {
 void caller_drop(Caller *caller) {
     if (caller && --caller->references == 0) {
         Arena arena = caller->arena; /* the caller itself lies in it */
+        if (caller->payer)
+            scope_refund(caller->payer, arena.size);
         arena_free(&arena);
     }
 }
@@ -54,7 +65,7 @@ const char *caller_check_path(const Caller *caller, ProtobufCBinaryData path) {
             return "the path is relative, and the client has no working directory";
         length += caller->spec->directory.len + 1;
     }
-    if (length >= PATH_MAX)
+    if (length > LIMIT_PATH)
         return "the path is longer than 4095 bytes";
 
     char absolute[PATH_MAX];

@@ -8,12 +8,17 @@
 
 typedef struct Caller {
     unsigned references;
+    struct Scope *payer; /* may be NULL */
     Arena arena;
     const Pb__Caller *spec;
 } Caller;
 
 /* Takes over the arena that holds `spec`, unless it fails. */
 Caller *caller_new(Arena *arena, const Pb__Caller *spec);
+
+/* Counts it against a scope, which must outlast it. */
+void caller_charge(Caller *caller, struct Scope *scope);
+
 Caller *caller_hold(Caller *caller);
 void caller_drop(Caller *caller);
 

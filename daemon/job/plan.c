@@ -44,7 +44,7 @@ void plan_drop(Plan *plan) {
 
 static void plan_charge(Plan *plan, size_t bytes) {
     plan->memory += bytes;
-    plan->scope->memory += bytes;
+    scope_owe(plan->scope, bytes);
 }
 
 static bool label_is_unclear(const Label *label) {
@@ -140,7 +140,7 @@ static const char *check_parcel(const Step *step) {
         return step->parcel->count <= step->kind->descriptors
                    ? NULL
                    : "this kind does not take that number of descriptors";
-    case ETOOMANYREFS:
+    case ETOOMANYREFS: /* LIMIT_DESCRIPTORS */
         return "more than 8 descriptors came with the job";
     case ELOOP:
         return "a connection to the daemon cannot be passed to it";

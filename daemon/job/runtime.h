@@ -7,6 +7,7 @@
 #include "loop/signals.h"
 #include "loop/wall.h"
 #include "phase.pb-c.h"
+#include "proto/limits.h"
 
 typedef struct Runtime {
     Loop loop;
@@ -21,4 +22,12 @@ typedef struct Runtime {
     WallClock wall;
     const struct Kind *(*kind_of)(const Pb__Job *spec);
     struct Registry *registry; /* of stored jobs */
+    Task *census;              /* of the clients' memory, while there is a server */
+    size_t growth;             /* bytes that were taken since the last one */
 } Runtime;
+
+static inline void runtime_note_growth(Runtime *runtime, size_t bytes) {
+    runtime->growth += bytes;
+    if (runtime->growth > LIMIT_CLIENTS_MEMORY / 64 && runtime->census)
+        loop_defer(&runtime->loop, runtime->census);
+}

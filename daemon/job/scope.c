@@ -97,7 +97,7 @@ bool scope_charge(Scope *scope, size_t bytes) {
         scope_fail(scope, -EDQUOT);
         return false;
     }
-    scope->memory += bytes;
+    scope_owe(scope, bytes);
     return true;
 }
 

@@ -73,6 +73,12 @@ void scope_fail(Scope *scope, int error);
 /* Adds to the scope's memory, or fails the scope and returns false. */
 bool scope_charge(Scope *scope, size_t bytes);
 
+/* The same for memory that has been taken already. The next charge notices an excess. */
+static inline void scope_owe(Scope *scope, size_t bytes) {
+    scope->memory += bytes;
+    runtime_note_growth(scope->runtime, bytes);
+}
+
 static inline void scope_refund(Scope *scope, size_t bytes) {
     scope->memory -= bytes;
 }

@@ -30,12 +30,16 @@ static void finish(FileJob *file) {
     job_fail(&file->job, &fault);
 }
 
+static void charge_data(FileJob *file) {
+    if (scope_charge(job_scope(&file->job), file->data.capacity - file->charged))
+        file->charged = file->data.capacity;
+}
+
 static void on_stream_ready(Watcher *stream, uint32_t events) {
     FileJob *file = CONTAINER_OF(stream, FileJob, stream);
 
     file->result = file->action->resume(file);
-    if (scope_charge(job_scope(&file->job), file->data.capacity - file->charged))
-        file->charged = file->data.capacity;
+    charge_data(file);
     if (file->result != -EAGAIN)
         finish(file);
 }
@@ -56,6 +60,7 @@ static void on_performed(Task *task) {
     Job *job = &file->job;
 
     file->on_pool = false;
+    charge_data(file);
     if (file->result == -EAGAIN && file->stream.fd >= 0 && job->state == JOB_ACTIVE)
         file->result =
             loop_watch(&job_runtime(job)->loop, &file->stream, file->action->resume_events);

@@ -2,17 +2,14 @@
 
 #include "proto/limits.h"
 
-/* With this much unread, the client's jobs wait. */
-#define OUTPUT_HIGH_WATER (256 * KIB)
-
 enum {
     FRAMES_AT_ONCE = 1024
 };
 
 static void client_free(Client *client) {
     submission_discard(client->submission);
-    scope_close(client->scope);
     caller_drop(client->caller);
+    scope_close(client->scope);
     buffer_free(&client->run.ids);
     buffer_free(&client->run.payloads);
     buffer_free(&client->run.part_sizes);
@@ -48,19 +45,27 @@ void client_dismiss(Client *client) {
     }
 }
 
+static void note_growth(Client *client, const Buffer *buffer, size_t former_capacity) {
+    if (buffer->capacity > former_capacity)
+        runtime_note_growth(client->server->runtime, buffer->capacity - former_capacity);
+}
+
 void client_send(Client *client, const Pb__Reply *reply) {
     Buffer *out = &client->channel.out;
 
     if (client->fault.number)
         return;
     Buffer *data = client->scope->event_data;
+    size_t capacity = out->capacity;
     int r = data ? frame_put_around(out, &reply->base, data) : frame_put(out, &reply->base);
+    note_growth(client, out, capacity);
     if (r < 0)
         fault_system(&client->fault, -r, "the daemon cannot send a reply");
     else if (buffer_size(out) > LIMIT_CLIENT_OUTPUT)
-        fault_set(&client->fault, ENOBUFS, "the client has left more than 128 MiB unread");
+        fault_set(&client->fault, ENOBUFS, "the client has left more than %zu MiB unread",
+                  LIMIT_CLIENT_OUTPUT / MIB);
 
-    if (buffer_size(out) > OUTPUT_HIGH_WATER || client->fault.number)
+    if (buffer_size(out) > LIMIT_CLIENT_UNREAD || client->fault.number)
         lane_hold(&client->scope->lane, HOLD_FOR_READING);
     loop_defer(client->channel.loop, &client->flush);
 }
@@ -70,7 +75,8 @@ void client_flush(Client *client) {
 
     task_stop(&client->flush);
     if (client->scope->failure == -EDQUOT)
-        fault_set(&client->fault, EDQUOT, "the client's jobs are beyond their limit of 1 GiB");
+        fault_set(&client->fault, EDQUOT, "the client's jobs are beyond their limit of %zu GiB",
+                  LIMIT_CLIENT_MEMORY / GIB);
     else if (client->scope->failure)
         fault_system(&client->fault, -client->scope->failure, "the daemon cannot keep the jobs");
 
@@ -130,7 +136,9 @@ static void on_ready(Watcher *watcher, uint32_t events) {
 
     if (task_queued(&client->backlog))
         return;
+    size_t capacity = client->channel.in.capacity;
     int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&client->channel) : 0;
+    note_growth(client, &client->channel.in, capacity);
     if (r == -ETOOMANYREFS) {
         fault_set(&client->fault, EPROTO, "one frame came with several sets of descriptors");
     } else if (r < 0) {

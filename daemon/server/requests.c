@@ -23,7 +23,9 @@ static int handle_hello(Client *client, const Pb__Hello *hello) {
 static int handle_caller(Client *client, Arena *arena, const Pb__Caller *spec) {
     caller_drop(client->caller);
     client->caller = caller_new(arena, spec);
-    if (!client->caller)
+    if (client->caller)
+        caller_charge(client->caller, client->scope);
+    else
         scope_fail(client->scope, -ENOMEM);
     return 0;
 }

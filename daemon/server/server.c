@@ -97,6 +97,8 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
     for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
         server->listeners[i].server = server;
     take_spare_fd(server);
+    task_init(&server->census, server_take_census);
+    runtime->census = &server->census;
 
     int r = listen_at(&server->listeners[0], places->state_socket, fault);
     if (r < 0)
@@ -122,6 +124,8 @@ void server_close(Server *server) {
         acceptor_close(&server->listeners[i].acceptor);
     }
     fd_close(&server->spare_fd);
+    server->runtime->census = NULL;
+    task_stop(&server->census);
     LIST_EACH(Client, client, &server->clients, link)
         client_dismiss(client);
     loop_finish_chores(&server->runtime->loop);

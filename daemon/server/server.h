@@ -23,6 +23,7 @@ struct Server {
     int spare_fd;
     List clients;
     unsigned client_count;
+    Task census;
     uint64_t started;
 };
 
@@ -32,6 +33,8 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
 
 /* Tells those who wait at systemd's socket why no daemon will serve them. */
 void server_refuse_waiting(int activation, const Fault *fault);
+
+void server_take_census(Task *task);
 
 /* Removes the sockets, and ends all clients with their jobs. */
 void server_close(Server *server);
