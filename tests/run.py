@@ -30,6 +30,7 @@ def environment(build: Path, scratch: Path) -> dict[str, str]:
         # A daemon that was started on demand has no terminal, so reports go to files. gcc's UBSan
         # ignores log_path beside ASan: it aborts instead, and ASan reports the abort.
         "ASAN_OPTIONS": f"log_path={scratch}/sanitizer:handle_abort=1",
+        "TSAN_OPTIONS": f"log_path={scratch}/sanitizer",
         "UBSAN_OPTIONS": f"log_path={scratch}/sanitizer:abort_on_error=1",
     }
 

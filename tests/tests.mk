@@ -4,6 +4,7 @@
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
 PACKAGES_test += libuv1-dev libsystemd-dev tzdata zsh fish
 
+PACKAGES_test-threads = $(PACKAGES_test)
 PACKAGES_test-slurm = $(PACKAGES_test) slurmctld slurmd slurm-client munge iproute2
 PACKAGES_test-install = $(PACKAGES_test) $(PACKAGES_deb) git clang man-db systemd
 PACKAGES_test-systemd = $(PACKAGES_test) systemd procps
@@ -30,6 +31,14 @@ test-plain: test-programs
 test-slurm test-systemd: test-%: all $(BUILD)/generated/python/phase_pb2.py
 	@$(if $(filter 0,$(shell id -u)),tests/hosts/with-$*.sh) \
 		$(PYTHON) tests/run.py --jobs 1 --build $(BUILD) --suite $* $(ONLY)
+
+# The tests in which the daemon's threads have most to do: the pool, the store and the log.
+.PHONY: test-threads
+test-threads: ONLY ?= test_model test_files test_daemon_log test_stored_bulk
+test-threads: | $(filter deps,$(MAKECMDGOALS))
+	@$(MAKE) --no-print-directory -s -j$(JOBS) BUILD=$(BUILD)/thread CFLAGS='-O1 -g -fsanitize=thread' \
+		all $(BUILD)/thread/generated/python/phase_pb2.py
+	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD)/thread $(ONLY)
 
 .PHONY: test-install
 test-install: all deb $(BUILD)/generated/python/phase_pb2.py
