@@ -7,6 +7,8 @@ _Static_assert((int)PHASE_CLOSE == (int)PB__PHASE__PHASE_CLOSE, "phases are sent
 
 /* Rule 8. The jobs that are cancelled here end in `close`, and their `finally` may start more. */
 static void end_if_unreferenced(Scope *scope) {
+    if (scope->failure)
+        return; /* it may lack jobs only because they could not start */
     if (scope->referenced_jobs > 0 || scope->queued_submissions > 0 || scope->callbacks_due)
         return;
     if (scope->jobs > 0) {
