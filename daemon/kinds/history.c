@@ -37,6 +37,11 @@ static bool take_events(HistoryJob *history) {
     return history->events != NULL;
 }
 
+static bool store_lacks_events(const HistoryJob *history) {
+    const Entry *entry = history->entry;
+    return entry->registry->commits.fault.number && history->position < entry->progress.event_bytes;
+}
+
 static void go_on(HistoryJob *history) {
     Job *job = &history->job;
 
@@ -46,6 +51,8 @@ static void go_on(HistoryJob *history) {
         job_fire(job, QUEUE_POLL);
     else if (job_spec(job)->history->follow && !entry_is_final(history->entry))
         list_append(&history->entry->followers, &history->read.link);
+    else if (store_lacks_events(history))
+        job_fail(job, &history->entry->registry->commits.fault);
     else
         job_finish(job, QUEUE_POLL);
 }
