@@ -49,7 +49,10 @@ typedef struct Identity {
     long application, format, tables;
 } Identity;
 
+/* Short of memory, a pragma gives NULL in place of an error. */
 static int read_identity(void *identity, int count, char **values, char **names) {
+    if (!values[0] || !values[1] || !values[2])
+        return 1;
     *(Identity *)identity = (Identity){strtol(values[0], NULL, 10), strtol(values[1], NULL, 10),
                                        strtol(values[2], NULL, 10)};
     return 0;
@@ -66,7 +69,7 @@ static int identify(Database *database, Fault *fault) {
                                    " FROM pragma_application_id, pragma_user_version",
                                    read_identity, &found, NULL);
     if (code != SQLITE_OK)
-        return explain(database, code, fault);
+        return explain(database, code == SQLITE_ABORT ? SQLITE_NOMEM : code, fault);
     if (found.tables > 0 && (found.application != APPLICATION_ID || found.format < 1))
         return refuse_damaged(database, "it was not made by phased", fault);
     if (found.format > sql_format || found.format < 0)
