@@ -116,7 +116,7 @@ static void catch_signals(sigset_t *ret_while_polling) {
 /* Returns how many bytes it read. */
 static ssize_t pass_output(int output, Outcome *outcome) {
     char bytes[64 * KIB];
-    ssize_t size = read(output, bytes, sizeof(bytes));
+    ssize_t size = TEMP_FAILURE_RETRY(read(output, bytes, sizeof(bytes)));
     if (size <= 0)
         return 0;
 
@@ -129,7 +129,7 @@ static ssize_t pass_output(int output, Outcome *outcome) {
             at += written;
         else if (errno == EAGAIN)
             poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
-        else
+        else if (errno != EINTR)
             outcome->output_error = errno;
     }
     return size;

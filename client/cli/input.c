@@ -14,7 +14,7 @@ int input_read(int fd, size_t limit, Buffer *text) {
 
     while (buffer_size(text) <= limit) {
         void *room = must(buffer_reserve(text, 16 * KIB));
-        ssize_t size = read(fd, room, MIN(buffer_room(text), MIB));
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, room, MIN(buffer_room(text), MIB)));
         if (size <= 0)
             return size < 0 ? -errno : 0;
         text->end += (size_t)size;
