@@ -37,6 +37,7 @@ test-install: all deb $(BUILD)/generated/python/phase_pb2.py
 
 test-programs: all examples $(TEST_PROGRAMS) $(BUILD)/generated/python/phase_pb2.py
 test-programs: $(BUILD)/tests/shifted_clock.so $(BUILD)/tests/failing_sync.so
+test-programs: $(BUILD)/tests/failing_calls.so
 
 sanitized-programs:
 	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
