@@ -76,9 +76,11 @@ int entry_keep(ProtobufCBinaryData *field, ProtobufCBinaryData bytes) {
 }
 
 void entry_explain(Entry *entry, const char *reason) {
-    if (entry->progress.reason != NO_REASON)
+    static char no_memory[] = "the daemon had no memory to say why";
+
+    if (entry->progress.reason != NO_REASON && entry->progress.reason != no_memory)
         free(entry->progress.reason);
-    entry->progress.reason = (reason && *reason ? strdup(reason) : NULL) ?: NO_REASON;
+    entry->progress.reason = reason && *reason ? (strdup(reason) ?: no_memory) : NO_REASON;
 }
 
 static int restore_bundle(Entry *entry, ProtobufCBinaryData answers) {
