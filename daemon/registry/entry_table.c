@@ -38,7 +38,7 @@ Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
         .in_running = LIST_INIT(entry->in_running),
         .dirty = LIST_INIT(entry->dirty),
         .saving = LIST_INIT(entry->saving),
-        .input = bytes_of(entry->input_bytes, input.len),
+        .input = {.data = entry->input_bytes, .len = input.len},
     };
     if (input.len > 0)
         memcpy(entry->input_bytes, input.data, input.len);

@@ -29,7 +29,7 @@ static Origin *origin_new(ProtobufCBinaryData packed, ProtobufCBinaryData direct
     if (!origin)
         return NULL;
     origin->references = 0;
-    origin->packed = bytes_of(origin->bytes, packed.len);
+    origin->packed = (ProtobufCBinaryData){.data = origin->bytes, .len = packed.len};
     origin->directory = bytes_of(origin->bytes + packed.len, directory.len);
     if (packed.len > 0)
         memcpy(origin->packed.data, packed.data, packed.len);

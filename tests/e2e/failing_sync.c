@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's is reserved
 int fdatasync(int fd) {
     if (access(getenv("FAILING_SYNC") ?: "", F_OK) < 0)
         return (int)syscall(SYS_fdatasync, fd);
