@@ -8,9 +8,9 @@ static void check(const char *text, const Zone *zone, uint64_t now) {
     if (!accepted(moment_parse(text, zone, now, &at, &fault), &fault))
         return;
 
-    bool can_wait = at >= now && at - now <= LIMIT_DURATION;
+    bool can_wait = at < now ? now - at < LIMIT_TIME_PAST : at - now <= LIMIT_DURATION;
     assert(accepted(moment_parse_future(text, zone, now, &again, &fault), &fault) == can_wait);
-    assert(again == at);
+    assert(again == (can_wait ? MAX(at, now) : at));
 
     /* The last hours of 2399 can be in 2400 elsewhere. */
     ZoneTime shown = zone_format(zone, at);
