@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "proto/base/base64.h"
+#include "proto/base/buffer.h"
 #include "registry/trigger.h"
 
 /* A command that adds another must not pass on what fired itself. */
@@ -39,11 +40,15 @@ static bool is_set(const Pb__Start *start, const char *name) {
     return false;
 }
 
-int variables_fill(const Entry *entry, Pb__Start *start, Arena *arena) {
-    char *printed = NULL;
-    size_t size = 0;
+/* With no memory, open_memstream() would drop text and report no error. */
+static ssize_t collect(void *buffer, const char *bytes, size_t size) {
+    return buffer_append(buffer, bytes, size) < 0 ? 0 : (ssize_t)size;
+}
 
-    FILE *out = open_memstream(&printed, &size);
+int variables_fill(const Entry *entry, Pb__Start *start, Arena *arena) {
+    Buffer printed = {0};
+
+    FILE *out = fopencookie(&printed, "w", (cookie_io_functions_t){.write = collect});
     if (!out)
         return -ENOMEM;
     fprintf(out, "PHASE_JOB=%" PRIu64 "%cPHASE_ATTEMPT=%u%cPHASE_SLOT=%u%c", entry->id, '\0',
@@ -51,8 +56,10 @@ int variables_fill(const Entry *entry, Pb__Start *start, Arena *arena) {
     if (spec_has_trigger(entry_spec(entry)))
         print_firing(out, entry, arena);
     bool failed = ferror(out);
-    const char *text = fclose(out) != 0 || failed ? NULL : arena_copy(arena, printed, size);
-    free(printed);
+    failed |= fclose(out) != 0;
+    size_t size = buffer_size(&printed);
+    const char *text = failed ? NULL : arena_copy(arena, buffer_data(&printed), size);
+    buffer_free(&printed);
 
     start->variables =
         arena_alloc(arena, (3 + ARRAY_SIZE(of_triggers)) * sizeof(*start->variables));
