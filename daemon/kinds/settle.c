@@ -98,6 +98,11 @@ static void start(Job *job) {
 static bool report(Job *job, Pb__Event *event) {
     const Buffer *refused = &((SettleJob *)job)->refused;
 
+    /* The worker takes a failure as final, and would renew these leases for as long as it lived. */
+    if (event->error && !((OperationJob *)job)->operation.awaits_commit)
+        scope_fail(job_scope(job), -job->batch->error);
+    if (event->status != PB__STATUS__STATUS_OK)
+        return false;
     event->refused = buffer_data(refused);
     event->n_refused = buffer_size(refused) / sizeof(uint32_t);
     return event->n_refused > 0;
@@ -110,6 +115,7 @@ static void release(Job *job) {
 const Kind settle_kind = {
     .size = sizeof(SettleJob),
     .has_effect = true,
+    .reports_all = true,
     .validate = validate,
     .start = start,
     .report = report,
