@@ -36,8 +36,8 @@ test-slurm test-systemd: test-%: all $(BUILD)/generated/python/phase_pb2.py
 .PHONY: test-threads
 test-threads: ONLY ?= test_model test_files test_daemon_log test_stored_bulk
 test-threads: | $(filter deps,$(MAKECMDGOALS))
-	@$(MAKE) --no-print-directory -s -j$(JOBS) BUILD=$(BUILD)/thread CFLAGS='-O1 -g -fsanitize=thread' \
-		all $(BUILD)/thread/generated/python/phase_pb2.py
+	@$(MAKE) --no-print-directory -s -j$(JOBS) BUILD=$(BUILD)/thread \
+		CFLAGS='-O1 -g -fsanitize=thread' all $(BUILD)/thread/generated/python/phase_pb2.py
 	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD)/thread $(ONLY)
 
 .PHONY: test-install

@@ -74,9 +74,8 @@ void client_flush(Client *client) {
     Lane *lane = &client->scope->lane;
 
     task_stop(&client->flush);
-    if (client->scope->failure == -EDQUOT)
-        fault_set(&client->fault, EDQUOT, "the client's jobs are beyond their limit of %zu GiB",
-                  LIMIT_CLIENT_MEMORY / GIB);
+    if (client->scope->failure == -EDQUOT) /* LIMIT_CLIENT_MEMORY */
+        fault_set(&client->fault, EDQUOT, "the client's jobs are beyond their limit of 1 GiB");
     else if (client->scope->failure)
         fault_system(&client->fault, -client->scope->failure, "the daemon cannot keep the jobs");
 

@@ -77,7 +77,8 @@ class BothSides(CappedTest):
 
     def test_the_depth_of_a_plan(self):
         def nested(depth):
-            return '{"jobs": [' + '{"tick": {}, "then": [' * (depth - 1) + '{"tick": {}}' + "]}" * depth
+            parents = '{"tick": {}, "then": [' * (depth - 1)
+            return '{"jobs": [' + parents + '{"tick": {}}' + "]}" * depth
 
         self.start()
         deepest = LIMITS["PLAN_NESTING"] // 2 - 1
@@ -91,8 +92,8 @@ class BothSides(CappedTest):
     def test_the_steps_of_a_plan(self):
         self.start(GIB)
         client = self.connect()
-        steps = frame(job=TICK) + frame(job={"parent": 1, "list": pb.CONTINUATION_CATCH, **TICK}) * (
-            LIMITS["PLAN_STEPS"] - 1)
+        unused = frame(job={"parent": 1, "list": pb.CONTINUATION_CATCH, **TICK})
+        steps = frame(job=TICK) + unused * (LIMITS["PLAN_STEPS"] - 1)
         client.write(steps + frame(submit={"tell_idle": True}))
         self.assertEqual(len(client.events_until("idle")), 1)
         client.write(steps + frame(job=TICK) + frame(submit={}))
@@ -106,7 +107,8 @@ class BothSides(CappedTest):
         Path("plan.json").write_text(plan.ljust(LIMITS["PLAN_FILE"]))
         self.run_program(*capped)
         os.truncate("plan.json", LIMITS["PLAN_FILE"] + 1)
-        self.assertIn(f"{LIMITS['PLAN_FILE'] // MIB} MiB", self.run_program(*capped, status=125).stderr)
+        self.assertIn(f"{LIMITS['PLAN_FILE'] // MIB} MiB",
+                      self.run_program(*capped, status=125).stderr)
 
     @large
     def test_the_jobs_of_a_client(self):
@@ -168,10 +170,10 @@ class Greed(CappedTest):
     def crowd(self, request, size, answers=False):
         """Sends a request that takes `size` on many connections, and gives those that are ended."""
         self.start(LIMITS["CLIENTS_MEMORY"] * 3 // 2)
-        clients = [self.connect(answers=answers) for _ in range(2 * LIMITS["CLIENTS_MEMORY"] // size)]
+        fitting = LIMITS["CLIENTS_MEMORY"] // size
+        clients = [self.connect(answers=answers) for _ in range(2 * fitting)]
         for client in clients:
             client.write(request)
-        fitting = LIMITS["CLIENTS_MEMORY"] // size
         until(lambda: self.bystander.status().clients <= 1 + fitting + 2)
         self.assertGreater(self.bystander.status().clients, fitting // 3)
         hangups = select.poll()

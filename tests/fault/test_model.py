@@ -18,7 +18,7 @@ AT_ONCE = 12
 MS, HOUR = 10**6, 3600 * 10**9
 ID_GAP = 2**20  # leaves room for the ids that the daemon gives to steps
 QUEUES = {"one": 1, "three": 3}
-ENDLESS = {"idle", "prepare", "observe", "trace"}  # they would bury a client that is written in Python
+ENDLESS = {"idle", "prepare", "observe", "trace"}  # they fire faster than Python reads
 LISTS = [pb.CONTINUATION_THEN, pb.CONTINUATION_CATCH, pb.CONTINUATION_FINALLY]
 
 # Takes one of as many locks as its queue has slots. The kernel frees that however the command ends.
@@ -49,7 +49,7 @@ class Requests:
         return str(self.rng.randint(1, 60))
 
     def path(self):
-        return self.rng.choice([self.name("files/"), "files/missing/file", "files", "fifo"]).encode()
+        return self.rng.choice([self.name("files/"), "files/no/file", "files", "fifo"]).encode()
 
     def timer(self):
         return self.rng.choice([{"after_ns": self.delay()}, {"cron": "0 0 1 1 *"},
@@ -232,7 +232,7 @@ class Session:
         while self.reactions:
             self.send_with_id(self.reactions.pop())
         for _ in range(self.rng.randint(1, 5)):
-            self.rng.choices([self.send_lone_job, self.send_cancel, self.send_steer], [6, 1, 1])[0]()
+            self.rng.choice([self.send_lone_job] * 6 + [self.send_cancel, self.send_steer])()
 
     def react(self, event):
         if event.type == pb.SOCKET_EVENT_CONNECTED and not event.name:
@@ -243,7 +243,8 @@ class Session:
         if event.deliveries.jobs:
             self.reactions.append({"settle": {
                 "worker": self.requests.worker, "jobs": event.deliveries.jobs,
-                "leases": event.deliveries.leases, "verdict": self.rng.choice(pb.Verdict.values())}})
+                "leases": event.deliveries.leases,
+                "verdict": self.rng.choice(pb.Verdict.values())}})
         if event.status == pb.STATUS_OK and event.added:
             self.stored.update(range(event.job, event.job + event.added))
 
@@ -303,7 +304,8 @@ class Session:
     def run(self):
         with closing(self.client):
             self.client.hello(self.answers)
-            self.client.send(caller={"directory": os.getcwdb(), "environment": [b"PATH=/usr/bin:/bin"]})
+            self.client.send(caller={"directory": os.getcwdb(),
+                                     "environment": [b"PATH=/usr/bin:/bin"]})
             for _ in range(self.rng.randint(1, 12)):
                 self.play_round()
             self.rng.choice([self.leave_in_order] * 2 + [self.leave_abruptly])()
@@ -312,14 +314,15 @@ class Session:
 
 class ManyClients(StoredDaemonTest):
     def holdings(self):
-        """The daemon's inotify watches, and the descriptors that only jobs or clients could need."""
+        """The daemon's inotify watches, and the descriptors that jobs or clients could need."""
         held = Counter()
         for fd in Path(f"/proc/{self.daemon.pid}/fd").iterdir():
             with suppress(FileNotFoundError):
                 target = os.readlink(fd)
                 if target.startswith(("socket:", "pipe:", str(self.work))) or "pidfd" in target:
                     held[target] += 1
-                held["watches"] += (fd.parent / "../fdinfo" / fd.name).read_text().count("inotify wd")
+                details = (fd.parent / "../fdinfo" / fd.name).read_text()
+                held["watches"] += details.count("inotify wd")
         return +held
 
     def cancel_stored_jobs(self):

@@ -178,7 +178,8 @@ class Planting(SharedFolderTest):
         for name in ("script", "ours"):
             Path(name).write_text(f"#!/bin/sh\ntouch {self.work}/ran\n")
             os.chmod(name, 0o755)
-        for plant in (lambda: shutil.copy("script", "phased"), lambda: os.symlink("ours", "phased")):
+        for plant in (lambda: shutil.copy("script", "phased"),
+                      lambda: os.symlink("ours", "phased")):
             with as_stranger():
                 plant()
             self.run_program("./phasectl", "list")
