@@ -38,7 +38,7 @@
 #define LIMIT_DURATION (36525 * NS_PER_DAY)  /* a hundred years */
 #define LIMIT_YEAR 2400                      /* the first that a time cannot name */
 #define LIMIT_TIME_TEXT LIMIT_NAME           /* a time or a cron expression */
-#define LIMIT_TIME_PAST (60 * NS_PER_S)      /* a time less long ago counts as now */
+#define LIMIT_TIME_PAST (3 * NS_PER_S)       /* a time less long ago counts as now */
 #define LIMIT_ZONE 255U                      /* a time zone's name */
 #define LIMIT_MISSED_SPAN (366 * NS_PER_DAY) /* over which cron's missed times are counted */
 #define LIMIT_STEP_WILDCARD (60 * NS_PER_S)  /* a step back that cron waits out, */

@@ -57,7 +57,7 @@ class DryRun(StoredTest):
 class RealClock(StoredDaemonTest):
     def test_now_and_the_output_of_date_fire_at_once(self):
         berlin = os.environ | {"TZ": "Europe/Berlin", "LC_ALL": "C"}
-        for text in "now", "now + 1ms", self.run_program("date", env=berlin).stdout:
+        for text in self.run_program("date", env=berlin).stdout, "now", "now + 1ms":
             self.finish("--at", text, "true", env=berlin)
 
     def test_a_plan_is_refused_with_the_cause(self):

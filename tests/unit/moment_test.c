@@ -56,7 +56,7 @@ START_TEST(now_is_a_time) {
     assert_mean("2027-01-14T11:00:00+01:00", TEXTS("now", " NOW\n"));
     assert_mean("2027-01-14T12:30:00+01:00", TEXTS("now + 90 minutes", "now+1h30m"));
     assert_refused("now plus a duration", TEXTS("now +", "now - 1h", "now 17:30", "now + 1h30"));
-    ck_assert_int_eq(moment_parse_future("today 09:59:01", &zone, NOW, &at, &fault), 0);
+    ck_assert_int_eq(moment_parse_future("today 09:59:58", &zone, NOW, &at, &fault), 0);
     ck_assert_uint_eq(at, NOW);
 }
 
@@ -75,7 +75,7 @@ START_TEST(a_refusal_names_the_cause) {
                                            "25:00", "24:01", "13pm", "0am"));
     assert_refused("00 to 59", TEXTS("17:60", "17:5", "17:30:61"));
     assert_refused("day of the week", TEXTS("Tue 1 Mar 2027", "Tue 1 Mar"));
-    assert_refused("past", TEXTS("2026-12-31", "today 10:59", "@0", "today"));
+    assert_refused("past", TEXTS("2026-12-31", "today 10:59", "today 10:59:57", "@0", "today"));
     assert_refused("100 years", TEXTS("2200-01-01"));
     assert_refused("1970", TEXTS("1969-01-01", "9999-01-01", "@1803884400000"));
     assert_refused("not a time",
