@@ -14,6 +14,7 @@ import unittest
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
+from subprocess import DEVNULL
 
 from harness import BUILD, PATIENCE, Client, cancel, job, names, pb, stop
 from stored import StoredTest
@@ -56,6 +57,8 @@ class Soak(StoredTest):
         self.random = random.Random(SEED)
         self.serial = 0
         self.daemon = self.start_daemon()
+        # Unread, its log would gather in its memory, up to LIMIT_DAEMON_LOG.
+        self.spawn("cat", stdin=self.daemon.stderr, stdout=DEVNULL)
         self.phasectl("queue", "default", "--limit", 4)
         self.finish("true")
         [self.keeper] = self.keepers()
@@ -65,10 +68,8 @@ class Soak(StoredTest):
         self.resident = self.connect()
         self.add("--every", "2s", "echo", "beat")
         self.add("--on", "news", "true")
-        with open(os.devnull, "wb") as nowhere:
-            self.followers = [
-                self.spawn(BUILD / "phasectl", *words, stdout=nowhere) for words in (
-                    ["events"], ["work", "steady", "cat"], ["submit", self.standing_plan()])]
+        self.followers = [self.spawn(BUILD / "phasectl", *words, stdout=DEVNULL) for words in (
+            ["events"], ["work", "steady", "cat"], ["submit", self.standing_plan()])]
 
     def standing_plan(self):
         jobs = [job("pulse", "timer", every="100ms", then=[job("look", "stat", path=".")]),
