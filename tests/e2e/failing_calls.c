@@ -265,6 +265,14 @@ OVERRIDE struct passwd *getpwuid(uid_t user) {
     return found;
 }
 
+/* Only AddressSanitizer calls this, in each new thread, and it cannot do without. */
+OVERRIDE int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) {
+    exempt = true;
+    int error = REAL(pthread_getattr_np)(thread, attributes);
+    exempt = false;
+    return error;
+}
+
 /* A child that shared our stack could not return from here, so this one has a copy. */
 OVERRIDE pid_t vfork(void) {
     return fails(TASKS) ? -1 : (pid_t)syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0);
