@@ -337,7 +337,8 @@ void entry_not_saved(Entry *entry, const Fault *fault) {
         entry_remove(entry);
         entry_explain(entry, fault->message);
     }
-    if (entry_has_ended(entry)) /* the keeper still has the result, so it is not lost */
+    /* The keeper still has a command's result. Nobody has a plan's, so that must wait. */
+    if (entry_has_ended(entry) && (!entry->plan || entry->removed))
         task_run_all(&entry->waiters);
     if (entry->removed && entry_has_ended(entry) && entry->queue)
         queue_release(entry);
