@@ -52,6 +52,7 @@ static uint64_t raise_descriptor_limit(void) {
     struct rlimit limit;
     require(getrlimit(RLIMIT_NOFILE, &limit) < 0 ? -errno : 0, "read the limit on descriptors");
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    runtime.first_reserved_fd = (int)(limit.rlim_max - MIN(limit.rlim_max / 8, LIMIT_RESERVED_FDS));
     return limit.rlim_cur;
 }
 

@@ -12,6 +12,7 @@
 
 /* ---- Connections ---- */
 
+#define LIMIT_RESERVED_FDS 1024U        /* that no job can take; an eighth of all at most */
 #define LIMIT_CLIENTS 16384U            /* connections at once */
 #define LIMIT_CLIENTS_MEMORY (4 * GIB)  /* their jobs, requests and replies together */
 #define LIMIT_CLIENT_MEMORY GIB         /* what one connection's jobs may hold */

@@ -1,6 +1,8 @@
 /* What the jobs of all clients share. main.c owns it. */
 #pragma once
 
+#include <errno.h>
+
 #include "job/names.h"
 #include "loop/inotify.h"
 #include "loop/pool.h"
@@ -24,7 +26,24 @@ typedef struct Runtime {
     struct Registry *registry; /* of stored jobs */
     Task *census;              /* of the clients' memory, while there is a server */
     size_t growth;             /* bytes that were taken since the last one */
+    int first_reserved_fd;
 } Runtime;
+
+/*
+ * The kernel gives out the lowest free number, so keeping jobs below a line leaves the rest for new
+ * clients, the store and the keeper.
+ */
+static inline bool runtime_reserves(const Runtime *runtime, int fd) {
+    return fd >= runtime->first_reserved_fd;
+}
+
+/* Passes on a job's new descriptor or error, or closes a reserved one and gives -EMFILE. */
+static inline int runtime_grant(const Runtime *runtime, int fd) {
+    if (!runtime_reserves(runtime, fd))
+        return fd;
+    close(fd);
+    return -EMFILE;
+}
 
 static inline void runtime_note_growth(Runtime *runtime, size_t bytes) {
     runtime->growth += bytes;

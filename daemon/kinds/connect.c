@@ -101,7 +101,8 @@ static void on_attempt_over(Watcher *attempt, uint32_t events) {
 }
 
 static int dial(Connect *dialer, const Endpoint *endpoint) {
-    int fd = dialer->attempt.fd = endpoint_socket(endpoint);
+    int fd = dialer->attempt.fd =
+        runtime_grant(job_runtime(&dialer->stream.job), endpoint_socket(endpoint));
     if (fd < 0)
         return fd;
     if (connect(fd, &endpoint->any, sizeof(*endpoint)) < 0 && errno != EINPROGRESS)

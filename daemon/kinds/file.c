@@ -63,7 +63,9 @@ static void on_performed(Task *task) {
     charge_data(file);
     if (file->result == -EAGAIN && file->stream.fd >= 0 && job->state == JOB_ACTIVE)
         file->result =
-            loop_watch(&job_runtime(job)->loop, &file->stream, file->action->resume_events);
+            runtime_reserves(job_runtime(job), file->stream.fd)
+                ? -EMFILE
+                : loop_watch(&job_runtime(job)->loop, &file->stream, file->action->resume_events);
     if (!file->stream.events)
         finish(file);
     else

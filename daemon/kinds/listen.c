@@ -101,6 +101,8 @@ static void admit(Acceptor *acceptor, int fd) {
     Endpoint remote = endpoint_remote(fd);
     char text[ENDPOINT_TEXT];
 
+    if (runtime_grant(job_runtime(&listener->job), fd) < 0)
+        return;
     Peer *peer = scope_alloc(job_scope(&listener->job), sizeof(*peer));
     if (!peer) {
         close(fd);
@@ -173,7 +175,7 @@ static int open_doors(Listen *listener, const Endpoints *endpoints, Endpoint *re
         Endpoint endpoint = endpoints->each[i];
         if (listener->door_count > 0)
             endpoint.v4.sin_port = ret->v4.sin_port;
-        r = listen_at(&endpoint, endpoints->count == 1);
+        r = runtime_grant(job_runtime(&listener->job), listen_at(&endpoint, endpoints->count == 1));
         if (r >= 0) {
             if (listener->door_count == 0)
                 *ret = endpoint_local(r);
@@ -218,6 +220,8 @@ static void open_path(Listen *listener) {
 
     resolve_path(&listener->job, path);
     int fd = socket_listen(path, caller_file_mode(job_step(&listener->job)->caller));
+    if (fd >= 0 && (fd = runtime_grant(job_runtime(&listener->job), fd)) < 0)
+        unlink(path);
     if (fd >= 0) {
         lstat(path, &listener->file);
         add_door(listener, fd);

@@ -44,8 +44,10 @@ static void await_end(Job *job, const Pb__Checkpoint *known) {
     pid_t pid = job_spec(job)->pid->pid;
     Fault fault;
 
-    *process = (Watcher){.fd = pidfd_open(pid, 0), .ready = on_ended};
-    int r = process->fd < 0 ? -errno : loop_watch(&job_runtime(job)->loop, process, EPOLLIN);
+    int fd = pidfd_open(pid, 0);
+    *process =
+        (Watcher){.fd = fd < 0 ? -errno : runtime_grant(job_runtime(job), fd), .ready = on_ended};
+    int r = process->fd < 0 ? process->fd : loop_watch(&job_runtime(job)->loop, process, EPOLLIN);
     if (r == 0 && scope_is_stored(job_scope(job)))
         r = identify(self, pid);
     bool is_thread = r == -EINVAL || r == -ENOENT; /* which of them depends on the kernel */

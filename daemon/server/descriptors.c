@@ -27,6 +27,8 @@ void client_screen_descriptors(Client *client) {
     for (unsigned i = 0; i < parcel->count; i++)
         if (is_connection(client->server, parcel->fds[i]))
             parcel_spoil(parcel, ELOOP);
+        else if (runtime_reserves(client->server->runtime, parcel->fds[i]))
+            parcel_spoil(parcel, EMFILE);
 }
 
 int client_claim_descriptors(Client *client, const Pb__Job *spec, Parcel **ret) {

@@ -1,11 +1,12 @@
 """No client can stall another, or leave anything behind."""
 
+import json
 import os
 import signal
 import time
 from pathlib import Path
 
-from harness import DaemonTest, ScratchTest, job
+from harness import DaemonTest, ScratchTest, job, stop, until
 
 HOUR = {"timer": {"after_ns": 3600 * 10**9}}
 
@@ -72,6 +73,18 @@ def wait_until_resting(client):
 
 
 class Exhaustion(ScratchTest):
+    def test_the_jobs_of_one_client_leave_descriptors_for_the_others(self):
+        self.start_daemon("prlimit", "--nofile=256:256")
+        os.mkfifo("silent")
+        for step in (job("greedy", "pid", pid=os.getpid()), job("greedy", "read", path="silent"),
+                     job("greedy", "listen", address="127.0.0.1:0")):
+            greedy = self.start_plan(*[step] * 300)
+            failure = next(event for event in map(json.loads, greedy.stdout) if "error" in event)
+            self.assertEqual(failure["error"]["code"], "EMFILE")
+            self.phasectl("wait", self.phasectl("add", "true").stdout.strip())
+            stop(greedy)
+            until(lambda: json.loads(self.phasectl("status", "--json").stdout)["jobs"] == 0)
+
     def test_clients_past_the_descriptor_limit_are_refused(self):
         self.start_daemon("prlimit", "--nofile=64:64")
         clients = [self.connect(hello=False) for _ in range(100)]
