@@ -42,6 +42,8 @@ static int take_step(Walk *walk, Fault *fault) {
     const char *name = walk->rest + strspn(walk->rest, "/"), *after = strchrnul(name, '/');
     size_t length = strlen(walk->path), room = sizeof(walk->path) - length;
 
+    if (!S_ISDIR(folder.st_mode))
+        return -ENOTDIR;
     if (folder.st_mode & S_IWOTH && !(folder.st_mode & S_ISVTX))
         return fault_set(fault, EPERM, "any user can replace what is in %s/", walk->path);
     if ((size_t)snprintf(walk->path + length, room, "/%.*s", (int)(after - name), name) >= room)
