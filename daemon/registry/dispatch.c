@@ -123,7 +123,7 @@ bool queue_rate_allows(JobQueue *queue) {
     queue->settings.last_start_at = MIN(queue->settings.last_start_at, now); /* a clock set back */
     uint64_t next = queue_next_start_at(queue);
     if (next > now)
-        loop_start_timer(queue->registry->loop, &queue->next_start, clock_now() + (next - now));
+        loop_start_timer(queue->registry->loop, &queue->next_start, clock_from_wall(next));
     return next <= now;
 }
 

@@ -179,7 +179,7 @@ void entry_advance(Entry *entry) {
     if (entry->progress.not_before_at > now) {
         entry->timer.task.run = on_time;
         loop_start_timer(entry->registry->loop, &entry->timer,
-                         clock_now() + (entry->progress.not_before_at - now));
+                         clock_from_wall(entry->progress.not_before_at));
         return;
     }
     entry->progress.not_before_at = 0;
