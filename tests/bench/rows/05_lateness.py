@@ -9,6 +9,7 @@ from machine import Machine, installed, processor_seconds
 from table import Contest, Figures, Line, Metric
 
 COUNT = 500
+TURN = 25  # timers, after which phased and the limit change places
 DELAY_NS = 2_000_000
 LIMIT = "timerfd and a hop"
 NODE_WAITS = Path(__file__).resolve().parents[1] / "programs" / "node_waits.js"
@@ -25,16 +26,28 @@ def processor_seconds_with_clients(server: int) -> float:
     return processor_seconds(server) + clients.ru_utime + clients.ru_stime
 
 
+def take_turn(machine: Machine, program: str) -> list[int]:
+    """Without the first wait, which meets a new process's page faults."""
+    return machine.run(program, TURN + 1, DELAY_NS)[1:]
+
+
 def measure(machine: Machine) -> Iterator[Line]:
+    limit_ns: list[int] = []
+
     def ours() -> Figures:
+        """How long a machine takes to wake changes by half from second to second."""
+        ours_ns, busy = [], 0.0
+        limit_ns.clear()
         with machine.phased() as server:
-            before = processor_seconds_with_clients(server)
-            waits_ns = machine.run("phase_waits", COUNT, DELAY_NS)
-            busy = processor_seconds_with_clients(server) - before
-        return lateness(waits_ns) | {"busy": 100 * busy / (sum(waits_ns) / 1e9)}
+            while len(ours_ns) < COUNT:
+                before = processor_seconds_with_clients(server)
+                ours_ns += take_turn(machine, "phase_waits")
+                busy += processor_seconds_with_clients(server) - before
+                limit_ns.extend(take_turn(machine, "kernel_waits"))
+        return lateness(ours_ns) | {"busy": 100 * busy / (sum(ours_ns) / 1e9)}
 
     def limit() -> Figures:
-        return lateness(machine.run("kernel_waits", COUNT, DELAY_NS))
+        return lateness(limit_ns)
 
     def node() -> Figures:
         return lateness(machine.output(installed("node"), NODE_WAITS, COUNT, DELAY_NS))

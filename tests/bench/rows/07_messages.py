@@ -17,12 +17,20 @@ def redis(machine: Machine, batch: int, clients: int, pipelined: bool) -> Figure
         return empty.run("redis_stream", batch, clients, int(pipelined))
 
 
+def limit(machine: Machine, batch: int, clients: int) -> Figures:
+    with machine.fresh() as empty:
+        (empty.scratch / "syncs").touch()
+        return empty.run("kernel_messages", batch, clients)
+
+
 def measure(machine: Machine) -> Iterator[Line]:
     for batch, clients, target in ((1, 1, 1.5), (100, 1, 2), (1000, 1, 2), (1, 50, 2)):
         peers = {
             "Redis": partial(redis, machine, batch, clients, False),
             "Redis, two syncs": partial(redis, machine, batch, clients, True),
         }
+        if not machine.sync_ms:
+            peers["Two hops and syncs"] = partial(limit, machine, batch, clients)
         work = f"Messages, {batch} at a time" if clients == 1 else f"Messages, {clients} clients"
         metric = Metric("thousands_per_s", work, "k/s", more_is_better=True)
         contest = Contest(partial(ours, machine, batch, clients), peers, rounds=3)
