@@ -5,9 +5,13 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "proto/limits.h"
+
 enum {
     APPLICATION_ID = 0x70687364, /* "phsd" */
     MOST_COLUMNS = 8,
+    USUAL_LOG_SIZE = 4 << 20, /* SQLite starts it over after 1,000 pages */
+    LOG_GROWTH = 4,
 };
 
 static int refuse_damaged(Database *database, const char *symptom, Fault *fault) {
@@ -101,6 +105,7 @@ static int connect_and_prepare(Database *database, Fault *fault) {
     if (mknod(database->path, S_IFREG | S_IRUSR | S_IWUSR, 0) < 0 && errno != EEXIST)
         return fault_system(fault, errno, "cannot make the store %s", database->path);
 
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, false); /* which takes a lock for each allocation */
     int code = sqlite3_open_v2(database->path, &database->connection,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (code != SQLITE_OK)
@@ -135,6 +140,7 @@ void database_close(Database *database) {
         allow_checkpoint(database, false);
     sqlite3_close(database->connection);
     database->connection = NULL;
+    database->log_size = 0;
 }
 
 /* ---- Statements ---- */
@@ -192,6 +198,25 @@ int database_run(Database *database, Sql sql, const Value *parameters, RowHandle
         r = explain(database, code, fault);
     sqlite3_reset(*statement);
     return MIN(r, 0);
+}
+
+/*
+ * A sync that lengthens a file must wait for the file system's own journal too. So each time that
+ * the write-ahead log has grown, zeros take it well ahead. Recovery stops at them.
+ */
+void database_lengthen_log(Database *database) {
+    static const char zeros[4 * KIB];
+    sqlite3_file *log;
+    sqlite3_int64 size;
+
+    if (database->log_size >= USUAL_LOG_SIZE || database->damaged ||
+        sqlite3_file_control(database->connection, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log) ||
+        !log->pMethods || log->pMethods->xFileSize(log, &size) || size <= database->log_size)
+        return;
+    int64_t wanted = MIN(LOG_GROWTH * size, USUAL_LOG_SIZE);
+    while (size < wanted && log->pMethods->xWrite(log, zeros, sizeof(zeros), size) == SQLITE_OK)
+        size += (int64_t)sizeof(zeros);
+    database->log_size = size;
 }
 
 /*

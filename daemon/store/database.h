@@ -40,6 +40,7 @@ typedef struct Database {
     char path[PATH_MAX];
     struct sqlite3 *connection; /* NULL until it is open */
     struct sqlite3_stmt *statements[SQL_COUNT];
+    int64_t log_size; /* as database_lengthen_log() left it */
     bool damaged; /* and so not to be written again */
     bool blank;   /* it had no tables when it was last opened */
 } Database;
@@ -53,6 +54,9 @@ typedef int RowHandler(void *context, const Value *columns, size_t count);
 
 int database_run(Database *database, Sql sql, const Value *parameters, RowHandler *handler,
                  void *context, Fault *fault);
+
+/* Before a transaction: makes the syncs of the next ones cheaper. */
+void database_lengthen_log(Database *database);
 
 /* After a commit has failed: sees to it that a crash of the daemon does not bring it back. */
 void database_void_commit(Database *database);

@@ -5,7 +5,8 @@
 /*
  * A job's row has what changes and what is searched for. Its description is apart, since the jobs
  * of one `--each` share it, and so is the environment, which most descriptions share. Both go with
- * the last job that has them. A live job's `ended_at` is 0.
+ * the last job that has them. A description has the id of its first job, and `uses` counts the
+ * others: an index would have each busy queue write a page of its own. A live job's `ended_at` is 0.
  *
  * A row of messages stands for the `span` ids that end with its own. One of size 0 never expires.
  */
@@ -18,6 +19,7 @@ const char *const sql_migrations[] = {
     "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL,"
     "  schedule INTEGER NOT NULL, span INTEGER NOT NULL, unsuccessful INTEGER NOT NULL,"
     "  ends INTEGER NOT NULL);"
+    "CREATE TABLE uses (spec INTEGER PRIMARY KEY, jobs INTEGER NOT NULL);"
     "CREATE TABLE answers (id INTEGER PRIMARY KEY, answer BLOB NOT NULL);"
     "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE steps (job INTEGER, id INTEGER, checkpoint BLOB NOT NULL, PRIMARY KEY (job, id))"
@@ -26,14 +28,18 @@ const char *const sql_migrations[] = {
     "  event BLOB NOT NULL, UNIQUE (job, position));"
 
     "CREATE INDEX specs_by_caller ON specs (caller);"
-    "CREATE INDEX jobs_by_spec ON jobs (spec);"
     "CREATE INDEX jobs_by_end ON jobs (ended_at);"
     "CREATE INDEX jobs_by_schedule ON jobs (schedule) WHERE schedule <> 0;"
     "CREATE INDEX jobs_by_name ON jobs (name) WHERE name <> '';"
 
-    "CREATE TRIGGER release_spec AFTER DELETE ON jobs"
-    "  WHEN NOT EXISTS (SELECT 1 FROM jobs WHERE spec = old.spec)"
-    "  BEGIN DELETE FROM specs WHERE id = old.spec; END;"
+    "CREATE TRIGGER use_spec AFTER INSERT ON jobs WHEN new.id <> new.spec BEGIN"
+    "  INSERT INTO uses VALUES (new.spec, 1) ON CONFLICT DO UPDATE SET jobs = jobs + 1; END;"
+    "CREATE TRIGGER release_spec AFTER DELETE ON jobs BEGIN"
+    "  UPDATE uses SET jobs = jobs - 1 WHERE spec = old.spec AND spec <> old.id;"
+    "  DELETE FROM uses WHERE spec = old.spec AND jobs = 0;"
+    "  DELETE FROM specs WHERE id = old.spec"
+    "    AND NOT EXISTS (SELECT 1 FROM uses WHERE spec = old.spec)"
+    "    AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = old.spec AND spec = id); END;"
     "CREATE TRIGGER release_plan AFTER DELETE ON jobs BEGIN"
     "  DELETE FROM steps WHERE job = old.id; DELETE FROM events WHERE job = old.id; END;"
     "CREATE TRIGGER release_answers AFTER DELETE ON jobs"
@@ -66,7 +72,7 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_ADD_CALLER] = "INSERT OR IGNORE INTO callers (caller) VALUES (?)",
     [SQL_ADD_SPEC] =
         "INSERT OR IGNORE INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
-    [SQL_ADD_JOB] = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [SQL_ADD_JOB] = "INSERT OR ROLLBACK INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SQL_UPDATE_JOB] =
         "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5, unsuccessful = ?6,"
         "  ends = ?7 WHERE id = ?1",

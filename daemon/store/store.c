@@ -76,6 +76,8 @@ static int collect_row(void *context, const Value *columns, size_t count) {
 static int run_statements(StoreRequest *request, Database *database) {
     Fault *fault = &request->fault;
 
+    if (request->writes)
+        database_lengthen_log(database);
     int r = request->writes ? database_run(database, SQL_BEGIN, NULL, NULL, NULL, fault) : 0;
     for (Statement *next = request->first; next && r == 0; next = next->next) {
         Collector collector = {&request->arena, next, &next->rows,
