@@ -245,6 +245,12 @@ class Shortage(StoredTest):
         with self.assertRaisesRegex(OSError, "No space"):
             self.filler.write_bytes(bytes(5 << 20))
 
+    def use_up_the_log(self):
+        """The store's write-ahead log has taken some room ahead."""
+        changes = ([BUILD / "phasectl", "queue", "spare", f"--limit={n}"] for n in range(1, 2000))
+        self.assertTrue(any(subprocess.run(change, capture_output=True, check=False).returncode
+                            for change in changes))
+
     def test_full_disk(self):
         self.start_on_small_disk()
         gate = self.gate()
@@ -252,6 +258,7 @@ class Shortage(StoredTest):
         named = self.add("--queue", "q", "--name", "n", "--", "true")
         gate.reached()
         self.fill()
+        self.use_up_the_log()
         for how in ([], ["--name", "n", "--replace"], ["--each", "-"]):
             message = self.refused("add", *how, "-c", "echo >>refused", input="a\nb\n")
             self.assertIn("No space", message)
@@ -282,6 +289,7 @@ class Shortage(StoredTest):
         saved = self.state.rename(self.work / "saved")
         self.start_on_small_disk(f'cp {saved}/store.db* "$0"; cat /dev/zero >"$0/filler" 2>&-')
         self.assert_serves()
+        self.use_up_the_log()
         self.assertIn("No space", self.refused("add", "--", "true"))
 
     def test_start_on_a_full_disk(self):
