@@ -100,6 +100,38 @@ static void send_copies(Outbox *outbox, Connection *connection, const Draft *run
     buffer_clear(&outbox->payloads);
 }
 
+/* One that is too large goes alone, so that it fails no other job. */
+static const Pb__Emit *plain_emit(const Draft *draft) {
+    bool plain = draft->type == DRAFT_JOB && draft->job->kind_case == PB__JOB__KIND_EMIT &&
+                 draft->payload_size == 0 && !draft->job->has_timeout_case &&
+                 draft->job->emit->data.len <= LIMIT_EVENT_DATA;
+    return plain ? draft->job->emit : NULL;
+}
+
+/* Sends the emits of one event that come first, and returns how many they are. */
+static size_t send_emits(Connection *connection, const Draft *run, size_t left) {
+    Pb__Job job = PB__JOB__INIT;
+    Pb__Emit all = PB__EMIT__INIT;
+    ProtobufCBinaryData each[LONGEST_RUN];
+
+    all.event = run->job->emit->event;
+    all.each = each;
+    for (size_t size = 0; all.n_each < MIN(left, LONGEST_RUN) && size < LARGEST_RUN;) {
+        const Pb__Emit *next = plain_emit(&run[all.n_each]);
+        if (!next || run[all.n_each].id != run->id + all.n_each ||
+            strcmp(next->event, all.event) != 0)
+            break;
+        each[all.n_each++] = next->data;
+        size += next->data.len;
+    }
+    job.id = run->id;
+    job.copies = (uint32_t)all.n_each;
+    job.kind_case = PB__JOB__KIND_EMIT;
+    job.emit = &all;
+    connection_queue(connection, REQUEST(JOB, job, &job));
+    return all.n_each;
+}
+
 /* Queues one request, and returns how many drafts it covers. */
 static size_t send_next(Outbox *outbox, Connection *connection, const Draft *first, size_t left) {
     if (first->type == DRAFT_JOINED)
@@ -108,6 +140,8 @@ static size_t send_next(Outbox *outbox, Connection *connection, const Draft *fir
         connection_queue(connection, REQUEST(CALLER, caller, first->caller));
         return 1;
     }
+    if (plain_emit(first))
+        return send_emits(connection, first, left);
     if (first->type == DRAFT_JOB) {
         first->job->id = first->id;
         first->job->payloads = bytes_of(first->payload, first->payload_size);

@@ -107,10 +107,19 @@ const Kind on_kind = {
 
 /* ---- emit ---- */
 
+static ProtobufCBinaryData data_of(const Pb__Emit *emit, size_t copy) {
+    return emit->n_each > 0 ? emit->each[copy] : emit->data;
+}
+
 static const char *validate_emit(const Step *step) {
     const Pb__Emit *emit = step->spec->emit;
-    return emit->data.len > LIMIT_EVENT_DATA ? "the event's data is larger than 64 KiB"
-                                             : validate_name(emit->event);
+
+    if (emit->n_each > 0 && (emit->data.len > 0 || emit->n_each != step_copies(step)))
+        return "`each` needs one entry for each copy, and no `data`";
+    for (size_t i = 0; i < MAX(emit->n_each, 1); i++)
+        if (data_of(emit, i).len > LIMIT_EVENT_DATA)
+            return "the event's data is larger than 64 KiB";
+    return validate_name(emit->event);
 }
 
 /* A listener leaves when its last event is queued, so no later emit counts it as reached. */
@@ -131,7 +140,7 @@ static void start_emit(Job *job) {
 
     Topic *topic = topic_find(job_runtime(job), emit->event);
     if (topic)
-        CONTAINER_OF(job, EmitJob, job)->reached = topic_broadcast(topic, emit->data);
+        CONTAINER_OF(job, EmitJob, job)->reached = topic_broadcast(topic, data_of(emit, job->index));
     topic_free_if_unused(job_runtime(job), topic);
     job_finish(job, QUEUE_POLL);
 }
@@ -144,6 +153,7 @@ static bool report_emit(Job *job, Pb__Event *event) {
 
 const Kind emit_kind = {
     .size = sizeof(EmitJob),
+    .bulk = true,
     .has_effect = true,
     .validate = validate_emit,
     .start = start_emit,

@@ -41,8 +41,8 @@ typedef struct Database {
     struct sqlite3 *connection; /* NULL until it is open */
     struct sqlite3_stmt *statements[SQL_COUNT];
     int64_t log_size; /* as database_lengthen_log() left it */
-    bool damaged; /* and so not to be written again */
-    bool blank;   /* it had no tables when it was last opened */
+    bool damaged;     /* and so not to be written again */
+    bool blank;       /* it had no tables when it was last opened */
 } Database;
 
 /* Makes the file if need be. One that is damaged, or of a newer format, is left as it is. */

@@ -6,7 +6,8 @@
  * A job's row has what changes and what is searched for. Its description is apart, since the jobs
  * of one `--each` share it, and so is the environment, which most descriptions share. Both go with
  * the last job that has them. A description has the id of its first job, and `uses` counts the
- * others: an index would have each busy queue write a page of its own. A live job's `ended_at` is 0.
+ * others: an index would have each busy queue write a page of its own. A live job's `ended_at` is
+ * 0.
  *
  * A row of messages stands for the `span` ids that end with its own. One of size 0 never expires.
  */

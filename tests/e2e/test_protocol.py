@@ -41,6 +41,16 @@ class Conversation(DaemonTest):
         self.assertEqual([number for event in events for number in event.ids], [11, 12, 10])
         self.assertEqual(b"".join(event.payloads for event in events), b"bbccaa")
 
+    def test_bulk_emits_need_data_for_each_copy(self):
+        client = self.connect()
+        client.submit({"id": 1, "on": {"event": "e", "count": 2}},
+                      {"id": 2, "copies": 3, "emit": {"event": "e", "each": [b"lost", b"lost"]}},
+                      {"id": 5, "copies": 2, "emit": {"event": "e", "each": [b"a", b"bc"]}},
+                      tell_idle=True)
+        events = client.events_until("idle")
+        self.assertEqual([event.data for event in events if event.kind == "on"], [b"a", b"bc"])
+        self.assertEqual([n for event in events if event.status for n in event.ids], [2, 3, 4])
+
     def test_later_phases_wait_for_the_answer(self):
         client = self.connect(answers=True)
         client.submit({"id": 1, "timer": {"after_ns": 0}}, {"id": 2, **IMMEDIATE})

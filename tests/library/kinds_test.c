@@ -76,6 +76,21 @@ START_TEST(data_of_any_size_arrives_in_order) {
     ASSERT_RUN(0, "3 2 2 2 1 a a empty three d");
 }
 
+START_TEST(emits_that_travel_together_keep_their_own_fates) {
+    static char huge[70000];
+
+    phase_set_count(loop, phase_on(loop, "e", say_data, NULL), 3);
+    phase_set_count(loop, phase_on(loop, "f", say_data, NULL), 1);
+    phase_emit(loop, "e", "a", 1, NULL, NULL);
+    phase_catch(loop, phase_emit(loop, "e", huge, sizeof(huge), NULL, NULL), say_outcome);
+    phase_emit(loop, "e", "b", 1, NULL, NULL);
+    phase_tick(loop, say, "tick");
+    phase_emit(loop, "e", "c", 1, say_reached, NULL);
+    phase_emit(loop, "e", "d", 1, say_reached, NULL);
+    phase_emit(loop, "f", "other", 5, NULL, NULL);
+    ASSERT_RUN(0, "tick a b c 1 0 other EINVAL@pending");
+}
+
 static void emit_and_stop(phase_t *phase, const phase_event *event, void *context) {
     phase_emit(phase, "e", "bye", 3, NULL, NULL);
     phase_stop(phase);
@@ -130,6 +145,7 @@ START_TEST(bad_arguments_fail_their_jobs) {
 int main(void) {
     return RUN_WITH_DAEMON(
         "kinds", each_kind_has_its_phase, a_process_ends, the_daemon_gets_a_signal,
-        data_of_any_size_arrives_in_order, an_emit_that_was_sent_outlives_its_handle,
+        data_of_any_size_arrives_in_order, emits_that_travel_together_keep_their_own_fates,
+        an_emit_that_was_sent_outlives_its_handle,
         a_timeout_waits_behind_the_events_that_came_before_it, bad_arguments_fail_their_jobs);
 }
