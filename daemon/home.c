@@ -97,8 +97,8 @@ static bool ask_to_yield(int fd) {
     send_request(fd, PB__REQUEST__BODY_HELLO, &hello.base);
     poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LIMIT_LOCK_WAIT / NS_PER_MS);
     ssize_t size = recv(fd, bytes, sizeof(bytes), 0);
-    frame_peek(&(Buffer){.bytes = bytes, .end = (size_t)MAX(size, 0)}, &pb__reply__descriptor,
-               &arena, (ProtobufCMessage **)&welcome);
+    ProtobufCBinaryData frames = bytes_of(bytes, (size_t)MAX(size, 0));
+    frames_next(&frames, &pb__reply__descriptor, &arena, &welcome);
     bool managed =
         welcome && welcome->body_case == PB__REPLY__BODY_WELCOME && welcome->welcome->manager;
     arena_free(&arena);

@@ -110,8 +110,9 @@ bool frame_any_begins_with(const Buffer *in, unsigned field) {
     return false;
 }
 
-int frame_peek(const Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
-               ProtobufCMessage **ret) {
+/* As frame_take(), but it leaves the frame there, and returns its whole size in place of 1. */
+static int frame_peek(const Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
+                      ProtobufCMessage **ret) {
     if (!frame_ready(in))
         return 0;
     size_t size = announced_size(in);
@@ -127,6 +128,15 @@ int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
     if (r > 0)
         buffer_consume(in, (size_t)r);
     return MIN(r, 1);
+}
+
+int frames_next(ProtobufCBinaryData *frames, const ProtobufCMessageDescriptor *type, Arena *arena,
+                void *ret) {
+    int size = frame_peek(&(Buffer){.bytes = frames->data, .end = frames->len}, type, arena, ret);
+    if (size <= 0)
+        return size == -ENOMEM ? size : -EBADMSG;
+    *frames = bytes_of(frames->data + size, frames->len - (size_t)size);
+    return 0;
 }
 
 ProtobufCBinaryData message_pack(const ProtobufCMessage *message, Arena *arena) {

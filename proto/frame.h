@@ -36,9 +36,9 @@ bool frame_any_begins_with(const Buffer *in, unsigned field);
 int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
                ProtobufCMessage **ret);
 
-/* The same, but it leaves the frame there, and returns its whole size in place of 1. */
-int frame_peek(const Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
-               ProtobufCMessage **ret);
+/* For frames that are all there: unpacks the first, and moves past it. 0, -EBADMSG or -ENOMEM. */
+int frames_next(ProtobufCBinaryData *frames, const ProtobufCMessageDescriptor *type, Arena *arena,
+                void *ret);
 
 static inline ProtobufCBinaryData bytes_of(const void *data, size_t size) {
     return (ProtobufCBinaryData){.data = (uint8_t *)data, .len = size};

@@ -38,13 +38,14 @@ static void end_cancelled(phase_t *phase) {
 }
 
 static void send_again(Connection *connection, const Lasting *lasting) {
-    ProtobufCMessage *message;
+    ProtobufCBinaryData frame =
+        bytes_of(buffer_data(&lasting->frame), buffer_size(&lasting->frame));
     Arena scratch = {0};
+    Pb__Job *job;
 
-    if (frame_peek(&lasting->frame, &pb__job__descriptor, &scratch, &message) < 0) {
+    if (frames_next(&frame, &pb__job__descriptor, &scratch, &job) != 0) {
         fault_system(&connection->fault, ENOMEM, "cannot submit the jobs again");
     } else {
-        Pb__Job *job = (Pb__Job *)message;
         if (job->kind_case == PB__JOB__KIND_WORK)
             job->work->received = lasting->received;
         connection_queue(connection, REQUEST(JOB, job, job));

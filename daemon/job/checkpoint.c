@@ -15,43 +15,49 @@ static const Kind *stored_kind_of(const Scope *scope, const Pb__Job *spec) {
     return kind && kind->stored ? kind->stored : kind;
 }
 
-static int unpack_step(Scope *scope, Buffer *frames, Caller *caller, Plan *plan, Fault *fault) {
+static int unpack_step(Unpacker *unpacker, Fault *fault) {
+    Scope *scope = unpacker->plan->scope;
     Arena arena = {0};
-    ProtobufCMessage *message;
+    const Pb__Job *spec;
 
-    int r = frame_peek(frames, &pb__job__descriptor, &arena, &message);
-    const Pb__Job *spec = r > 0 ? (Pb__Job *)message : NULL;
-    Step *step = spec ? plan_add(plan, &arena, spec, stored_kind_of(scope, spec), caller) : NULL;
+    unpacker->step++;
+    int r = frames_next(&unpacker->frames, &pb__job__descriptor, &arena, &spec);
+    Step *step = r == 0 ? plan_add(unpacker->plan, &arena, spec, stored_kind_of(scope, spec),
+                                   unpacker->caller)
+                        : NULL;
     arena_free(&arena);
 
-    if (r <= 0 && r != -ENOMEM)
+    if (r == -EBADMSG)
         return fault_set(fault, EINVAL, "it is not a frame with a job");
     if (!step || scope->memory > LIMIT_CLIENT_MEMORY)
         return fault_system(fault, step ? EDQUOT : ENOMEM, "cannot hold the plan");
-    frames->start += (size_t)r;
     const char *cause = check_storable(spec) ?: step_check(step);
     return cause ? fault_set(fault, EINVAL, "%s", cause) : 0;
 }
 
-int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, bool accepted, Plan **ret,
-                uint32_t *ret_step, Fault *fault) {
-    Buffer view = {.bytes = frames.data, .end = frames.len};
+void unpacker_begin(Unpacker *unpacker, Scope *scope, ProtobufCBinaryData frames, Caller *caller,
+                    bool accepted) {
+    *unpacker = (Unpacker){
+        .plan = caller ? plan_new(scope) : NULL, .caller = caller_hold(caller), .frames = frames};
+    if (unpacker->plan)
+        unpacker->plan->accepted = accepted;
+}
 
-    Plan *plan = plan_new(scope);
-    int r = plan ? 0 : -ENOMEM;
-    if (plan)
-        plan->accepted = accepted;
-    for (*ret_step = 0; r == 0 && buffer_size(&view) > 0; ++*ret_step)
-        r = unpack_step(scope, &view, caller, plan, fault);
-    r = r ?: plan_check_names(plan, ret_step, fault);
-    if (r == -ENOMEM)
-        fault_system(fault, ENOMEM, "cannot hold the plan");
+int unpacker_proceed(Unpacker *unpacker, Fault *fault) {
+    if (!unpacker->plan)
+        return fault_system(fault, ENOMEM, "cannot hold the plan");
+    for (Stint stint = {0}; unpacker->frames.len > 0;) {
+        int r = stint_step(&stint) ? unpack_step(unpacker, fault) : UNPACKER_GOES_ON;
+        if (r != 0)
+            return r;
+    }
+    return plan_check_names(unpacker->plan, &unpacker->step, fault);
+}
 
-    if (r == 0)
-        *ret = plan;
-    else
-        plan_drop(plan);
-    return r;
+void unpacker_end(Unpacker *unpacker) {
+    plan_drop(unpacker->plan);
+    caller_drop(unpacker->caller);
+    *unpacker = (Unpacker){0};
 }
 
 Pb__Checkpoint checkpoint_of(const Job *job) {
@@ -114,8 +120,8 @@ void checkpoint_restore(Scope *scope, Step *step, uint64_t id, const Pb__Checkpo
     batch->declined = (uint8_t)checkpoint->declined;
     list_append(&step->running, &batch->in_step);
     if (checkpoint->timeout_at && timeout_first)
-        loop_start_timer(scope->lane.loop, &batch->timeout, timeout);
+        lane_start_timer(&scope->lane, &batch->timeout, timeout);
     resume(job, checkpoint);
     if (checkpoint->timeout_at && !timeout_first)
-        loop_start_timer(scope->lane.loop, &batch->timeout, timeout);
+        lane_start_timer(&scope->lane, &batch->timeout, timeout);
 }

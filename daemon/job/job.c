@@ -92,29 +92,19 @@ static inline void event_init(Pb__Event *event) {
     memcpy(event, &blank, pb__event__descriptor.sizeof_message);
 }
 
-/* Whether the list has any step. */
-static inline bool start_list(Job *job, Pb__Continuation list) {
-    Step *last = job_step(job)->last_child[list], *child = last;
+static inline void start_continuations(Job *job, const Pb__Event *event) {
+    Step *const *lists = job_step(job)->last_child;
+    Step *finally = event->last ? lists[PB__CONTINUATION__CONTINUATION_FINALLY] : NULL;
+    Step *outcome = NULL;
 
-    if (!last)
-        return false;
-    do {
-        child = child->sibling;
-        Batch *batch = batch_new(job_scope(job), child, NULL);
-        if (batch)
-            batch_start(batch);
-    } while (child != last);
-    return true;
-}
-
-static void start_continuations(Job *job, const Pb__Event *event) {
-    if (event->status == PB__STATUS__STATUS_OK)
-        start_list(job, PB__CONTINUATION__CONTINUATION_THEN);
-    else if (event->status != PB__STATUS__STATUS_CANCELLED &&
-             !start_list(job, PB__CONTINUATION__CONTINUATION_CATCH) && !job_spec(job)->catches)
-        job_scope(job)->uncaught++;
-    if (event->last)
-        start_list(job, PB__CONTINUATION__CONTINUATION_FINALLY);
+    if (event->status == PB__STATUS__STATUS_OK) {
+        outcome = lists[PB__CONTINUATION__CONTINUATION_THEN];
+    } else if (event->status != PB__STATUS__STATUS_CANCELLED) {
+        outcome = lists[PB__CONTINUATION__CONTINUATION_CATCH];
+        job_scope(job)->uncaught += !outcome && !job_spec(job)->catches;
+    }
+    if (outcome || finally)
+        agenda_start_steps(job_scope(job), outcome, finally);
 }
 
 static inline void job_announce(Job *job, Pb__Event *event, bool plain) {
@@ -386,9 +376,13 @@ void batch_start(Batch *batch) {
     if (!batch->first_id && (!kind->silent || scope_is_stored(scope)))
         batch_number(batch, scope->last_id + 1);
     job_changed(batch_job(batch, 0));
-    if (scope->hooks->admit && scope->owner && !scope->hooks->admit(scope->owner, batch))
+    if (scope->hooks->admit && scope->owner && !batch->deferred &&
+        !scope->hooks->admit(scope->owner, batch)) {
+        batch->deferred = true;
         return;
+    }
     batch->started = true;
+    scope->swept = false;
     list_append(&batch->step->running, &batch->in_step);
 
     for (size_t i = 0; i < batch->count; i++) {
@@ -399,5 +393,5 @@ void batch_start(Batch *batch) {
         }
     }
     if (timeout)
-        loop_start_timer(&scope->runtime->loop, &batch->timeout, lane_now(&scope->lane) + timeout);
+        lane_start_timer(&scope->lane, &batch->timeout, lane_now(&scope->lane) + timeout);
 }

@@ -39,6 +39,7 @@ typedef struct Batch {
     uint32_t notices;     /* that wait in the lane */
     uint8_t result_queue; /* the Queue of a result that waits behind them */
     uint8_t declined;     /* the Pb__Status of a close that came too late */
+    bool deferred;        /* by ScopeHooks.admit, which is asked only once */
     bool started;
     _Alignas(8) char jobs[];
 } Batch;

@@ -5,10 +5,6 @@
 
 #include "proto/base/macros.h"
 
-enum {
-    FEWEST_BUCKETS = 16
-};
-
 /* FNV-1a, with its well-mixed upper half folded into the bits that choose a bucket. */
 static uint64_t hash_of(const char *text) {
     uint64_t hash = 0xcbf29ce484222325;
@@ -17,8 +13,10 @@ static uint64_t hash_of(const char *text) {
     return hash ^ hash >> 32;
 }
 
+/* Buckets from `bucket_count` up have yet to be split off those half the capacity below. */
 static NameLink **bucket_of(const Names *names, uint64_t hash) {
-    return &names->buckets[hash & (names->bucket_count - 1)];
+    size_t index = hash & (names->capacity - 1);
+    return &names->buckets[index < names->bucket_count ? index : index - names->capacity / 2];
 }
 
 static void chain(Names *names, NameLink *name) {
@@ -27,19 +25,25 @@ static void chain(Names *names, NameLink *name) {
     *bucket = name;
 }
 
+/* Linear hashing: one bucket at a time, so that no add has to move all the names. */
 static int grow(Names *names) {
-    Names grown = {.bucket_count = MAX(4 * names->count, FEWEST_BUCKETS), .count = names->count};
+    if (names->bucket_count == names->capacity) {
+        size_t capacity = MAX(2 * names->capacity, 1);
+        NameLink **buckets = reallocarray(names->buckets, capacity, sizeof(*buckets));
+        if (!buckets)
+            return -ENOMEM;
+        names->buckets = buckets;
+        names->capacity = capacity;
+    }
+    names->buckets[names->bucket_count] = NULL;
+    NameLink **split = &names->buckets[names->bucket_count++ - names->capacity / 2];
+    NameLink *name = *split;
 
-    grown.buckets = calloc(grown.bucket_count, sizeof(*grown.buckets));
-    if (!grown.buckets)
-        return -ENOMEM;
-    for (size_t i = 0; i < names->bucket_count; i++)
-        for (NameLink *name; (name = names->buckets[i]);) {
-            names->buckets[i] = name->chain;
-            chain(&grown, name);
-        }
-    free(names->buckets);
-    *names = grown;
+    *split = NULL;
+    for (NameLink *next; name; name = next) {
+        next = name->chain;
+        chain(names, name);
+    }
     return 0;
 }
 

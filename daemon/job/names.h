@@ -12,7 +12,8 @@ typedef struct NameLink {
 
 typedef struct Names {
     NameLink **buckets;
-    size_t bucket_count, count;
+    size_t count, bucket_count;
+    size_t capacity; /* a power of two */
 } Names;
 
 NameLink *names_find(const Names *names, const char *text);

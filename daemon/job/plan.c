@@ -17,8 +17,8 @@ static void free_steps(Task *freeing) {
     Plan *plan = CONTAINER_OF(freeing, Plan, freeing);
     Scope *scope = plan->scope;
 
-    for (size_t freed = 0; plan->step_count > 0; freed++) {
-        if (freed == LOOP_CHORE_SIZE) {
+    for (Stint stint = {0}; plan->step_count > 0;) {
+        if (!stint_step(&stint)) {
             task_init(freeing, free_steps);
             loop_add_chore(&scope->runtime->loop, freeing);
             return;
@@ -187,18 +187,22 @@ static const char *check_common_fields(const Step *step) {
     return step->parcel ? check_parcel(step) : NULL;
 }
 
-static const char *join_parent(Step *step) {
-    const Pb__Job *spec = step->spec;
-
-    if (spec->parent >= step->plan->step_count)
-        return "the parent is not an earlier step of this submission";
-    if ((unsigned)spec->list > PB__CONTINUATION__CONTINUATION_FINALLY)
-        return "the list is none of then, catch and finally";
-
-    Step **last = &step->plan->steps[spec->parent - 1]->last_child[spec->list];
+static void join_list(Step *step, Step **last) {
     Step *before = *last ?: step;
     step->sibling = before->sibling;
     before->sibling = *last = step;
+}
+
+static const char *join_parent(Step *step) {
+    const Pb__Job *spec = step->spec;
+    Plan *plan = step->plan;
+
+    if (spec->parent >= plan->step_count)
+        return "the parent is not an earlier step of this submission";
+    if (spec->parent && (unsigned)spec->list > PB__CONTINUATION__CONTINUATION_FINALLY)
+        return "the list is none of then, catch and finally";
+    join_list(step, spec->parent ? &plan->steps[spec->parent - 1]->last_child[spec->list]
+                                 : &plan->last_root);
     return NULL;
 }
 
@@ -209,9 +213,7 @@ const char *step_check(Step *step) {
     const char *cause = check_common_fields(step);
     if (!cause && step->kind->validate)
         cause = step->kind->validate(step);
-    if (!cause && step->spec->parent)
-        cause = join_parent(step);
-    return cause;
+    return cause ?: join_parent(step);
 }
 
 int plan_check_names(const Plan *plan, uint32_t *ret_step, Fault *fault) {

@@ -45,6 +45,7 @@ struct Plan {
     size_t memory; /* its part of the scope's */
     size_t step_count, capacity;
     Step **steps;
+    Step *last_root; /* of the list of those with no parent */
     Names labels;
     size_t unclear_labels; /* those that are cancelled, and have no bearer or several */
     Task freeing;

@@ -9,13 +9,13 @@ _Static_assert((int)PHASE_CLOSE == (int)PB__PHASE__PHASE_CLOSE, "phases are sent
 static void end_if_unreferenced(Scope *scope) {
     if (scope->failure)
         return; /* it may lack jobs only because they could not start */
-    if (scope->referenced_jobs > 0 || scope->queued_submissions > 0 || scope->callbacks_due)
+    if (scope->referenced_jobs > 0 || scope->queued_submissions > 0 || scope->callbacks_due ||
+        agenda_is_unfinished(&scope->agenda))
         return;
-    if (scope->jobs > 0) {
-        LIST_EACH(Batch, batch, &scope->batches, in_scope)
-            if (batch->started)
-                batch_cancel(batch);
-    } else if (scope->tell_idle) {
+    if (scope->jobs > 0 && !scope->swept) {
+        scope->swept = true;
+        agenda_cancel_all(scope, SWEEP_STARTED);
+    } else if (scope->jobs == 0 && scope->tell_idle) {
         scope->hooks->idle(scope->owner, scope->uncaught);
         scope->tell_idle = false;
         scope->uncaught = 0;
@@ -49,18 +49,18 @@ Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner) {
         .batches = LIST_INIT(scope->batches),
     };
     lane_init(&scope->lane, &runtime->loop, &lane_hooks);
+    agenda_init(&scope->agenda);
     strand_init(&scope->files, LIMIT_DATA);
     return scope;
 }
 
 static void end_jobs(Task *closing) {
     Scope *scope = CONTAINER_OF(closing, Scope, closing);
-    size_t ended = 0;
+    Stint stint = {0};
 
     for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));) {
-        ended += batch->count;
         batch_abandon(batch);
-        if (ended >= LOOP_CHORE_SIZE && !scope_is_stored(scope)) {
+        if (!stint_step(&stint) && !scope_is_stored(scope)) {
             loop_add_chore(&scope->runtime->loop, closing);
             return;
         }
@@ -73,6 +73,7 @@ static void end_jobs(Task *closing) {
 void scope_close(Scope *scope) {
     if (!scope)
         return;
+    agenda_finish(scope);
     scope->owner = NULL;
     lane_stop(&scope->lane);
     task_init(&scope->closing, end_jobs);

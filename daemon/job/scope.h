@@ -1,6 +1,7 @@
 /* The jobs of one client: their lane, their ids, and what they may use. */
 #pragma once
 
+#include "job/agenda.h"
 #include "job/ids.h"
 #include "job/plan.h"
 #include "job/runtime.h"
@@ -21,7 +22,7 @@ typedef struct ScopeHooks {
 
     /* Only a scope that outlives the daemon has these two: see checkpoint.h. */
     void (*changed)(void *owner, uint64_t id);
-    bool (*admit)(void *owner, struct Batch *batch); /* if not, it calls batch_start() later */
+    bool (*admit)(void *owner, struct Batch *batch); /* if not, it starts the batch later */
 } ScopeHooks;
 
 /* While among the runtime's `observers`, it sees all events. A stored job's has no scope. */
@@ -39,6 +40,7 @@ struct Scope {
     void *owner;         /* NULL once closed */
     unsigned references; /* the owner, batches and plans: work on a thread can outlast the client */
     List batches;
+    Agenda agenda;
     Ids by_id;
     Task closing;
     uint64_t last_id;
@@ -53,6 +55,7 @@ struct Scope {
     uint64_t frame_due; /* the deadline that its waiting frame jobs share */
     size_t frame_waiters;
     int failure;
+    bool swept; /* all that has started has been cancelled for lack of a referenced job */
     bool tell_idle;
     bool callbacks_due; /* the owner has events whose callbacks may still submit something */
 };

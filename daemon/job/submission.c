@@ -24,8 +24,7 @@ static void start_jobs(Task *task) {
     scope->lane.drain_by_phase = submission->drain_by_phase;
     scope->tell_idle |= submission->tell_idle;
     scope->queued_submissions--;
-    for (Batch *batch; (batch = LIST_POP(&submission->batches, Batch, in_step));)
-        batch_start(batch);
+    agenda_start_batches(scope, &submission->batches);
     submission_free(submission);
 }
 

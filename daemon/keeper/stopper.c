@@ -62,18 +62,17 @@ void stopper_remove(Stopper *stopper, int state_folder, const LedgerSlot *slot) 
 
 /* NULL if it cannot be read. */
 static const Pb__Start *load(int state_folder, const LedgerSlot *slot, Arena *arena) {
-    ProtobufCMessage *command;
+    const Pb__Start *command;
     struct stat status;
 
     AUTO_CLOSE int fd = openat(state_folder, path_of(slot).text, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0)
         return NULL;
-    Buffer frame = {.bytes = arena_alloc(arena, (size_t)status.st_size),
-                    .end = (size_t)status.st_size};
-    if (!frame.bytes || read(fd, frame.bytes, frame.end) != status.st_size)
+    ProtobufCBinaryData frame =
+        bytes_of(arena_alloc(arena, (size_t)status.st_size), (size_t)status.st_size);
+    if (!frame.data || read(fd, frame.data, frame.len) != status.st_size)
         return NULL;
-    return frame_peek(&frame, &pb__start__descriptor, arena, &command) > 0 ? (Pb__Start *)command
-                                                                           : NULL;
+    return frames_next(&frame, &pb__start__descriptor, arena, &command) == 0 ? command : NULL;
 }
 
 static void on_patience_over(Task *task) {

@@ -48,8 +48,8 @@ static void start(Job *job) {
     const Label *target = job_step(job)->target;
 
     finish(job, NULL);
-    for (Batch *batch; target && (batch = LIST_POP(&target->step->running, Batch, in_step));)
-        batch_cancel(batch);
+    if (target)
+        agenda_cancel_batches(job_scope(job), &target->step->running);
     for (size_t i = 0; i < cancel->n_ids; i++) {
         Job *found = job_find(job_scope(job), cancel->ids[i]);
         if (found)

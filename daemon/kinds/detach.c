@@ -5,6 +5,7 @@
 
 typedef struct DetachJob {
     OperationJob base;
+    Unpacker checking;
     uint64_t id;
     uint32_t bad_step;
 } DetachJob;
@@ -15,11 +16,27 @@ static const char *validate(const Step *step) {
     return step->spec->detach->title.len > PATH_MAX ? "the title is longer than a path" : NULL;
 }
 
+/* The steps are unpacked here only to be checked. They are stored as they came. */
+static int check_steps(DetachJob *detach, Fault *fault) {
+    const Step *step = job_step(&detach->base.job);
+
+    if (!detach->checking.plan)
+        unpacker_begin(&detach->checking, job_scope(&detach->base.job), step->spec->detach->steps,
+                       step->caller, false);
+    int r = unpacker_proceed(&detach->checking, fault);
+    if (r == UNPACKER_GOES_ON)
+        return OPERATION_GOES_ON;
+    detach->bad_step = r == 0 ? 0 : detach->checking.step;
+    unpacker_end(&detach->checking);
+    return r;
+}
+
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
     DetachJob *detach = (DetachJob *)operation->job;
     Added added = {0};
 
-    int r = add_entries(registry, job_step(operation->job), false, &added, fault);
+    int r = check_steps(detach, fault)
+                ?: add_entries(registry, job_step(operation->job), false, &added, fault);
     if (r != 0)
         return r;
     detach->id = added.first->id;
@@ -28,17 +45,6 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 
 static void start(Job *job) {
     static const OperationType add = {NULL, apply, "the plan was not stored: "};
-    DetachJob *detach = (DetachJob *)job;
-    Plan *plan;
-    Fault fault;
-
-    if (plan_unpack(job_scope(job), job_spec(job)->detach->steps, job_step(job)->caller, false,
-                    &plan, &detach->bad_step, &fault) != 0) {
-        job_fail(job, &fault);
-        return;
-    }
-    plan_drop(plan);
-    detach->bad_step = 0;
     operation_start(job, &add);
 }
 

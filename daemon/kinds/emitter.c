@@ -99,6 +99,7 @@ static bool describe_on(const Notice *notice, Pb__Event *event) {
 
 const Kind on_kind = {
     .size = sizeof(OnJob),
+    .shared = true,
     .validate = validate_on,
     .start = start_on,
     .describe = describe_on,
@@ -140,7 +141,8 @@ static void start_emit(Job *job) {
 
     Topic *topic = topic_find(job_runtime(job), emit->event);
     if (topic)
-        CONTAINER_OF(job, EmitJob, job)->reached = topic_broadcast(topic, data_of(emit, job->index));
+        CONTAINER_OF(job, EmitJob, job)->reached =
+            topic_broadcast(topic, data_of(emit, job->index));
     topic_free_if_unused(job_runtime(job), topic);
     job_finish(job, QUEUE_POLL);
 }
@@ -155,6 +157,7 @@ const Kind emit_kind = {
     .size = sizeof(EmitJob),
     .bulk = true,
     .has_effect = true,
+    .shared = true,
     .validate = validate_emit,
     .start = start_emit,
     .report = report_emit,

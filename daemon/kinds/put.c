@@ -4,7 +4,7 @@
 
 typedef struct PutJob {
     OperationJob base;
-    uint64_t first_id;
+    Putting putting;
 } PutJob;
 
 static const char *validate(const Step *step) {
@@ -36,7 +36,7 @@ static void look_up(Operation *operation, Registry *registry) {
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
     PutJob *put = (PutJob *)operation->job;
-    return messages_put(registry, job_spec(operation->job)->put, &put->first_id, fault)
+    return messages_put(registry, job_spec(operation->job)->put, &put->putting, fault)
                ?: OPERATION_WRITES;
 }
 
@@ -46,7 +46,7 @@ static void start(Job *job) {
 }
 
 static bool report(Job *job, Pb__Event *event) {
-    event->job = ((PutJob *)job)->first_id;
+    event->job = ((PutJob *)job)->putting.first_id;
     event->added = job_spec(job)->put->n_messages;
     return true;
 }

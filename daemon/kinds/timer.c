@@ -35,7 +35,7 @@ static void on_due(Task *task) {
 
 static void wait_until(Job *job, uint64_t deadline) {
     job->timer.task.run = on_due;
-    loop_start_timer(&job_runtime(job)->loop, &job->timer, deadline);
+    lane_start_timer(job_lane(job), &job->timer, deadline);
 }
 
 void timer_start(Job *job) {

@@ -37,7 +37,7 @@ static void arm(WallTimer *timer) {
 
     job->timer.task.run = on_due;
     if (timer->anchored)
-        loop_start_timer(&job_runtime(job)->loop, &job->timer,
+        lane_start_timer(job_lane(job), &job->timer,
                          wall_deadline(wall_of(job), timer->listener.due_at));
 }
 

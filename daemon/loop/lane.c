@@ -1,5 +1,7 @@
 #include "loop/lane.h"
 
+#include <errno.h>
+
 enum {
     TURN_BUDGET = 1024, /* callbacks before other lanes get a turn */
     POLL_BUDGET = 256,  /* results in one poll phase, so that I/O cannot starve timers */
@@ -16,11 +18,34 @@ static void take_some(Lane *lane, Queue queue, unsigned most) {
         list_append(&lane->running, &task->link);
 }
 
+/* False if more are due than one turn may take. */
+static bool queue_due_timers(Lane *lane) {
+    if (!lane->wheel)
+        loop_expire_timers(lane->loop);
+    lane->alarmed = lane->wheel && wheel_may_have_timers(lane->wheel) &&
+                    !wheel_expire(lane->wheel, clock_now(), LANE_TIMERS_AT_ONCE);
+    return !lane->alarmed;
+}
+
+static void on_alarm(Task *task) {
+    Lane *lane = CONTAINER_OF(task, Lane, alarm.task);
+    lane->alarmed = true;
+    lane_wake(lane);
+}
+
+static void set_alarm(Lane *lane) {
+    uint64_t earliest = wheel_earliest(lane->wheel);
+
+    if (earliest == NEVER)
+        timer_stop(&lane->alarm);
+    else if (earliest != lane->alarm.deadline || !task_queued(&lane->alarm.task))
+        loop_start_timer(lane->loop, &lane->alarm, earliest);
+}
+
 /* Rule 1: a phase runs what was queued when it began. */
 static void begin_phase(Lane *lane) {
     switch (lane->phase) {
     case PHASE_TIMERS:
-        loop_expire_timers(lane->loop);
         take(lane, QUEUE_TIMERS);
         break;
     case PHASE_PENDING:
@@ -76,11 +101,15 @@ void lane_trace_wait(Lane *lane) {
 
 /* Whether none is left. The clock is read twice, however many there are. */
 static bool run_callbacks(Lane *lane, List *queue) {
+    Stint stint = {0};
+
     lane->began = clock_now();
     while (!list_empty(queue) && lane->budget > 0 && !lane->holds) {
         lane->budget--;
         lane_call(lane, LIST_POP(queue, Task, link));
         queue = next_callbacks(lane);
+        if (queue == &lane->running && !stint_step(&stint))
+            lane_yield(lane);
     }
     lane->ended = clock_now();
     lane->loop->phase_times[lane->phase] += lane->ended - lane->began;
@@ -114,10 +143,12 @@ static void run_turn(Task *turn) {
     lane->budget = TURN_BUDGET;
     while (!lane->holds) {
         if (!lane->in_phase && lane->phase == PHASE_POLL) {
-            if (polled || !has_work(lane))
+            if (polled || (lane->alarmed && !queue_due_timers(lane)) || !has_work(lane))
                 break;
             polled = true;
         }
+        if (!lane->in_phase && lane->phase == PHASE_TIMERS && !queue_due_timers(lane))
+            break;
         if (!lane->in_phase)
             begin_phase(lane);
         if (!run_phase(lane))
@@ -126,22 +157,34 @@ static void run_turn(Task *turn) {
     }
     lane->turning = false;
 
-    if (has_work(lane))
+    if (lane->alarmed || has_work(lane))
         lane_wake(lane);
+    if (lane->wheel && !lane->alarmed)
+        set_alarm(lane);
     lane->hooks->turn_done(lane);
 }
 
 void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks) {
     *lane = (Lane){.loop = loop, .hooks = hooks, .iteration = 1, .phase = PHASE_POLL};
     task_init(&lane->turn, run_turn);
+    task_init(&lane->alarm.task, on_alarm);
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
         list_init(&lane->queues[queue]);
     list_init(&lane->running);
     drain_init(&lane->drain);
 }
 
+int lane_add_wheel(Lane *lane) {
+    lane->wheel = malloc(sizeof(*lane->wheel));
+    if (!lane->wheel)
+        return -ENOMEM;
+    wheel_init(lane->wheel);
+    return 0;
+}
+
 void lane_stop(Lane *lane) {
     lane_hold(lane, ~0U);
+    timer_stop(&lane->alarm);
     task_stop(&lane->turn);
 }
 
@@ -151,4 +194,6 @@ void lane_destroy(Lane *lane) {
     list_splice(&lane->running, &lane->drain.ticks);
     list_splice(&lane->running, &lane->drain.microtasks);
     task_run_all(&lane->running);
+    free(lane->wheel);
+    lane->wheel = NULL;
 }

@@ -33,6 +33,11 @@ typedef enum Queue {
     QUEUE_COUNT,
 } Queue;
 
+enum {
+    LANE_TIMERS_AT_ONCE = 2048,       /* that a turn sorts or queues */
+    LANE_HOLD_FOR_CALLBACK = 1 << 16, /* which is in parts; the lower bits are the owner's */
+};
+
 typedef struct Lane Lane;
 
 typedef struct LaneHooks {
@@ -60,6 +65,9 @@ struct Lane {
     List queues[QUEUE_COUNT];
     List running; /* what is left of the phase */
     Drain drain;
+    Wheel *wheel; /* its own, or NULL if its timers lie on the loop's */
+    Timer alarm;  /* on the loop's, for the earliest on its own */
+    bool alarmed;
     uint64_t iteration;
     uint64_t clock;        /* the current callback's reading, or 0 */
     uint64_t began, ended; /* its latest span */
@@ -72,6 +80,12 @@ struct Lane {
 };
 
 void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks);
+
+/*
+ * Before its first timer, for a lane that may have many. Sorting them is then part of its turns,
+ * and none is due before it looks, so a callback can start them over many turns. 0 or -ENOMEM.
+ */
+int lane_add_wheel(Lane *lane);
 
 /* It has no turn ever again. */
 void lane_stop(Lane *lane);
@@ -95,6 +109,13 @@ static inline void lane_wake(Lane *lane) {
 static inline void lane_queue(Lane *lane, Queue queue, Task *task) {
     list_append(&lane->queues[queue], &task->link);
     lane_wake(lane);
+}
+
+/* For a timer whose task joins QUEUE_TIMERS. */
+static inline void lane_start_timer(Lane *lane, Timer *timer, uint64_t deadline) {
+    wheel_move(lane->wheel ?: &lane->loop->wheel, timer, deadline);
+    if (lane->wheel)
+        lane_wake(lane); /* to set its alarm */
 }
 
 static inline void lane_hold(Lane *lane, unsigned reason) {

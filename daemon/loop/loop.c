@@ -22,12 +22,36 @@ void loop_finish_chores(Loop *loop) {
         task_run_all(&loop->chores);
 }
 
+void loop_begin_parts(Loop *loop, Task *rest) {
+    loop->in_parts = true;
+    loop_add_chore(loop, rest);
+}
+
+void loop_end_parts(Loop *loop) {
+    loop->in_parts = false;
+    loop_defer(loop, &loop->run_postponed);
+}
+
+bool loop_postpones(Loop *loop, Task *task) {
+    if (loop->in_parts) {
+        task_stop(task);
+        list_append(&loop->postponed, &task->link);
+    }
+    return loop->in_parts;
+}
+
+static void run_postponed(Task *task) {
+    task_run_all(&CONTAINER_OF(task, Loop, run_postponed)->postponed);
+}
+
 int loop_init(Loop *loop) {
     *loop = (Loop){.alarm = {.fd = -1, .ready = on_alarm}, .armed = NEVER, .due = NEVER};
     wheel_init(&loop->wheel);
     list_init(&loop->tasks);
     list_init(&loop->chores);
     task_init(&loop->do_chores, do_chores);
+    list_init(&loop->postponed);
+    task_init(&loop->run_postponed, run_postponed);
     list_init(&loop->tracers);
 
     loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -76,12 +100,12 @@ static void expire_timers(Loop *loop) {
 
     if (now >= loop->due)
         histogram_add(&loop->lag, now - loop->due);
-    wheel_expire(&loop->wheel, now);
+    wheel_expire(&loop->wheel, now, SIZE_MAX);
     loop->due = wheel_earliest(&loop->wheel);
 }
 
 void loop_expire_timers(Loop *loop) {
-    if (loop->wheel.levels)
+    if (wheel_may_have_timers(&loop->wheel))
         expire_timers(loop);
 }
 
@@ -102,8 +126,7 @@ static int set_alarm(Loop *loop) {
     return timerfd_settime(loop->alarm.fd, 0, &alarm, NULL) < 0 ? -errno : 0;
 }
 
-static int poll_watchers(Loop *loop) {
-    bool block = list_empty(&loop->tasks);
+static int poll_watchers(Loop *loop, bool block) {
     int r = block ? set_alarm(loop) : 0;
     if (r < 0)
         return r;
@@ -122,14 +145,34 @@ static int poll_watchers(Loop *loop) {
     return 0;
 }
 
+/* What one stint leaves stays in the list. */
+static void run_tasks(List *tasks) {
+    Stint stint = {0};
+
+    for (Task *task; (task = LIST_POP(tasks, Task, link));) {
+        bool more = list_empty(tasks) || stint_has_time(&stint);
+        task->run(task);
+        if (!more)
+            break;
+    }
+}
+
+/* The tasks that timers and watchers bring have a stint of their own, however many others wait. */
 int loop_iterate(Loop *loop) {
-    int r = poll_watchers(loop);
-    if (r < 0)
-        return r;
+    List older = LIST_INIT(older), newer = LIST_INIT(newer);
+
+    list_splice(&older, &loop->tasks);
+    int r = poll_watchers(loop, list_empty(&older));
     loop_expire_timers(loop);
-    task_run_all(&loop->tasks);
+    list_splice(&newer, &loop->tasks);
+    run_tasks(&older);
+    run_tasks(&newer);
+
+    list_splice(&older, &newer);
+    list_splice(&older, &loop->tasks);
+    list_splice(&loop->tasks, &older);
     loop->iterations++;
-    return 0;
+    return r;
 }
 
 int loop_run(Loop *loop) {

@@ -7,8 +7,8 @@
 #include <sys/epoll.h>
 
 #include "loop/histogram.h"
+#include "loop/stint.h"
 #include "loop/wheel.h"
-#include "proto/base/clock.h"
 
 typedef struct Watcher {
     int fd;
@@ -19,7 +19,6 @@ typedef struct Watcher {
 enum {
     LOOP_EVENTS_AT_ONCE = 128,
     LOOP_PHASES = 6,
-    LOOP_CHORE_SIZE = 4096, /* things that a chore frees at a time */
 };
 
 typedef struct Loop {
@@ -30,6 +29,9 @@ typedef struct Loop {
     List tasks;
     List chores;
     Task do_chores;
+    List postponed;
+    Task run_postponed;
+    bool in_parts; /* a callback is half done */
     struct epoll_event events[LOOP_EVENTS_AT_ONCE];
     int next_event, event_count;
     uint64_t iterations;
@@ -65,11 +67,23 @@ static inline void loop_defer(Loop *loop, Task *task) {
 void loop_add_chore(Loop *loop, Task *chore);
 void loop_finish_chores(Loop *loop);
 
+/*
+ * One callback at a time may be done in parts, of which `rest` is the next, as a chore. What it has
+ * postponed runs before the next one may be.
+ */
+void loop_begin_parts(Loop *loop, Task *rest);
+void loop_end_parts(Loop *loop);
+
+static inline bool loop_allows_parts(const Loop *loop) {
+    return !loop->in_parts && list_empty(&loop->postponed) && !loop->stopped;
+}
+
+/* For a task that must not see half a callback. If true, it is run again when that is whole. */
+bool loop_postpones(Loop *loop, Task *task);
+
 /* Starts or moves a timer. The deadline is on the clock of clock_now(). */
 static inline void loop_start_timer(Loop *loop, Timer *timer, uint64_t deadline) {
-    timer_stop(timer);
-    timer->deadline = deadline;
-    wheel_add(&loop->wheel, timer);
+    wheel_move(&loop->wheel, timer, deadline);
 }
 
 void loop_expire_timers(Loop *loop);

@@ -74,9 +74,7 @@ static int add_thread(Pool *pool) {
     return -r;
 }
 
-static void hand_over(Task *task) {
-    Pool *pool = CONTAINER_OF(task, Pool, hand_over);
-
+static void hand_over(Pool *pool) {
     pthread_mutex_lock(&pool->lock);
     for (Work *work; (work = LIST_POP(&pool->submitted, Work, done.link));) {
         list_append(&work->strand->waiting, &work->done.link);
@@ -90,6 +88,12 @@ static void hand_over(Task *task) {
         continue;
     while (wanted-- > 0)
         pthread_cond_signal(&pool->wanted);
+}
+
+static void on_hand_over(Task *task) {
+    Pool *pool = CONTAINER_OF(task, Pool, hand_over);
+    if (!loop_postpones(pool->loop, task))
+        hand_over(pool);
 }
 
 /* Edge-triggered, so that the eventfd need not be read. */
@@ -138,7 +142,7 @@ int pool_init(Pool *pool, Loop *loop) {
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .wanted = PTHREAD_COND_INITIALIZER,
     };
-    task_init(&pool->hand_over, hand_over);
+    task_init(&pool->hand_over, on_hand_over);
     list_init(&pool->submitted);
     list_init(&pool->runnable);
     list_init(&pool->completed);
@@ -157,7 +161,7 @@ static bool is_idle(Pool *pool) {
 }
 
 bool pool_finish(Pool *pool, int patience_ms) {
-    for (hand_over(&pool->hand_over); !is_idle(pool); hand_over(&pool->hand_over)) {
+    for (hand_over(pool); !is_idle(pool); hand_over(pool)) {
         eventfd_t count;
         if (poll(&(struct pollfd){.fd = pool->completions.fd, .events = POLLIN}, 1, patience_ms) ==
             0)

@@ -1,10 +1,10 @@
 #include "loop/wheel.h"
 
+#include <string.h>
+
 void wheel_init(Wheel *wheel) {
-    *wheel = (Wheel){0};
-    for (int level = 0; level < WHEEL_LEVELS; level++)
-        for (int digit = 0; digit < WHEEL_SLOTS; digit++)
-            list_init(&wheel->slots[level][digit].timers);
+    memset(wheel, 0, offsetof(Wheel, slots));
+    list_init(&wheel->unsorted);
 }
 
 static inline void place(Wheel *wheel, Timer *timer) {
@@ -14,14 +14,20 @@ static inline void place(Wheel *wheel, Timer *timer) {
     unsigned digit = (deadline >> level * WHEEL_DIGIT_BITS) % WHEEL_SLOTS;
     WheelSlot *slot = &wheel->slots[level][digit];
 
+    if (!(wheel->occupied[level] >> digit & 1)) {
+        list_init(&slot->timers);
+        wheel->occupied[level] |= UINT64_C(1) << digit;
+        wheel->levels |= UINT64_C(1) << level;
+    }
     slot->earliest = MIN(deadline, list_empty(&slot->timers) ? NEVER : slot->earliest);
     list_append(&slot->timers, &timer->task.link);
-    wheel->occupied[level] |= UINT64_C(1) << digit;
-    wheel->levels |= UINT64_C(1) << level;
 }
 
 void wheel_add(Wheel *wheel, Timer *timer) {
-    place(wheel, timer);
+    if (list_empty(&wheel->unsorted))
+        place(wheel, timer);
+    else
+        list_append(&wheel->unsorted, &timer->task.link);
 }
 
 /* Stopping a timer leaves the bits alone, so this is where those of empty slots are cleared. */
@@ -38,6 +44,8 @@ static inline WheelSlot *first_slot(Wheel *wheel) {
 }
 
 uint64_t wheel_earliest(Wheel *wheel) {
+    if (!list_empty(&wheel->unsorted))
+        return wheel->base;
     WheelSlot *slot = first_slot(wheel);
     return slot ? slot->earliest : NEVER;
 }
@@ -46,31 +54,39 @@ uint64_t wheel_earliest(Wheel *wheel) {
  * Each step along a long list waits for memory. A scout that walks in from the other end waits at
  * the same time, and leaves the second half in the cache.
  */
-static void spread(Wheel *wheel, WheelSlot *slot) {
-    List timers = LIST_INIT(timers);
-    list_splice(&timers, &slot->timers);
+static size_t spread(Wheel *wheel, size_t steps) {
+    List *scout = wheel->unsorted.prev, *next = wheel->unsorted.next;
 
-    List *scout = timers.prev;
-    LIST_EACH(Timer, timer, &timers, task.link) {
+    for (; next != &wheel->unsorted && steps > 0; steps--) {
+        Timer *timer = CONTAINER_OF(next, Timer, task.link);
         if (scout)
-            scout =
-                scout == &timer->task.link || scout->prev == &timer->task.link ? NULL : scout->prev;
+            scout = scout == next || scout->prev == next ? NULL : scout->prev;
+        next = next->next;
         place(wheel, timer);
     }
+    wheel->unsorted.next = next;
+    next->prev = &wheel->unsorted;
+    return steps;
 }
 
-void wheel_expire(Wheel *wheel, uint64_t now) {
-    for (WheelSlot *slot; (slot = first_slot(wheel)) && slot->earliest <= now;) {
+bool wheel_expire(Wheel *wheel, uint64_t now, size_t steps) {
+    for (steps = spread(wheel, steps); steps > 0;) {
+        WheelSlot *slot = first_slot(wheel);
+        if (!slot || slot->earliest > now)
+            return true;
         Timer *first = CONTAINER_OF(slot->timers.next, Timer, task.link);
         wheel->base = slot->earliest;
 
         /* At the lowest level, and for a timer on its own, there is nothing left to sort. */
         bool alone = slot->timers.next == slot->timers.prev && first->deadline <= wheel->base;
         if (alone || slot < wheel->slots[1]) {
+            steps--;
             timer_stop(first);
             first->task.run(&first->task);
         } else {
-            spread(wheel, slot);
+            list_splice(&wheel->unsorted, &slot->timers);
+            steps = spread(wheel, steps);
         }
     }
+    return false;
 }

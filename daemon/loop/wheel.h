@@ -30,8 +30,10 @@ typedef struct WheelSlot {
     uint64_t earliest; /* of all that were added since it was empty, stopped ones too */
 } WheelSlot;
 
+/* A slot is not touched before its first timer, so most of a wheel costs no memory. */
 typedef struct Wheel {
     uint64_t base;
+    List unsorted;   /* what is left of the slot that is spreading, and all that came since */
     uint64_t levels; /* a bit for each level, and for each of its slots, that may have timers */
     uint64_t occupied[WHEEL_LEVELS];
     WheelSlot slots[WHEEL_LEVELS][WHEEL_SLOTS];
@@ -45,9 +47,20 @@ void wheel_add(Wheel *wheel, Timer *timer);
 /* No deadline is earlier than this; it is exact unless a timer was stopped. NEVER if empty. */
 uint64_t wheel_earliest(Wheel *wheel);
 
-/* Removes each timer that is due, in order, and runs its task. */
-void wheel_expire(Wheel *wheel, uint64_t now);
+/* Removes each timer that is due, in order, and runs its task. False if `steps` were too few. */
+bool wheel_expire(Wheel *wheel, uint64_t now, size_t steps);
+
+static inline bool wheel_may_have_timers(const Wheel *wheel) {
+    return wheel->levels || !list_empty(&wheel->unsorted);
+}
 
 static inline void timer_stop(Timer *timer) {
     task_stop(&timer->task);
+}
+
+/* Adds a timer that may be waiting somewhere already. */
+static inline void wheel_move(Wheel *wheel, Timer *timer, uint64_t deadline) {
+    timer_stop(timer);
+    timer->deadline = deadline;
+    wheel_add(wheel, timer);
 }

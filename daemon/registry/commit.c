@@ -7,6 +7,7 @@
 #define SOON (10 * NS_PER_MS)
 #define AFTER_FAILURE NS_PER_S
 #define LONGEST_PAUSE NS_PER_S
+#define LARGEST_ROUND 1024 /* operations */
 
 static Registry *registry_of(StoreRequest *request) {
     return CONTAINER_OF(request, Registry, commits.request);
@@ -72,7 +73,7 @@ static void expect_clients_back(Registry *registry) {
     LIST_EACH(Operation, operation, &commits->round, link)
         commits->expected += starts_client(operation, &commits->round);
     bool several = commits->expected > (list_empty(&commits->waiting) ? 1 : 0);
-    if (several && !registry->closing)
+    if (several && !commits->crowded && !registry->closing)
         loop_start_timer(registry->loop, &commits->gathering, clock_now() + commits->quickest / 2);
 }
 
@@ -154,6 +155,8 @@ static void apply_operation(Registry *registry, Operation *operation) {
                 ? operation->type->apply(operation, registry, &fault)
                 : 0;
     commits->half_applied = r == OPERATION_GOES_ON ? operation : NULL;
+    if (commits->half_applied)
+        registry_wake(registry);
     operation->awaits_commit = r >= OPERATION_WRITES;
     if (!operation->awaits_commit)
         operation_end(operation, &fault);
@@ -167,7 +170,7 @@ static bool apply_round(Registry *registry) {
         if (operation->awaits_commit && operation != commits->half_applied)
             continue;
         apply_operation(registry, operation);
-        if (commits->half_applied || !registry_advance(registry))
+        if (commits->half_applied || !registry_advance(registry) || !registry_may_work(registry))
             return false;
     }
     lookups_release(registry);
@@ -253,7 +256,7 @@ static void take_entry(Commits *commits, Entry *entry) {
 
 /*
  * A transaction holds the state of its last turn: what changes after it was taken is taken again.
- * A plan's journal can be taken only once, so plans come last.
+ * A plan's journal can be closed only once, so plans come last.
  */
 static void commit(Registry *registry) {
     Commits *commits = &registry->commits;
@@ -261,8 +264,12 @@ static void commit(Registry *registry) {
     while (!list_empty(&commits->dirty_entries)) {
         if (!registry_may_work(registry))
             return;
-        Entry *entry = LIST_POP(&commits->dirty_entries, Entry, dirty);
-        if (entry_type(entry) == &plan_type)
+        Entry *entry = CONTAINER_OF(commits->dirty_entries.next, Entry, dirty);
+        bool is_plan = entry_type(entry) == &plan_type;
+        if (is_plan && !stored_plan_write_ahead(entry, &commits->request))
+            return;
+        list_remove(&entry->dirty);
+        if (is_plan)
             list_append(&commits->last_entries, &entry->dirty);
         else
             take_entry(commits, entry);
@@ -289,6 +296,12 @@ static bool has_changes(const Commits *commits) {
     return !list_empty(&commits->dirty_entries) || !list_empty(&commits->dirty_queues);
 }
 
+static void begin_round(Commits *commits) {
+    for (size_t count = 0; count < LARGEST_ROUND && !list_empty(&commits->waiting); count++)
+        list_append(&commits->round, &LIST_POP(&commits->waiting, Operation, link)->link);
+    commits->crowded = !list_empty(&commits->waiting);
+}
+
 static void skip_commit(Registry *registry) {
     Commits *commits = &registry->commits;
 
@@ -310,7 +323,7 @@ void commits_proceed(Registry *registry) {
         return;
     if (commits->stage == STAGE_LOOK_UP) {
         if (list_empty(&commits->round) && !task_queued(&commits->end_pause.task))
-            list_splice(&commits->round, &commits->waiting);
+            begin_round(commits);
         if (registry_advance(registry) && !fetch_for_round(registry))
             commits->stage = STAGE_APPLY;
     }

@@ -7,9 +7,10 @@
  *   2. Each is applied to memory, in the order in which they came.
  *   3. All that has changed is written in one transaction, and those that wrote are answered.
  *
- * One round is under way at a time. So all that arrives during a sync shares the next one, and an
- * operation never sees a job whose add may yet fail, unless it would fail with it. When the store
- * fails, new jobs are refused. Other changes stay in memory, and are written once it works again.
+ * One round is under way at a time. So up to 1,024 operations that arrive during a sync share the
+ * next one, and an operation never sees a job whose add may yet fail, unless it would fail with it.
+ * When the store fails, new jobs are refused. Other changes stay in memory, and are written once it
+ * works again.
  *
  * A round over many jobs takes many turns of the loop (registry_may_work()), so that timers keep
  * their time. It is still one transaction.
@@ -73,6 +74,7 @@ typedef struct Commits {
     uint64_t submitted;
     uint64_t quickest; /* of the recent transactions: about what a sync takes */
     Fault fault;       /* of the last transaction */
+    bool crowded;      /* the round had no room for all that waited */
     bool busy, urgent;
 } Commits;
 

@@ -2,6 +2,10 @@
 
 #include "job/checkpoint.h"
 
+enum {
+    TAKEN_AT_ONCE = 16
+};
+
 /* In `events`, each is followed by its packed Event. */
 typedef struct EventHeader {
     uint64_t position, seq, size;
@@ -26,58 +30,61 @@ int plan_journal_add_event(PlanJournal *journal, Pb__Progress *progress, const P
     return 0;
 }
 
-static void write_events(const PlanJournal *journal, const Entry *entry, StoreRequest *request) {
+static void take_events(PlanJournal *journal, Value plan, StoreRequest *request) {
     const uint8_t *bytes = buffer_data(&journal->events);
-    Value job = value_of_integer(entry->id);
     EventHeader header;
 
-    for (size_t at = 0; at < buffer_size(&journal->events); at += sizeof(header) + header.size) {
-        memcpy(&header, bytes + at, sizeof(header));
-        STORE_ADD(request, SQL_PUT_EVENT, job, value_of_integer(header.position),
+    for (int i = 0; i < TAKEN_AT_ONCE && journal->events_taken < buffer_size(&journal->events);
+         i++) {
+        const uint8_t *next = bytes + journal->events_taken;
+        memcpy(&header, next, sizeof(header));
+        STORE_ADD(request, SQL_PUT_EVENT, plan, value_of_integer(header.position),
                   value_of_integer(header.seq),
-                  value_of_blob(bytes_of(bytes + at + sizeof(header), header.size)));
+                  value_of_blob(bytes_of(next + sizeof(header), header.size)));
+        journal->events_taken += sizeof(header) + header.size;
     }
+}
+
+static void take_step(Value plan, uint64_t id, Scope *scope, bool mark, StoreRequest *request) {
+    const Job *job = job_find(scope, id);
+    Value step = value_of_integer(id);
+
+    if (!job) {
+        STORE_ADD(request, SQL_DELETE_STEPS, plan, step, step);
+        return;
+    }
+    Pb__Checkpoint checkpoint = checkpoint_of(job);
+    checkpoint.begun |= mark && kind_needs_mark(job->batch->kind);
+    STORE_ADD(request, SQL_PUT_STEP, plan, step, store_pack(request, &checkpoint.base));
+}
+
+/* An interval changes with each beat, so an id mostly comes many times in a row. */
+static void take_steps(PlanJournal *journal, Value plan, Scope *scope, bool mark,
+                       StoreRequest *request) {
+    const uint64_t *ids = buffer_data(&journal->ids);
+    size_t first = journal->ids_taken / sizeof(*ids);
+    size_t end = MIN(first + TAKEN_AT_ONCE, buffer_size(&journal->ids) / sizeof(*ids));
+
+    for (size_t i = first; scope && i < end; i++)
+        if (i == first || ids[i] != ids[i - 1])
+            take_step(plan, ids[i], scope, mark, request);
+    journal->ids_taken = end * sizeof(*ids);
+}
+
+bool plan_journal_take(PlanJournal *journal, const Entry *entry, Scope *scope, bool mark,
+                       StoreRequest *request) {
+    take_events(journal, value_of_integer(entry->id), request);
+    take_steps(journal, value_of_integer(entry->id), scope, mark, request);
+    return journal->ids_taken + journal->events_taken < plan_journal_size(journal);
+}
+
+void plan_journal_close(PlanJournal *journal, const Entry *entry, StoreRequest *request) {
     if (entry->progress.log_cut)
-        STORE_ADD(request, SQL_DELETE_EVENTS, job,
+        STORE_ADD(request, SQL_DELETE_EVENTS, value_of_integer(entry->id),
                   value_of_integer(entry->progress.event_bytes - LIMIT_LOG));
-}
-
-static int compare_ids(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static void write_steps(PlanJournal *journal, Value plan, Scope *scope, bool mark,
-                        StoreRequest *request) {
-    uint64_t *ids = buffer_data(&journal->ids);
-    size_t count = buffer_size(&journal->ids) / sizeof(*ids);
-
-    if (count > 0)
-        qsort(ids, count, sizeof(*ids), compare_ids);
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && ids[i] == ids[i - 1])
-            continue;
-        const Job *job = job_find(scope, ids[i]);
-        Value id = value_of_integer(ids[i]);
-        if (!job) {
-            STORE_ADD(request, SQL_DELETE_STEPS, plan, id, id);
-            continue;
-        }
-        Pb__Checkpoint checkpoint = checkpoint_of(job);
-        checkpoint.begun |= mark && kind_needs_mark(job->batch->kind);
-        STORE_ADD(request, SQL_PUT_STEP, plan, id, store_pack(request, &checkpoint.base));
-    }
-}
-
-void plan_journal_write(PlanJournal *journal, const Entry *entry, Scope *scope, bool mark,
-                        StoreRequest *request) {
-    Value plan = value_of_integer(entry->id);
-
-    write_events(journal, entry, request);
-    if (scope)
-        write_steps(journal, plan, scope, mark, request);
-    journal->ids_in_flight = buffer_size(&journal->ids);
-    journal->events_in_flight = buffer_size(&journal->events);
+    journal->ids_in_flight = journal->ids_taken;
+    journal->events_in_flight = journal->events_taken;
+    journal->ids_taken = journal->events_taken = 0;
 }
 
 void plan_journal_written(PlanJournal *journal) {

@@ -2,8 +2,6 @@
 
 #include "registry/stored_plan.h"
 
-#define TURN_BUDGET 1024
-
 bool registry_advance(Registry *registry) {
     while (!list_empty(&registry->unsettled_entries)) {
         if (!registry_may_work(registry))
@@ -16,18 +14,23 @@ bool registry_advance(Registry *registry) {
 bool registry_settle(Registry *registry) {
     if (!registry_advance(registry))
         return false;
-    for (JobQueue *queue; (queue = LIST_POP(&registry->unsettled_queues, JobQueue, unsettled));)
-        queue_dispatch(queue);
+    while (!list_empty(&registry->unsettled_queues)) {
+        if (!registry_may_work(registry))
+            return false;
+        queue_dispatch(LIST_POP(&registry->unsettled_queues, JobQueue, unsettled));
+    }
     return true;
 }
 
-/* Nothing may start or be skipped on account of half an operation. */
+/* Nothing may start, be skipped or be stored on account of half an operation or callback. */
 static void on_turn(Task *task) {
     Registry *registry = CONTAINER_OF(task, Registry, turn);
 
+    if (loop_postpones(registry->loop, task))
+        return;
     if (registry->commits.half_applied || registry_settle(registry))
         commits_proceed(registry);
-    registry->budget = TURN_BUDGET;
+    registry->stint = (Stint){0};
     loop_defer(registry->loop, registry->options.on_change);
 }
 
@@ -119,7 +122,7 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
         .runtime = runtime,
         .loop = &runtime->loop,
         .options = options,
-        .budget = SIZE_MAX, /* so that no client sees loaded jobs before they have their states */
+        .stint.ends = NEVER, /* so that no client sees loaded jobs before they have their states */
         .queues = LIST_INIT(registry->queues),
         .plans = LIST_INIT(registry->plans),
         .unsettled_entries = LIST_INIT(registry->unsettled_entries),
@@ -151,7 +154,7 @@ void registry_close(Registry *registry) {
     /* After a failed start nothing may be written. */
     if (!registry->closing) {
         registry->closing = true;
-        if (registry->commits.half_applied)
+        while (registry->commits.half_applied)
             commits_proceed(registry);
         LIST_EACH(JobQueue, queue, &registry->queues, link)
             queue_unmark(queue);

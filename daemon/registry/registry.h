@@ -40,7 +40,7 @@ struct Registry {
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */
     List unsettled_entries, unsettled_queues;
     Task turn;
-    size_t budget; /* jobs that this turn may still work on */
+    Stint stint;
     bool closing;
 };
 
@@ -56,12 +56,10 @@ static inline void registry_wake(Registry *registry) {
 
 /* Work on many jobs asks before each, and goes on in the next turn once it is told no. */
 static inline bool registry_may_work(Registry *registry) {
-    if (registry->budget == 0 && !registry->closing) {
+    bool may = registry->closing || (!registry->loop->in_parts && stint_step(&registry->stint));
+    if (!may)
         registry_wake(registry);
-        return false;
-    }
-    registry->budget -= registry->budget > 0;
-    return true;
+    return may;
 }
 
 /* Moves entries on; or entries, and then queues. False if the turn was too short for that. */

@@ -1,6 +1,5 @@
 #include "registry/stored_plan.h"
 
-#include "job/checkpoint.h"
 #include "registry/plan_journal.h"
 #include "registry/registry.h"
 
@@ -10,7 +9,8 @@
 enum {
     HOLD_FOR_MARK = 1,
     HOLD_FOR_JOURNAL = 2,
-    HOLD_FOR_SHUTDOWN = 4,
+    HOLD_FOR_TAKING = 4, /* or the journal could grow as fast as a transaction takes it */
+    HOLD_FOR_SHUTDOWN = 8,
 };
 
 typedef struct Restored {
@@ -24,11 +24,12 @@ typedef struct StoredPlan {
     List link;
     Scope *scope; /* NULL once it has ended */
     Task begin;
+    Unpacker steps; /* until then */
     PlanJournal journal;
     List deferred; /* batches that wait for a mark */
     Task release;
     bool under_way; /* `begin` has run */
-    bool marking, releasing, idle;
+    bool marking, idle;
 
     Task load;
     StoreRequest request; /* for its checkpoints */
@@ -84,14 +85,9 @@ static void on_turn_done(void *owner) {
     }
 }
 
-static void cancel_jobs(Scope *scope) {
-    LIST_EACH(Batch, batch, &scope->batches, in_scope)
-        batch_cancel(batch);
-}
-
 /* The `finally` lists still run. If it has yet to begin, it sees `cancelling` then. */
 static void stop(Entry *entry) {
-    cancel_jobs(entry->plan->scope);
+    agenda_cancel_all(entry->plan->scope, SWEEP_ALL);
 }
 
 /* ---- Running ---- */
@@ -123,7 +119,7 @@ static void on_idle(void *owner, uint64_t uncaught) {
 static bool admit(void *owner, Batch *batch) {
     StoredPlan *plan = owner;
 
-    if (plan->releasing || (list_empty(&plan->deferred) && !kind_needs_mark(batch->kind)))
+    if (list_empty(&plan->deferred) && !kind_needs_mark(batch->kind))
         return true;
     list_append(&plan->deferred, &batch->in_step);
     lane_hold(&plan->scope->lane, HOLD_FOR_MARK);
@@ -134,10 +130,8 @@ static bool admit(void *owner, Batch *batch) {
 static void start_deferred(Task *task) {
     StoredPlan *plan = CONTAINER_OF(task, StoredPlan, release);
 
-    plan->releasing = true;
-    for (Batch *batch; (batch = LIST_POP(&plan->deferred, Batch, in_step));)
-        batch_start(batch);
-    plan->releasing = plan->marking = false;
+    agenda_start_batches(plan->scope, &plan->deferred);
+    plan->marking = false;
     lane_release(&plan->scope->lane, HOLD_FOR_MARK);
 }
 
@@ -172,20 +166,42 @@ void stored_plans_rest(Registry *registry) {
 
 /* ---- Storing ---- */
 
+/* Whether any of the journal is left. */
+static bool take_journal(StoredPlan *plan, StoreRequest *request) {
+    if (plan->under_way && !plan->marking)
+        plan->marking = plan->scope->lane.holds & HOLD_FOR_MARK &&
+                        !(plan->entry->registry->closing && try_to_rest(plan));
+    return plan_journal_take(&plan->journal, plan->entry, plan->scope, plan->marking, request);
+}
+
+bool stored_plan_write_ahead(Entry *entry, StoreRequest *request) {
+    StoredPlan *plan = entry->plan;
+
+    while (plan && !entry->removed && take_journal(plan, request)) {
+        if (registry_may_work(entry->registry))
+            continue;
+        if (plan->scope)
+            lane_hold(&plan->scope->lane, HOLD_FOR_TAKING);
+        return false;
+    }
+    return true;
+}
+
 static void write_rows(Entry *entry, StoreRequest *request) {
     StoredPlan *plan = entry->plan;
 
     if (!plan)
         return;
+    while (take_journal(plan, request))
+        continue;
+    plan_journal_close(&plan->journal, entry, request);
     if (!entry->progress.begun)
         STORE_ADD(request, SQL_DELETE_STEPS, value_of_integer(entry->id), value_of_integer(0),
                   value_of_integer(INT64_MAX));
-    if (plan->under_way) {
+    if (plan->under_way)
         keep_position(plan);
-        plan->marking = plan->scope->lane.holds & HOLD_FOR_MARK &&
-                        !(entry->registry->closing && try_to_rest(plan));
-    }
-    plan_journal_write(&plan->journal, entry, plan->scope, plan->marking, request);
+    if (plan->scope)
+        lane_release(&plan->scope->lane, HOLD_FOR_TAKING);
 }
 
 static void on_written(Entry *entry) {
@@ -232,37 +248,41 @@ static void restore_jobs(StoredPlan *plan, const Plan *steps) {
     buffer_free(&plan->restored);
 }
 
-static void start_jobs(StoredPlan *plan, const Plan *steps) {
-    plan->entry->progress.begun = true;
-    for (size_t i = 0; i < steps->step_count; i++) {
-        Batch *batch =
-            steps->steps[i]->spec->parent ? NULL : batch_new(plan->scope, steps->steps[i], NULL);
-        if (batch)
-            batch_start(batch);
+static void set_going(StoredPlan *plan, const Plan *steps) {
+    Pb__Progress *progress = &plan->entry->progress;
+
+    plan->scope->tell_idle = true;
+    if (progress->begun) {
+        restore_jobs(plan, steps);
+    } else if (!progress->cancelling) {
+        progress->begun = true;
+        agenda_start_steps(plan->scope, steps->last_root, NULL);
     }
+    plan->under_way = true;
+    if (progress->cancelling)
+        stop(plan->entry);
 }
 
 static void begin(Task *task) {
     StoredPlan *plan = CONTAINER_OF(task, StoredPlan, begin);
-    const Pb__Progress *progress = &plan->entry->progress;
     const Template *template = plan->entry->template;
     Scope *scope = plan->scope;
-    Plan *steps;
+    Fault fault;
 
-    int r = scope->owner ? template_unpack(template, template->body, scope, &steps) : -ECANCELED;
-    if (r != 0) {
-        scope_fail(scope, r);
+    if (scope->owner && !plan->steps.plan)
+        template_unpack(template, template->body, scope, &plan->steps);
+    int r = scope->owner ? unpacker_proceed(&plan->steps, &fault) : -ECANCELED;
+    if (r == UNPACKER_GOES_ON) {
+        lane_retry(&scope->lane, task);
         return;
     }
-    scope->tell_idle = true;
-    if (progress->begun)
-        restore_jobs(plan, steps);
-    else if (!progress->cancelling)
-        start_jobs(plan, steps);
-    plan_drop(steps);
-    plan->under_way = true;
-    if (progress->cancelling)
-        cancel_jobs(scope);
+    if (r == 0 && plan->steps.plan->step_count > AGENDA_SMALL)
+        r = lane_add_wheel(&scope->lane);
+    if (r == 0)
+        set_going(plan, plan->steps.plan);
+    else
+        scope_fail(scope, r);
+    unpacker_end(&plan->steps);
 }
 
 static int take_checkpoint(StoredPlan *plan, const Row *row) {

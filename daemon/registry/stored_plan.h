@@ -13,3 +13,7 @@ extern const EntryType plan_type;
 
 /* Runs the loop, briefly, until each plan stands still with no effect in doubt. */
 void stored_plans_rest(Registry *registry);
+
+/* Adds most of a plan's rows to a transaction, ahead of its own. False if the turn was too short.
+ */
+bool stored_plan_write_ahead(Entry *entry, StoreRequest *request);

@@ -1,6 +1,5 @@
 #include <search.h>
 
-#include "job/checkpoint.h"
 #include "proto/base/utf8.h"
 #include "registry/registry.h"
 
@@ -115,17 +114,14 @@ void template_drop(Template *template) {
     free(template);
 }
 
-int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope,
-                    Plan **ret) {
+void template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope,
+                     Unpacker *unpacker) {
     Arena arena = {0};
     const Pb__Caller *spec;
-    uint32_t bad_step;
-    Fault fault;
 
     int r = message_unpack(template->origin->packed, &pb__caller__descriptor, &arena, &spec);
     Caller *caller = r == 0 ? caller_new(&arena, spec) : NULL;
-    r = caller ? plan_unpack(scope, frames, caller, true, ret, &bad_step, &fault) : -ENOMEM;
+    unpacker_begin(unpacker, scope, frames, caller, true);
     caller_drop(caller);
     arena_free(&arena);
-    return r;
 }

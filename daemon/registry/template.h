@@ -1,7 +1,7 @@
 /* What does not change about a stored job. The jobs of one `--each` share it. */
 #pragma once
 
-#include "job/scope.h"
+#include "job/checkpoint.h"
 #include "proto/reference.h"
 
 #define DEFAULT_QUEUE "default"
@@ -35,8 +35,9 @@ int template_get(Registry *registry, uint64_t id, ProtobufCBinaryData spec,
                  ProtobufCBinaryData caller, ProtobufCBinaryData body, Template **ret);
 void template_drop(Template *template);
 
-/* Builds a plan from a frame for each step, which inherit from the template's caller. */
-int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope, Plan **ret);
+/* unpacker_begin() for steps that inherit from the template's caller. */
+void template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope,
+                     Unpacker *unpacker);
 
 /* As message_unpack(), but it refuses a description of anything that cannot be stored. */
 int spec_unpack(ProtobufCBinaryData packed, Arena *arena, const Pb__Job **ret);

@@ -19,11 +19,9 @@ typedef struct Trigger {
 
 const Pb__Job *trigger_spec(const Pb__Job *spec, Arena *arena) {
     ProtobufCBinaryData frame = spec_policies(spec)->trigger;
-    ProtobufCMessage *message;
+    const Pb__Job *trigger;
 
-    int r = frame_peek(&(Buffer){.bytes = frame.data, .end = frame.len}, &pb__job__descriptor,
-                       arena, &message);
-    return r > 0 ? (Pb__Job *)message : NULL;
+    return frames_next(&frame, &pb__job__descriptor, arena, &trigger) == 0 ? trigger : NULL;
 }
 
 static bool can_trigger(const Plan *plan) {
@@ -37,17 +35,14 @@ static bool can_trigger(const Plan *plan) {
 }
 
 int trigger_check(Scope *scope, const Step *step, Fault *fault) {
-    Plan *plan;
-    uint32_t bad_step;
+    Unpacker unpacker;
 
-    int r =
-        plan_unpack(scope, step->spec->exec->trigger, step->caller, false, &plan, &bad_step, fault);
-    if (r != 0)
-        return r;
-    if (!can_trigger(plan))
+    unpacker_begin(&unpacker, scope, step->spec->exec->trigger, step->caller, false);
+    int r = unpacker_proceed(&unpacker, fault);
+    if (r >= 0 && !can_trigger(unpacker.plan))
         r = fault_set(fault, EINVAL,
                       "a trigger is one timer, watch, connect, pid, signal or on, with no timeout");
-    plan_drop(plan);
+    unpacker_end(&unpacker);
     return r;
 }
 
@@ -165,13 +160,12 @@ static int start_job(Trigger *trigger, Step *step) {
 static void begin(Task *task) {
     Trigger *trigger = CONTAINER_OF(task, Trigger, begin);
     const Template *template = trigger->entry->template;
-    Plan *plan;
+    Unpacker unpacker;
+    Fault fault;
 
-    int r = template_unpack(template, template->spec->exec->trigger, trigger->scope, &plan);
-    if (r == 0) {
-        r = start_job(trigger, plan->steps[0]);
-        plan_drop(plan);
-    }
+    template_unpack(template, template->spec->exec->trigger, trigger->scope, &unpacker);
+    int r = unpacker_proceed(&unpacker, &fault) ?: start_job(trigger, unpacker.plan->steps[0]);
+    unpacker_end(&unpacker);
     if (r != 0)
         scope_fail(trigger->scope, r);
 }

@@ -2,10 +2,6 @@
 
 #include "proto/limits.h"
 
-enum {
-    FRAMES_AT_ONCE = 1024
-};
-
 static void client_free(Client *client) {
     submission_discard(client->submission);
     caller_drop(client->caller);
@@ -81,6 +77,8 @@ void client_flush(Client *client) {
 
     if (client->fault.number)
         say_why_and_free(client);
+    else if (agenda_is_unfinished(&client->scope->agenda))
+        loop_postpones(lane->loop, &client->flush);
     else if (channel_write(&client->channel) < 0)
         client_free(client);
     else if (lane->holds & HOLD_FOR_READING && buffer_size(&client->channel.out) == 0)
@@ -111,10 +109,10 @@ static void handle_next_frame(Client *client) {
 }
 
 static inline void handle_frames(Client *client) {
-    for (unsigned handled = 0; frame_ready(&client->channel.in); handled++) {
+    for (Stint stint = {0}; frame_ready(&client->channel.in);) {
         if (client->fault.number || client->scope->failure)
             break;
-        if (handled == FRAMES_AT_ONCE) {
+        if (!stint_step(&stint)) {
             loop_defer(client->channel.loop, &client->backlog);
             break;
         }
@@ -130,6 +128,11 @@ static void on_backlog(Task *task) {
         client_flush(client);
 }
 
+static bool is_about_to_start_jobs(const Client *client) {
+    return client->scope->queued_submissions > (client->submission ? 1 : 0) &&
+           task_queued(&client->scope->lane.turn);
+}
+
 static void on_ready(Watcher *watcher, uint32_t events) {
     Client *client = CONTAINER_OF(watcher, Client, channel.watcher);
 
@@ -141,7 +144,8 @@ static void on_ready(Watcher *watcher, uint32_t events) {
     if (r == -ETOOMANYREFS) {
         fault_set(&client->fault, EPROTO, "one frame came with several sets of descriptors");
     } else if (r < 0) {
-        client_free(client);
+        if (!is_about_to_start_jobs(client)) /* else the end is read again after that */
+            client_free(client);
         return;
     }
     if (client->channel.received.first)
@@ -164,6 +168,7 @@ void client_open(Server *server, int fd) {
     server->client_count++;
 
     client->scope = scope_new(server->runtime, &client_scope_hooks, client);
-    if (channel_open(&client->channel, &server->runtime->loop, fd, on_ready) < 0 || !client->scope)
+    if (channel_open(&client->channel, &server->runtime->loop, fd, on_ready) < 0 ||
+        !client->scope || lane_add_wheel(&client->scope->lane) < 0)
         client_free(client);
 }

@@ -192,13 +192,13 @@ class TraceTest(InsightTest):
     def test_a_slow_reader_is_told_what_it_missed(self):
         tracer = self.start_trace()
         client = self.connect()
-        for _ in range(250):  # each has a poll and a check
-            client.submit({"immediate": {}, "copies": 200, "name": "n" * 1000}, tell_idle=True)
+        for _ in range(2000):  # each has a poll and a check, too short to be cut in two
+            client.submit({"immediate": {}, "copies": 25, "name": "n" * 1000}, tell_idle=True)
             client.events_until("idle")
         trace = self.finish(tracer)
         missed = sum(each["args"]["spans"] for each in trace if each["name"] == "missed")
         self.assertGreater(missed, 0)
-        self.assertEqual(len(slices(trace, "callback") + slices(trace, "phase")) + missed, 50_500)
+        self.assertEqual(len(slices(trace, "callback") + slices(trace, "phase")) + missed, 54_000)
         self.assertEqual(re.findall(r"\d+", tracer.stderr.read()), [str(missed)])
 
     def test_followers_do_not_feed_each_other(self):

@@ -152,7 +152,7 @@ class Expiry(StoredTest):
         self.assertEqual(stop(self.daemon, signal.SIGTERM), 0)
         self.assertLess(len(files_in(self.state)), 10)
         with closing(sqlite3.connect(self.state / "store.db")) as store:
-            for table in ("jobs", "specs", "callers"):
+            for table in ("jobs", "uses", "specs", "callers"):
                 self.assertEqual(store.execute(f"SELECT * FROM {table}").fetchall(), [])
 
     def test_jobs_that_come_and_go_take_no_more_room(self):

@@ -34,10 +34,8 @@ static void set_up(void) {
 
 static void add(Probe *probe, uint64_t deadline) {
     static unsigned added;
-    timer_stop(&probe->timer);
-    probe->timer.deadline = deadline;
     probe->added = added++;
-    wheel_add(&wheel, &probe->timer);
+    wheel_move(&wheel, &probe->timer, deadline);
 }
 
 /* Spread evenly over the magnitudes, so that every level is used. */
@@ -60,7 +58,8 @@ static void expire_and_compare(uint64_t now) {
     qsort(due, due_count, sizeof(*due), by_deadline_then_age);
 
     fired_count = 0;
-    wheel_expire(&wheel, now);
+    while (!wheel_expire(&wheel, now, 1 + (size_t)random() % 100))
+        continue;
     ck_assert_uint_eq(fired_count, due_count);
     ck_assert(memcmp(fired, due, due_count * sizeof(*due)) == 0);
     ck_assert(wheel_earliest(&wheel) > now && wheel_earliest(&wheel) <= earliest_left);
@@ -98,7 +97,23 @@ START_TEST(knows_the_exact_deadline_of_a_distant_timer) {
     ck_assert_uint_eq(wheel_earliest(&wheel), NEVER);
 }
 
+START_TEST(timers_come_and_go_while_a_slot_is_half_sorted) {
+    set_up();
+    for (size_t i = 0; i < 100; i++)
+        add(&probes[i], 1000 + i % 7);
+    ck_assert(!wheel_expire(&wheel, 2000, 50));
+    ck_assert_uint_eq(wheel_earliest(&wheel), 1000);
+
+    timer_stop(&probes[10].timer);
+    timer_stop(&probes[50].timer);
+    add(&probes[20], 1003);
+    add(&probes[100], 1000);
+    expire_and_compare(2000);
+    ck_assert_uint_eq(fired_count, 99);
+}
+
 int main(void) {
     return RUN_TESTS("wheel", fires_as_a_sorted_list_would,
+                     timers_come_and_go_while_a_slot_is_half_sorted,
                      knows_the_exact_deadline_of_a_distant_timer);
 }

@@ -116,8 +116,16 @@ void bundle_write(Entry *entry, StoreRequest *request);
 
 /* ---- put.c ---- */
 
-/* Within an operation that has looked up the name. Gives the first of their consecutive ids. */
-int messages_put(Registry *registry, const Pb__Put *put, uint64_t *ret_id, Fault *fault);
+/* How far a put has come. It starts as zeros. */
+typedef struct Putting {
+    uint64_t first_id; /* the others follow it */
+    size_t count;
+    Template *template;
+    uint64_t now, replaces;
+} Putting;
+
+/* An operation's `apply`, which has looked up the name. 0, OPERATION_GOES_ON or an error. */
+int messages_put(Registry *registry, const Pb__Put *put, Putting *putting, Fault *fault);
 
 /* ---- record.c ---- */
 

@@ -90,21 +90,20 @@ int bundle_unpack(ProtobufCBinaryData input, const Pb__Progress *progress, Bundl
 }
 
 int bundle_restore_answers(Bundle *bundle, ProtobufCBinaryData frames) {
-    Buffer in = {.bytes = frames.data, .end = frames.len, .capacity = frames.len};
     Arena scratch = {0};
     int r = 0;
 
-    while (r == 0 && buffer_size(&in) > 0) {
-        ProtobufCMessage *answer;
-        int size = frame_peek(&in, &pb__answer__descriptor, &scratch, &answer);
-        if (size <= 0 || ((Pb__Answer *)answer)->index >= bundle->count) {
-            r = size == -ENOMEM ? size : -EBADMSG;
+    while (r == 0 && frames.len > 0) {
+        ProtobufCBinaryData before = frames;
+        const Pb__Answer *answer;
+        r = frames_next(&frames, &pb__answer__descriptor, &scratch, &answer)
+                ?: answer->index < bundle->count ? 0
+                                                 : -EBADMSG;
+        if (r != 0)
             break;
-        }
-        Message *message = &bundle->messages[((Pb__Answer *)answer)->index];
+        Message *message = &bundle->messages[answer->index];
         message->answered = true;
-        r = entry_keep(&message->answer, bytes_of(buffer_data(&in), (size_t)size));
-        in.start += (size_t)size;
+        r = entry_keep(&message->answer, bytes_of(before.data, before.len - frames.len));
         arena_reset(&scratch);
     }
     arena_free(&scratch);

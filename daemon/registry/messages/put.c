@@ -35,10 +35,11 @@ static Template *template_for(JobQueue *queue, const Pb__Put *put) {
     return found ? *latest : NULL;
 }
 
-/* Adds a bundle with the first of `data`, and returns how many it took: 0 if memory runs out. */
-static size_t add_bundle(Template *template, const ProtobufCBinaryData *data, size_t left,
-                         const Pb__Standing *standing, uint64_t now, uint64_t replaces) {
-    Registry *registry = template->registry;
+/* Adds a bundle with the next messages, and returns how many it took: 0 if memory runs out. */
+static size_t add_bundle(const Putting *putting, const Pb__Put *put) {
+    const ProtobufCBinaryData *data = put->messages + putting->count;
+    size_t left = put->n_messages - putting->count;
+    Pb__Standing standing = PB__STANDING__INIT;
     Buffer input = {0};
     size_t count = 0;
     int r;
@@ -47,41 +48,43 @@ static size_t add_bundle(Template *template, const ProtobufCBinaryData *data, si
         r = bundle_append_data(&input, data[count++]);
     while (r == 0 && count < MIN(left, BUNDLE_MESSAGES) &&
            buffer_size(&input) + data[count].len <= BUNDLE_BYTES);
-    Entry *entry = r == 0 ? entry_new(template, registry->last_id + count,
-                                      bytes_of(buffer_data(&input), buffer_size(&input)))
-                          : NULL;
+    Entry *entry =
+        r == 0 ? entry_new(putting->template, putting->first_id + putting->count + count - 1,
+                           bytes_of(buffer_data(&input), buffer_size(&input)))
+               : NULL;
     buffer_free(&input);
 
-    Bundle *bundle = entry ? bundle_new(entry->input, standing) : NULL;
+    standing.state = put->delay_ns ? PB__STATE__STATE_WAITING : PB__STATE__STATE_QUEUED;
+    standing.not_before_at = put->delay_ns ? putting->now + put->delay_ns : 0;
+    Bundle *bundle = entry ? bundle_new(entry->input, &standing) : NULL;
     if (bundle) {
         bundle_attach(bundle, entry);
-        entry->progress.replaces = replaces;
+        entry->progress.replaces = putting->replaces;
     }
     bool active = bundle && entry_activate(entry) == 0;
     if (active) {
-        entry->progress.added_at = now;
-        registry->last_id = entry->id;
+        entry->progress.added_at = putting->now;
         entry_save(entry, SAVE_NOW);
     }
     entry_drop(entry);
     return active ? count : 0;
 }
 
-static int add_bundles(Template *template, const Pb__Put *put, uint64_t replaces) {
-    Registry *registry = template->registry;
-    uint64_t now = clock_read(CLOCK_REALTIME), first_id = registry->last_id + 1;
-    Pb__Standing standing = PB__STANDING__INIT;
+static int out_of_memory(Fault *fault) {
+    return fault_system(fault, ENOMEM, "cannot add the messages");
+}
 
-    standing.state = put->delay_ns ? PB__STATE__STATE_WAITING : PB__STATE__STATE_QUEUED;
-    standing.not_before_at = put->delay_ns ? now + put->delay_ns : 0;
-    for (size_t done = 0, count; done < put->n_messages; done += count) {
-        count = add_bundle(template, put->messages + done, put->n_messages - done, &standing, now,
-                           replaces);
+static int add_bundles(Registry *registry, const Pb__Put *put, Putting *putting, Fault *fault) {
+    for (Stint stint = {0}; putting->count < put->n_messages;) {
+        if (putting->count > 0 && !stint_has_time(&stint))
+            return OPERATION_GOES_ON;
+        size_t count = add_bundle(putting, put);
+        putting->count += count;
         if (count > 0)
             continue;
-        for (uint64_t id = first_id; id <= registry->last_id; id++)
-            entry_remove(entry_by_id(registry, id));
-        return -ENOMEM;
+        while (putting->count > 0)
+            entry_remove(entry_by_id(registry, putting->first_id + --putting->count));
+        return out_of_memory(fault);
     }
     return 0;
 }
@@ -112,7 +115,9 @@ static bool is_same_message(const Entry *holder, const Pb__Put *put) {
     return same;
 }
 
-int messages_put(Registry *registry, const Pb__Put *put, uint64_t *ret_id, Fault *fault) {
+int messages_put(Registry *registry, const Pb__Put *put, Putting *putting, Fault *fault) {
+    if (putting->template)
+        return add_bundles(registry, put, putting, fault);
     if (check_room(registry, put, fault) < 0)
         return -fault->number;
     JobQueue *queue = queue_get(registry, queue_name_or_default(put->queue));
@@ -124,7 +129,7 @@ int messages_put(Registry *registry, const Pb__Put *put, uint64_t *ret_id, Fault
     if (holder && entry_has_ended(holder))
         holder = NULL;
     if (holder && is_same_message(holder, put)) {
-        *ret_id = holder->id;
+        putting->first_id = holder->id;
         return 0;
     }
     if (holder && !(holder->bundle && put->replace))
@@ -133,13 +138,12 @@ int messages_put(Registry *registry, const Pb__Put *put, uint64_t *ret_id, Fault
                          put->name, holder->id,
                          holder->bundle ? "; --replace cancels that job" : " and is not a message");
 
-    *ret_id = registry->last_id + 1;
-    Template *template = queue ? template_for(queue, put) : NULL;
-    if (template && add_bundles(template, put, holder ? holder->id : 0) == 0)
-        return 0;
-    if (template) {
-        template_drop(template);
-        queue->mailbox.template = NULL;
-    }
-    return fault_system(fault, ENOMEM, "cannot add the messages");
+    *putting = (Putting){.template = queue ? template_for(queue, put) : NULL,
+                         .first_id = registry->last_id + 1,
+                         .now = clock_read(CLOCK_REALTIME),
+                         .replaces = holder ? holder->id : 0};
+    if (!putting->template)
+        return out_of_memory(fault);
+    registry->last_id += put->n_messages; /* a schedule may add a run between two turns */
+    return add_bundles(registry, put, putting, fault);
 }

@@ -66,20 +66,20 @@ static Pb__Record *record_new(const Message *message, uint64_t id, const Pb__Put
 
 Pb__Record *record_of_message(const Message *message, Arena *arena) {
     const Entry *entry = message->bundle->entry;
-    Buffer frame = {.bytes = message->answer.data, .end = message->answer.len};
-    ProtobufCMessage *answer = NULL;
+    ProtobufCBinaryData frame = message->answer;
+    const Pb__Answer *answer = NULL;
     const Pb__Job *spec;
 
     if (spec_unpack(entry->template->packed, arena, &spec) != 0 ||
-        frame_peek(&frame, &pb__answer__descriptor, arena, &answer) < 0)
+        (frame.len > 0 && frames_next(&frame, &pb__answer__descriptor, arena, &answer) < 0))
         return NULL;
     Pb__Record *record =
         record_new(message, message_id(message), spec->put, entry->progress.added_at, arena);
     if (!record)
         return NULL;
     if (answer && message_has_ended(message)) {
-        record->result = ((Pb__Answer *)answer)->result;
-        record->reason = ((Pb__Answer *)answer)->reason;
+        record->result = answer->result;
+        record->reason = answer->reason;
     }
     record->data =
         bytes_of(arena_copy(arena, message->data.data, message->data.len), message->data.len);

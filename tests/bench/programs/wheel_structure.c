@@ -1,4 +1,4 @@
-#include "loop/wheel.h"
+#include "loop/lane.h"
 #include "tests/bench/programs/structure.h"
 
 static Wheel wheel;
@@ -12,7 +12,7 @@ static void ring(Task *task) {
 void timers_create(size_t count) {
     wheel_init(&wheel);
     now = clock_now();
-    wheel_expire(&wheel, now);
+    wheel_expire(&wheel, now, SIZE_MAX);
     timers = allocate(count, sizeof *timers);
     for (size_t i = 0; i < count; i++) {
         list_init(&timers[i].task.link);
@@ -33,6 +33,7 @@ void timers_cancel(const uint32_t *order, size_t count) {
 }
 
 void timers_fire(void) {
-    wheel_expire(&wheel, now + SPAN_US * NS_PER_US);
+    while (!wheel_expire(&wheel, now + SPAN_US * NS_PER_US, LANE_TIMERS_AT_ONCE))
+        continue;
     now += SPAN_US * NS_PER_US;
 }

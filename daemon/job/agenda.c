@@ -1,0 +1,138 @@
+#include "job/agenda.h"
+
+#include "job/kind.h"
+
+static bool is_empty(const Agenda *agenda) {
+    return !agenda->last && list_empty(&agenda->to_start) && list_empty(&agenda->to_cancel) &&
+           list_empty(&agenda->unswept);
+}
+
+/* A list holds its plan, whose last job may have ended. */
+static void begin_list(Agenda *agenda, Step *last) {
+    agenda->last = last;
+    agenda->next = last ? last->sibling : NULL;
+    agenda->following = NULL;
+    if (last)
+        plan_hold(last->plan);
+}
+
+/* NULL if the scope has failed. */
+static Batch *batch_of_next_step(Scope *scope) {
+    Agenda *agenda = &scope->agenda;
+    Step *step = agenda->next;
+
+    Batch *batch = batch_new(scope, step, NULL);
+    agenda->next = step->sibling;
+    if (step == agenda->last) {
+        begin_list(agenda, agenda->following);
+        plan_drop(step->plan);
+    }
+    return batch;
+}
+
+static void sweep_next(Scope *scope) {
+    Batch *batch = LIST_POP(&scope->agenda.unswept, Batch, in_scope);
+
+    list_append(&scope->batches, &batch->in_scope);
+    if (batch->started || scope->agenda.sweep == SWEEP_ALL)
+        batch_cancel(batch);
+}
+
+/* Whether it has started a `shared` job. */
+static bool do_next(Scope *scope) {
+    Agenda *agenda = &scope->agenda;
+
+    if (!list_empty(&agenda->to_cancel)) {
+        batch_cancel(LIST_POP(&agenda->to_cancel, Batch, in_step));
+        return false;
+    }
+    if (!agenda->last && list_empty(&agenda->to_start)) {
+        sweep_next(scope);
+        return false;
+    }
+    Batch *batch =
+        agenda->last ? batch_of_next_step(scope) : LIST_POP(&agenda->to_start, Batch, in_step);
+    bool shared = batch && batch->kind->shared;
+    if (batch)
+        batch_start(batch);
+    return shared;
+}
+
+/* Whether all is done. The first `least` steps are, however long they take. */
+static bool work(Scope *scope, size_t least) {
+    Stint stint = {0};
+
+    scope->agenda.working = true;
+    for (size_t done = 0; !is_empty(&scope->agenda); done++) {
+        if (done >= least && !stint_step(&stint))
+            break;
+        if (do_next(scope))
+            least = SIZE_MAX;
+    }
+    scope->agenda.working = false;
+    scope->agenda.clock = scope->lane.clock;
+    return is_empty(&scope->agenda);
+}
+
+static void go_on(Scope *scope, size_t least) {
+    Lane *lane = &scope->lane;
+
+    task_stop(&scope->agenda.rest);
+    lane->clock = scope->agenda.clock;
+    if (work(scope, least)) {
+        lane_release(lane, LANE_HOLD_FOR_CALLBACK);
+        loop_end_parts(lane->loop);
+    } else {
+        loop_add_chore(lane->loop, &scope->agenda.rest);
+    }
+}
+
+static void do_rest(Task *rest) {
+    go_on(CONTAINER_OF(rest, Scope, agenda.rest), 0);
+}
+
+static void begin(Scope *scope) {
+    Lane *lane = &scope->lane;
+
+    if (scope->agenda.working || agenda_is_unfinished(&scope->agenda))
+        return;
+    bool may_part = lane->wheel && loop_allows_parts(lane->loop);
+    if (work(scope, may_part ? AGENDA_SMALL : SIZE_MAX))
+        return;
+    lane_hold(lane, LANE_HOLD_FOR_CALLBACK);
+    loop_begin_parts(lane->loop, &scope->agenda.rest);
+}
+
+void agenda_start_batches(Scope *scope, List *batches) {
+    list_splice(&scope->agenda.to_start, batches);
+    begin(scope);
+}
+
+void agenda_start_steps(Scope *scope, Step *first_list, Step *second_list) {
+    begin_list(&scope->agenda, first_list ?: second_list);
+    scope->agenda.following = first_list ? second_list : NULL;
+    begin(scope);
+}
+
+void agenda_cancel_batches(Scope *scope, List *batches) {
+    list_splice(&scope->agenda.to_cancel, batches);
+    begin(scope);
+}
+
+void agenda_cancel_all(Scope *scope, Sweep sweep) {
+    list_splice(&scope->agenda.unswept, &scope->batches);
+    scope->agenda.sweep = sweep;
+    begin(scope);
+}
+
+void agenda_finish(Scope *scope) {
+    if (agenda_is_unfinished(&scope->agenda))
+        go_on(scope, SIZE_MAX);
+}
+
+void agenda_init(Agenda *agenda) {
+    *agenda = (Agenda){.to_cancel = LIST_INIT(agenda->to_cancel),
+                       .to_start = LIST_INIT(agenda->to_start),
+                       .unswept = LIST_INIT(agenda->unswept)};
+    task_init(&agenda->rest, do_rest);
+}
