@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -42,6 +43,9 @@ static void prepare_process(void) {
     /* The keeper is our only child, and its status tells nothing that its socket does not. */
     signal(SIGCHLD, SIG_IGN);
 
+    /* Else malloc() would put off merging small chunks, and then stall over 100,000 at once. */
+    mallopt(M_MXFAST, 0);
+
     /* Every file is made with a mode of its own: private, or by the umask of a client. */
     umask(0);
     require(chdir("/") < 0 ? -errno : 0, "change to the root directory");
@@ -53,6 +57,9 @@ static uint64_t raise_descriptor_limit(void) {
     require(getrlimit(RLIMIT_NOFILE, &limit) < 0 ? -errno : 0, "read the limit on descriptors");
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     runtime.first_reserved_fd = (int)(limit.rlim_max - MIN(limit.rlim_max / 8, LIMIT_RESERVED_FDS));
+
+    /* Once there are threads, the kernel stalls for milliseconds each time that the table grows. */
+    close(fcntl(STDIN_FILENO, F_DUPFD, (int)MIN(limit.rlim_max, LIMIT_CLIENTS) - 1));
     return limit.rlim_cur;
 }
 

@@ -58,37 +58,31 @@ static bool do_next(Scope *scope) {
     return shared;
 }
 
-/* Whether all is done. The first `least` steps are, however long they take. */
-static bool work(Scope *scope, size_t least) {
-    Stint stint = {0};
-
+/* Whether all is done. */
+static bool work(Scope *scope, bool in_one_go) {
     scope->agenda.working = true;
-    for (size_t done = 0; !is_empty(&scope->agenda); done++) {
-        if (done >= least && !stint_step(&stint))
-            break;
-        if (do_next(scope))
-            least = SIZE_MAX;
-    }
+    for (Stint stint = {0}; !is_empty(&scope->agenda) && (in_one_go || stint_step(&stint));)
+        in_one_go |= do_next(scope);
     scope->agenda.working = false;
     scope->agenda.clock = scope->lane.clock;
     return is_empty(&scope->agenda);
 }
 
-static void go_on(Scope *scope, size_t least) {
+static void go_on(Scope *scope, bool in_one_go) {
     Lane *lane = &scope->lane;
 
     task_stop(&scope->agenda.rest);
     lane->clock = scope->agenda.clock;
-    if (work(scope, least)) {
-        lane_release(lane, LANE_HOLD_FOR_CALLBACK);
+    if (work(scope, in_one_go)) {
         loop_end_parts(lane->loop);
+        lane_release(lane, LANE_HOLD_FOR_CALLBACK);
     } else {
         loop_add_chore(lane->loop, &scope->agenda.rest);
     }
 }
 
 static void do_rest(Task *rest) {
-    go_on(CONTAINER_OF(rest, Scope, agenda.rest), 0);
+    go_on(CONTAINER_OF(rest, Scope, agenda.rest), false);
 }
 
 static void begin(Scope *scope) {
@@ -96,8 +90,7 @@ static void begin(Scope *scope) {
 
     if (scope->agenda.working || agenda_is_unfinished(&scope->agenda))
         return;
-    bool may_part = lane->wheel && loop_allows_parts(lane->loop);
-    if (work(scope, may_part ? AGENDA_SMALL : SIZE_MAX))
+    if (work(scope, !lane->wheel || !loop_allows_parts(lane->loop)))
         return;
     lane_hold(lane, LANE_HOLD_FOR_CALLBACK);
     loop_begin_parts(lane->loop, &scope->agenda.rest);
@@ -127,7 +120,7 @@ void agenda_cancel_all(Scope *scope, Sweep sweep) {
 
 void agenda_finish(Scope *scope) {
     if (agenda_is_unfinished(&scope->agenda))
-        go_on(scope, SIZE_MAX);
+        go_on(scope, true);
 }
 
 void agenda_init(Agenda *agenda) {

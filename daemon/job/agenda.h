@@ -12,10 +12,6 @@
 
 #include "job/plan.h"
 
-enum {
-    AGENDA_SMALL = 128 /* so many steps are never in parts */
-};
-
 typedef enum Sweep {
     SWEEP_STARTED,
     SWEEP_ALL,

@@ -5,7 +5,7 @@
 #include "registry/registry.h"
 
 #define LIVE_STATES ((1U << PB__STATE__STATE_OK) - 1)
-#define LONGEST_PAGE 4096 /* records: one row can have many messages */
+#define LONGEST_PAGE 1024 /* records: one row can have many messages */
 
 typedef struct ListingJob {
     Job job;

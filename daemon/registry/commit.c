@@ -369,13 +369,13 @@ void commits_init(Commits *commits) {
     *commits = (Commits){
         .waiting = LIST_INIT(commits->waiting),
         .round = LIST_INIT(commits->round),
-        .lookups = LIST_INIT(commits->lookups),
         .dirty_entries = LIST_INIT(commits->dirty_entries),
         .dirty_queues = LIST_INIT(commits->dirty_queues),
         .last_entries = LIST_INIT(commits->last_entries),
         .saving_entries = LIST_INIT(commits->saving_entries),
         .saving_queues = LIST_INIT(commits->saving_queues),
     };
+    lookups_init(&commits->lookups);
     task_init(&commits->later.task, on_later);
     task_init(&commits->gathering.task, on_gathered);
     task_init(&commits->end_pause.task, on_pause_over);

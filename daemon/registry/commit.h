@@ -58,13 +58,19 @@ typedef enum Stage {
     STAGE_CONCLUDE,
 } Stage;
 
+typedef struct Lookups {
+    Names by_reference;
+    List of_round, unanswered;
+    const Entry *last_held; /* it serves for the other messages of its bundle */
+    List released;          /* of earlier rounds, and not yet freed */
+    Task freeing;
+} Lookups;
+
 typedef struct Commits {
     Stage stage;
     Operation *half_applied;
     List waiting, round; /* operations */
-    void *lookups_by_reference;
-    const Entry *last_held; /* by a lookup; it serves for the other messages of its bundle */
-    List lookups;           /* those that the store has yet to answer */
+    Lookups lookups;
     List dirty_entries, dirty_queues, saving_entries, saving_queues;
     List last_entries; /* dirty plans, which a transaction takes in its last turn */
     Buffer dead_logs;  /* ids */
@@ -117,3 +123,4 @@ int commits_require(Registry *registry, const char *reference, Entry **ret, Faul
 /* Takes in the rows that the store has fetched. */
 int lookups_complete(Registry *registry, Fault *fault);
 void lookups_release(Registry *registry);
+void lookups_init(Lookups *lookups);

@@ -1,25 +1,18 @@
 /* From the ids and names in a round's operations to entries. */
-#include <search.h>
-
 #include "registry/messages/message.h"
 #include "registry/registry.h"
 
 typedef struct Lookup {
-    const char *reference;
-    List link;
+    NameLink reference;
+    List in_round, in_request;
     Entry *entry;
     Statement *query; /* until it has been answered */
     char text[];
 } Lookup;
 
-static int compare_references(const void *left, const void *right) {
-    return strcmp(((const Lookup *)left)->reference, ((const Lookup *)right)->reference);
-}
-
 static Lookup *lookup_find(Commits *commits, const char *reference) {
-    Lookup **found = tfind(&(Lookup){.reference = reference}, &commits->lookups_by_reference,
-                           compare_references);
-    return found ? *found : NULL;
+    NameLink *found = names_find(&commits->lookups.by_reference, reference);
+    return found ? CONTAINER_OF(found, Lookup, reference) : NULL;
 }
 
 static Entry *find_in_memory(Registry *registry, const char *reference) {
@@ -32,17 +25,18 @@ static Lookup *lookup_new(Commits *commits, const char *reference) {
     Lookup *lookup = calloc(1, sizeof(*lookup) + size);
     if (!lookup)
         return NULL;
-    lookup->reference = memcpy(lookup->text, reference, size);
-    if (!tsearch(lookup, &commits->lookups_by_reference, compare_references)) {
+    lookup->reference.text = memcpy(lookup->text, reference, size);
+    if (names_add(&commits->lookups.by_reference, &lookup->reference) < 0) {
         free(lookup);
         return NULL;
     }
+    list_append(&commits->lookups.of_round, &lookup->in_round);
     return lookup;
 }
 
 void commits_look_up(Registry *registry, const char *reference) {
     Commits *commits = &registry->commits;
-    const Entry *held = commits->last_held;
+    const Entry *held = commits->lookups.last_held;
     uint64_t id = reference_id(reference);
 
     if ((held && id >= held->first_id && id <= held->id) || lookup_find(commits, reference))
@@ -55,10 +49,10 @@ void commits_look_up(Registry *registry, const char *reference) {
 
     Entry *entry = find_in_memory(registry, reference);
     if (entry) {
-        commits->last_held = lookup->entry = entry_hold(entry);
+        commits->lookups.last_held = lookup->entry = entry_hold(entry);
         return;
     }
-    list_append(&commits->lookups, &lookup->link);
+    list_append(&commits->lookups.unanswered, &lookup->in_request);
     if (id)
         lookup->query = STORE_ADD(&commits->request, SQL_JOB_BY_ID, value_of_integer(id));
     else
@@ -66,11 +60,12 @@ void commits_look_up(Registry *registry, const char *reference) {
 }
 
 int lookups_complete(Registry *registry, Fault *fault) {
-    for (Lookup *lookup; (lookup = LIST_POP(&registry->commits.lookups, Lookup, link));) {
+    for (Lookup *lookup;
+         (lookup = LIST_POP(&registry->commits.lookups.unanswered, Lookup, in_request));) {
         const Row *row = lookup->query ? lookup->query->rows : NULL;
         int r = row ? entry_load(registry, row->columns, &lookup->entry) : 0;
         if (r < 0)
-            return fault_system(fault, -r, "cannot load job %s", lookup->reference);
+            return fault_system(fault, -r, "cannot load job %s", lookup->text);
     }
     return 0;
 }
@@ -99,15 +94,33 @@ int commits_require(Registry *registry, const char *reference, Entry **ret, Faul
     return entry ? 0 : -ENOENT;
 }
 
-static void lookup_free(void *lookup) {
-    entry_drop(((Lookup *)lookup)->entry);
-    free(lookup);
+static void free_released(Task *freeing) {
+    Registry *registry = CONTAINER_OF(freeing, Registry, commits.lookups.freeing);
+    List *released = &registry->commits.lookups.released;
+
+    task_stop(freeing);
+    for (Stint stint = {0}; !list_empty(released) && stint_step(&stint);) {
+        Lookup *lookup = LIST_POP(released, Lookup, in_round);
+        entry_drop(lookup->entry);
+        free(lookup);
+    }
+    if (!list_empty(released))
+        loop_add_chore(registry->loop, freeing);
 }
 
 void lookups_release(Registry *registry) {
-    Commits *commits = &registry->commits;
-    tdestroy(commits->lookups_by_reference, lookup_free);
-    commits->lookups_by_reference = NULL;
-    commits->last_held = NULL;
-    list_init(&commits->lookups);
+    Lookups *lookups = &registry->commits.lookups;
+
+    names_clear(&lookups->by_reference);
+    lookups->last_held = NULL;
+    list_init(&lookups->unanswered);
+    list_splice(&lookups->released, &lookups->of_round);
+    free_released(&lookups->freeing);
+}
+
+void lookups_init(Lookups *lookups) {
+    *lookups = (Lookups){.of_round = LIST_INIT(lookups->of_round),
+                         .unanswered = LIST_INIT(lookups->unanswered),
+                         .released = LIST_INIT(lookups->released)};
+    task_init(&lookups->freeing, free_released);
 }

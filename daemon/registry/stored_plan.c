@@ -4,6 +4,7 @@
 #include "registry/registry.h"
 
 #define LARGEST_JOURNAL MIB
+#define MOST_STEPS_WITHOUT_WHEEL 64 /* since there may be very many small plans */
 #define LONGEST_REST (2 * NS_PER_S)
 
 enum {
@@ -276,7 +277,7 @@ static void begin(Task *task) {
         lane_retry(&scope->lane, task);
         return;
     }
-    if (r == 0 && plan->steps.plan->step_count > AGENDA_SMALL)
+    if (r == 0 && plan->steps.plan->step_count > MOST_STEPS_WITHOUT_WHEEL)
         r = lane_add_wheel(&scope->lane);
     if (r == 0)
         set_going(plan, plan->steps.plan);
