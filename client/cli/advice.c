@@ -21,6 +21,18 @@ static bool lingers(const char *user) {
     return access(path, F_OK) == 0;
 }
 
+/* For between single quotes. cron itself takes a bare % for the end of the command. */
+static const char *quote_for_crontab(const char *text, char *quoted) {
+    char *end = quoted;
+
+    for (; *text; text++)
+        end = *text == '\''  ? stpcpy(end, "'\\''")
+              : *text == '%' ? stpcpy(end, "'\\%'")
+                             : mempcpy(end, text, 1);
+    *end = '\0';
+    return quoted;
+}
+
 void advise_on_schedules(const Connection *connection) {
     Places places;
     Fault fault;
@@ -36,9 +48,10 @@ void advise_on_schedules(const Connection *connection) {
     } else if (!is_first_time(&places, "unit")) {
         return;
     } else if (places.state_was_named || access("/run/systemd/system", F_OK) < 0) {
+        char quoted[4 * PATH_MAX];
         complain(NOTE "reboot until a daemon is started. To mend that, add to your crontab: "
                       "@reboot PHASE_STATE_DIR='%s' phased --background",
-                 places.state);
+                 quote_for_crontab(places.state, quoted));
     } else if (getenv("XDG_RUNTIME_DIR")) {
         complain(NOTE "reboot. To mend that: systemctl --user enable --now phased.socket%s",
                  lingers(user) ? "" : " && loginctl enable-linger");
