@@ -246,7 +246,7 @@ Notice *job_notify(Job *job, const void *bytes, size_t size) {
 
     if (job->state != JOB_ACTIVE || !scope_charge(scope, sizeof(Notice) + size))
         return NULL;
-    Notice *notice = spool_alloc(&scope->notices, sizeof(*notice) + size);
+    Notice *notice = spool_alloc(&scope->notices, sizeof(*notice) + size, scope->notice_memory > 0);
     if (!notice) {
         scope_fail(scope, -ENOMEM);
         return NULL;

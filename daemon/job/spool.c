@@ -40,8 +40,8 @@ static void block_drop(SpoolBlock *block) {
         free(block);
 }
 
-static SpoolBlock *block_with_room(Spool *spool, size_t size) {
-    if (size > LARGEST_SHARED)
+static SpoolBlock *block_with_room(Spool *spool, size_t size, bool has_others) {
+    if (size > LARGEST_SHARED || (!spool->open && !has_others))
         return block_new(size, 0);
     if (!spool->open || spool->open->used + size > BLOCK_SIZE) {
         block_drop(spool->open);
@@ -50,9 +50,9 @@ static SpoolBlock *block_with_room(Spool *spool, size_t size) {
     return spool->open;
 }
 
-void *spool_alloc(Spool *spool, size_t size) {
+void *spool_alloc(Spool *spool, size_t size, bool has_others) {
     size = sizeof(Item) + roundup(size, sizeof(Item));
-    SpoolBlock *block = block_with_room(spool, size);
+    SpoolBlock *block = block_with_room(spool, size, has_others);
     if (!block)
         return NULL;
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* All zeros is an empty spool. */
@@ -13,8 +14,11 @@ typedef struct Spool {
     struct SpoolBlock *open;
 } Spool;
 
-/* Not cleared, and aligned for a pointer. NULL if there is no memory. */
-void *spool_alloc(Spool *spool, size_t size);
+/*
+ * Not cleared, and aligned for a pointer. NULL if there is no memory. A spool that never
+ * `has_others` at the time takes no block: most listeners hear one thing at a time.
+ */
+void *spool_alloc(Spool *spool, size_t size, bool has_others);
 void spool_free(void *memory);
 
 /* What has not been freed yet stays valid. */

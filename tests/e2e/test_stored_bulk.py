@@ -19,6 +19,15 @@ class Bulk(StoredDaemonTest):
         records = self.records()
         self.assertEqual([records[each]["argv"][-1] for each in ids], list(map(str, range(MANY))))
 
+    def test_the_ids_of_messages_stay_together_too(self):
+        self.phasectl("queue", "default", "--pause")
+        self.add("--every", "1ms", "--overlap", "queue", "true")
+        lines = "".join(f"{i}\n" for i in range(20 * MANY))
+        ids = self.phasectl("put", "mail", "--each", "-", input=lines).stdout.split()
+        self.restart()
+        self.assertEqual([self.show(each)["data"] for each in ids[::MANY - 1]],
+                         lines.split()[::MANY - 1])
+
     def test_half_a_cancel_starts_and_skips_nothing(self):
         gate = self.gate()
         first = self.add("-c", gate.script)

@@ -6,8 +6,6 @@
 
 #include "kinds/watch/ignore.h"
 
-#define SLICE (500 * NS_PER_US)
-
 struct Directory {
     const char *name; /* first, so that a pointer to a name serves as a key */
     Subscription subscription;
@@ -241,7 +239,7 @@ static int walk_until(Tree *tree, clockid_t clock, uint64_t end) {
 
 static void on_walk(Task *task) {
     Tree *tree = CONTAINER_OF(task, Tree, walk);
-    int r = walk_until(tree, CLOCK_MONOTONIC, clock_read(CLOCK_MONOTONIC) + SLICE);
+    int r = walk_until(tree, CLOCK_MONOTONIC, clock_read(CLOCK_MONOTONIC) + STINT_TIME);
     if (r < 0)
         tree->failed(tree, r);
 }
