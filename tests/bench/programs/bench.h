@@ -5,6 +5,7 @@
 #pragma once
 
 #include <err.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -78,15 +79,26 @@ static inline void load_report(uint64_t began) {
 
 /* ---- Lateness: one timer at a time ---- */
 
-/* Prints how long each of `count` calls of `wait` took, in nanoseconds. */
+static inline bool input_has_ended(void) {
+    return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 0) > 0;
+}
+
+/*
+ * Prints how long each of `count` calls of `wait` took, in nanoseconds. With 0 it first says that
+ * it is ready, and goes on until its standard input ends.
+ */
 static inline void waits_report(void (*wait)(uint64_t delay), size_t count, uint64_t delay) {
-    uint64_t *took = allocate(count, sizeof *took);
-    for (size_t i = 0; i < count; i++) {
+    size_t most = count ?: 600 * NS_PER_S / delay, done = 0;
+    uint64_t *took = allocate(most, sizeof *took);
+
+    if (count == 0)
+        dprintf(STDOUT_FILENO, "ready\n");
+    while (done < most && (count > 0 || done < 2 || !input_has_ended())) {
         uint64_t began = clock_now();
         wait(delay);
-        took[i] = clock_now() - began;
+        took[done++] = clock_now() - began;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < done; i++)
         printf("%c%llu", i ? ',' : '[', (unsigned long long)took[i]);
     puts("]");
     free(took);

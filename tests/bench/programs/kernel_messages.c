@@ -3,7 +3,6 @@
  * do. The server overwrites a file with all that has come, syncs it, and sends the bytes back.
  */
 #include <fcntl.h>
-#include <poll.h>
 
 #include "tests/bench/programs/clients.h"
 #include "tests/bench/programs/with_kernel.h"

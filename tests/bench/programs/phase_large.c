@@ -69,11 +69,7 @@ static void names(phase_t *phase) {
 
 static void clients(phase_t *phase) {
     phase_t **others = allocate(count, sizeof(*others));
-    struct rlimit files;
 
-    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
-    files.rlim_cur = files.rlim_max;
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
     for (size_t i = 0; i < count; i++) {
         others[i] = phase_open();
         phase_set_count(others[i], phase_on(others[i], "all", on_call, NULL), 1);
@@ -95,16 +91,83 @@ static void file(phase_t *phase) {
     free(bytes);
 }
 
+static void pipes(phase_t *phase) {
+    for (size_t i = 0; i < count; i++) {
+        int ends[2];
+        REQUIRE(pipe(ends) == 0 && write(ends[1], "", 1) == 1);
+        phase_set_count(phase, phase_ready(phase, ends[0], PHASE_READABLE, on_call, NULL), 1);
+    }
+}
+
+static void on_connected(phase_t *phase, const phase_event *event, void *context) {
+    if (event->type == PHASE_SOCKET_CONNECTED)
+        phase_send(phase, event->id, PAYLOAD, PAYLOAD_SIZE);
+    else if (event->type == PHASE_SOCKET_END)
+        phase_end(phase, event->id);
+}
+
+static void on_served(phase_t *phase, const phase_event *event, void *context) {
+    if (event->type == PHASE_SOCKET_LISTENING) {
+        for (size_t i = 0; i < count; i++)
+            phase_connect(phase, event->address, on_connected, NULL);
+        phase_unref(phase, event->id);
+    } else if (event->type == PHASE_SOCKET_CONNECTION) {
+        phase_accept(phase, event, on_served, NULL);
+    } else if (event->type == PHASE_SOCKET_DATA) {
+        called += is_payload(event->data, event->size);
+        phase_end(phase, event->id);
+    }
+}
+
+static void connections(phase_t *phase) {
+    phase_listen(phase, "127.0.0.1:0", on_served, NULL);
+}
+
+static phase_id store_command(phase_t *phase) {
+    phase_id job = phase_exec(phase, (const char *[]){"/bin/true", NULL}, on_call, NULL);
+    phase_set_detached(phase, job);
+    return job;
+}
+
+static void commands(phase_t *phase) {
+    for (size_t i = 0; i < count; i++)
+        store_command(phase);
+}
+
+static void queues(phase_t *phase) {
+    char name[32];
+    for (size_t i = 1; i <= count; i++) {
+        snprintf(name, sizeof(name), "queue%zu", i);
+        phase_set_queue(phase, store_command(phase), name);
+    }
+}
+
+static void chain(phase_t *phase) {
+    char name[32];
+    for (size_t i = 1; i <= count; i++) {
+        phase_id job = store_command(phase);
+        if (i > 1)
+            phase_set_after(phase, job, name, false);
+        snprintf(name, sizeof(name), "link%zu", i);
+        phase_set_name(phase, job, name, false);
+    }
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*start)(phase_t *phase);
-    } works[] = {{"due", due},     {"cancelled", cancelled}, {"abandoned", abandoned},
-                 {"names", names}, {"listeners", listeners}, {"clients", clients},
-                 {"file", file}};
+    } works[] = {{"due", due},           {"cancelled", cancelled}, {"abandoned", abandoned},
+                 {"names", names},       {"listeners", listeners}, {"clients", clients},
+                 {"file", file},         {"pipes", pipes},         {"connections", connections},
+                 {"commands", commands}, {"queues", queues},       {"chain", chain}};
+    struct rlimit files;
 
     REQUIRE(argc == 3);
     count = parse_count(argv[2]);
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    files.rlim_cur = files.rlim_max;
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
     phase_t *phase = open_or_exit();
     for (size_t i = 0; i < sizeof(works) / sizeof(*works); i++)
         if (strcmp(argv[1], works[i].name) == 0)
