@@ -14,6 +14,7 @@ typedef struct Attempt {
     Attempts *attempts;
     List link;
     LedgerSlot *slot;
+    uint64_t line;
     Capture *capture;
     Timer announce, timeout;
     Tree tree;
@@ -24,7 +25,7 @@ typedef struct Attempt {
     bool was_running; /* when its stopper began */
 } Attempt;
 
-static void report(Attempts *attempts, const LedgerSlot *slot) {
+static void report(Attempts *attempts, const LedgerSlot *slot, const Offer *successor) {
     Pb__Attempt which = PB__ATTEMPT__INIT;
     Pb__Run run = PB__RUN__INIT;
 
@@ -42,7 +43,10 @@ static void report(Attempts *attempts, const LedgerSlot *slot) {
     run.error = slot->error;
     run.log_size = slot->log_size;
     run.log_cut = slot->log_cut != 0;
-    attempts->report(attempts, &run);
+    run.successor = successor ? successor->start->attempt->job : 0;
+    attempts->report(attempts, &run,
+                     !successor || !offers_have(&attempts->offers, successor->start->line,
+                                                KEEPER_FEW_OFFERS + 1));
 }
 
 static void move_to(List *list, Attempt *attempt) {
@@ -53,16 +57,27 @@ static void move_to(List *list, Attempt *attempt) {
 /* ---- Ending ---- */
 
 static void finish(Attempt *attempt, Pb__Ending ending) {
+    Attempts *attempts = attempt->attempts;
+    LedgerSlot *slot = attempt->slot;
+
     timer_stop(&attempt->announce);
     timer_stop(&attempt->timeout);
     if (attempt->capture)
         capture_release(attempt->capture);
     attempt->capture = NULL;
-    stopper_remove(&attempt->stopper, attempt->attempts->state_folder, attempt->slot);
-    cgroup_remove(attempt->slot);
-    attempt->slot->ending = ending;
-    move_to(&attempt->attempts->ended, attempt);
-    report(attempt->attempts, attempt->slot);
+    stopper_remove(&attempt->stopper, attempts->state_folder, slot);
+    cgroup_remove(slot);
+    slot->ending = ending;
+    move_to(&attempts->ended, attempt);
+
+    bool succeeded = ending == PB__ENDING__ENDING_EXITED && slot->exit_code == 0;
+    Offer *next =
+        succeeded ? offers_take(&attempts->offers, attempt->line, slot->queue_slot) : NULL;
+    report(attempts, slot, next);
+    if (next) {
+        attempts_start(attempts, next->start, NULL);
+        offer_free(next);
+    }
 }
 
 static void finish_if_gone(Attempt *attempt) {
@@ -169,10 +184,15 @@ void attempts_stop(Attempts *attempts, const Pb__Attempt *which) {
         stop(attempt, PB__ENDING__ENDING_STOPPED);
 }
 
-void attempts_stop_attached(Attempts *attempts) {
-    LIST_EACH(Attempt, attempt, &attempts->running, link)
+void attempts_lose_daemon(Attempts *attempts) {
+    offers_drop(&attempts->offers);
+    LIST_EACH(Attempt, attempt, &attempts->stopping, link)
+        attempt->line = 0;
+    LIST_EACH(Attempt, attempt, &attempts->running, link) {
+        attempt->line = 0;
         if (attempt->attached)
             stop(attempt, PB__ENDING__ENDING_STOPPED);
+    }
 }
 
 void attempts_forget(Attempts *attempts, const Pb__Attempt *which) {
@@ -188,7 +208,7 @@ void attempts_forget(Attempts *attempts, const Pb__Attempt *which) {
 
 static void on_announce(Task *task) {
     Attempt *attempt = CONTAINER_OF(task, Attempt, announce.task);
-    report(attempt->attempts, attempt->slot);
+    report(attempt->attempts, attempt->slot, NULL);
 }
 
 static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
@@ -216,7 +236,7 @@ static void refuse(Attempts *attempts, const Pb__Start *start, int error) {
                        .started_at = clock_read(CLOCK_REALTIME),
                        .ending = PB__ENDING__ENDING_UNSTARTED};
     note_unstarted(&slot, error);
-    report(attempts, &slot);
+    report(attempts, &slot, NULL);
 }
 
 static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
@@ -236,6 +256,7 @@ static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
 
     attempt->unreaped = true;
     attempt->attached = start->attached;
+    attempt->line = start->line;
     loop_start_timer(attempts->loop, &attempt->announce, clock_now() + ANNOUNCE_AFTER);
     if (start->timeout_ns)
         loop_start_timer(attempts->loop, &attempt->timeout,
@@ -292,6 +313,7 @@ int attempts_recover(Attempts *attempts) {
     list_init(&attempts->running);
     list_init(&attempts->stopping);
     list_init(&attempts->ended);
+    list_init(&attempts->offers);
     trees_init(&attempts->trees, attempts->loop);
 
     for (size_t i = 0; i < attempts->ledger.count; i++) {
@@ -311,5 +333,5 @@ void attempts_report_all(Attempts *attempts) {
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         LIST_EACH(Attempt, attempt, lists[i], link)
-            report(attempts, attempt->slot);
+            report(attempts, attempt->slot, NULL);
 }

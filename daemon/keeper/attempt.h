@@ -3,6 +3,7 @@
 
 #include "keeper.pb-c.h"
 #include "keeper/capture.h"
+#include "keeper/offers.h"
 #include "keeper/tree.h"
 #include "proto/base/parcel.h"
 
@@ -13,7 +14,8 @@ typedef struct Attempts {
     Captures captures;
     Trees trees;
     List running, stopping, ended;
-    void (*report)(struct Attempts *attempts, const Pb__Run *run);
+    List offers;
+    void (*report)(struct Attempts *attempts, const Pb__Run *run, bool urgent);
 } Attempts;
 
 /* Takes on what is in the ledger, which is open, and begins to end what a dead keeper left. */
@@ -21,7 +23,9 @@ int attempts_recover(Attempts *attempts);
 
 void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams);
 void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
-void attempts_stop_attached(Attempts *attempts);
+
+/* Stops those that are attached to the daemon, and drops its offers. */
+void attempts_lose_daemon(Attempts *attempts);
 void attempts_forget(Attempts *attempts, const Pb__Attempt *which);
 void attempts_reap(Attempts *attempts);
 void attempts_report_all(Attempts *attempts);

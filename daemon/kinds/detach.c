@@ -44,7 +44,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType add = {NULL, apply, "the plan was not stored: "};
+    static const OperationType add = {NULL, apply, .unstored = "the plan was not stored: "};
     operation_start(job, &add);
 }
 

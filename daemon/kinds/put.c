@@ -41,7 +41,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType type = {look_up, apply, "nothing was put: "};
+    static const OperationType type = {look_up, apply, .unstored = "nothing was put: "};
     operation_start(job, &type);
 }
 

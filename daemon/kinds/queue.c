@@ -94,7 +94,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType type = {NULL, apply, DONE_BUT_UNSTORED};
+    static const OperationType type = {NULL, apply, DONE_BUT_UNSTORED, .reorders = true};
     operation_start(job, &type);
 }
 

@@ -91,7 +91,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType type = {look_up, apply, DONE_BUT_UNSTORED};
+    static const OperationType type = {look_up, apply, .unstored = DONE_BUT_UNSTORED};
     operation_start(job, &type);
 }
 

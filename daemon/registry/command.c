@@ -1,6 +1,7 @@
 #include "registry/command.h"
 
 #include "keeper/keeper.h"
+#include "registry/offer.h"
 #include "registry/registry.h"
 #include "registry/slurm.h"
 #include "registry/variables.h"
@@ -122,7 +123,9 @@ static void conclude(Entry *entry, const Pb__Run *run) {
     Pb__State state = state_after(run);
 
     record_result(entry, run);
-    queue_pace(entry->queue, run->ran_ns);
+    queue_pace(entry->queue, run->ran_ns, state == PB__STATE__STATE_OK);
+    if (run->successor) /* the keeper has taken its time to say so */
+        progress->ended_at = run->started_at + run->ran_ns;
     if (state == PB__STATE__STATE_OK || state == PB__STATE__STATE_CANCELLED ||
         ++progress->failures > exec->retry || progress->cancelling) {
         entry_end(entry, state);
@@ -156,6 +159,8 @@ void command_report(Registry *registry, const Pb__Run *run) {
             queue_occupy(entry);
         }
     }
+    if (run->successor)
+        offer_taken(registry, run->successor, run->slot);
 }
 
 /* ---- Starting and stopping ---- */
@@ -175,6 +180,7 @@ static int send_start(Entry *entry, Arena *scratch) {
 
     start.attempt = &attempt;
     start.slot = entry->slot;
+    start.line = entry->queue->line;
     start.argv = command_argv(exec, entry->input, scratch, &start.n_argv);
     start.caller = entry->template->origin->packed;
     start.stdin = entry->template->body;
@@ -188,15 +194,23 @@ static int send_start(Entry *entry, Arena *scratch) {
         return -ENOMEM;
     const Pb__QueueSettings *settings = &entry->queue->settings;
     int r = settings->slurm ? slurm_wrap(&start, settings->srun_arguments, scratch) : 0;
+    if (r == 0 && list_linked(&entry->in_offered)) {
+        runner_offer(entry->registry, &start);
+        return 0;
+    }
     return r ?: runner_start(entry->registry, &start, attached->streams);
 }
 
-void command_start(Entry *entry) {
+int command_send(Entry *entry) {
     Arena scratch = {0};
 
-    entry->progress.started_at = clock_read(CLOCK_REALTIME);
     int r = send_start(entry, &scratch);
     arena_free(&scratch);
+    return r;
+}
+
+void command_start(Entry *entry) {
+    int r = command_send(entry);
     if (r < 0) {
         Pb__Run run = PB__RUN__INIT;
         run.ending = PB__ENDING__ENDING_UNSTARTED;

@@ -13,9 +13,14 @@ size_t command_placeholders(const Pb__Exec *exec);
 ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData input, Arena *arena,
                                   size_t *ret_count);
 
+/* Gives its next attempt to the keeper: as an offer, if it is among its queue's. */
+int command_send(Entry *entry);
+
+/* The same for a RUNNING entry, whose attempt fails if that does. */
 void command_start(Entry *entry);
 
-/* The entry was loaded with a mark. It counts as running until the keeper says otherwise. */
+/* The entry has a mark, and may have started. It counts as running until the keeper says otherwise.
+ */
 void command_recover(Entry *entry);
 
 /* What the keeper says of an attempt, of whichever job. */

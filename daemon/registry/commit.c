@@ -1,4 +1,5 @@
 #include "proto/log.h"
+#include "registry/offer.h"
 #include "registry/registry.h"
 #include "registry/rows.h"
 #include "registry/stored_plan.h"
@@ -88,12 +89,17 @@ void operation_submit(Registry *registry, Operation *operation, const OperationT
     if (commits->expected > 0 && starts_client(operation, &commits->waiting) &&
         --commits->expected == 0)
         timer_stop(&commits->gathering);
+    if (type->reorders && commits->reordering++ == 0 && registry->runner.offers > 0) {
+        offers_recall(registry);
+        commits_pause(registry);
+    }
     registry_wake(registry);
 }
 
-static void operation_end(Operation *operation, const Fault *fault) {
+static void operation_end(Commits *commits, Operation *operation, const Fault *fault) {
     Job *job = operation->job;
 
+    commits->reordering -= operation->type->reorders;
     list_remove(&operation->link);
     if (!job)
         return;
@@ -114,7 +120,7 @@ static void end_round(Registry *registry, const Fault *fault) {
         if (fault->number)
             fault_set(&told, fault->number, "%s%s",
                       operation->awaits_commit ? operation->type->unstored : "", fault->message);
-        operation_end(operation, &told);
+        operation_end(&registry->commits, operation, &told);
     }
     lookups_release(registry);
 }
@@ -159,7 +165,7 @@ static void apply_operation(Registry *registry, Operation *operation) {
         registry_wake(registry);
     operation->awaits_commit = r >= OPERATION_WRITES;
     if (!operation->awaits_commit)
-        operation_end(operation, &fault);
+        operation_end(commits, operation, &fault);
 }
 
 /* Whether it is done. Each operation sees all that follows from those before it. */

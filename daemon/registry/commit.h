@@ -32,6 +32,7 @@ typedef struct OperationType {
      */
     int (*apply)(Operation *operation, Registry *registry, Fault *fault);
     const char *unstored; /* what to say first, if that fails */
+    bool reorders;        /* it may change which command starts next: see offer.h */
 } OperationType;
 
 enum {
@@ -70,6 +71,7 @@ typedef struct Commits {
     Stage stage;
     Operation *half_applied;
     List waiting, round; /* operations */
+    size_t reordering;   /* those of them that `reorders` */
     Lookups lookups;
     List dirty_entries, dirty_queues, saving_entries, saving_queues;
     List last_entries; /* dirty plans, which a transaction takes in its last turn */

@@ -1,5 +1,6 @@
 /* Which of a queue's commands starts next, and when. */
 #include "registry/command.h"
+#include "registry/offer.h"
 #include "registry/registry.h"
 
 /*
@@ -7,7 +8,7 @@
  * those are marked that will start within the time of a few syncs, and not for long.
  */
 #define LEAD_SYNCS 4
-#define SHORTEST_LEAD_TIME (5 * NS_PER_MS)
+#define SHORTEST_LEAD_TIME (20 * NS_PER_MS)
 #define LONGEST_LEAD 256
 #define STALL_TIME NS_PER_S
 
@@ -93,16 +94,19 @@ static void mark_next(JobQueue *queue) {
 
 void queue_unmark(JobQueue *queue) {
     queue->lead = 0;
+    if (queue->offered_count > 0)
+        offers_recall(queue->registry);
     while (queue->marked.first)
         set_first_mark(&queue->marked, &queue->unmarked, 0);
     timer_stop(&queue->stalled);
     queue_unsettle(queue);
 }
 
-void queue_pace(JobQueue *queue, uint64_t ran) {
+void queue_pace(JobQueue *queue, uint64_t ran, bool succeeded) {
     uint64_t time = MAX(LEAD_SYNCS * queue->registry->commits.quickest, SHORTEST_LEAD_TIME);
     size_t lead = MIN(time / MAX(ran, 1) * queue_limit(queue), LONGEST_LEAD);
     queue->lead = queue->settings.rate ? 0 : lead;
+    queue->successes = succeeded ? queue->successes + 1 : 0;
 }
 
 static void on_stalled(Task *task) {
@@ -142,21 +146,33 @@ static size_t room(JobQueue *queue) {
     return queue->settings.rate ? 1 : limit - running;
 }
 
-/* Whether the first in line has started. If it has no mark yet, it gets one. */
-static bool start_first(JobQueue *queue) {
+Entry *queue_first_startable(JobQueue *queue) {
     const HeapNode *unmarked = queue->unmarked.first;
     if (unmarked && (!queue->marked.first || precedes(unmarked, queue->marked.first)))
         mark_next(queue);
 
     Entry *entry = entry_of(queue->marked.first);
-    if (!entry || !entry->mark_stored)
-        return false;
+    return entry && entry->mark_stored ? entry : NULL;
+}
+
+void queue_begin_run(Entry *entry) {
+    JobQueue *queue = entry->queue;
+
     heap_remove(&queue->marked, &entry->in_heap);
     queue_occupy(entry);
     timer_stop(&queue->stalled);
     queue_count_start(queue);
-    command_start(entry);
-    return true;
+    entry->progress.started_at = clock_read(CLOCK_REALTIME);
+}
+
+static bool start_first(JobQueue *queue) {
+    Entry *entry = queue_first_startable(queue);
+
+    if (entry) {
+        queue_begin_run(entry);
+        command_start(entry);
+    }
+    return entry != NULL;
 }
 
 void queue_dispatch(JobQueue *queue) {
@@ -166,20 +182,27 @@ void queue_dispatch(JobQueue *queue) {
     if (queue->counts[PB__STATE__STATE_QUEUED] == 0 || queue->settings.paused ||
         registry->closing || !runner_is_ready(registry))
         return;
+    if (queue->offered_count > 0 && room(queue) > 0) {
+        offers_recall(registry); /* the keeper has not filled a slot, and they come first */
+        return;
+    }
     while (room(queue) > 0 && runner_is_ready(registry) && start_first(queue))
         continue;
+    offers_make(queue);
 
     /* Topping up only at half makes each sync count. */
     size_t needed = room(queue);
-    if (queue->marked.count < needed + howmany(queue->lead, 2) && registry->runner.epoch)
-        while (queue->marked.count < needed + queue->lead && queue->unmarked.first)
+    if (queue_marks(queue) < needed + howmany(queue->lead, 2) && registry->runner.epoch)
+        while (queue_marks(queue) < needed + queue->lead && queue->unmarked.first)
             mark_next(queue);
-    if (queue->marked.count > needed && !task_queued(&queue->stalled.task))
+    if (queue_marks(queue) > needed && !task_queued(&queue->stalled.task))
         loop_start_timer(registry->loop, &queue->stalled, clock_now() + STALL_TIME);
 }
 
 void queue_init_dispatch(JobQueue *queue) {
     queue->marked = queue->unmarked = (Heap){.precedes = precedes};
+    queue->line = ++queue->registry->last_line;
+    list_init(&queue->offered);
     list_init(&queue->running);
     list_init(&queue->unsettled);
     task_init(&queue->next_start.task, on_next_start);

@@ -3,6 +3,7 @@
 #include "registry/announce.h"
 #include "registry/command.h"
 #include "registry/messages/message.h"
+#include "registry/offer.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
 #include "registry/stored_plan.h"
@@ -249,7 +250,7 @@ void entry_end(Entry *entry, Pb__State state) {
     entry->progress.cancelling = false;
     entry->progress.not_before_at = entry->progress.replaces = 0;
     entry->progress.ended_at = registry->last_ended_at =
-        MAX(clock_read(CLOCK_REALTIME), registry->last_ended_at + 1);
+        MAX(entry->progress.ended_at ?: clock_read(CLOCK_REALTIME), registry->last_ended_at + 1);
     entry_save(entry, queue_is_busy(entry->queue) ? SAVE_SOON : SAVE_NOW);
 
     timer_stop(&entry->timer);
@@ -271,6 +272,10 @@ void entry_cancel(Entry *entry) {
         entry->progress.cancelling = true;
         entry_save(entry, SAVE_NOW);
         entry_type(entry)->stop(entry);
+    } else if (list_linked(&entry->in_offered)) {
+        entry->progress.cancelling = true;
+        entry_save(entry, SAVE_NOW);
+        offers_recall(entry->registry);
     } else if ((live_predecessor(entry) && !entry->removed) || entry->run_count > 0) {
         if (!entry->progress.cancelling)
             entry_save(entry, SAVE_NOW);

@@ -6,6 +6,7 @@
 #include "keeper/keeper.h"
 #include "proto/base/socket.h"
 #include "registry/command.h"
+#include "registry/offer.h"
 #include "registry/registry.h"
 #include "service/journal.h"
 
@@ -37,6 +38,7 @@ static void disconnect(Registry *registry, int error) {
         fault_system(&runner->fault, -error, "cannot reach the keeper process");
     loop_start_timer(registry->loop, &runner->reconnect,
                      clock_now() + (prompt ? 0 : RECONNECT_PAUSE));
+    offers_lost(registry);
 }
 
 static void on_reconnect(Task *task) {
@@ -79,6 +81,14 @@ int runner_start(Registry *registry, const Pb__Start *start, const Parcel *strea
     return 0;
 }
 
+void runner_offer(Registry *registry, const Pb__Start *start) {
+    send_request(registry, KEEPER_REQUEST(OFFER, offer, (Pb__Start *)start));
+}
+
+void runner_recall(Registry *registry) {
+    send_request(registry, KEEPER_REQUEST(RECALL, recall, &(Pb__Recall)PB__RECALL__INIT));
+}
+
 void runner_stop(Registry *registry, const Pb__Attempt *attempt) {
     send_request(registry, KEEPER_REQUEST(STOP, stop, (Pb__Attempt *)attempt));
 }
@@ -92,15 +102,16 @@ void runner_forget(Registry *registry, uint64_t job, uint32_t number) {
 
 /* ---- Receiving ---- */
 
-static void on_synced(Registry *registry, uint64_t epoch) {
+static void on_synced(Registry *registry, const Pb__Synced *synced) {
     Runner *runner = &registry->runner;
 
-    runner->epoch = epoch;
+    runner->epoch = synced->epoch;
+    runner->takes_offers = synced->takes_offers;
     runner->failures = 0;
     runner->fault.number = 0;
     LIST_EACH(JobQueue, queue, &registry->queues, link) {
         LIST_EACH(Entry, entry, &queue->running, in_running)
-            command_reconcile(entry, epoch);
+            command_reconcile(entry, synced->epoch);
         queue_unmark(queue);
     }
     commits_resume(registry);
@@ -116,7 +127,9 @@ static int handle_next_reply(Registry *registry) {
     if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_RUN && reply->run->attempt)
         command_report(registry, reply->run);
     else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_SYNCED)
-        on_synced(registry, reply->synced->epoch);
+        on_synced(registry, reply->synced);
+    else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_RECALLED)
+        offers_returned(registry);
     arena_free(&arena);
     return r;
 }

@@ -101,7 +101,7 @@ class LongCallbacks(StoredDaemonTest):
         gate.reached()
         self.phasectl("cancel", plan)
         self.assertEqual({event["status"] for event in self.stored_events(plan, 1)}, {"cancelled"})
-        self.assertEqual([record.get("started") for record in self.records().values()
+        self.assertEqual([record["started_at"] for record in self.records().values()
                           if record.get("argv") == ["touch", "ran"]], [None])
 
     def test_a_stored_plan_is_never_saved_in_the_middle_of_one(self):
