@@ -38,6 +38,9 @@ def measure(machine: Machine) -> Iterator[Line]:
     def xargs() -> Figures:
         return rate(machine, ["xargs", "-a", inputs, "-n1", "-P", SLOTS, "/bin/true"])
 
+    def limit() -> Figures:
+        return rate(machine, [machine.program("kernel_spawn"), COUNT, SLOTS])
+
     def spooler() -> Figures:
         with machine.fresh() as fresh, fresh.spooler(SLOTS) as tsp:
             figures = rate(fresh, ["xargs", "-a", inputs, "-n1", tsp, "/bin/true"], [tsp, "-w"])
@@ -56,5 +59,6 @@ def measure(machine: Machine) -> Iterator[Line]:
         yield contest.beside("xargs", metric)
         yield contest.below(Metric("syncs", "Syncs for each of them", ""), 0.25)
     else:
-        peers = {"xargs": xargs, "task-spooler": spooler, "GNU parallel": parallel}
+        peers = {"xargs": xargs, "task-spooler": spooler, "GNU parallel": parallel,
+                 "Two spawn loops": limit}
         yield from Contest(ours, peers, rounds=3).compare(metric, {"xargs": 1.3})
