@@ -5,6 +5,7 @@
 void wheel_init(Wheel *wheel) {
     memset(wheel, 0, offsetof(Wheel, slots));
     list_init(&wheel->unsorted);
+    list_init(&wheel->scout);
 }
 
 static inline void place(Wheel *wheel, Timer *timer) {
@@ -55,8 +56,11 @@ uint64_t wheel_earliest(Wheel *wheel) {
  * the same time, and leaves the second half in the cache.
  */
 static size_t spread(Wheel *wheel, size_t steps) {
-    List *scout = wheel->unsorted.prev, *next = wheel->unsorted.next;
+    List *scout = list_linked(&wheel->scout) ? wheel->scout.prev : NULL;
 
+    list_remove(&wheel->scout);
+    List *next = wheel->unsorted.next;
+    scout = scout == &wheel->unsorted ? NULL : scout;
     for (; next != &wheel->unsorted && steps > 0; steps--) {
         Timer *timer = CONTAINER_OF(next, Timer, task.link);
         if (scout)
@@ -66,6 +70,8 @@ static size_t spread(Wheel *wheel, size_t steps) {
     }
     wheel->unsorted.next = next;
     next->prev = &wheel->unsorted;
+    if (scout)
+        list_prepend(scout, &wheel->scout);
     return steps;
 }
 
@@ -85,6 +91,7 @@ bool wheel_expire(Wheel *wheel, uint64_t now, size_t steps) {
             first->task.run(&first->task);
         } else {
             list_splice(&wheel->unsorted, &slot->timers);
+            list_append(&wheel->unsorted, &wheel->scout);
             steps = spread(wheel, steps);
         }
     }
