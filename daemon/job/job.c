@@ -116,10 +116,11 @@ static inline void job_announce(Job *job, Pb__Event *event, bool plain) {
     event->n_ids = 1;
     event->kind = (char *)batch->step->kind_name;
     if (batch->kind == batch->step->kind) { /* else the description cannot be trusted */
-        uint32_t size = (uint32_t)spec->payloads.len / batch->count;
         event->name = spec->name;
-        if (size > 0)
+        if (spec->payloads.len > 0) {
+            uint32_t size = (uint32_t)spec->payloads.len / batch->count;
             event->payloads = bytes_of(spec->payloads.data + (size_t)job->index * size, size);
+        }
     }
     scope_emit(batch->scope, event, plain);
     event->ids = NULL;

@@ -4,6 +4,7 @@
 
 enum {
     TURN_BUDGET = 1024, /* callbacks before other lanes get a turn */
+    CLOCK_STRIDE = 64,  /* or fewer, if they take longer than a stint */
     POLL_BUDGET = 256,  /* results in one poll phase, so that I/O cannot starve timers */
 };
 
@@ -99,16 +100,15 @@ void lane_trace_wait(Lane *lane) {
     tell_tracers(lane, LANE_WAITED);
 }
 
-/* Whether none is left. The clock is read twice, however many there are. */
+/* Whether none is left. */
 static bool run_callbacks(Lane *lane, List *queue) {
-    Stint stint = {0};
-
     lane->began = clock_now();
     while (!list_empty(queue) && lane->budget > 0 && !lane->holds) {
         lane->budget--;
         lane_call(lane, LIST_POP(queue, Task, link));
         queue = next_callbacks(lane);
-        if (queue == &lane->running && !stint_step(&stint))
+        if (queue == &lane->running && lane->budget % CLOCK_STRIDE == 0 &&
+            clock_now() > lane->began + STINT_TIME)
             lane_yield(lane);
     }
     lane->ended = clock_now();
