@@ -36,9 +36,9 @@ def bar(y: int, row: str, line: Line) -> list[str]:
 
 
 def draw(lines: list[tuple[str, Line]]) -> str:
-    """A bound on our own figure has no ratio, and is shown only if it is missed."""
-    shown = [(row, line) for row, line in lines
-             if line.result == "missed" or (line.result == "met" and line.ratio)]
+    """The numbered rows. A bound on our own figure has no ratio, and is shown only if missed."""
+    shown = [(row, line) for row, line in lines if row[0].isdigit()
+             and (line.result == "missed" or (line.result == "met" and line.ratio))]
     height = TOP + STEP * len(shown) + 6
     parts = [box(0, 0, WIDTH, height, "#fff"),
              text(WIDTH // 2, 16, "How many times better phased is. The black mark is the target.",
