@@ -101,11 +101,15 @@ static void send_copies(Outbox *outbox, Connection *connection, const Draft *run
 }
 
 /* One that is too large goes alone, so that it fails no other job. */
-static const Pb__Emit *plain_emit(const Draft *draft) {
-    bool plain = draft->type == DRAFT_JOB && draft->job->kind_case == PB__JOB__KIND_EMIT &&
-                 draft->payload_size == 0 && !draft->job->has_timeout_case &&
-                 draft->job->emit->data.len <= LIMIT_EVENT_DATA;
-    return plain ? draft->job->emit : NULL;
+static bool is_plain_emit(const Draft *draft) {
+    return draft->type == DRAFT_JOB && draft->job->kind_case == PB__JOB__KIND_EMIT &&
+           draft->payload_size == 0 && !draft->job->has_timeout_case &&
+           draft->job->emit->data.len <= LIMIT_EVENT_DATA;
+}
+
+static bool emits_join(const Draft *first, const Draft *next) {
+    return is_plain_emit(first) && is_plain_emit(next) && next->id == next[-1].id + 1 &&
+           strcmp(first->job->emit->event, next->job->emit->event) == 0;
 }
 
 /* Sends the emits of one event that come first, and returns how many they are. */
@@ -116,14 +120,12 @@ static size_t send_emits(Connection *connection, const Draft *run, size_t left) 
 
     all.event = run->job->emit->event;
     all.each = each;
-    for (size_t size = 0; all.n_each < MIN(left, LONGEST_RUN) && size < LARGEST_RUN;) {
-        const Pb__Emit *next = plain_emit(&run[all.n_each]);
-        if (!next || run[all.n_each].id != run->id + all.n_each ||
-            strcmp(next->event, all.event) != 0)
-            break;
-        each[all.n_each++] = next->data;
-        size += next->data.len;
-    }
+    size_t size = 0;
+    do {
+        each[all.n_each] = run[all.n_each].job->emit->data;
+        size += each[all.n_each++].len;
+    } while (all.n_each < MIN(left, LONGEST_RUN) && size < LARGEST_RUN &&
+             emits_join(run, run + all.n_each));
     job.id = run->id;
     job.copies = (uint32_t)all.n_each;
     job.kind_case = PB__JOB__KIND_EMIT;
@@ -140,7 +142,7 @@ static size_t send_next(Outbox *outbox, Connection *connection, const Draft *fir
         connection_queue(connection, REQUEST(CALLER, caller, first->caller));
         return 1;
     }
-    if (plain_emit(first))
+    if (left > 1 && emits_join(first, first + 1))
         return send_emits(connection, first, left);
     if (first->type == DRAFT_JOB) {
         first->job->id = first->id;

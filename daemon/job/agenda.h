@@ -2,10 +2,10 @@
  * The jobs that the running callback has yet to start or cancel.
  *
  * If they take longer than a stint, the rest is done in later turns of the loop, and other clients'
- * timers fire meanwhile. Nobody can tell otherwise that the callback was in parts:
+ * timers fire meanwhile. It still has the effect of one callback:
  *
  *   - Its lane stands still, and the timers that it starts wait on the lane's own wheel.
- *   - Whatever would act on those jobs, or tell of them, waits: see loop_postpones().
+ *   - The registry, the pools and its client's replies wait: see loop_postpones().
  *   - Once a `shared` job has started, the rest follows in one go.
  */
 #pragma once

@@ -9,7 +9,7 @@ struct Kind {
     bool bulk;        /* takes Job.copies */
     bool silent;      /* has no id and no events */
     bool has_effect;  /* once its result is known, a cancel cannot hide it */
-    bool shared;      /* other clients' jobs meet it as soon as it starts: see agenda.h */
+    bool shared;      /* others can reach it, or it them, once it starts: see agenda.h */
     bool reports_all; /* `report` also gets the events that are not `ok` */
     unsigned descriptors; /* the most that a job may come with, in Step.parcel */
 

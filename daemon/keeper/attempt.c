@@ -137,7 +137,7 @@ static Attempt *find_child(List *list, pid_t pid) {
     return NULL;
 }
 
-void attempts_reap(Attempts *attempts) {
+bool attempts_reap(Attempts *attempts) {
     int status;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -147,7 +147,10 @@ void attempts_reap(Attempts *attempts) {
             on_stopper_reaped(attempt);
         else if (attempt)
             on_reaped(attempt, status);
+        if (!list_empty(&attempts->offers))
+            return false;
     }
+    return true;
 }
 
 static void stop(Attempt *attempt, Pb__Ending ending) {

@@ -27,7 +27,9 @@ void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
 /* Stops those that are attached to the daemon, and drops its offers. */
 void attempts_lose_daemon(Attempts *attempts);
 void attempts_forget(Attempts *attempts, const Pb__Attempt *which);
-void attempts_reap(Attempts *attempts);
+
+/* False if it has stopped early, so that a recall is read before the next offer is taken. */
+bool attempts_reap(Attempts *attempts);
 void attempts_report_all(Attempts *attempts);
 
 static inline bool attempts_are_idle(const Attempts *attempts) {

@@ -180,7 +180,8 @@ static void admit(Acceptor *acceptor, int fd) {
 /* ---- The process ---- */
 
 static void on_reap(Task *task) {
-    attempts_reap(&keeper.attempts);
+    if (!attempts_reap(&keeper.attempts))
+        loop_defer(&keeper.loop, task);
     if (task_queued(&keeper.flush))
         on_flush(&keeper.flush);
 }

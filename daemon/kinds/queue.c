@@ -94,8 +94,9 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType type = {NULL, apply, DONE_BUT_UNSTORED, .reorders = true};
-    operation_start(job, &type);
+    static const OperationType showing = {NULL, apply, .unstored = DONE_BUT_UNSTORED};
+    static const OperationType changing = {NULL, apply, DONE_BUT_UNSTORED, .reorders = true};
+    operation_start(job, changes_settings(job_spec(job)->queue) ? &changing : &showing);
 }
 
 static bool report(Job *job, Pb__Event *event) {

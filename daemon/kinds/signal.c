@@ -91,6 +91,7 @@ static bool describe(const Notice *notice, Pb__Event *event) {
 
 const Kind signal_kind = {
     .size = sizeof(SignalJob),
+    .shared = true,
     .validate = validate,
     .start = start,
     .describe = describe,

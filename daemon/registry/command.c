@@ -172,13 +172,18 @@ static Pb__Attempt next_attempt(const Entry *entry) {
     return attempt;
 }
 
-static int send_start(Entry *entry, Arena *scratch) {
+/* It is a run's schedule that has the caller's descriptors. */
+static const Entry *holder_of_streams(const Entry *entry) {
+    return entry->schedule ?: entry;
+}
+
+static int describe_start(Entry *entry, Arena *scratch, Pb__Start *ret) {
     const Pb__Exec *exec = entry_spec(entry)->exec;
     Pb__Attempt attempt = next_attempt(entry);
     Pb__Start start = PB__START__INIT;
-    const Entry *attached = entry->schedule ?: entry;
+    const Entry *attached = holder_of_streams(entry);
 
-    start.attempt = &attempt;
+    start.attempt = arena_copy(scratch, &attempt, sizeof(attempt));
     start.slot = entry->slot;
     start.line = entry->queue->line;
     start.argv = command_argv(exec, entry->input, scratch, &start.n_argv);
@@ -190,27 +195,31 @@ static int send_start(Entry *entry, Arena *scratch) {
     start.attached = entry->progress.attached;
     start.streams = attached->streams ? attached->stream_mask : 0;
     entry->progress.passed_through = start.streams > 1;
-    if (!start.argv || variables_fill(entry, &start, scratch) < 0)
+    if (!start.attempt || !start.argv || variables_fill(entry, &start, scratch) < 0)
         return -ENOMEM;
     const Pb__QueueSettings *settings = &entry->queue->settings;
-    int r = settings->slurm ? slurm_wrap(&start, settings->srun_arguments, scratch) : 0;
-    if (r == 0 && list_linked(&entry->in_offered)) {
-        runner_offer(entry->registry, &start);
-        return 0;
-    }
-    return r ?: runner_start(entry->registry, &start, attached->streams);
+    *ret = start;
+    return settings->slurm ? slurm_wrap(ret, settings->srun_arguments, scratch) : 0;
 }
 
-int command_send(Entry *entry) {
+int command_offer(Entry *entry) {
     Arena scratch = {0};
+    Pb__Start start;
 
-    int r = send_start(entry, &scratch);
+    int r = describe_start(entry, &scratch, &start);
+    if (r == 0)
+        runner_offer(entry->registry, &start);
     arena_free(&scratch);
     return r;
 }
 
 void command_start(Entry *entry) {
-    int r = command_send(entry);
+    Arena scratch = {0};
+    Pb__Start start;
+
+    int r = describe_start(entry, &scratch, &start)
+                ?: runner_start(entry->registry, &start, holder_of_streams(entry)->streams);
+    arena_free(&scratch);
     if (r < 0) {
         Pb__Run run = PB__RUN__INIT;
         run.ending = PB__ENDING__ENDING_UNSTARTED;

@@ -13,11 +13,10 @@ size_t command_placeholders(const Pb__Exec *exec);
 ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData input, Arena *arena,
                                   size_t *ret_count);
 
-/* Gives its next attempt to the keeper: as an offer, if it is among its queue's. */
-int command_send(Entry *entry);
-
-/* The same for a RUNNING entry, whose attempt fails if that does. */
 void command_start(Entry *entry);
+
+/* See offer.h. 0 or -ENOMEM. */
+int command_offer(Entry *entry);
 
 /* The entry has a mark, and may have started. It counts as running until the keeper says otherwise.
  */

@@ -8,7 +8,6 @@
 #define SOON (10 * NS_PER_MS)
 #define AFTER_FAILURE NS_PER_S
 #define LONGEST_PAUSE NS_PER_S
-#define LARGEST_ROUND 1024 /* operations */
 
 static Registry *registry_of(StoreRequest *request) {
     return CONTAINER_OF(request, Registry, commits.request);
@@ -49,138 +48,32 @@ void queue_save(JobQueue *queue, Urgency urgency) {
     ask_to_write(queue->registry, urgency);
 }
 
-/* ---- Operations ---- */
-
-static void on_gathered(Task *task) {
-    registry_wake(CONTAINER_OF(task, Registry, commits.gathering.task));
-}
-
-/* One client's operations lie side by side. */
-static bool starts_client(const Operation *operation, const List *list) {
-    const Job *before = operation->link.prev == list
-                            ? NULL
-                            : CONTAINER_OF(operation->link.prev, Operation, link)->job;
-    return operation->job && (!before || job_scope(before) != job_scope(operation->job));
-}
-
-/*
- * If the first client to come back from a transaction started the next, the others would wait for a
- * whole sync more. So where there are several, the round waits for them, for half a sync at most.
- */
-static void expect_clients_back(Registry *registry) {
-    Commits *commits = &registry->commits;
-
-    commits->expected = 0;
-    LIST_EACH(Operation, operation, &commits->round, link)
-        commits->expected += starts_client(operation, &commits->round);
-    bool several = commits->expected > (list_empty(&commits->waiting) ? 1 : 0);
-    if (several && !commits->crowded && !registry->closing)
-        loop_start_timer(registry->loop, &commits->gathering, clock_now() + commits->quickest / 2);
-}
-
-void operation_submit(Registry *registry, Operation *operation, const OperationType *type,
-                      Job *job) {
-    Commits *commits = &registry->commits;
-
-    *operation = (Operation){.type = type, .job = job};
-    if (job)
-        job_hold(job);
-    list_append(&commits->waiting, &operation->link);
-    if (commits->expected > 0 && starts_client(operation, &commits->waiting) &&
-        --commits->expected == 0)
-        timer_stop(&commits->gathering);
-    if (type->reorders && commits->reordering++ == 0 && registry->runner.offers > 0) {
-        offers_recall(registry);
-        commits_pause(registry);
-    }
-    registry_wake(registry);
-}
-
-static void operation_end(Commits *commits, Operation *operation, const Fault *fault) {
-    Job *job = operation->job;
-
-    commits->reordering -= operation->type->reorders;
-    list_remove(&operation->link);
-    if (!job)
-        return;
-    if (fault->number)
-        job_fail(job, fault);
-    else if (operation->awaits_commit)
-        job_finish(job, QUEUE_POLL);
-    job_drop(job);
-}
-
-static bool is_wanted(const Operation *operation) {
-    return !operation->job || operation->job->state == JOB_ACTIVE;
-}
-
-static void end_round(Registry *registry, const Fault *fault) {
-    LIST_EACH(Operation, operation, &registry->commits.round, link) {
-        Fault told = {0};
-        if (fault->number)
-            fault_set(&told, fault->number, "%s%s",
-                      operation->awaits_commit ? operation->type->unstored : "", fault->message);
-        operation_end(&registry->commits, operation, &told);
-    }
-    lookups_release(registry);
-}
+/* ---- Fetching ---- */
 
 static void on_fetched(Task *task) {
     StoreRequest *request = CONTAINER_OF(task, StoreRequest, work.done);
     Registry *registry = registry_of(request);
 
-    if (request->fault.number || lookups_complete(registry, &request->fault) < 0)
-        end_round(registry, &request->fault);
+    if (request->fault.number || lookups_complete(registry, &request->fault) < 0) {
+        registry->commits.round.fault = request->fault;
+        registry->commits.stage = STAGE_ANSWER;
+    }
     store_reset(request);
     registry->commits.busy = false;
     registry_wake(registry);
 }
 
-/* Whether the round must wait, for the store or for the next turn. */
-static bool fetch_for_round(Registry *registry) {
+static void look_up(Registry *registry) {
     Commits *commits = &registry->commits;
 
-    LIST_EACH(Operation, operation, &commits->round, link)
-        if (is_wanted(operation) && operation->type->look_up)
-            operation->type->look_up(operation, registry);
-    if (!commits_must_fetch(commits))
-        return !registry_may_work(registry);
-
-    commits->request.writes = false;
-    commits->request.prepare = NULL;
-    store_submit(&registry->store, &commits->request, on_fetched);
-    return commits->busy = true;
-}
-
-static void apply_operation(Registry *registry, Operation *operation) {
-    Commits *commits = &registry->commits;
-    Fault fault;
-
-    fault.number = 0;
-    int r = commits->half_applied || is_wanted(operation)
-                ? operation->type->apply(operation, registry, &fault)
-                : 0;
-    commits->half_applied = r == OPERATION_GOES_ON ? operation : NULL;
-    if (commits->half_applied)
-        registry_wake(registry);
-    operation->awaits_commit = r >= OPERATION_WRITES;
-    if (!operation->awaits_commit)
-        operation_end(commits, operation, &fault);
-}
-
-/* Whether it is done. Each operation sees all that follows from those before it. */
-static bool apply_round(Registry *registry) {
-    Commits *commits = &registry->commits;
-
-    LIST_EACH(Operation, operation, &commits->round, link) {
-        if (operation->awaits_commit && operation != commits->half_applied)
-            continue;
-        apply_operation(registry, operation);
-        if (commits->half_applied || !registry_advance(registry) || !registry_may_work(registry))
-            return false;
+    if (round_look_up(registry)) {
+        commits->stage = STAGE_APPLY;
+    } else if (commits_must_fetch(commits)) {
+        commits->request.writes = false;
+        commits->request.prepare = NULL;
+        commits->busy = true;
+        store_submit(&registry->store, &commits->request, on_fetched);
     }
-    lookups_release(registry);
-    return registry_settle(registry);
 }
 
 /* ---- The transaction ---- */
@@ -213,7 +106,31 @@ static void conclude_entry(Entry *entry, const Fault *fault) {
     entry_drop(entry);
 }
 
-static void conclude_round(Registry *registry) {
+static void on_gathered(Task *task) {
+    registry_wake(CONTAINER_OF(task, Registry, commits.gathering.task));
+}
+
+/*
+ * If the first client to come back from a transaction started the next, the others would wait for a
+ * whole sync more. So where there are several, the round waits for them, for half a sync at most.
+ */
+static void expect_clients_back(Registry *registry) {
+    Commits *commits = &registry->commits;
+
+    commits->expected = commits->round.clients;
+    bool several = commits->expected > (list_empty(&commits->waiting) ? 1 : 0);
+    if (several && !registry->closing)
+        loop_start_timer(registry->loop, &commits->gathering, clock_now() + commits->quickest / 2);
+}
+
+static void answer(Registry *registry) {
+    if (!round_answer(registry))
+        return;
+    round_init(&registry->commits.round);
+    registry->commits.stage = STAGE_LOOK_UP;
+}
+
+static void conclude(Registry *registry) {
     Commits *commits = &registry->commits;
 
     while (!list_empty(&commits->saving_entries)) {
@@ -228,9 +145,10 @@ static void conclude_round(Registry *registry) {
             free(queue);
     }
 
+    commits->round.fault = commits->fault;
+    commits->stage = STAGE_ANSWER;
     expect_clients_back(registry);
-    end_round(registry, &commits->fault);
-    commits->stage = STAGE_LOOK_UP;
+    answer(registry);
     expiry_schedule(registry);
     registry_wake(registry);
 }
@@ -249,7 +167,7 @@ static void on_committed(Task *task) {
     store_reset(request);
     commits->busy = false;
     commits->stage = STAGE_CONCLUDE;
-    conclude_round(registry);
+    conclude(registry);
 }
 
 static void take_entry(Commits *commits, Entry *entry) {
@@ -302,19 +220,21 @@ static bool has_changes(const Commits *commits) {
     return !list_empty(&commits->dirty_entries) || !list_empty(&commits->dirty_queues);
 }
 
-static void begin_round(Commits *commits) {
-    for (size_t count = 0; count < LARGEST_ROUND && !list_empty(&commits->waiting); count++)
-        list_append(&commits->round, &LIST_POP(&commits->waiting, Operation, link)->link);
-    commits->crowded = !list_empty(&commits->waiting);
+/* For a keeper that has yet to say which commands have started. */
+static bool must_wait(const Registry *registry) {
+    const Commits *commits = &registry->commits;
+
+    return !registry->closing && (task_queued(&commits->end_pause.task) ||
+                                  (commits->reordering > 0 && offers_are_awaited(registry)));
 }
 
 static void skip_commit(Registry *registry) {
     Commits *commits = &registry->commits;
 
-    end_round(registry, &(Fault){0});
-    commits->stage = STAGE_LOOK_UP;
+    commits->stage = STAGE_ANSWER;
     commits->urgent = false;
-    if (!list_empty(&commits->waiting) && !task_queued(&commits->end_pause.task))
+    answer(registry);
+    if (!list_empty(&commits->waiting) && !must_wait(registry))
         registry_wake(registry);
 }
 
@@ -324,17 +244,19 @@ void commits_proceed(Registry *registry) {
     if (commits->busy)
         return;
     if (commits->stage == STAGE_CONCLUDE)
-        conclude_round(registry);
+        conclude(registry);
+    if (commits->stage == STAGE_ANSWER)
+        answer(registry);
     if (task_queued(&commits->gathering.task))
         return;
     if (commits->stage == STAGE_LOOK_UP) {
-        if (list_empty(&commits->round) && !task_queued(&commits->end_pause.task))
-            begin_round(commits);
-        if (registry_advance(registry) && !fetch_for_round(registry))
-            commits->stage = STAGE_APPLY;
+        if (round_is_empty(&commits->round) && !must_wait(registry))
+            list_splice(&commits->round.unready, &commits->waiting);
+        if (registry_advance(registry))
+            look_up(registry);
     }
-    if (commits->stage == STAGE_APPLY && apply_round(registry)) {
-        if (has_changes(commits) && (commits->urgent || !list_empty(&commits->round)))
+    if (commits->stage == STAGE_APPLY && round_apply(registry)) {
+        if (has_changes(commits) && (commits->urgent || !round_is_empty(&commits->round)))
             commits->stage = STAGE_WRITE;
         else
             skip_commit(registry);
@@ -346,7 +268,6 @@ void commits_proceed(Registry *registry) {
 void commits_finish(Registry *registry) {
     Commits *commits = &registry->commits;
 
-    commits_resume(registry);
     timer_stop(&commits->gathering);
     store_finish(&registry->store);
     do {
@@ -354,7 +275,7 @@ void commits_finish(Registry *registry) {
         commits->urgent = true;
         commits_proceed(registry);
         store_finish(&registry->store);
-    } while (!list_empty(&commits->round) || !list_empty(&commits->waiting) ||
+    } while (!round_is_empty(&commits->round) || !list_empty(&commits->waiting) ||
              (has_changes(commits) && !commits->fault.number));
 }
 
@@ -374,13 +295,13 @@ void commits_resume(Registry *registry) {
 void commits_init(Commits *commits) {
     *commits = (Commits){
         .waiting = LIST_INIT(commits->waiting),
-        .round = LIST_INIT(commits->round),
         .dirty_entries = LIST_INIT(commits->dirty_entries),
         .dirty_queues = LIST_INIT(commits->dirty_queues),
         .last_entries = LIST_INIT(commits->last_entries),
         .saving_entries = LIST_INIT(commits->saving_entries),
         .saving_queues = LIST_INIT(commits->saving_queues),
     };
+    round_init(&commits->round);
     lookups_init(&commits->lookups);
     task_init(&commits->later.task, on_later);
     task_init(&commits->gathering.task, on_gathered);

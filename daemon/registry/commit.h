@@ -7,10 +7,9 @@
  *   2. Each is applied to memory, in the order in which they came.
  *   3. All that has changed is written in one transaction, and those that wrote are answered.
  *
- * One round is under way at a time. So up to 1,024 operations that arrive during a sync share the
- * next one, and an operation never sees a job whose add may yet fail, unless it would fail with it.
- * When the store fails, new jobs are refused. Other changes stay in memory, and are written once it
- * works again.
+ * One round is under way at a time. So all that arrives during a sync shares the next one, and an
+ * operation never sees a job whose add may yet fail, unless it would fail with it. When the store
+ * fails, new jobs are refused. Other changes stay in memory, and are written once it works again.
  *
  * A round over many jobs takes many turns of the loop (registry_may_work()), so that timers keep
  * their time. It is still one transaction.
@@ -57,7 +56,16 @@ typedef enum Stage {
     STAGE_APPLY,
     STAGE_WRITE,
     STAGE_CONCLUDE,
+    STAGE_ANSWER,
 } Stage;
+
+/* Its operations pass through the three lists. */
+typedef struct Round {
+    List unready, ready, applied;
+    bool half_applied; /* the first that is ready */
+    size_t clients;    /* of those that were applied */
+    Fault fault;       /* that they are all answered with */
+} Round;
 
 typedef struct Lookups {
     Names by_reference;
@@ -69,9 +77,9 @@ typedef struct Lookups {
 
 typedef struct Commits {
     Stage stage;
-    Operation *half_applied;
-    List waiting, round; /* operations */
-    size_t reordering;   /* those of them that `reorders` */
+    List waiting; /* operations */
+    Round round;
+    size_t reordering; /* operations of both whose type `reorders` */
     Lookups lookups;
     List dirty_entries, dirty_queues, saving_entries, saving_queues;
     List last_entries; /* dirty plans, which a transaction takes in its last turn */
@@ -82,7 +90,6 @@ typedef struct Commits {
     uint64_t submitted;
     uint64_t quickest; /* of the recent transactions: about what a sync takes */
     Fault fault;       /* of the last transaction */
-    bool crowded;      /* the round had no room for all that waited */
     bool busy, urgent;
 } Commits;
 
@@ -103,11 +110,24 @@ void commits_finish(Registry *registry);
 void commits_pause(Registry *registry);
 void commits_resume(Registry *registry);
 
+void entry_save(Entry *entry, Urgency urgency);
+void queue_save(JobQueue *queue, Urgency urgency);
+
+/* ---- round.c ---- */
+
 void operation_submit(Registry *registry, Operation *operation, const OperationType *type,
                       Job *job);
 
-void entry_save(Entry *entry, Urgency urgency);
-void queue_save(JobQueue *queue, Urgency urgency);
+void round_init(Round *round);
+
+static inline bool round_is_empty(const Round *round) {
+    return list_empty(&round->unready) && list_empty(&round->ready) && list_empty(&round->applied);
+}
+
+/* Each says whether it is done. If not, it needs the next turn, or for the first a fetch. */
+bool round_look_up(Registry *registry);
+bool round_apply(Registry *registry);
+bool round_answer(Registry *registry);
 
 /* ---- lookup.c ---- */
 

@@ -158,7 +158,6 @@ Entry *queue_first_startable(JobQueue *queue) {
 void queue_begin_run(Entry *entry) {
     JobQueue *queue = entry->queue;
 
-    heap_remove(&queue->marked, &entry->in_heap);
     queue_occupy(entry);
     timer_stop(&queue->stalled);
     queue_count_start(queue);
@@ -169,6 +168,7 @@ static bool start_first(JobQueue *queue) {
     Entry *entry = queue_first_startable(queue);
 
     if (entry) {
+        heap_remove(&queue->marked, &entry->in_heap);
         queue_begin_run(entry);
         command_start(entry);
     }

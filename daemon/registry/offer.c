@@ -4,7 +4,10 @@
 #include "registry/command.h"
 #include "registry/registry.h"
 
+#define PATIENCE NS_PER_S
+
 enum {
+    LARGEST_OFFER = 64 << 10,
     OFFERS_OF_A_QUEUE = 2 * KEEPER_FEW_OFFERS,
     OFFERS_IN_ALL = 256,
     SUCCESSES_FIRST = 4, /* since each failure brings a recall */
@@ -26,24 +29,37 @@ static bool line_is_settled(const JobQueue *queue) {
            queue->counts[PB__STATE__STATE_RUNNING] == queue_limit(queue);
 }
 
-static void withdraw(Entry *entry) {
+static void leave_offers(Entry *entry) {
     list_remove(&entry->in_offered);
     entry->queue->offered_count--;
     entry->registry->runner.offers--;
+}
+
+static void withdraw(Entry *entry) {
+    leave_offers(entry);
     heap_add(&entry->queue->marked, &entry->in_heap);
 }
 
 /* Not one that would hold descriptors or much memory in the keeper. */
+static bool can_be_offered(const Entry *entry) {
+    const Template *template = entry->template;
+
+    return !entry->streams && !entry->progress.schedule &&
+           entry->input.len + template->packed.len + template->body.len +
+                   template->origin->packed.len <=
+               LARGEST_OFFER;
+}
+
 static bool offer_first(JobQueue *queue) {
     Entry *entry = queue_first_startable(queue);
 
-    if (!entry || entry->streams || entry->template->body.len > 0 || entry->progress.schedule)
+    if (!entry || !can_be_offered(entry))
         return false;
     heap_remove(&queue->marked, &entry->in_heap);
     list_append(&queue->offered, &entry->in_offered);
     queue->offered_count++;
     queue->registry->runner.offers++;
-    if (command_send(entry) == 0)
+    if (command_offer(entry) == 0)
         return true;
     withdraw(entry);
     return false;
@@ -56,12 +72,28 @@ void offers_make(JobQueue *queue) {
         continue;
 }
 
+static void on_patience_over(Task *task) {
+    registry_wake(CONTAINER_OF(task, Registry, runner.patience.task));
+}
+
+static void end_recall(Registry *registry) {
+    registry->runner.recalling = false;
+    timer_stop(&registry->runner.patience);
+    registry_wake(registry);
+}
+
+bool offers_are_awaited(const Registry *registry) {
+    return task_queued(&registry->runner.patience.task);
+}
+
 void offers_recall(Registry *registry) {
     Runner *runner = &registry->runner;
 
     if (runner->offers == 0 || runner->recalling)
         return;
     runner->recalling = true;
+    runner->patience.task.run = on_patience_over;
+    loop_start_timer(registry->loop, &runner->patience, clock_now() + PATIENCE);
     runner_recall(registry);
 }
 
@@ -70,7 +102,7 @@ void offer_taken(Registry *registry, uint64_t id, uint32_t slot) {
 
     if (!entry || !list_linked(&entry->in_offered))
         return;
-    withdraw(entry);
+    leave_offers(entry);
     entry->slot = slot;
     queue_begin_run(entry);
     if (entry->progress.cancelling)
@@ -78,7 +110,7 @@ void offer_taken(Registry *registry, uint64_t id, uint32_t slot) {
 }
 
 void offers_returned(Registry *registry) {
-    registry->runner.recalling = false;
+    end_recall(registry);
     LIST_EACH(JobQueue, queue, &registry->queues, link) {
         if (queue->offered_count == 0 && queue->successes == 0)
             continue;
@@ -92,15 +124,14 @@ void offers_returned(Registry *registry) {
             queue_unmark(queue);
         queue_unsettle(queue);
     }
-    commits_resume(registry);
 }
 
 void offers_lost(Registry *registry) {
-    registry->runner.recalling = registry->runner.takes_offers = false;
+    end_recall(registry);
+    registry->runner.takes_offers = false;
     LIST_EACH(JobQueue, queue, &registry->queues, link) {
         LIST_EACH(Entry, entry, &queue->offered, in_offered) {
-            withdraw(entry);
-            heap_remove(&queue->marked, &entry->in_heap);
+            leave_offers(entry);
             command_recover(entry);
         }
     }

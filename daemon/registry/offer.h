@@ -4,7 +4,8 @@
  * has succeeded. An offered command is still QUEUED.
  *
  * The order stays exact, because a queue offers only while none of its jobs is WAITING, and all
- * offers are recalled before an operation that could change a queue.
+ * offers are recalled before an operation that could change a queue. That waits for the keeper's
+ * answer, but for a second at most.
  */
 #pragma once
 
@@ -15,6 +16,9 @@ void offers_make(JobQueue *queue);
 
 /* Asks for all offers back. Until then, the keeper may still start some. */
 void offers_recall(Registry *registry);
+
+/* Whether the answer to that may still come in time. */
+bool offers_are_awaited(const Registry *registry);
 
 /* The keeper has started that job in that slot. */
 void offer_taken(Registry *registry, uint64_t id, uint32_t slot);

@@ -83,7 +83,7 @@ void queue_occupy(Entry *entry);
 /* The first in line, if its mark is on disk. If it has no mark yet, it gets one. */
 Entry *queue_first_startable(JobQueue *queue);
 
-/* queue_occupy() for a marked entry whose attempt begins. */
+/* queue_occupy() for an entry that has left the line, and whose attempt begins. */
 void queue_begin_run(Entry *entry);
 
 /* Takes the entry out of the line or its slot, and clears its mark. */

@@ -1,5 +1,6 @@
 #include "registry/registry.h"
 
+#include "registry/offer.h"
 #include "registry/stored_plan.h"
 
 bool registry_advance(Registry *registry) {
@@ -28,7 +29,7 @@ static void on_turn(Task *task) {
 
     if (loop_postpones(registry->loop, task))
         return;
-    if (registry->commits.half_applied || registry_settle(registry))
+    if (registry->commits.round.half_applied || registry_settle(registry))
         commits_proceed(registry);
     registry->stint = (Stint){0};
     loop_defer(registry->loop, registry->options.on_change);
@@ -154,8 +155,11 @@ void registry_close(Registry *registry) {
     /* After a failed start nothing may be written. */
     if (!registry->closing) {
         registry->closing = true;
-        while (registry->commits.half_applied)
+        while (registry->commits.round.half_applied)
             commits_proceed(registry);
+        offers_recall(registry);
+        while (offers_are_awaited(registry) && loop_iterate(registry->loop) == 0)
+            continue;
         LIST_EACH(JobQueue, queue, &registry->queues, link)
             queue_unmark(queue);
         stored_plans_rest(registry);

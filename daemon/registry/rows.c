@@ -4,14 +4,15 @@
 #include "registry/registry.h"
 #include "registry/trigger.h"
 
+/* The transaction holds the entry, and so its template. */
 static void write_template(StoreRequest *request, Template *template) {
-    Value caller = value_of_blob(template->origin->packed);
+    Value caller = value_of_lent_blob(template->origin->packed);
 
     if (template->stored)
         return;
     STORE_ADD(request, SQL_ADD_CALLER, caller);
     STORE_ADD(request, SQL_ADD_SPEC, value_of_integer(template->id), caller,
-              value_of_blob(template->packed), value_of_blob(template->body));
+              value_of_lent_blob(template->packed), value_of_lent_blob(template->body));
     template->stored = true; /* if this fails, all its jobs are refused */
 }
 

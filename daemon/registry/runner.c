@@ -195,6 +195,7 @@ bool runner_is_ready(Registry *registry) {
 
 void runner_init(Runner *runner) {
     *runner = (Runner){.channel.watcher.fd = -1};
+    list_init(&runner->patience.task.link);
     task_init(&runner->flush, on_flush);
     task_init(&runner->reconnect.task, on_reconnect);
 }

@@ -15,6 +15,7 @@ typedef struct Runner {
     Fault fault;
     size_t offers; /* that the keeper has */
     bool takes_offers, recalling;
+    Timer patience; /* for the answer to a recall */
 } Runner;
 
 void runner_init(Runner *runner);

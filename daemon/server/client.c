@@ -66,6 +66,16 @@ void client_send(Client *client, const Pb__Reply *reply) {
     loop_defer(client->channel.loop, &client->flush);
 }
 
+/* What it has submitted still starts, if nothing but time is in the way. epoll then tells again. */
+static void on_hang_up(Client *client) {
+    const Scope *scope = client->scope;
+    bool has_submitted = scope->queued_submissions > (client->submission ? 1 : 0);
+    bool goes_on = task_queued(&scope->lane.turn) || agenda_is_unfinished(&scope->agenda);
+
+    if (!task_queued(&client->backlog) && !(has_submitted && goes_on))
+        client_free(client);
+}
+
 void client_flush(Client *client) {
     Lane *lane = &client->scope->lane;
 
@@ -80,7 +90,7 @@ void client_flush(Client *client) {
     else if (agenda_is_unfinished(&client->scope->agenda))
         loop_postpones(lane->loop, &client->flush);
     else if (channel_write(&client->channel) < 0)
-        client_free(client);
+        on_hang_up(client);
     else if (lane->holds & HOLD_FOR_READING && buffer_size(&client->channel.out) == 0)
         lane_release(lane, HOLD_FOR_READING);
 }
@@ -128,11 +138,6 @@ static void on_backlog(Task *task) {
         client_flush(client);
 }
 
-static bool is_about_to_start_jobs(const Client *client) {
-    return client->scope->queued_submissions > (client->submission ? 1 : 0) &&
-           task_queued(&client->scope->lane.turn);
-}
-
 static void on_ready(Watcher *watcher, uint32_t events) {
     Client *client = CONTAINER_OF(watcher, Client, channel.watcher);
 
@@ -144,8 +149,7 @@ static void on_ready(Watcher *watcher, uint32_t events) {
     if (r == -ETOOMANYREFS) {
         fault_set(&client->fault, EPROTO, "one frame came with several sets of descriptors");
     } else if (r < 0) {
-        if (!is_about_to_start_jobs(client)) /* else the end is read again after that */
-            client_free(client);
+        (r == -ECONNRESET ? on_hang_up : client_free)(client);
         return;
     }
     if (client->channel.received.first)

@@ -12,6 +12,7 @@ typedef struct Value {
         VALUE_INTEGER,
         VALUE_TEXT,
         VALUE_BLOB,
+        VALUE_LENT_BLOB,
     } type;
     uint32_t size;
     union {
@@ -30,6 +31,11 @@ static inline Value value_of_text(const char *text) {
 
 static inline Value value_of_blob(ProtobufCBinaryData blob) {
     return (Value){.type = VALUE_BLOB, .size = (uint32_t)blob.len, .bytes = blob.data};
+}
+
+/* For bytes that stay as they are until the request is done, and so need no copy. */
+static inline Value value_of_lent_blob(ProtobufCBinaryData blob) {
+    return (Value){.type = VALUE_LENT_BLOB, .size = (uint32_t)blob.len, .bytes = blob.data};
 }
 
 static inline ProtobufCBinaryData value_as_blob(Value value) {

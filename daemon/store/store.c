@@ -10,7 +10,7 @@
 static bool copy_values(Arena *arena, Value *to, const Value *from, size_t count) {
     for (size_t i = 0; i < count; i++) {
         to[i] = from[i];
-        if (from[i].type != VALUE_INTEGER && from[i].size > 0 &&
+        if ((from[i].type == VALUE_TEXT || from[i].type == VALUE_BLOB) && from[i].size > 0 &&
             !(to[i].bytes = arena_copy(arena, from[i].bytes, from[i].size)))
             return false;
     }

@@ -93,6 +93,21 @@ class LongCallbacks(StoredDaemonTest):
             client.close()
             self.assertEqual(json.loads(listener.stdout.readline())["name"], "heard")
 
+    def test_so_is_a_submission_that_waits_behind_it(self):
+        listener = self.start_plan(job("heard", "on", event="bye", count=1))
+        client = self.connect()
+        client.write(b"".join(frame(job=step) for step in WIRE_FILLER) + frame(submit={})
+                     + frame(job={"emit": {"event": "bye"}}) + frame(submit={}))
+        client.close()
+        self.assertEqual(json.loads(listener.stdout.readline())["name"], "heard")
+
+    def test_the_highest_priority_of_its_commands_starts_first(self):
+        gate = self.gate()
+        low = job("low", "exec", argv=["sh", "-c", gate.script], queue="q")
+        high = job("high", "exec", argv=["sh", "-c", gate.script], queue="q", priority=9)
+        self.start_plan(*[low] * 3000, high)
+        self.assertEqual(gate.reached(), [3001])
+
     def test_cancelling_a_stored_plan_starts_none_of_its_commands(self):
         gate = self.gate()
         first = job("first", "exec", argv=["sh", "-c", gate.script], queue="q")
@@ -115,7 +130,7 @@ class LongCallbacks(StoredDaemonTest):
         check_invariants(events)
         self.assertEqual(Counter(names(events)), {"beat": 6, "t": 6 * len(steps)})
 
-    def test_a_chain_of_names_holds_across_transactions(self):
+    def test_a_chain_of_names_holds_across_turns(self):
         client = self.connect()
         client.write(frame(caller={"directory": b"/"}))
         self.phasectl("queue", "default", "--pause")

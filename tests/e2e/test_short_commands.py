@@ -3,7 +3,7 @@
 import signal
 from collections import Counter
 
-from harness import send_signal
+from harness import send_signal, stop, until
 from stored import StoredDaemonTest, lines
 
 COUNT = 120
@@ -82,6 +82,23 @@ class ShortCommands(StoredDaemonTest):
     def test_each_runs_once_across_a_restart(self):
         self.run_to_the_gate()
         self.restart()
+        self.assert_goes_on_with(*range(STOP + 1, COUNT))
+
+    def test_a_clean_stop_leaves_none_in_doubt_after_a_reboot(self):
+        self.run_to_the_gate()
+        self.assertEqual(stop(self.daemon, signal.SIGTERM), 0)
+        until(lambda: send_signal(self.keepers() + self.commands(), signal.SIGKILL)
+              or not self.keepers())
+        (self.state / "ledger").unlink()
+        self.daemon = self.start_daemon()
+        self.assert_goes_on_with(*range(STOP + 1, COUNT), status=1)
+
+    def test_the_daemon_stops_though_the_keeper_does_not_answer(self):
+        self.run_to_the_gate()
+        send_signal(self.keepers(), signal.SIGSTOP)
+        self.assertEqual(stop(self.daemon, signal.SIGTERM), 0)
+        send_signal(self.keepers(), signal.SIGCONT)
+        self.daemon = self.start_daemon()
         self.assert_goes_on_with(*range(STOP + 1, COUNT))
 
     def test_each_runs_once_though_the_keeper_dies_before_it_reports_them(self):

@@ -96,9 +96,9 @@ int bundle_restore_answers(Bundle *bundle, ProtobufCBinaryData frames) {
     while (r == 0 && frames.len > 0) {
         ProtobufCBinaryData before = frames;
         const Pb__Answer *answer;
-        r = frames_next(&frames, &pb__answer__descriptor, &scratch, &answer)
-                ?: answer->index < bundle->count ? 0
-                                                 : -EBADMSG;
+        r = frames_next(&frames, &pb__answer__descriptor, &scratch, &answer);
+        if (r == 0 && answer->index >= bundle->count)
+            r = -EBADMSG;
         if (r != 0)
             break;
         Message *message = &bundle->messages[answer->index];
