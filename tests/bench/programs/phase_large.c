@@ -91,6 +91,37 @@ static void file(phase_t *phase) {
     free(bytes);
 }
 
+static void soon(phase_t *phase) {
+    phase_id (*const calls[])(phase_t *, phase_callback *, void *) = {
+        phase_tick, phase_microtask, phase_idle, phase_prepare, phase_frame};
+
+    for (size_t i = 0; i < count; i++)
+        calls[i % ARRAY_SIZE(calls)](phase, on_call, NULL);
+}
+
+static void times(phase_t *phase) {
+    for (size_t i = 0; i < count; i++) {
+        phase_id job = phase_at(phase, "2300-01-01 12:00", NULL, NULL);
+        phase_finally(phase, job, on_call);
+        phase_set_timeout(phase, job, PHASE_MS);
+        phase_catch(phase, job, on_data);
+    }
+}
+
+static void pids(phase_t *phase) {
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(0);
+    for (size_t i = 0; i < count; i++)
+        phase_pid(phase, child, on_call, NULL);
+}
+
+static void appends(phase_t *phase) {
+    for (size_t i = 0; i < count; i++)
+        phase_append(phase, "appended", PAYLOAD, PAYLOAD_SIZE, on_call, NULL);
+}
+
 static void pipes(phase_t *phase) {
     for (size_t i = 0; i < count; i++) {
         int ends[2];
@@ -157,10 +188,22 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*start)(phase_t *phase);
-    } works[] = {{"due", due},           {"cancelled", cancelled}, {"abandoned", abandoned},
-                 {"names", names},       {"listeners", listeners}, {"clients", clients},
-                 {"file", file},         {"pipes", pipes},         {"connections", connections},
-                 {"commands", commands}, {"queues", queues},       {"chain", chain}};
+    } works[] = {{"due", due},
+                 {"cancelled", cancelled},
+                 {"abandoned", abandoned},
+                 {"names", names},
+                 {"listeners", listeners},
+                 {"clients", clients},
+                 {"file", file},
+                 {"soon", soon},
+                 {"times", times},
+                 {"pids", pids},
+                 {"appends", appends},
+                 {"pipes", pipes},
+                 {"connections", connections},
+                 {"commands", commands},
+                 {"queues", queues},
+                 {"chain", chain}};
     struct rlimit files;
 
     REQUIRE(argc == 3);

@@ -16,7 +16,8 @@ WORKS = (
         "phasectl queue wide --limit $N; "
         "seq $N | phasectl add --queue wide --each - -c 'echo >>started; exec sleep 600'; "
         "until test $(wc -l <started) = $N; do sleep 0.01; done; "
-        "phasectl cancel --queue wide 2>&-; ! phasectl wait --queue wide 2>&-"), script(": >started")),
+        "phasectl cancel --queue wide 2>&-; ! phasectl wait --queue wide 2>&-"),
+        script(": >started")),
     Work("Work off {} messages", 1_000, script(
         "seq $N | phasectl put mail --each -; phasectl work mail -j 2 --drain cat; "
         "phasectl wait --queue mail")),

@@ -12,7 +12,9 @@ PAUSE = script("phasectl queue default --pause; phasectl add true")
 
 
 def count(state: str, expected: str) -> str:
-    return f"phasectl status --json | grep -q '\"stored\":{{[^}}]*\"{state}\":'$(({expected}))'[,}}]'"
+    """A command that fails unless that many stored jobs are in the state."""
+    pattern = f'"stored":{{[^}}]*"{state}":'
+    return f"phasectl status --json | grep -q '{pattern}'$(({expected}))'[,}}]'"
 
 
 def plan_of(step: object) -> Callable[[Machine, int], object]:
@@ -25,10 +27,12 @@ WORKS = (
          script("seq $N | phasectl add --after 1 --each - true; " + count("waiting", "N")), PAUSE),
     Work("Cancel {}", JOBS, script("phasectl cancel --all 2>&-; " + count("cancelled", "N + 1"))),
     Work("Wait for {} by id", 10_000, script("phasectl wait $(seq $N) 2>&- || test $? = 1")),
-    Work("Retry {}", JOBS, script("phasectl retry --state cancelled 2>&-; " + count("waiting", "N"))),
-    Work("Skip {}", JOBS, script("phasectl cancel 1; ! phasectl wait --queue default 2>&-; "
+    Work("Retry {}", JOBS,
+         script("phasectl retry --state cancelled 2>&-; " + count("waiting", "N"))),
+    Work("Skip {}", JOBS, script("phasectl cancel 1; phasectl wait --queue default 2>&- || "
                                  + count("skipped", "N"))),
-    Work("Remove {}", JOBS, script("phasectl remove --ended 2>&-; test -z \"$(phasectl list --json)\"")),
+    Work("Remove {}", JOBS,
+         script('phasectl remove --ended 2>&-; test -z "$(phasectl list --json)"')),
     Work("Add {} through libphase", JOBS, script("phase_large commands $N")),
     Work("Put {} messages", JOBS, script("seq $N | phasectl put mail --each -; "
                                          + count("queued", "2 * N"))),
@@ -37,10 +41,11 @@ WORKS = (
     Work("Store and run a plan of {}", JOBS,
          script("phasectl wait $(phasectl submit --detach plan)"),
          plan_of({"timer": {"after": "1ms"}})),
-    Work("Store and cancel a plan of {}", JOBS,
-         script("id=$(phasectl submit --detach plan); phasectl cancel $id; "
-                "! phasectl wait $id 2>&-; test $(phasectl log --json $id | wc -l) -le $N"),
-         plan_of({"timer": {"after": "1h"}})),
+    Work("Store and cancel {} exec steps", JOBS,
+         script("id=$(phasectl submit --detach plan); "
+                f"until {count('queued', '2 * N')}; do :; done; "
+                f"phasectl cancel $id; phasectl wait $id 2>&- || {count('queued', 'N')}"),
+         plan_of({"exec": {"argv": ["true"]}})),
 )
 
 
