@@ -48,6 +48,7 @@ int loop_init(Loop *loop) {
     *loop = (Loop){.alarm = {.fd = -1, .ready = on_alarm}, .armed = NEVER, .due = NEVER};
     wheel_init(&loop->wheel);
     list_init(&loop->tasks);
+    list_init(&loop->backlog);
     list_init(&loop->chores);
     task_init(&loop->do_chores, do_chores);
     list_init(&loop->postponed);
@@ -157,20 +158,20 @@ static void run_tasks(List *tasks) {
     }
 }
 
-/* The tasks that timers and watchers bring have a stint of their own, however many others wait. */
+/* A burst of tasks goes to the backlog, so that those which come later do not wait behind it. */
 int loop_iterate(Loop *loop) {
-    List older = LIST_INIT(older), newer = LIST_INIT(newer);
+    List deferred = LIST_INIT(deferred), woken = LIST_INIT(woken);
 
-    list_splice(&older, &loop->tasks);
-    int r = poll_watchers(loop, list_empty(&older));
+    list_splice(&deferred, &loop->tasks);
+    int r = poll_watchers(loop, list_empty(&deferred) && list_empty(&loop->backlog));
     loop_expire_timers(loop);
-    list_splice(&newer, &loop->tasks);
-    run_tasks(&older);
-    run_tasks(&newer);
+    list_splice(&woken, &loop->tasks);
 
-    list_splice(&older, &newer);
-    list_splice(&older, &loop->tasks);
-    list_splice(&loop->tasks, &older);
+    run_tasks(&loop->backlog);
+    run_tasks(&deferred);
+    run_tasks(&woken);
+    list_splice(&loop->backlog, &deferred);
+    list_splice(&loop->backlog, &woken);
     loop->iterations++;
     return r;
 }

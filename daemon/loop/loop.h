@@ -26,7 +26,7 @@ typedef struct Loop {
     Watcher alarm;  /* the timerfd */
     uint64_t armed; /* the deadline that it is set for */
     Wheel wheel;
-    List tasks;
+    List tasks, backlog;
     List chores;
     Task do_chores;
     List postponed;

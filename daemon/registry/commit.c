@@ -8,6 +8,7 @@
 #define SOON (10 * NS_PER_MS)
 #define AFTER_FAILURE NS_PER_S
 #define LONGEST_PAUSE NS_PER_S
+#define ANSWERING (20 * NS_PER_US) /* what one client's round trip takes */
 
 static Registry *registry_of(StoreRequest *request) {
     return CONTAINER_OF(request, Registry, commits.request);
@@ -112,7 +113,8 @@ static void on_gathered(Task *task) {
 
 /*
  * If the first client to come back from a transaction started the next, the others would wait for a
- * whole sync more. So where there are several, the round waits for them, for half a sync at most.
+ * whole sync more. So where there are several, the round waits for them: for half a sync at most,
+ * beyond the time that it takes to answer them.
  */
 static void expect_clients_back(Registry *registry) {
     Commits *commits = &registry->commits;
@@ -120,7 +122,8 @@ static void expect_clients_back(Registry *registry) {
     commits->expected = commits->round.clients;
     bool several = commits->expected > (list_empty(&commits->waiting) ? 1 : 0);
     if (several && !registry->closing)
-        loop_start_timer(registry->loop, &commits->gathering, clock_now() + commits->quickest / 2);
+        loop_start_timer(registry->loop, &commits->gathering,
+                         clock_now() + commits->expected * ANSWERING + commits->quickest / 2);
 }
 
 static void answer(Registry *registry) {
