@@ -10,7 +10,7 @@ import threading
 import time
 from pathlib import Path
 
-from harness import DaemonTest, ScratchTest, job, outline, pb, stop
+from harness import DaemonTest, ScratchTest, job, outline, pb, stop, until
 
 QUEUE_SIZE = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
 
@@ -333,6 +333,18 @@ class KernelWatchTest(Watching):
         stop(large)
         self.await_watches(before)
         self.expect("touch f", "created f")
+
+    def test_a_large_tree_that_was_moved_away_is_silent_at_once(self):
+        self.daemon = self.start_daemon()
+        leaves = make_tree("d", 70)
+        self.watch("d", recursive=True)
+        until(lambda: kernel_watches(self.daemon) > len(leaves) + 70)
+        self.daemon.send_signal(signal.SIGSTOP)
+        os.rename("d", "away")
+        for leaf in leaves[::50]:
+            Path(leaf.replace("d", "away"), "file").touch()
+        self.daemon.send_signal(signal.SIGCONT)
+        self.assertEqual(self.until_fence(), ["removed d"])
 
     def test_running_out_of_watches_names_the_sysctl(self):
         self.start_limited("max_inotify_watches", 30)

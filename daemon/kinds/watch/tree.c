@@ -13,6 +13,7 @@ struct Directory {
     Directory *parent;
     void *children; /* a tsearch(3) tree */
     List in_unlisted;
+    unsigned clearings;
     bool is_new;
     char storage[];
 };
@@ -104,6 +105,7 @@ static int directory_add(Tree *tree, Directory *parent, const char *name, bool i
     directory->subscription.notify = on_event;
     directory->tree = tree;
     directory->parent = parent;
+    directory->clearings = tree->clearings;
     directory->is_new = is_new;
     if (!is_walking(tree))
         tree->walk_began = tree->changes->reported_at;
@@ -272,6 +274,9 @@ static int handle_event(Directory *directory, uint32_t mask, const char *name) {
 /* An event without a name is about the directory itself, which its parent reports too. */
 static void on_event(Subscription *subscription, uint32_t mask, const char *name) {
     Directory *directory = CONTAINER_OF(subscription, Directory, subscription);
+
+    if (directory->clearings != directory->tree->clearings)
+        return;
     int r = mask & IN_UNMOUNT ? -ESTALE : *name ? handle_event(directory, mask, name) : 0;
     if (r < 0)
         directory->tree->failed(directory->tree, r);
@@ -279,10 +284,36 @@ static void on_event(Subscription *subscription, uint32_t mask, const char *name
 
 /* ---- The tree ---- */
 
+static void sweep_soon(void *pointer) {
+    Directory *directory = pointer;
+
+    list_remove(&directory->in_unlisted);
+    list_append(&directory->tree->unswept, &directory->in_unlisted);
+}
+
+/* It holds the job, in which the tree lies, until it is done. */
+static void sweep(Task *task) {
+    Tree *tree = CONTAINER_OF(task, Tree, sweep);
+
+    for (Stint stint = {0}; !list_empty(&tree->unswept) && stint_step(&stint);) {
+        Directory *directory = LIST_POP(&tree->unswept, Directory, in_unlisted);
+        tdestroy(directory->children, sweep_soon);
+        directory->children = NULL;
+        directory_free(directory);
+    }
+    if (list_empty(&tree->unswept))
+        job_drop(tree_job(tree));
+    else
+        loop_add_chore(&job_runtime(tree_job(tree))->loop, task);
+}
+
 void tree_init(Tree *tree, const Route *route, Changes *changes, void (*failed)(Tree *, int)) {
     *tree = (Tree){.route = route, .changes = changes, .failed = failed};
     list_init(&tree->unlisted);
+    list_init(&tree->cleared);
+    list_init(&tree->unswept);
     task_init(&tree->walk, on_walk);
+    task_init(&tree->sweep, sweep);
 }
 
 /*
@@ -311,8 +342,17 @@ uint64_t tree_seen_until(const Tree *tree) {
 }
 
 void tree_clear(Tree *tree) {
-    if (tree->root)
-        directory_free(tree->root);
-    tree->root = NULL;
     task_stop(&tree->walk);
+    if (!tree->root)
+        return;
+    if (tree->listing)
+        end_listing(tree);
+    list_splice(&tree->cleared, &tree->unlisted);
+    sweep_soon(tree->root);
+    tree->root = NULL;
+    tree->clearings++;
+    if (!task_queued(&tree->sweep)) {
+        job_hold(tree_job(tree));
+        sweep(&tree->sweep);
+    }
 }

@@ -26,6 +26,9 @@ struct Tree {
     Directory *listing;
     DIR *stream; /* of `listing` */
     Task walk;
+    unsigned clearings;    /* a directory from before the latest only waits to be freed */
+    List cleared, unswept; /* those that were unlisted then, and those that are freed next */
+    Task sweep;
     uint64_t since;      /* a file with a later change time has changed under the watch */
     uint64_t away_since; /* or while the daemon was away; NEVER once that has been reported */
     uint64_t walk_began; /* what Changes.reported_at was then */
