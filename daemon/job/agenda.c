@@ -4,7 +4,7 @@
 
 static bool is_empty(const Agenda *agenda) {
     return !agenda->last && list_empty(&agenda->to_start) && list_empty(&agenda->to_cancel) &&
-           list_empty(&agenda->unswept);
+           list_empty(&agenda->unswept) && list_empty(&agenda->tasks);
 }
 
 /* A list holds its plan, whose last job may have ended. */
@@ -42,6 +42,11 @@ static void sweep_next(Scope *scope) {
 static bool do_next(Scope *scope) {
     Agenda *agenda = &scope->agenda;
 
+    if (!list_empty(&agenda->tasks)) {
+        Task *task = LIST_POP(&agenda->tasks, Task, link);
+        task->run(task);
+        return false;
+    }
     if (!list_empty(&agenda->to_cancel)) {
         batch_cancel(LIST_POP(&agenda->to_cancel, Batch, in_step));
         return false;
@@ -107,6 +112,11 @@ void agenda_start_steps(Scope *scope, Step *first_list, Step *second_list) {
     begin(scope);
 }
 
+void agenda_add_task(Scope *scope, Task *task) {
+    list_append(&scope->agenda.tasks, &task->link);
+    begin(scope);
+}
+
 void agenda_cancel_batches(Scope *scope, List *batches) {
     list_splice(&scope->agenda.to_cancel, batches);
     begin(scope);
@@ -124,7 +134,8 @@ void agenda_finish(Scope *scope) {
 }
 
 void agenda_init(Agenda *agenda) {
-    *agenda = (Agenda){.to_cancel = LIST_INIT(agenda->to_cancel),
+    *agenda = (Agenda){.tasks = LIST_INIT(agenda->tasks),
+                       .to_cancel = LIST_INIT(agenda->to_cancel),
                        .to_start = LIST_INIT(agenda->to_start),
                        .unswept = LIST_INIT(agenda->unswept)};
     task_init(&agenda->rest, do_rest);

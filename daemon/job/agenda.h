@@ -19,6 +19,7 @@ typedef enum Sweep {
 
 typedef struct Agenda {
     Task rest;
+    List tasks;
     List to_cancel, to_start; /* batches, by `in_step` */
     Step *next, *last;        /* of the list of steps that is being started */
     Step *following;          /* the last step of the list that comes after that one */
@@ -41,7 +42,8 @@ void agenda_cancel_all(Scope *scope, Sweep sweep);
 /* The same for two lists of steps, each given by its last one. Either may be NULL. */
 void agenda_start_steps(Scope *scope, Step *first_list, Step *second_list);
 
-/* For a job that is starting: they are cancelled before the next one starts. */
+/* For a job that is starting: the task runs, or they are cancelled, before the next one starts. */
+void agenda_add_task(Scope *scope, Task *task);
 void agenda_cancel_batches(Scope *scope, List *batches);
 
 /* Does now what would be done in later turns. */

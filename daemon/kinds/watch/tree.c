@@ -222,28 +222,42 @@ static int list_entry(Tree *tree) {
     return descend ? directory_add(tree, directory, name, directory->is_new) : 0;
 }
 
-/* Takes one step, and then more until the clock has passed `end` or the walk is done. */
-static int walk_until(Tree *tree, clockid_t clock, uint64_t end) {
-    int r = 0;
-
-    while (r == 0 && is_walking(tree)) {
-        r = tree->listing ? list_entry(tree)
+/* Takes one step, if any is left. Whether there is another, and the tree has not failed. */
+static bool walk_on(Tree *tree) {
+    if (!is_walking(tree))
+        return false;
+    int r = tree->listing ? list_entry(tree)
                           : begin_listing(tree, LIST_POP(&tree->unlisted, Directory, in_unlisted));
-        if (clock_read(clock) > end)
-            break;
-    }
-    if (is_walking(tree))
-        loop_defer(&job_runtime(tree_job(tree))->loop, &tree->walk);
-    else
+    if (r < 0)
+        tree->failed(tree, r);
+    else if (!is_walking(tree))
         job_changed(tree_job(tree));
-    return r;
+    return r == 0 && is_walking(tree);
+}
+
+/*
+ * File times come from a clock that ticks every few milliseconds. Unless the tree is small, the job
+ * is not done starting before its next tick, so that the times tell earlier changes from later
+ * ones.
+ */
+static void on_first_walk(Task *task) {
+    Tree *tree = CONTAINER_OF(task, Tree, first_walk);
+
+    if (walk_on(tree) && clock_read(CLOCK_REALTIME_COARSE) <= tree->started_at)
+        agenda_add_task(job_scope(tree_job(tree)), task);
+    else
+        tree->since = tree->started_at;
 }
 
 static void on_walk(Task *task) {
     Tree *tree = CONTAINER_OF(task, Tree, walk);
-    int r = walk_until(tree, CLOCK_MONOTONIC, clock_read(CLOCK_MONOTONIC) + STINT_TIME);
-    if (r < 0)
-        tree->failed(tree, r);
+
+    for (Stint stint = {0}; walk_on(tree);) {
+        if (!stint_has_time(&stint)) {
+            loop_defer(&job_runtime(tree_job(tree))->loop, task);
+            break;
+        }
+    }
 }
 
 /* ---- Events ---- */
@@ -295,7 +309,7 @@ static void sweep_soon(void *pointer) {
 static void sweep(Task *task) {
     Tree *tree = CONTAINER_OF(task, Tree, sweep);
 
-    for (Stint stint = {0}; !list_empty(&tree->unswept) && stint_step(&stint);) {
+    for (Stint stint = {0}; !list_empty(&tree->unswept) && stint_has_time(&stint);) {
         Directory *directory = LIST_POP(&tree->unswept, Directory, in_unlisted);
         tdestroy(directory->children, sweep_soon);
         directory->children = NULL;
@@ -312,14 +326,11 @@ void tree_init(Tree *tree, const Route *route, Changes *changes, void (*failed)(
     list_init(&tree->unlisted);
     list_init(&tree->cleared);
     list_init(&tree->unswept);
+    task_init(&tree->first_walk, on_first_walk);
     task_init(&tree->walk, on_walk);
     task_init(&tree->sweep, sweep);
 }
 
-/*
- * File times come from a clock that ticks every few milliseconds. The first slice lasts until its
- * next tick, unless the tree is small, so that the times tell earlier changes from later ones.
- */
 int tree_start(Tree *tree, bool is_new, uint64_t away_since) {
     tree_clear(tree);
     tree->away_since = away_since;
@@ -329,12 +340,11 @@ int tree_start(Tree *tree, bool is_new, uint64_t away_since) {
     int r = directory_add(tree, NULL, "", is_new);
     if (r < 0 || is_new)
         return r;
-    uint64_t now = clock_read(CLOCK_REALTIME);
     tree->walk_began = MIN(tree->walk_began, away_since);
+    tree->started_at = clock_read(CLOCK_REALTIME);
     tree->since = NEVER;
-    r = walk_until(tree, CLOCK_REALTIME_COARSE, now);
-    tree->since = now;
-    return r;
+    agenda_add_task(job_scope(tree_job(tree)), &tree->first_walk);
+    return 0;
 }
 
 uint64_t tree_seen_until(const Tree *tree) {
@@ -342,6 +352,7 @@ uint64_t tree_seen_until(const Tree *tree) {
 }
 
 void tree_clear(Tree *tree) {
+    task_stop(&tree->first_walk);
     task_stop(&tree->walk);
     if (!tree->root)
         return;

@@ -25,7 +25,8 @@ struct Tree {
     List unlisted;
     Directory *listing;
     DIR *stream; /* of `listing` */
-    Task walk;
+    Task first_walk, walk;
+    uint64_t started_at;
     unsigned clearings;    /* a directory from before the latest only waits to be freed */
     List cleared, unswept; /* those that were unlisted then, and those that are freed next */
     Task sweep;
