@@ -3,8 +3,8 @@
 #include <errno.h>
 
 enum {
-    TURN_BUDGET = 1024, /* callbacks before other lanes get a turn */
-    CLOCK_STRIDE = 64,  /* or fewer, if they take longer than a stint */
+    TURN_BUDGET = 1024, /* callbacks before other lanes get a turn, unless a stint ends first */
+    CLOCK_STRIDE = 64,  /* callbacks between two looks at that */
     POLL_BUDGET = 256,  /* results in one poll phase, so that I/O cannot starve timers */
 };
 
@@ -100,12 +100,18 @@ void lane_trace_wait(Lane *lane) {
     tell_tracers(lane, LANE_WAITED);
 }
 
+static bool is_in_parts(const Lane *lane) {
+    return lane->holds & LANE_HOLD_FOR_CALLBACK;
+}
+
 /* Whether none is left. */
 static bool run_callbacks(Lane *lane, List *queue) {
     lane->began = clock_now();
     while (!list_empty(queue) && lane->budget > 0 && !lane->holds) {
         lane->budget--;
         lane_call(lane, LIST_POP(queue, Task, link));
+        if (is_in_parts(lane))
+            break; /* what comes next is known only when it is whole */
         queue = next_callbacks(lane);
         if (queue == &lane->running && lane->budget % CLOCK_STRIDE == 0 &&
             clock_now() > lane->began + STINT_TIME)
@@ -114,7 +120,7 @@ static bool run_callbacks(Lane *lane, List *queue) {
     lane->ended = clock_now();
     lane->loop->phase_times[lane->phase] += lane->ended - lane->began;
     tell_tracers(lane, LANE_RAN);
-    return list_empty(queue);
+    return list_empty(queue) && !is_in_parts(lane);
 }
 
 /* Whether it ran to its end. */

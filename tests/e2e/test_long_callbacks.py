@@ -58,6 +58,11 @@ class LongCallbacks(StoredDaemonTest):
         self.assertEqual(names(events), ["parent", "a", "b", "c"])
         self.assertEqual(len(events), 4 + 2 * MANY)
 
+    def test_what_a_microtask_starts_last_still_keeps_rule_two(self):
+        last = [job("tick", "tick"), job("micro", "microtask")]
+        events = self.submit(job("parent", "microtask", then=[*FILLER, *last]))
+        self.assertEqual(names(events), ["parent", "micro", "tick"])
+
     def test_its_cancel_comes_before_any_effect(self):
         self.finish("true")  # so that the keeper is up
         events = self.submit(job("write", "write", path="written", data="x"),
