@@ -62,11 +62,9 @@ int phase_set_output(phase_t *phase, phase_id job, const char *path) {
 int phase_set_after(phase_t *phase, phase_id job, const char *stored, bool whatever_its_result) {
     Pb__Job *spec;
 
-    int r = job_unsent(phase, job, &spec);
+    int r = job_unsent_of_kind(phase, job, PB__JOB__KIND_EXEC, &spec);
     if (r != 0)
         return r;
-    if (spec->kind_case != PB__JOB__KIND_EXEC)
-        return -EINVAL;
 
     char ***list = whatever_its_result ? &spec->exec->after_any : &spec->exec->after;
     size_t *count = whatever_its_result ? &spec->exec->n_after_any : &spec->exec->n_after;

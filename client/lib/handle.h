@@ -58,6 +58,9 @@ static inline phase_id job_id(const Record *record) {
 /* The description of a job that has not been sent, for a setter to change. */
 int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret);
 
+/* The same for a setter of one kind. -EINVAL if the job is of another. */
+int job_unsent_of_kind(phase_t *phase, phase_id id, Pb__Job__KindCase kind, Pb__Job **ret);
+
 /* Takes over the parcel, for the job that was started last. */
 void job_attach(phase_t *phase, phase_id id, Parcel *parcel);
 

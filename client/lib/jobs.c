@@ -201,6 +201,11 @@ int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret) {
     return *ret ? 0 : -ENOMEM;
 }
 
+int job_unsent_of_kind(phase_t *phase, phase_id id, Pb__Job__KindCase kind, Pb__Job **ret) {
+    int r = job_unsent(phase, id, ret);
+    return r == 0 && (*ret)->kind_case != kind ? -EINVAL : r;
+}
+
 void job_attach(phase_t *phase, phase_id id, Parcel *parcel) {
     Pb__Job *spec;
     if (job_unsent(phase, id, &spec) != 0) {

@@ -75,11 +75,9 @@ phase_id phase_fail(phase_t *phase, phase_delivery delivery, int exit_code, cons
 int phase_set_result(phase_t *phase, phase_id failure, const void *result, size_t size) {
     Pb__Job *spec;
 
-    int r = job_unsent(phase, failure, &spec);
+    int r = job_unsent_of_kind(phase, failure, PB__JOB__KIND_SETTLE, &spec);
     if (r != 0)
         return r;
-    if (spec->kind_case != PB__JOB__KIND_SETTLE)
-        return -EINVAL;
     spec->settle->results = list_of_one(phase, result, size, LIMIT_RESULT);
     return 0;
 }

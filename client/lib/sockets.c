@@ -21,11 +21,9 @@ phase_id phase_connect(phase_t *phase, const char *address, phase_callback *then
 
 int phase_set_retry(phase_t *phase, phase_id job) {
     Pb__Job *spec;
-    int r = job_unsent(phase, job, &spec);
+    int r = job_unsent_of_kind(phase, job, PB__JOB__KIND_CONNECT, &spec);
     if (r != 0)
         return r;
-    if (spec->kind_case != PB__JOB__KIND_CONNECT)
-        return -EINVAL;
     spec->connect->retry = true;
     return 0;
 }

@@ -9,11 +9,9 @@ phase_id phase_watch(phase_t *phase, const char *path, phase_callback *then, voi
 int phase_set_ignore(phase_t *phase, phase_id job, const char *const patterns[]) {
     Pb__Job *spec;
 
-    int r = job_unsent(phase, job, &spec);
+    int r = job_unsent_of_kind(phase, job, PB__JOB__KIND_WATCH, &spec);
     if (r != 0)
         return r;
-    if (spec->kind_case != PB__JOB__KIND_WATCH)
-        return -EINVAL;
     spec->watch->ignore = job_strings(phase, patterns, &spec->watch->n_ignore);
     return spec->watch->ignore ? 0 : -ENOMEM;
 }
