@@ -9,8 +9,7 @@ _Static_assert((int)PHASE_CLOSE == (int)PB__PHASE__PHASE_CLOSE, "phases are sent
 static void end_if_unreferenced(Scope *scope) {
     if (scope->failure)
         return; /* it may lack jobs only because they could not start */
-    if (scope->referenced_jobs > 0 || scope->queued_submissions > 0 || scope->callbacks_due ||
-        agenda_is_unfinished(&scope->agenda))
+    if (scope->referenced_jobs > 0 || scope->queued_submissions > 0 || scope->callbacks_due)
         return;
     if (scope->jobs > 0 && !scope->swept) {
         scope->swept = true;
