@@ -1,4 +1,4 @@
-#include "job/checkpoint.h"
+#include "job/unpacker.h"
 #include "kinds/kinds.h"
 #include "kinds/operation.h"
 #include "registry/add.h"

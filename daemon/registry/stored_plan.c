@@ -1,5 +1,6 @@
 #include "registry/stored_plan.h"
 
+#include "job/checkpoint.h"
 #include "registry/plan_journal.h"
 #include "registry/registry.h"
 

@@ -1,7 +1,7 @@
 /* What does not change about a stored job. The jobs of one `--each` share it. */
 #pragma once
 
-#include "job/checkpoint.h"
+#include "job/unpacker.h"
 #include "proto/reference.h"
 
 #define DEFAULT_QUEUE "default"
