@@ -53,6 +53,14 @@ class StoredTest(ScratchTest):
                                input="".join(f"{each}\n" for each in inputs)).stdout
         return [int(word) for word in output.split()]
 
+    def detach(self, *jobs, **plan):
+        plan = json.dumps({"jobs": jobs, **plan})
+        return int(self.phasectl("submit", "--detach", "-", input=plan).stdout)
+
+    def plan_events(self, plan):
+        output = self.phasectl("log", "--json", plan).stdout
+        return [json.loads(line) for line in output.split("\n")[:-1]]
+
     def finish(self, *arguments, status=0, **options):
         """Adds a command and waits for its end."""
         added = self.add(*arguments, **options)

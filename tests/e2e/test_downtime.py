@@ -1,6 +1,5 @@
 """What a stored watch or pid makes of the time when no daemon ran."""
 
-import json
 import os
 import signal
 from pathlib import Path
@@ -14,14 +13,12 @@ STOPS = (signal.SIGTERM, signal.SIGKILL)
 class DowntimeTest(StoredDaemonTest):
     def detach(self, *jobs):
         """Returns once the jobs have started and that is on disk."""
-        plan = json.dumps({"jobs": [*jobs, job("started", "immediate")]})
-        added = int(self.phasectl("submit", "--detach", "-", input=plan).stdout)
+        added = super().detach(*jobs, job("started", "immediate"))
         until(lambda: self.events(added, "started"))
         return added
 
     def events(self, plan, name):
-        events = map(json.loads, self.phasectl("log", "--json", plan).stdout.splitlines())
-        return [event for event in events if event["name"] == name]
+        return [event for event in self.plan_events(plan) if event["name"] == name]
 
     def while_down(self, script, number=signal.SIGKILL, *wrapper):
         stop(self.daemon, number)

@@ -33,13 +33,9 @@ class LongCallbacks(StoredDaemonTest):
         client.expect("event")
         self.spawn("cat", stdin=client.socket, stdout=subprocess.DEVNULL)
 
-    def detach(self, *jobs):
-        plan = json.dumps({"jobs": jobs})
-        return int(self.phasectl("submit", "--detach", "-", input=plan).stdout)
-
     def stored_events(self, plan, status=0):
         self.wait(plan, status=status)
-        return list(map(json.loads, self.phasectl("log", "--json", plan).stdout.splitlines()))
+        return self.plan_events(plan)
 
     def test_its_timers_fire_by_their_deadlines(self):
         steps, order = countdown()

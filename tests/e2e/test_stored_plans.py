@@ -19,17 +19,9 @@ def shell(name, script, **lists):
 
 
 class StoredPlans(StoredDaemonTest):
-    def detach(self, *jobs, **plan):
-        plan = json.dumps({"jobs": jobs, **plan})
-        return int(self.phasectl("submit", "--detach", "-", input=plan).stdout)
-
-    def events(self, plan):
-        output = self.phasectl("log", "--json", plan).stdout
-        return [json.loads(line) for line in output.split("\n")[:-1]]
-
     def finished(self, plan, status=0):
         self.wait(plan, status=status)
-        events = self.events(plan)
+        events = self.plan_events(plan)
         check_invariants(events)
         return events
 
@@ -74,29 +66,29 @@ class StoredPlans(StoredDaemonTest):
 
     def test_a_count_and_a_listener_go_on_where_they_were(self):
         plan = self.detach(job("hear", "on", event="e", count=2), job("ready", "tick"))
-        until(lambda: self.events(plan))
+        until(lambda: self.plan_events(plan))
         self.phasectl("emit", "e", "one")
-        until(lambda: len(self.events(plan)) == 2)
+        until(lambda: len(self.plan_events(plan)) == 2)
         self.restart()
-        until(lambda: self.phasectl("emit", "e", "two") and len(self.events(plan)) == 3)
+        until(lambda: self.phasectl("emit", "e", "two") and len(self.plan_events(plan)) == 3)
         self.assertEqual([event.get("data") for event in self.finished(plan)], [None, "one", "two"])
 
     def test_a_step_that_was_restored_out_of_order_is_saved_again(self):
         timers = [job(f"t{hours}", "timer", after=f"{hours}h") for hours in range(9, 0, -1)]
         hear = job("hear", "on", event="e", count=2, final=[cancel(t["name"]) for t in timers])
         plan = self.detach(*timers, hear, job("ready", "tick"))
-        until(lambda: self.events(plan))
+        until(lambda: self.plan_events(plan))
         for count in (2, 3):
             self.restart()
             until(lambda: self.submit(job("e", "emit", event="e"))[0]["reached"])
-            until(lambda: len(self.events(plan)) >= count)
+            until(lambda: len(self.plan_events(plan)) >= count)
         self.assertEqual(names(self.finished(plan)), ["ready", "hear", "hear"])
 
     def test_deadlines_that_passed_in_downtime_keep_their_order(self):
         plan = self.detach(job("c", "timer", after="1300ms"), job("a", "timer", after="1100ms"),
                            job("late", "timer", after="1250ms", timeout="1150ms", catch=[]),
                            job("b", "timer", after="1200ms"), job("ready", "tick"))
-        until(lambda: self.events(plan))
+        until(lambda: self.plan_events(plan))
         self.phasectl("shutdown")
         self.assertEqual(self.daemon.wait(), 0)
         self.phasectl("wait", "--in", "1400ms",

@@ -78,10 +78,6 @@ class Soak(StoredTest):
         Path("standing.json").write_text(json.dumps({"jobs": jobs}))
         return "standing.json"
 
-    def detach(self, *jobs):
-        plan = json.dumps({"jobs": jobs})
-        return int(self.phasectl("submit", "--detach", "-", input=plan).stdout)
-
     def fresh(self, prefix):
         """A name never used before, which a table of names would have to forget."""
         self.serial += 1
