@@ -50,6 +50,12 @@ def await_socket(path: Path, server: subprocess.Popen[str]) -> None:
     raise Failed(f"no server listens on {path}")
 
 
+def await_start(program: subprocess.Popen[str]) -> None:
+    """For one that prints a line once it is under way."""
+    if not (program.stdout and program.stdout.readline()):
+        raise Failed(f"{program.args!r} ended early")
+
+
 @dataclass(frozen=True)
 class Machine:
     build: Path

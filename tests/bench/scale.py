@@ -5,15 +5,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median, quantiles
-from subprocess import Popen
 
-from machine import PATIENCE, Failed, Machine
-from table import Line, number
+from machine import PATIENCE, Machine, await_start
+from table import LATENESS_LIMIT, LATENESS_MARGIN_US, Line, number
 
 GROWTH = 4  # of the time for each job, at ten times the size; a quadratic cost gives 10
 DELAY_NS = 1_000_000
-MARGIN_US = 1000
-LIMIT = "timerfd and a hop"
 
 Action = Callable[[Machine, int], object]
 
@@ -30,11 +27,6 @@ def script(text: str) -> Action:
     """A shell's commands, with the size as $N. Each must succeed."""
     return lambda machine, size: machine.text(
         "sh", "-ec", f"PATH=$0:$0/bench:$PATH N=$1; {text}", machine.build, size)
-
-
-def await_start(probe: Popen[str]) -> None:
-    if not (probe.stdout and probe.stdout.readline()):
-        raise Failed("a probe ended early")
 
 
 def finish(work: Work, machine: Machine, size: int, probe_jobs: int) -> float:
@@ -94,5 +86,6 @@ def measure_in_order(machine: Machine, works: Sequence[Work], rounds: int = 3) -
         yield Line(work.name.format(f"{work.size:,}"),
                    f"{number(1000 * whole)} ms, stall {number(stall)} ms", "A tenth, ten times",
                    f"{number(10_000 * tenth)} ms", *verdict(10 * tenth / whole, 1 / GROWTH))
-        yield Line("Lateness meanwhile, p99", f"{number(ours)} µs", LIMIT, f"{number(limit)} µs",
-                   *verdict(limit / ours, limit / (limit + MARGIN_US)))
+        yield Line("Lateness meanwhile, p99", f"{number(ours)} µs", LATENESS_LIMIT,
+                   f"{number(limit)} µs",
+                   *verdict(limit / ours, limit / (limit + LATENESS_MARGIN_US)))

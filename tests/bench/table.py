@@ -9,6 +9,8 @@ from machine import NotInstalled
 
 ROUNDS = 5
 OURS = "phased"
+LATENESS_LIMIT = "timerfd and a hop"
+LATENESS_MARGIN_US = 1000  # by which a p99 under load may exceed that limit's
 HEADINGS = ("Row", "Work", "phased", "Beside", "Its figure", "Ratio", "Target", "Result")
 WIDTHS = (7, 36, 21, 18, 21, 6, 7, 7)
 

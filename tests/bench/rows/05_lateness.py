@@ -6,12 +6,11 @@ from pathlib import Path
 from statistics import quantiles
 
 from machine import Machine, installed, processor_seconds
-from table import Contest, Figures, Line, Metric
+from table import LATENESS_LIMIT, Contest, Figures, Line, Metric
 
 COUNT = 500
 TURN = 25  # timers, after which phased and the limit change places
 DELAY_NS = 2_000_000
-LIMIT = "timerfd and a hop"
 NODE_WAITS = Path(__file__).resolve().parents[1] / "programs" / "node_waits.js"
 
 
@@ -56,9 +55,9 @@ def measure(machine: Machine) -> Iterator[Line]:
         with machine.redis("--hz", 500):
             return lateness(machine.run("redis_waits", COUNT, DELAY_NS))
 
-    contest = Contest(ours, {LIMIT: limit, "Node": node, "Redis, hz 500": redis})
+    contest = Contest(ours, {LATENESS_LIMIT: limit, "Node": node, "Redis, hz 500": redis})
     for percentile in ("p50", "p99"):
         metric = Metric(percentile, f"A timer's lateness, {percentile}", "µs")
-        yield from contest.compare(metric, {LIMIT: 1 / 1.2})
+        yield from contest.compare(metric, {LATENESS_LIMIT: 1 / 1.2})
     yield contest.below(Metric("early", f"Early timers of {COUNT}", ""), 1)
     yield contest.below(Metric("busy", "Processor use, daemon and client", "%"), 10)
