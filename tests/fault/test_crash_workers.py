@@ -47,7 +47,8 @@ class Crash(WorkersTest):
                  for i in range(pick([1, 1, 3, 10]))]
         Path(name).write_text("\n".join(batch))
         self.batches.append(batch)
-        return self.spawn(BUILD / "phasectl", "put", "q", "--each", name, *POLICY), batch
+        return self.spawn(BUILD / "phasectl", "put", "q", "--each", name, *POLICY,
+                          start_new_session=True), batch
 
     def collect_producers(self):
         for producer, batch in self.producers:
@@ -59,7 +60,8 @@ class Crash(WorkersTest):
         self.producers = []
 
     def kill_producer(self):
-        self.random.choice(self.producers)[0].kill()
+        """Its whole group: were it exiting, LeakSanitizer's helper would report the loss of it."""
+        os.killpg(self.random.choice(self.producers)[0].pid, signal.SIGKILL)
 
     def kill_worker(self):
         victim = self.workers.pop(self.random.randrange(WORKERS))
