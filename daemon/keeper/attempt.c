@@ -14,7 +14,6 @@ typedef struct Attempt {
     Attempts *attempts;
     List link;
     LedgerSlot *slot;
-    uint64_t line;
     Capture *capture;
     Timer announce, timeout;
     Tree tree;
@@ -25,7 +24,7 @@ typedef struct Attempt {
     bool was_running; /* when its stopper began */
 } Attempt;
 
-static void report(Attempts *attempts, const LedgerSlot *slot, const Offer *successor) {
+static void report(Attempts *attempts, const LedgerSlot *slot) {
     Pb__Attempt which = PB__ATTEMPT__INIT;
     Pb__Run run = PB__RUN__INIT;
 
@@ -43,10 +42,7 @@ static void report(Attempts *attempts, const LedgerSlot *slot, const Offer *succ
     run.error = slot->error;
     run.log_size = slot->log_size;
     run.log_cut = slot->log_cut != 0;
-    run.successor = successor ? successor->start->attempt->job : 0;
-    attempts->report(attempts, &run,
-                     !successor || !offers_have(&attempts->offers, successor->start->line,
-                                                KEEPER_FEW_OFFERS + 1));
+    attempts->report(attempts, &run);
 }
 
 static void move_to(List *list, Attempt *attempt) {
@@ -69,15 +65,7 @@ static void finish(Attempt *attempt, Pb__Ending ending) {
     cgroup_remove(slot);
     slot->ending = ending;
     move_to(&attempts->ended, attempt);
-
-    bool succeeded = ending == PB__ENDING__ENDING_EXITED && slot->exit_code == 0;
-    Offer *next =
-        succeeded ? offers_take(&attempts->offers, attempt->line, slot->queue_slot) : NULL;
-    report(attempts, slot, next);
-    if (next) {
-        attempts_start(attempts, next->start, NULL);
-        offer_free(next);
-    }
+    report(attempts, slot);
 }
 
 static void finish_if_gone(Attempt *attempt) {
@@ -137,7 +125,7 @@ static Attempt *find_child(List *list, pid_t pid) {
     return NULL;
 }
 
-bool attempts_reap(Attempts *attempts) {
+void attempts_reap(Attempts *attempts) {
     int status;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -147,10 +135,7 @@ bool attempts_reap(Attempts *attempts) {
             on_stopper_reaped(attempt);
         else if (attempt)
             on_reaped(attempt, status);
-        if (!list_empty(&attempts->offers))
-            return false;
     }
-    return true;
 }
 
 static void stop(Attempt *attempt, Pb__Ending ending) {
@@ -188,14 +173,9 @@ void attempts_stop(Attempts *attempts, const Pb__Attempt *which) {
 }
 
 void attempts_lose_daemon(Attempts *attempts) {
-    offers_drop(&attempts->offers);
-    LIST_EACH(Attempt, attempt, &attempts->stopping, link)
-        attempt->line = 0;
-    LIST_EACH(Attempt, attempt, &attempts->running, link) {
-        attempt->line = 0;
+    LIST_EACH(Attempt, attempt, &attempts->running, link)
         if (attempt->attached)
             stop(attempt, PB__ENDING__ENDING_STOPPED);
-    }
 }
 
 void attempts_forget(Attempts *attempts, const Pb__Attempt *which) {
@@ -211,7 +191,7 @@ void attempts_forget(Attempts *attempts, const Pb__Attempt *which) {
 
 static void on_announce(Task *task) {
     Attempt *attempt = CONTAINER_OF(task, Attempt, announce.task);
-    report(attempt->attempts, attempt->slot, NULL);
+    report(attempt->attempts, attempt->slot);
 }
 
 static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
@@ -239,7 +219,7 @@ static void refuse(Attempts *attempts, const Pb__Start *start, int error) {
                        .started_at = clock_read(CLOCK_REALTIME),
                        .ending = PB__ENDING__ENDING_UNSTARTED};
     note_unstarted(&slot, error);
-    report(attempts, &slot, NULL);
+    report(attempts, &slot);
 }
 
 static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
@@ -259,7 +239,6 @@ static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
 
     attempt->unreaped = true;
     attempt->attached = start->attached;
-    attempt->line = start->line;
     loop_start_timer(attempts->loop, &attempt->announce, clock_now() + ANNOUNCE_AFTER);
     if (start->timeout_ns)
         loop_start_timer(attempts->loop, &attempt->timeout,
@@ -316,7 +295,6 @@ int attempts_recover(Attempts *attempts) {
     list_init(&attempts->running);
     list_init(&attempts->stopping);
     list_init(&attempts->ended);
-    list_init(&attempts->offers);
     trees_init(&attempts->trees, attempts->loop);
 
     for (size_t i = 0; i < attempts->ledger.count; i++) {
@@ -336,5 +314,5 @@ void attempts_report_all(Attempts *attempts) {
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         LIST_EACH(Attempt, attempt, lists[i], link)
-            report(attempts, attempt->slot, NULL);
+            report(attempts, attempt->slot);
 }

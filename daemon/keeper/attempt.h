@@ -3,7 +3,6 @@
 
 #include "keeper.pb-c.h"
 #include "keeper/capture.h"
-#include "keeper/offers.h"
 #include "keeper/tree.h"
 #include "proto/base/parcel.h"
 
@@ -14,8 +13,7 @@ typedef struct Attempts {
     Captures captures;
     Trees trees;
     List running, stopping, ended;
-    List offers;
-    void (*report)(struct Attempts *attempts, const Pb__Run *run, bool urgent);
+    void (*report)(struct Attempts *attempts, const Pb__Run *run);
 } Attempts;
 
 /* Takes on what is in the ledger, which is open, and begins to end what a dead keeper left. */
@@ -24,12 +22,11 @@ int attempts_recover(Attempts *attempts);
 void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams);
 void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
 
-/* Stops those that are attached to the daemon, and drops its offers. */
+/* Stops those that are attached to the daemon. */
 void attempts_lose_daemon(Attempts *attempts);
 void attempts_forget(Attempts *attempts, const Pb__Attempt *which);
 
-/* False if it has stopped early, so that a recall is read before the next offer is taken. */
-bool attempts_reap(Attempts *attempts);
+void attempts_reap(Attempts *attempts);
 void attempts_report_all(Attempts *attempts);
 
 static inline bool attempts_are_idle(const Attempts *attempts) {

@@ -17,7 +17,6 @@
 #include "proto/frame.h"
 
 #define VIGIL NS_PER_S /* how often it asks, with no daemon, whether there is reason to stay */
-#define LINGERING (4 * NS_PER_MS) /* of a result whose slot has been filled again */
 
 enum {
     FDS_PER_CAPTURE = 3,
@@ -32,7 +31,7 @@ typedef struct Keeper {
     Channel daemon;
     Attempts attempts;
     Task reap, flush, settle;
-    Timer vigil, lingering;
+    Timer vigil;
     int state_folder;
     bool unsynced; /* the ledger may hold a result that is nowhere else on disk */
 } Keeper;
@@ -83,44 +82,29 @@ static void hang_up(void) {
 
 static void on_flush(Task *task) {
     task_stop(&keeper.flush);
-    timer_stop(&keeper.lingering);
     if (has_daemon() && channel_write(&keeper.daemon) < 0)
         hang_up();
 }
 
-static void send_reply(const Pb__KeeperReply *reply, bool urgent) {
+static void send_reply(const Pb__KeeperReply *reply) {
     if (frame_put(&keeper.daemon.out, &reply->base) < 0)
         hang_up();
-    if (urgent)
-        loop_defer(&keeper.loop, &keeper.flush);
-    else if (!task_queued(&keeper.lingering.task))
-        loop_start_timer(&keeper.loop, &keeper.lingering, clock_now() + LINGERING);
+    loop_defer(&keeper.loop, &keeper.flush);
 }
 
-static void report(Attempts *attempts, const Pb__Run *run, bool urgent) {
+static void report(Attempts *attempts, const Pb__Run *run) {
     Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
 
     reply.body_case = PB__KEEPER_REPLY__BODY_RUN;
     reply.run = (Pb__Run *)run;
     keeper.unsynced |= run->ending != PB__ENDING__ENDING_NONE;
     if (has_daemon())
-        send_reply(&reply, urgent);
+        send_reply(&reply);
     else
         loop_defer(&keeper.loop, &keeper.settle);
 }
 
-static void recall(void) {
-    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
-    Pb__Recall recalled = PB__RECALL__INIT;
-
-    offers_drop(&keeper.attempts.offers);
-    reply.body_case = PB__KEEPER_REPLY__BODY_RECALLED;
-    reply.recalled = &recalled;
-    send_reply(&reply, true);
-}
-
-/* It may take over the request's arena. */
-static int handle(Pb__KeeperRequest *request, Arena *arena) {
+static void handle(Pb__KeeperRequest *request) {
     if (request->body_case == PB__KEEPER_REQUEST__BODY_STOP) {
         attempts_stop(&keeper.attempts, request->stop);
     } else if (request->body_case == PB__KEEPER_REQUEST__BODY_FORGET) {
@@ -129,12 +113,7 @@ static int handle(Pb__KeeperRequest *request, Arena *arena) {
         Parcel *streams = request->start->streams ? parcels_pop(&keeper.daemon.received) : NULL;
         attempts_start(&keeper.attempts, request->start, streams);
         parcel_free(streams);
-    } else if (request->body_case == PB__KEEPER_REQUEST__BODY_OFFER && request->offer->attempt) {
-        return offers_add(&keeper.attempts.offers, arena, request->offer);
-    } else if (request->body_case == PB__KEEPER_REQUEST__BODY_RECALL) {
-        recall();
     }
-    return 0;
 }
 
 static void on_daemon_ready(Watcher *watcher, uint32_t events) {
@@ -145,7 +124,7 @@ static void on_daemon_ready(Watcher *watcher, uint32_t events) {
         ProtobufCMessage *request;
         r = frame_take(&keeper.daemon.in, &pb__keeper_request__descriptor, &arena, &request);
         if (r > 0)
-            r = handle((Pb__KeeperRequest *)request, &arena);
+            handle((Pb__KeeperRequest *)request);
         arena_free(&arena);
     }
     if (r < 0)
@@ -170,18 +149,16 @@ static void admit(Acceptor *acceptor, int fd) {
     }
     timer_stop(&keeper.vigil);
     attempts_report_all(&keeper.attempts);
-    synced.takes_offers = true;
     synced.epoch = keeper.attempts.ledger.header->epoch;
     reply.body_case = PB__KEEPER_REPLY__BODY_SYNCED;
     reply.synced = &synced;
-    send_reply(&reply, true);
+    send_reply(&reply);
 }
 
 /* ---- The process ---- */
 
 static void on_reap(Task *task) {
-    if (!attempts_reap(&keeper.attempts))
-        loop_defer(&keeper.loop, task);
+    attempts_reap(&keeper.attempts);
     if (task_queued(&keeper.flush))
         on_flush(&keeper.flush);
 }
@@ -232,7 +209,6 @@ int keeper_main(const char *state_folder) {
     keeper.child_ended.caught = on_child_ended;
     task_init(&keeper.reap, on_reap);
     task_init(&keeper.flush, on_flush);
-    task_init(&keeper.lingering.task, on_flush);
     task_init(&keeper.settle, on_settle);
     task_init(&keeper.vigil.task, on_vigil);
 

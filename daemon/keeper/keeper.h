@@ -8,11 +8,9 @@
 #define KEEPER_NAME "phased-keeper"        /* as argv[0], it makes phased the keeper */
 #define KEEPER_DELEGATED "PHASE_DELEGATED" /* a variable, set if it may divide its cgroup */
 #define KEEPER_SOCKET "keeper"             /* in the state folder */
-#define SLOT_VARIABLE "PHASE_SLOT="        /* an offer has it as 0, and the keeper sets it */
 
 enum {
     KEEPER_LISTENER_FD = 3, /* it inherits its listening socket */
-    KEEPER_FEW_OFFERS = 8,  /* while it has more for a line, that line's results wait a moment */
 };
 
 /* Exit codes in its results, as a shell gives them. */

@@ -207,7 +207,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 }
 
 static void start(Job *job) {
-    static const OperationType add = {look_up, apply, "nothing was added: ", .reorders = true};
+    static const OperationType add = {look_up, apply, "nothing was added: "};
     Fault fault;
 
     if (spec_has_trigger(job_spec(job)) && trigger_check(job_scope(job), job_step(job), &fault) < 0)

@@ -189,7 +189,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 
 static void start(Job *job) {
     static const OperationType showing = {.look_up = look_up, .apply = apply};
-    static const OperationType changing = {look_up, apply, DONE_BUT_UNSTORED, .reorders = true};
+    static const OperationType changing = {look_up, apply, DONE_BUT_UNSTORED};
     operation_start(job, job_spec(job)->manage->action == PB__ACTION__ACTION_SHOW ? &showing
                                                                                   : &changing);
 }

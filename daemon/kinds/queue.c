@@ -95,7 +95,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 
 static void start(Job *job) {
     static const OperationType showing = {NULL, apply, .unstored = DONE_BUT_UNSTORED};
-    static const OperationType changing = {NULL, apply, DONE_BUT_UNSTORED, .reorders = true};
+    static const OperationType changing = {NULL, apply, DONE_BUT_UNSTORED};
     operation_start(job, changes_settings(job_spec(job)->queue) ? &changing : &showing);
 }
 

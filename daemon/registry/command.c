@@ -1,7 +1,6 @@
 #include "registry/command.h"
 
 #include "keeper/keeper.h"
-#include "registry/offer.h"
 #include "registry/registry.h"
 #include "registry/slurm.h"
 #include "registry/variables.h"
@@ -123,9 +122,7 @@ static void conclude(Entry *entry, const Pb__Run *run) {
     Pb__State state = state_after(run);
 
     record_result(entry, run);
-    queue_pace(entry->queue, run->ran_ns, state == PB__STATE__STATE_OK);
-    if (run->successor) /* the keeper has taken its time to say so */
-        progress->ended_at = run->started_at + run->ran_ns;
+    queue_pace(entry->queue, run->ran_ns);
     if (state == PB__STATE__STATE_OK || state == PB__STATE__STATE_CANCELLED ||
         ++progress->failures > exec->retry || progress->cancelling) {
         entry_end(entry, state);
@@ -159,8 +156,6 @@ void command_report(Registry *registry, const Pb__Run *run) {
             queue_occupy(entry);
         }
     }
-    if (run->successor)
-        offer_taken(registry, run->successor, run->slot);
 }
 
 /* ---- Starting and stopping ---- */
@@ -185,7 +180,6 @@ static int describe_start(Entry *entry, Arena *scratch, Pb__Start *ret) {
 
     start.attempt = arena_copy(scratch, &attempt, sizeof(attempt));
     start.slot = entry->slot;
-    start.line = entry->queue->line;
     start.argv = command_argv(exec, entry->input, scratch, &start.n_argv);
     start.caller = entry->template->origin->packed;
     start.stdin = entry->template->body;
@@ -200,17 +194,6 @@ static int describe_start(Entry *entry, Arena *scratch, Pb__Start *ret) {
     const Pb__QueueSettings *settings = &entry->queue->settings;
     *ret = start;
     return settings->slurm ? slurm_wrap(ret, settings->srun_arguments, scratch) : 0;
-}
-
-int command_offer(Entry *entry) {
-    Arena scratch = {0};
-    Pb__Start start;
-
-    int r = describe_start(entry, &scratch, &start);
-    if (r == 0)
-        runner_offer(entry->registry, &start);
-    arena_free(&scratch);
-    return r;
 }
 
 void command_start(Entry *entry) {

@@ -15,9 +15,6 @@ ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData inpu
 
 void command_start(Entry *entry);
 
-/* See offer.h. 0 or -ENOMEM. */
-int command_offer(Entry *entry);
-
 /* The entry has a mark, and may have started. It counts as running until the keeper says otherwise.
  */
 void command_recover(Entry *entry);

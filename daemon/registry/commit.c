@@ -1,5 +1,4 @@
 #include "proto/log.h"
-#include "registry/offer.h"
 #include "registry/registry.h"
 #include "registry/rows.h"
 #include "registry/stored_plan.h"
@@ -225,10 +224,7 @@ static bool has_changes(const Commits *commits) {
 
 /* For a keeper that has yet to say which commands have started. */
 static bool must_wait(const Registry *registry) {
-    const Commits *commits = &registry->commits;
-
-    return !registry->closing && (task_queued(&commits->end_pause.task) ||
-                                  (commits->reordering > 0 && offers_are_awaited(registry)));
+    return !registry->closing && task_queued(&registry->commits.end_pause.task);
 }
 
 static void skip_commit(Registry *registry) {

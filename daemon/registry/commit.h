@@ -31,7 +31,6 @@ typedef struct OperationType {
      */
     int (*apply)(Operation *operation, Registry *registry, Fault *fault);
     const char *unstored; /* what to say first, if that fails */
-    bool reorders;        /* it may change which command starts next: see offer.h */
 } OperationType;
 
 enum {
@@ -79,7 +78,6 @@ typedef struct Commits {
     Stage stage;
     List waiting; /* operations */
     Round round;
-    size_t reordering; /* operations of both whose type `reorders` */
     Lookups lookups;
     List dirty_entries, dirty_queues, saving_entries, saving_queues;
     List last_entries; /* dirty plans, which a transaction takes in its last turn */

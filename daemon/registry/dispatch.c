@@ -1,16 +1,19 @@
 /* Which of a queue's commands starts next, and when. */
 #include "registry/command.h"
-#include "registry/offer.h"
 #include "registry/registry.h"
 
 /*
- * After a power cut, a job that was marked ahead counts as interrupted though it never ran. So only
- * those are marked that will start within the time of a few syncs, and not for long.
+ * After a power cut, a job that was marked ahead counts as interrupted though it never ran. So a
+ * queue marks ahead only as many as it has just got through in one period, and withdraws its marks
+ * when one of them is not used in time.
  */
-#define LEAD_SYNCS 4
-#define SHORTEST_LEAD_TIME (20 * NS_PER_MS)
-#define LONGEST_LEAD 256
-#define STALL_TIME NS_PER_S
+#define PACE_PERIOD (20 * NS_PER_MS)
+#define MARK_LIFETIME (30 * NS_PER_MS)
+
+enum {
+    SHORTEST_LEAD = 2, /* one short command among long ones predicts nothing */
+    LONGEST_LEAD = 256,
+};
 
 static Entry *entry_of(const HeapNode *node) {
     return node ? CONTAINER_OF(node, Entry, in_heap) : NULL;
@@ -61,6 +64,7 @@ void queue_leave(Entry *entry) {
     else if (entry->progress.state != PB__STATE__STATE_RUNNING)
         return;
     list_remove(&entry->in_running);
+    list_remove(&entry->in_marks);
     entry->progress.mark = entry->slot = entry->pid = 0;
     entry->mark_stored = false;
     queue_unsettle(queue);
@@ -89,28 +93,40 @@ static void set_first_mark(Heap *from, Heap *to, uint64_t mark) {
 }
 
 static void mark_next(JobQueue *queue) {
+    Entry *entry = entry_of(queue->unmarked.first);
+
+    entry->marked_at = clock_now();
+    list_append(&queue->marks, &entry->in_marks);
     set_first_mark(&queue->unmarked, &queue->marked, queue->registry->runner.epoch);
 }
 
 void queue_unmark(JobQueue *queue) {
-    queue->lead = 0;
-    if (queue->offered_count > 0)
-        offers_recall(queue->registry);
-    while (queue->marked.first)
+    queue->lead = queue->short_ends = 0;
+    while (queue->marked.first) {
+        list_remove(&entry_of(queue->marked.first)->in_marks);
         set_first_mark(&queue->marked, &queue->unmarked, 0);
-    timer_stop(&queue->stalled);
+    }
+    timer_stop(&queue->marks_expiry);
     queue_unsettle(queue);
 }
 
-void queue_pace(JobQueue *queue, uint64_t ran, bool succeeded) {
-    uint64_t time = MAX(LEAD_SYNCS * queue->registry->commits.quickest, SHORTEST_LEAD_TIME);
-    size_t lead = MIN(time / MAX(ran, 1) * queue_limit(queue), LONGEST_LEAD);
-    queue->lead = queue->settings.rate ? 0 : lead;
-    queue->successes = succeeded ? queue->successes + 1 : 0;
+static void update_lead(JobQueue *queue) {
+    uint64_t now = clock_now();
+
+    if (now < queue->period_end)
+        return;
+    bool is_recent = now < queue->period_end + PACE_PERIOD;
+    queue->lead = 0;
+    if (is_recent && queue->short_ends >= SHORTEST_LEAD && !queue->settings.rate)
+        queue->lead = MIN(queue->short_ends, LONGEST_LEAD);
+    queue->short_ends = 0;
+    queue->period_end = now + PACE_PERIOD;
 }
 
-static void on_stalled(Task *task) {
-    queue_unmark(CONTAINER_OF(task, JobQueue, stalled.task));
+void queue_pace(JobQueue *queue, uint64_t ran) {
+    update_lead(queue);
+    if (ran < PACE_PERIOD)
+        queue->short_ends++;
 }
 
 /* ---- Starting ---- */
@@ -146,33 +162,37 @@ static size_t room(JobQueue *queue) {
     return queue->settings.rate ? 1 : limit - running;
 }
 
-Entry *queue_first_startable(JobQueue *queue) {
+static bool start_first(JobQueue *queue) {
     const HeapNode *unmarked = queue->unmarked.first;
     if (unmarked && (!queue->marked.first || precedes(unmarked, queue->marked.first)))
         mark_next(queue);
 
     Entry *entry = entry_of(queue->marked.first);
-    return entry && entry->mark_stored ? entry : NULL;
-}
-
-void queue_begin_run(Entry *entry) {
-    JobQueue *queue = entry->queue;
-
+    if (!entry || !entry->mark_stored)
+        return false;
+    heap_remove(&queue->marked, &entry->in_heap);
+    list_remove(&entry->in_marks);
     queue_occupy(entry);
-    timer_stop(&queue->stalled);
     queue_count_start(queue);
     entry->progress.started_at = clock_read(CLOCK_REALTIME);
+    command_start(entry);
+    return true;
 }
 
-static bool start_first(JobQueue *queue) {
-    Entry *entry = queue_first_startable(queue);
+/* A mark for which there is room waits only for the disk, and may take as long as that does. */
+static void expire_marks(JobQueue *queue) {
+    if (queue->marked.count <= room(queue))
+        return;
 
-    if (entry) {
-        heap_remove(&queue->marked, &entry->in_heap);
-        queue_begin_run(entry);
-        command_start(entry);
-    }
-    return entry != NULL;
+    uint64_t deadline = CONTAINER_OF(queue->marks.next, Entry, in_marks)->marked_at + MARK_LIFETIME;
+    if (deadline <= clock_now())
+        queue_unmark(queue);
+    else if (!task_queued(&queue->marks_expiry.task))
+        loop_start_timer(queue->registry->loop, &queue->marks_expiry, deadline);
+}
+
+static void on_marks_expiry(Task *task) {
+    expire_marks(CONTAINER_OF(task, JobQueue, marks_expiry.task));
 }
 
 void queue_dispatch(JobQueue *queue) {
@@ -182,29 +202,23 @@ void queue_dispatch(JobQueue *queue) {
     if (queue->counts[PB__STATE__STATE_QUEUED] == 0 || queue->settings.paused ||
         registry->closing || !runner_is_ready(registry))
         return;
-    if (queue->offered_count > 0 && room(queue) > 0) {
-        offers_recall(registry); /* the keeper has not filled a slot, and they come first */
-        return;
-    }
     while (room(queue) > 0 && runner_is_ready(registry) && start_first(queue))
         continue;
-    offers_make(queue);
 
     /* Topping up only at half makes each sync count. */
     size_t needed = room(queue);
-    if (queue_marks(queue) < needed + howmany(queue->lead, 2) && registry->runner.epoch)
-        while (queue_marks(queue) < needed + queue->lead && queue->unmarked.first)
+    update_lead(queue);
+    if (queue->marked.count < needed + howmany(queue->lead, 2) && registry->runner.epoch)
+        while (queue->marked.count < needed + queue->lead && queue->unmarked.first)
             mark_next(queue);
-    if (queue_marks(queue) > needed && !task_queued(&queue->stalled.task))
-        loop_start_timer(registry->loop, &queue->stalled, clock_now() + STALL_TIME);
+    expire_marks(queue);
 }
 
 void queue_init_dispatch(JobQueue *queue) {
     queue->marked = queue->unmarked = (Heap){.precedes = precedes};
-    queue->line = ++queue->registry->last_line;
-    list_init(&queue->offered);
+    list_init(&queue->marks);
     list_init(&queue->running);
     list_init(&queue->unsettled);
     task_init(&queue->next_start.task, on_next_start);
-    task_init(&queue->stalled.task, on_stalled);
+    task_init(&queue->marks_expiry.task, on_marks_expiry);
 }

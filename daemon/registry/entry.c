@@ -3,7 +3,6 @@
 #include "registry/announce.h"
 #include "registry/command.h"
 #include "registry/messages/message.h"
-#include "registry/offer.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
 #include "registry/stored_plan.h"
@@ -272,10 +271,6 @@ void entry_cancel(Entry *entry) {
         entry->progress.cancelling = true;
         entry_save(entry, SAVE_NOW);
         entry_type(entry)->stop(entry);
-    } else if (list_linked(&entry->in_offered)) {
-        entry->progress.cancelling = true;
-        entry_save(entry, SAVE_NOW);
-        offers_recall(entry->registry);
     } else if ((live_predecessor(entry) && !entry->removed) || entry->run_count > 0) {
         if (!entry->progress.cancelling)
             entry_save(entry, SAVE_NOW);

@@ -63,7 +63,8 @@ struct Entry {
 
     JobQueue *queue; /* from its activation until its end is on disk */
     HeapNode in_heap;
-    List in_running, in_offered;
+    List in_running, in_marks;
+    uint64_t marked_at;
     uint32_t slot, pid;
     uint32_t announced_slot; /* what observers were last told of `slot` */
     const Parcel *streams;   /* the caller's descriptors, while that is attached */

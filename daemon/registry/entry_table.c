@@ -36,7 +36,7 @@ Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
         .unsettled = LIST_INIT(entry->unsettled),
         .timer.task.link = LIST_INIT(entry->timer.task.link),
         .in_running = LIST_INIT(entry->in_running),
-        .in_offered = LIST_INIT(entry->in_offered),
+        .in_marks = LIST_INIT(entry->in_marks),
         .dirty = LIST_INIT(entry->dirty),
         .saving = LIST_INIT(entry->saving),
         .input = {.data = entry->input_bytes, .len = input.len},

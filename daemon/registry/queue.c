@@ -83,7 +83,7 @@ void queue_remove(JobQueue *queue) {
     registry->queue_count--;
     list_remove(&queue->unsettled);
     timer_stop(&queue->next_start);
-    timer_stop(&queue->stalled);
+    timer_stop(&queue->marks_expiry);
     entry_keep(&queue->settings.srun_arguments, bytes_of(NULL, 0));
     template_drop(queue->mailbox.template);
     queue->removed = true;

@@ -17,7 +17,7 @@ struct JobQueue {
     NameLink by_name;
 
     Heap marked, unmarked;                    /* the QUEUED entries */
-    List offered;                             /* but for these, which come first: see offer.h */
+    List marks;                               /* those of `marked`, by the time of their marks */
     List running;                             /* by slot */
     uint64_t counts[PB__STATE__STATE_OK + 1]; /* the last: ended, but not yet on disk */
     uint64_t ended;
@@ -26,11 +26,10 @@ struct JobQueue {
 
     Mailbox mailbox;
 
-    size_t lead; /* how many to mark ahead */
-    size_t offered_count;
-    uint64_t successes; /* in a row */
-    uint64_t line;      /* how the keeper knows it */
-    Timer next_start, stalled;
+    size_t lead;       /* how many to mark ahead: the short commands of the last period */
+    size_t short_ends; /* those of this period so far */
+    uint64_t period_end;
+    Timer next_start, marks_expiry;
     List unsettled, dirty, saving;
     bool removed;
     char text[];
@@ -60,14 +59,9 @@ bool queue_has_only_messages(const JobQueue *queue);
 /* When its rate lets the next command start. */
 uint64_t queue_next_start_at(const JobQueue *queue);
 
-/* How many of its QUEUED commands have a mark. */
-static inline size_t queue_marks(const JobQueue *queue) {
-    return queue->marked.count + queue->offered_count;
-}
-
 /* Whether another of its commands is about to start. */
 static inline bool queue_is_busy(const JobQueue *queue) {
-    return queue->lead > 0 && queue_marks(queue) > 0;
+    return queue->lead > 0 && queue->marked.count > 0;
 }
 
 /* ---- dispatch.c ---- */
@@ -79,12 +73,6 @@ void queue_enter(Entry *entry);
 
 /* The entry becomes RUNNING, in the slot that it has or else in the lowest that is free. */
 void queue_occupy(Entry *entry);
-
-/* The first in line, if its mark is on disk. If it has no mark yet, it gets one. */
-Entry *queue_first_startable(JobQueue *queue);
-
-/* queue_occupy() for an entry that has left the line, and whose attempt begins. */
-void queue_begin_run(Entry *entry);
 
 /* Takes the entry out of the line or its slot, and clears its mark. */
 void queue_leave(Entry *entry);
@@ -100,5 +88,5 @@ void queue_unsettle(JobQueue *queue);
 void queue_dispatch(JobQueue *queue);
 void queue_unmark(JobQueue *queue);
 
-/* Tells it how long its latest command took, and how that ended. */
-void queue_pace(JobQueue *queue, uint64_t ran, bool succeeded);
+/* Tells it how long its latest command took. */
+void queue_pace(JobQueue *queue, uint64_t ran);

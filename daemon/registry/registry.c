@@ -1,6 +1,5 @@
 #include "registry/registry.h"
 
-#include "registry/offer.h"
 #include "registry/stored_plan.h"
 
 bool registry_advance(Registry *registry) {
@@ -157,9 +156,6 @@ void registry_close(Registry *registry) {
         registry->closing = true;
         while (registry->commits.round.half_applied)
             commits_proceed(registry);
-        offers_recall(registry);
-        while (offers_are_awaited(registry) && loop_iterate(registry->loop) == 0)
-            continue;
         LIST_EACH(JobQueue, queue, &registry->queues, link)
             queue_unmark(queue);
         stored_plans_rest(registry);

@@ -34,7 +34,7 @@ struct Registry {
     List plans; /* those that are running */
     size_t queue_count, live_count;
     size_t live_messages, live_data;
-    uint64_t last_id, last_ended_at, last_line;
+    uint64_t last_id, last_ended_at;
     uint64_t ends[END_STATES]; /* from STATE_OK on */
 
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */

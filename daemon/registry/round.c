@@ -1,5 +1,4 @@
 /* A round's operations: from their submission, through look-up and change, to their answers. */
-#include "registry/offer.h"
 #include "registry/registry.h"
 
 static Operation *first_of(List *list) {
@@ -34,16 +33,12 @@ void operation_submit(Registry *registry, Operation *operation, const OperationT
     if (commits->expected > 0 && starts_client(operation, &commits->waiting) &&
         --commits->expected == 0)
         timer_stop(&commits->gathering);
-    commits->reordering += type->reorders;
-    if (type->reorders)
-        offers_recall(registry);
     registry_wake(registry);
 }
 
-static void operation_end(Commits *commits, Operation *operation, const Fault *fault) {
+static void operation_end(Operation *operation, const Fault *fault) {
     Job *job = operation->job;
 
-    commits->reordering -= operation->type->reorders;
     list_remove(&operation->link);
     if (!job)
         return;
@@ -92,7 +87,7 @@ static void apply_first(Registry *registry) {
         move_to(&round->applied, operation);
         round->clients += starts_client(operation, &round->applied);
     } else {
-        operation_end(commits, operation, &fault);
+        operation_end(operation, &fault);
     }
 }
 
@@ -126,7 +121,7 @@ bool round_answer(Registry *registry) {
         if (fault->number)
             fault_set(&told, fault->number, "%s%s",
                       operation->awaits_commit ? operation->type->unstored : "", fault->message);
-        operation_end(&registry->commits, operation, &told);
+        operation_end(operation, &told);
     }
     return true;
 }

@@ -6,7 +6,6 @@
 #include "keeper/keeper.h"
 #include "proto/base/socket.h"
 #include "registry/command.h"
-#include "registry/offer.h"
 #include "registry/registry.h"
 #include "service/journal.h"
 
@@ -38,7 +37,6 @@ static void disconnect(Registry *registry, int error) {
         fault_system(&runner->fault, -error, "cannot reach the keeper process");
     loop_start_timer(registry->loop, &runner->reconnect,
                      clock_now() + (prompt ? 0 : RECONNECT_PAUSE));
-    offers_lost(registry);
 }
 
 static void on_reconnect(Task *task) {
@@ -81,14 +79,6 @@ int runner_start(Registry *registry, const Pb__Start *start, const Parcel *strea
     return 0;
 }
 
-void runner_offer(Registry *registry, const Pb__Start *start) {
-    send_request(registry, KEEPER_REQUEST(OFFER, offer, (Pb__Start *)start));
-}
-
-void runner_recall(Registry *registry) {
-    send_request(registry, KEEPER_REQUEST(RECALL, recall, &(Pb__Recall)PB__RECALL__INIT));
-}
-
 void runner_stop(Registry *registry, const Pb__Attempt *attempt) {
     send_request(registry, KEEPER_REQUEST(STOP, stop, (Pb__Attempt *)attempt));
 }
@@ -106,7 +96,6 @@ static void on_synced(Registry *registry, const Pb__Synced *synced) {
     Runner *runner = &registry->runner;
 
     runner->epoch = synced->epoch;
-    runner->takes_offers = synced->takes_offers;
     runner->failures = 0;
     runner->fault.number = 0;
     LIST_EACH(JobQueue, queue, &registry->queues, link) {
@@ -128,8 +117,6 @@ static int handle_next_reply(Registry *registry) {
         command_report(registry, reply->run);
     else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_SYNCED)
         on_synced(registry, reply->synced);
-    else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_RECALLED)
-        offers_returned(registry);
     arena_free(&arena);
     return r;
 }
@@ -195,7 +182,6 @@ bool runner_is_ready(Registry *registry) {
 
 void runner_init(Runner *runner) {
     *runner = (Runner){.channel.watcher.fd = -1};
-    list_init(&runner->patience.task.link);
     task_init(&runner->flush, on_flush);
     task_init(&runner->reconnect.task, on_reconnect);
 }

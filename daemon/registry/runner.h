@@ -13,9 +13,6 @@ typedef struct Runner {
     uint64_t epoch;    /* 0 until the keeper has told what it knows */
     unsigned failures; /* in a row */
     Fault fault;
-    size_t offers; /* that the keeper has */
-    bool takes_offers, recalling;
-    Timer patience; /* for the answer to a recall */
 } Runner;
 
 void runner_init(Runner *runner);
@@ -28,7 +25,5 @@ bool runner_is_ready(Registry *registry);
 int runner_start(Registry *registry, const Pb__Start *start, const Parcel *streams);
 
 /* These are lost with the connection, and are made good when the next one is reconciled. */
-void runner_offer(Registry *registry, const Pb__Start *start);
-void runner_recall(Registry *registry);
 void runner_stop(Registry *registry, const Pb__Attempt *attempt);
 void runner_forget(Registry *registry, uint64_t job, uint32_t number);

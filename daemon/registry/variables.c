@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "keeper/keeper.h"
 #include "proto/base/base64.h"
 #include "proto/base/buffer.h"
 #include "registry/trigger.h"
@@ -52,7 +51,7 @@ int variables_fill(const Entry *entry, Pb__Start *start, Arena *arena) {
     FILE *out = fopencookie(&printed, "w", (cookie_io_functions_t){.write = collect});
     if (!out)
         return -ENOMEM;
-    fprintf(out, "PHASE_JOB=%" PRIu64 "%cPHASE_ATTEMPT=%u%c" SLOT_VARIABLE "%u%c", entry->id, '\0',
+    fprintf(out, "PHASE_JOB=%" PRIu64 "%cPHASE_ATTEMPT=%u%cPHASE_SLOT=%u%c", entry->id, '\0',
             start->attempt->number, '\0', entry->slot, '\0');
     if (spec_has_trigger(entry_spec(entry)))
         print_firing(out, entry, arena);

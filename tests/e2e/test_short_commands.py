@@ -1,4 +1,4 @@
-"""A queue of commands so short that the keeper is offered the next ones ahead."""
+"""A queue of commands so short that the next ones are marked ahead."""
 
 import signal
 from collections import Counter
@@ -101,7 +101,7 @@ class ShortCommands(StoredDaemonTest):
         self.daemon = self.start_daemon()
         self.assert_goes_on_with(*range(STOP + 1, COUNT))
 
-    def test_each_runs_once_though_the_keeper_dies_before_it_reports_them(self):
+    def test_each_runs_once_though_the_keeper_dies(self):
         script = "echo $1 >>ran; if [ $(($1 % 31)) = 30 ]; then kill -9 $PPID; fi"
         self.add_each(range(COUNT), "--queue", "q", "-c", script)
         self.wait("--queue", "q", status=1)
