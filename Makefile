@@ -11,7 +11,8 @@ JOBS ?= $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wconversion -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DPHASE_VERSION='"$(VERSION)"' \
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
+	-DPHASE_VERSION='"$(VERSION)"' \
 	-iquote . -iquote daemon -iquote client -Iclient/include -isystem $(BUILD)/generated
 
 # Fortifying needs the optimizer, and would hide faults from the sanitizers.
@@ -69,8 +70,10 @@ $(BUILD)/obj/%.o: %.c $(GENERATED)
 $(BUILD)/phased: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
 	$(LINK) -lprotobuf-c -lsqlite3 -lsystemd -pthread
 
-# Loading these two as shared libraries would take a tenth of a whole `phasectl add`.
-CLI_LIBS ?= -l:libprotobuf-c.a -l:libjansson.a
+# Loading these two as shared libraries would take a tenth of a whole `phasectl add`. Some
+# distributions have no static ones, and then the compiler prints the bare name.
+static_if_present = $(or $(filter /%,$(shell $(CC) $(CFLAGS) -print-file-name=lib$(1).a)),-l$(1))
+CLI_LIBS ?= $(call static_if_present,protobuf-c) $(call static_if_present,jansson)
 
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
 	$(LINK) $(CLI_LIBS)

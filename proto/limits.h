@@ -12,11 +12,11 @@
 
 /* ---- Connections ---- */
 
-#define LIMIT_RESERVED_FDS 1024U        /* that no job can take; an eighth of all at most */
-#define LIMIT_CLIENTS 16384U            /* connections at once */
-#define LIMIT_CLIENTS_MEMORY (4 * GIB)  /* their jobs, requests and replies together */
-#define LIMIT_CLIENT_MEMORY GIB         /* what one connection's jobs may hold */
-#define LIMIT_CLIENT_NOTICES (32 * MIB) /* firings that wait for one connection */
+#define LIMIT_RESERVED_FDS 1024U /* that no job can take; an eighth of all at most */
+#define LIMIT_CLIENTS 16384U     /* connections at once */
+#define LIMIT_CLIENTS_MEMORY (UINT64_C(4) * GIB) /* their jobs, requests and replies together */
+#define LIMIT_CLIENT_MEMORY GIB                  /* what one connection's jobs may hold */
+#define LIMIT_CLIENT_NOTICES (32 * MIB)          /* firings that wait for one connection */
 #define LIMIT_CLIENT_UNREAD (256 * KIB) /* replies that it has not read, before its jobs wait */
 #define LIMIT_CLIENT_OUTPUT (2 * LIMIT_FRAME) /* and before it is ended */
 #define LIMIT_FRAME (LIMIT_DATA + 64 * KIB)   /* one message on the wire */

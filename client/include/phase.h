@@ -20,6 +20,11 @@
 #include <sys/types.h>
 #include <time.h>
 
+/* phase_file_status has a struct timespec, whose layout must be the library's. */
+#if defined(__TIMESIZE) && __TIMESIZE == 32 && (!defined(_TIME_BITS) || _TIME_BITS != 64)
+#error "on a 32-bit system, libphase needs -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/pidfd.h>
 
 #include "keeper/census.h"
 #include "keeper/cgroup.h"
+#include "proto/base/pidfd.h"
 #include "proto/limits.h"
 #include "proto/places.h"
 

@@ -1,8 +1,8 @@
 /* The end of a process. A pidfd names the process itself, whoever gets its number afterwards. */
-#include <sys/pidfd.h>
 
 #include "kinds/kinds.h"
 #include "loop/process.h"
+#include "proto/base/pidfd.h"
 
 typedef struct PidJob {
     Job job;

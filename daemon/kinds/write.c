@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "kinds/file.h"
@@ -90,7 +91,8 @@ static int replace(FileJob *file, const char *link, const struct stat *old) {
     if (directory < 0)
         return directory;
 
-    arc4random_buf(&unique, sizeof(unique));
+    if (getrandom(&unique, sizeof(unique), 0) < 0)
+        return -errno;
     snprintf(temporary, sizeof(temporary), TEMPORARY_PREFIX "%016" PRIx64, unique);
     mode_t mode = old ? S_IRUSR | S_IWUSR : caller_file_mode(job_step(&file->job)->caller);
     AUTO_CLOSE int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/time_types.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/syscall.h>
 
 #include "proto/base/clock.h"
 #include "proto/base/macros.h"
+#include "proto/base/pidfd.h"
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum {
@@ -19,10 +20,15 @@ enum {
     STAT_STARTED = 22
 };
 
+/* A 32-bit system has a second call, for times of 64 bits. */
+#ifndef SYS_clock_gettime64
+#define SYS_clock_gettime64 SYS_clock_gettime
+#endif
+
 /* Not through libc, whose clock libfaketime moves. */
 uint64_t process_clock(void) {
-    struct timespec now = {0};
-    syscall(SYS_clock_gettime, CLOCK_BOOTTIME, &now);
+    struct __kernel_timespec now = {0};
+    syscall(SYS_clock_gettime64, CLOCK_BOOTTIME, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 

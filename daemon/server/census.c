@@ -13,7 +13,7 @@ static size_t memory_of(const Client *client) {
 /* NULL if all fit. */
 static Client *find_excess(Server *server) {
     Client *largest = NULL;
-    size_t total = 0;
+    uint64_t total = 0;
 
     LIST_EACH(Client, client, &server->clients, link) {
         total += memory_of(client);
@@ -29,8 +29,8 @@ void server_take_census(Task *task) {
     server->runtime->growth = 0;
     for (Client *client; (client = find_excess(server));) {
         fault_set(&client->fault, EDQUOT,
-                  "the clients together are beyond their limit of %zu GiB, and this one held most",
-                  LIMIT_CLIENTS_MEMORY / GIB);
+                  "the clients together are beyond their limit of %u GiB, and this one held most",
+                  (unsigned)(LIMIT_CLIENTS_MEMORY / GIB));
         client_flush(client);
     }
 }

@@ -21,7 +21,6 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -118,13 +117,20 @@ static bool fails(Way way) {
     return true;
 }
 
+static int is_in_sqlite(struct dl_phdr_info *object, size_t size, void *address) {
+    if (!strstr(object->dlpi_name, "libsqlite"))
+        return false;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        uintptr_t start = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
+        if ((uintptr_t)address - start < object->dlpi_phdr[i].p_memsz)
+            return true;
+    }
+    return false;
+}
+
 /* SQLite's allocations are counted apart, because ours are few among them. */
 static bool has_no_memory(void *caller) {
-    struct dl_find_object object;
-    return board && fails(_dl_find_object(caller, &object) == 0 &&
-                                  strstr(object.dlfo_link_map->l_name, "libsqlite")
-                              ? SQLITE
-                              : MEMORY);
+    return board && fails(dl_iterate_phdr(is_in_sqlite, caller) ? SQLITE : MEMORY);
 }
 
 static mode_t type_of(int fd) {
@@ -185,13 +191,10 @@ WRAP(int, fdatasync, (int fd), fails(SYNC), -1, fd)
 
 WRAP(int, open, (const char *name, int flags, ...), cannot_open(flags), -1,
      name, flags, MODE_AFTER(flags))
-WRAP(int, open64, (const char *name, int flags, ...), cannot_open(flags), -1,
-     name, flags, MODE_AFTER(flags))
 WRAP(int, openat, (int at, const char *name, int flags, ...), cannot_open(flags), -1,
      at, name, flags, MODE_AFTER(flags))
 WRAP(FILE *, fopen, (const char *name, const char *mode), fails(FILES), NULL, name, mode)
 WRAP(DIR *, opendir, (const char *name), fails(FILES), NULL, name)
-WRAP(int, pidfd_open, (pid_t pid, unsigned flags), fails(FILES), -1, pid, flags)
 WRAP(int, socket, (int domain, int type, int protocol), fails(FILES), -1, domain, type, protocol)
 WRAP(int, accept4, (int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags), fails(FILES), -1,
      fd, peer, size, flags)
@@ -214,8 +217,6 @@ WRAP(int, pthread_create, (pthread_t *thread, const pthread_attr_t *how, void *(
 WRAP(ssize_t, write, (int fd, const void *data, size_t size),
      is_full(fd) || is_interrupted(fd, 0), -1, fd, data, shorten(fd, size))
 WRAP(ssize_t, pwrite, (int fd, const void *data, size_t size, off_t at), is_full(fd), -1,
-     fd, data, shorten(fd, size), at)
-WRAP(ssize_t, pwrite64, (int fd, const void *data, size_t size, off64_t at), is_full(fd), -1,
      fd, data, shorten(fd, size), at)
 WRAP(ssize_t, send, (int fd, const void *data, size_t size, int flags), is_interrupted(fd, flags),
      -1, fd, data, shorten(fd, size), flags)
@@ -253,6 +254,19 @@ OVERRIDE ssize_t sendmsg(int fd, const struct msghdr *message, int flags) {
         cut.msg_iovlen = 1;
     }
     return REAL(sendmsg)(fd, &cut, flags);
+}
+
+OVERRIDE long syscall(long number, ...) {
+    long words[6];
+    va_list rest;
+
+    va_start(rest, number);
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        words[i] = va_arg(rest, long);
+    va_end(rest);
+    if (number == SYS_pidfd_open && fails(FILES))
+        return -1;
+    return REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 /* It fails as a whole, because glibc's name service crashes if an allocation inside it does. */

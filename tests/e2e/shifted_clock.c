@@ -13,6 +13,12 @@
 
 #define OVERRIDE __attribute__((visibility("default")))
 
+/* A 32-bit system has second calls, for times of 64 bits. */
+#ifndef SYS_clock_gettime64
+#define SYS_clock_gettime64 SYS_clock_gettime
+#define SYS_timerfd_settime64 SYS_timerfd_settime
+#endif
+
 static const volatile uint64_t *offsets;
 
 __attribute__((constructor)) static void map_offsets(void) {
@@ -25,7 +31,7 @@ __attribute__((constructor)) static void map_offsets(void) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved
 
 OVERRIDE int clock_gettime(clockid_t clock, struct timespec *now) {
-    int r = (int)syscall(SYS_clock_gettime, clock, now);
+    int r = (int)syscall(SYS_clock_gettime64, clock, now);
     if (r == 0 && offsets && (clock == CLOCK_REALTIME || clock == CLOCK_BOOTTIME))
         *now = clock_timespec((uint64_t)now->tv_sec * NS_PER_S + (uint64_t)now->tv_nsec +
                               offsets[clock == CLOCK_BOOTTIME]);
@@ -42,7 +48,7 @@ OVERRIDE int timerfd_settime(int fd, int flags, const struct itimerspec *value,
                              struct itimerspec *old) {
     if (flags & TFD_TIMER_CANCEL_ON_SET)
         return 0;
-    return (int)syscall(SYS_timerfd_settime, fd, flags, value, old);
+    return (int)syscall(SYS_timerfd_settime64, fd, flags, value, old);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
