@@ -145,7 +145,7 @@ static void take_record(Waiter *waiter, const Pb__Record *record) {
 }
 
 static void take_event(Waiter *waiter, const Pb__Event *event) {
-    size_t index = event->ids[0] - FIRST_AWAIT;
+    uint64_t index = event->ids[0] - FIRST_AWAIT;
 
     if (index >= waiter->count) {
         take_counts(waiter, event);

@@ -143,7 +143,7 @@ static int run_put(Arguments *arguments) {
     each_free(&messages);
 
     if (posting.waits && count > 0)
-        return await_results(first, count);
+        return await_results(first, (size_t)count);
     for (uint64_t i = 0; i < count; i++)
         printf("%" PRIu64 "\n", first + i);
     return EXIT_SUCCESS;

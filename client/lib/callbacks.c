@@ -122,7 +122,7 @@ static void add_details(phase_event *event, phase_file_status *stat, const Pb__E
         event->connection = sent->connection;
     }
     if (sent->has_written_case)
-        event->size = sent->written;
+        event->size = (size_t)sent->written;
     if (sent->stat) {
         *stat = (phase_file_status){
             .type = sent->stat->type,
@@ -130,7 +130,7 @@ static void add_details(phase_event *event, phase_file_status *stat, const Pb__E
             .mode = sent->stat->mode,
             .uid = sent->stat->uid,
             .gid = sent->stat->gid,
-            .mtime = {.tv_sec = sent->stat->mtime, .tv_nsec = sent->stat->mtime_nsec},
+            .mtime = {.tv_sec = sent->stat->mtime, .tv_nsec = (long)sent->stat->mtime_nsec},
         };
         event->stat = stat;
     }

@@ -14,7 +14,7 @@ Job *job_find(Scope *scope, uint64_t id) {
     Batch *batch = ids_find(&scope->by_id, id);
     if (!batch || id - batch->first_id >= batch->count)
         return NULL;
-    Job *job = batch_job(batch, id - batch->first_id);
+    Job *job = batch_job(batch, (size_t)(id - batch->first_id));
     return job->state != JOB_ENDED ? job : NULL;
 }
 

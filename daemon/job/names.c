@@ -15,7 +15,7 @@ static uint64_t hash_of(const char *text) {
 
 /* Buckets from `bucket_count` up have yet to be split off those half the capacity below. */
 static NameLink **bucket_of(const Names *names, uint64_t hash) {
-    size_t index = hash & (names->capacity - 1);
+    size_t index = (size_t)hash & (names->capacity - 1);
     return &names->buckets[index < names->bucket_count ? index : index - names->capacity / 2];
 }
 

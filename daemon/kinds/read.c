@@ -28,7 +28,8 @@ static int too_large(FileJob *file) {
 static int read_some(FileJob *file, size_t expected, bool *ret_progress) {
     const Pb__Read *spec = job_spec(&file->job)->read;
     Buffer *data = &file->data;
-    size_t wanted = (spec->has_length_case ? spec->length : LIMIT_DATA + 1) - buffer_size(data);
+    size_t wanted =
+        (spec->has_length_case ? (size_t)spec->length : LIMIT_DATA + 1) - buffer_size(data);
 
     *ret_progress = false;
     if (wanted == 0)
@@ -75,11 +76,12 @@ static int perform(FileJob *file, const char *path) {
 
     /* The size is only a hint: a file may grow, and those in /proc claim to be empty. */
     uint64_t size = (uint64_t)status.st_size;
-    size_t left = S_ISREG(status.st_mode) && size > spec->offset ? size - spec->offset : 0;
+    uint64_t rest = S_ISREG(status.st_mode) && size > spec->offset ? size - spec->offset : 0;
+    size_t left = (size_t)MIN(rest, LIMIT_DATA + 1);
     if (left > LIMIT_DATA && !spec->has_length_case)
         return too_large(file);
 
-    int r = make_room(&file->data, spec->has_length_case ? MIN(left, spec->length) : left);
+    int r = make_room(&file->data, spec->has_length_case ? MIN(left, (size_t)spec->length) : left);
     if (r < 0)
         return r;
 

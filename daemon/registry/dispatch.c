@@ -159,7 +159,7 @@ static size_t room(JobQueue *queue) {
     uint64_t limit = queue_limit(queue), running = queue->counts[PB__STATE__STATE_RUNNING];
     if (running >= limit || !queue_rate_allows(queue))
         return 0;
-    return queue->settings.rate ? 1 : limit - running;
+    return queue->settings.rate ? 1 : (size_t)(limit - running);
 }
 
 static bool start_first(JobQueue *queue) {

@@ -40,8 +40,8 @@ static void take_events(PlanJournal *journal, Value plan, StoreRequest *request)
         memcpy(&header, next, sizeof(header));
         STORE_ADD(request, SQL_PUT_EVENT, plan, value_of_integer(header.position),
                   value_of_integer(header.seq),
-                  value_of_blob(bytes_of(next + sizeof(header), header.size)));
-        journal->events_taken += sizeof(header) + header.size;
+                  value_of_blob(bytes_of(next + sizeof(header), (size_t)header.size)));
+        journal->events_taken += sizeof(header) + (size_t)header.size;
     }
 }
 

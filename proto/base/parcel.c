@@ -88,7 +88,7 @@ int parcels_send(Parcels *parcels, Buffer *out, int socket, int flags) {
     bool due = first && first->position == parcels->moved;
     const Parcel *later = due ? first->next : first;
     struct iovec bytes = {buffer_data(out),
-                          later ? later->position - parcels->moved : buffer_size(out)};
+                          later ? (size_t)(later->position - parcels->moved) : buffer_size(out)};
 
     ssize_t size = due ? send_with(first, socket, &bytes, flags | MSG_NOSIGNAL)
                        : send(socket, bytes.iov_base, bytes.iov_len, flags | MSG_NOSIGNAL);

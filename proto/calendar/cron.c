@@ -2,7 +2,7 @@
 
 /* ---- On a clock that never jumps ---- */
 
-static bool has(uint64_t set, long value) {
+static bool has(uint64_t set, int64_t value) {
     return set >> value & 1;
 }
 
@@ -51,8 +51,8 @@ static long count_matches(const Cron *cron, Civil from, Civil end) {
     long count = 0;
     for (Civil day = round_down(from, DAY); from < end && day < end; day += DAY)
         if (days_to_pass(cron, day) == 0)
-            count += matches_before(cron, MIN(end - day, DAY)) -
-                     matches_before(cron, MAX(from - day, 0));
+            count += matches_before(cron, (long)MIN(end - day, DAY)) -
+                     matches_before(cron, (long)MAX(from - day, 0));
     return count;
 }
 

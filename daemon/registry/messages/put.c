@@ -10,7 +10,8 @@ static ProtobufCBinaryData pack_policies(const Pb__Put *put, Arena *arena) {
     Pb__Put policies = *put;
 
     policies.queue = (char *)queue_name_or_default(put->queue);
-    policies.n_messages = policies.delay_ns = 0;
+    policies.n_messages = 0;
+    policies.delay_ns = 0;
     policies.replace = false;
     spec.kind_case = PB__JOB__KIND_PUT;
     spec.put = &policies;
