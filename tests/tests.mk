@@ -2,7 +2,7 @@
 
 # gcc brings the sanitizers' libraries with it.
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
-PACKAGES_test += libuv1-dev libsystemd-dev tzdata zsh fish
+PACKAGES_test += libuv1-dev libfuse3-dev libsystemd-dev tzdata zsh fish
 
 PACKAGES_test-threads = $(PACKAGES_test)
 PACKAGES_test-slurm = $(PACKAGES_test) slurmctld slurmd slurm-client munge iproute2
@@ -46,7 +46,7 @@ test-install: all deb $(BUILD)/generated/python/phase_pb2.py
 
 test-programs: all examples $(TEST_PROGRAMS) $(BUILD)/generated/python/phase_pb2.py
 test-programs: $(BUILD)/tests/shifted_clock.so $(BUILD)/tests/failing_sync.so
-test-programs: $(BUILD)/tests/failing_calls.so
+test-programs: $(BUILD)/tests/hanging_mount $(BUILD)/tests/failing_calls.so
 
 sanitized-programs:
 	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
@@ -59,6 +59,10 @@ $(BUILD)/generated/python/phase_pb2.py: proto/phase.proto
 $(BUILD)/tests/%.so: tests/e2e/%.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -o $@ $<
+
+$(BUILD)/tests/hanging_mount: tests/e2e/hanging_mount.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -D_FILE_OFFSET_BITS=64 -O2 -o $@ $< -lfuse3
 
 # From an archive, a unit test takes only the objects that it uses.
 $(BUILD)/obj/project.a: $(PROJECT_OBJECTS)
