@@ -5,8 +5,10 @@
 
 #include "cli/die.h"
 #include "lib/caller.h"
+#include "lib/replace_daemon.h"
 #include "proto/base/clock.h"
 #include "proto/limits.h"
+#include "proto/process_settings.h"
 
 static struct {
     bool on, told;
@@ -25,12 +27,16 @@ void session_open(Connection *connection) {
 void session_introduce(Connection *connection, bool with_environment) {
     char directory[PATH_MAX];
     Pb__Caller caller = PB__CALLER__INIT;
+    ProcessSettings process;
 
     caller.directory = caller_directory(directory);
     caller.zone = caller_zone();
     caller.umask = umask(0);
     umask(caller.umask);
     if (with_environment) {
+        process_settings_read(&process);
+        caller.process = &process.message;
+        session_check(connection, replace_daemon_if_restricted(connection, caller.process));
         while (environ[caller.n_environment])
             caller.n_environment++;
         caller.environment = must(calloc(caller.n_environment + 1, sizeof(*caller.environment)));
@@ -50,11 +56,22 @@ bool session_poll(Connection *connection, int other_fd, int timeout_ms) {
     return poll(fds, ARRAY_SIZE(fds), timeout_ms) > 0 && fds[0].revents;
 }
 
+/* Each command of a plan would repeat it. */
+static void show_warning_once(const Pb__Reply *reply) {
+    static bool shown;
+
+    if (!shown && reply->body_case == PB__REPLY__BODY_EVENT && *reply->event->warning) {
+        complain("warning: %s", reply->event->warning);
+        shown = true;
+    }
+}
+
 Pb__Reply *session_receive(Connection *connection) {
     if (!frame_ready(&connection->in))
         must_flush();
     Pb__Reply *reply;
     session_check(connection, connection_receive(connection, true, &reply));
+    show_warning_once(reply);
     return reply;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "lib/launch.h"
+#include "lib/lenient_daemon.h"
 #include "proto/base/clock.h"
 #include "proto/base/trust.h"
 #include "proto/limits.h"
@@ -20,6 +21,8 @@ enum {
 
 int connection_queue(Connection *connection, const Pb__Request *request) {
     if (connection->fault.number)
+        return -connection->fault.number;
+    if (connection->lenient && lenient_daemon_check(request, &connection->fault) < 0)
         return -connection->fault.number;
     int r = frame_put(&connection->out, &request->base);
     if (r == -EMSGSIZE)
@@ -86,6 +89,7 @@ int connection_receive(Connection *connection, bool wait, Pb__Reply **ret) {
             return r;
     }
 
+    connection->replaceable = NULL;
     arena_reset(&connection->arena);
     int r = frame_take(&connection->in, &pb__reply__descriptor, &connection->arena, &message);
     if (r < 0)
@@ -143,6 +147,8 @@ static int greet(Connection *connection, const char *path, const char *state,
     if (state && !bytes_equal(reply->welcome->state_directory, bytes_of_string(state)))
         return hang_up(connection);
     connection->manager = reply->welcome->manager;
+    connection->lenient = !reply->welcome->strict;
+    connection->replaceable = reply->welcome->replaceable;
     return 0;
 }
 

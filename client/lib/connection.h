@@ -18,6 +18,8 @@ typedef struct Connection {
     Parcels to_send;
     Arena arena; /* holds the last reply */
     Pb__Manager manager;
+    bool lenient;                           /* the daemon drops fields that it does not know */
+    const Pb__ProcessSettings *replaceable; /* of the Welcome, while that is the last reply */
     Fault fault;
     ConnectionFlags flags;
     uint64_t pause; /* before the next try to reconnect */

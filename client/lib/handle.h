@@ -35,6 +35,7 @@ struct phase {
     uint32_t umask;
     char zone[LIMIT_ZONE + 2]; /* one that is too long stays so */
     Buffer environment;
+    Buffer process; /* a frame with its ProcessSettings */
 };
 
 static inline int handle_error(const phase_t *phase) {
@@ -79,7 +80,7 @@ int job_set(phase_t *phase, phase_id job, const char *name, const void *value, s
 typedef enum CallerParts {
     CALLER_DIRECTORY = 1,
     CALLER_UMASK = 2,
-    CALLER_ENVIRONMENT = 4,
+    CALLER_ENVIRONMENT = 4, /* with the process settings */
     CALLER_ZONE = 8,
 } CallerParts;
 

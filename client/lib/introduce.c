@@ -1,6 +1,7 @@
 /* Keeps the daemon's Caller up to date, in just the parts that the next job needs. */
 #include "lib/caller.h"
 #include "lib/handle.h"
+#include "proto/process_settings.h"
 
 /* `known` has each variable with its NUL. */
 static bool environment_is(const Buffer *known) {
@@ -17,15 +18,43 @@ static bool environment_is(const Buffer *known) {
     return left == 0;
 }
 
+/* Reads them into `phase->process`. */
+static bool process_has_changed(phase_t *phase) {
+    ProcessSettings settings;
+    Buffer now = {0}, *known = &phase->process;
+
+    process_settings_read(&settings);
+    if (frame_put(&now, &settings.message.base) < 0)
+        phase->outbox.out_of_memory = true;
+    bool same = bytes_equal(bytes_of(buffer_data(&now), buffer_size(&now)),
+                            bytes_of(buffer_data(known), buffer_size(known)));
+    buffer_free(known);
+    *known = now;
+    return !same;
+}
+
+static Pb__ProcessSettings *read_process(phase_t *phase) {
+    ProcessSettings *settings = outbox_alloc(&phase->outbox, sizeof(*settings));
+
+    if (!settings)
+        return NULL;
+    process_settings_read(settings);
+    return &settings->message;
+}
+
 static void send_caller(phase_t *phase, bool with_environment) {
     Pb__Caller caller = PB__CALLER__INIT;
 
     caller.directory = job_bytes(phase, phase->directory, strlen(phase->directory), PATH_MAX);
     caller.umask = phase->umask;
     caller.zone = job_text(phase, phase->zone);
-    if (with_environment)
+    if (with_environment) {
         caller.environment =
             job_strings(phase, (const char *const *)environ, &caller.n_environment);
+        caller.process = read_process(phase);
+    } else {
+        buffer_clear(&phase->process);
+    }
     outbox_add(&phase->outbox,
                (Draft){.type = DRAFT_CALLER,
                        .caller = outbox_copy(&phase->outbox, &caller, sizeof(caller))});
@@ -40,6 +69,8 @@ void job_introduce(phase_t *phase, CallerParts parts) {
     char storage[PATH_MAX];
     bool changed = parts & CALLER_ENVIRONMENT && !environment_is(&phase->environment);
 
+    if (parts & CALLER_ENVIRONMENT)
+        changed |= process_has_changed(phase);
     if (parts & CALLER_DIRECTORY) {
         ProtobufCBinaryData directory = caller_directory(storage);
         changed |= !bytes_equal(directory, bytes_of_string(phase->directory));
@@ -61,6 +92,7 @@ void job_introduce(phase_t *phase, CallerParts parts) {
 void job_forget_caller(phase_t *phase) {
     *phase->directory = *phase->zone = '\0';
     phase->umask = 077; /* what the daemon assumes */
+    buffer_clear(&phase->process);
     buffer_clear(&phase->environment);
 }
 

@@ -5,6 +5,8 @@
 #include <sys/epoll.h>
 
 #include "lib/messages.h"
+#include "lib/replace_daemon.h"
+#include "proto/process_settings.h"
 
 phase_t *phase_open(void) {
     phase_t *phase = calloc(1, sizeof(*phase));
@@ -18,6 +20,11 @@ phase_t *phase_open(void) {
     phase->poll_fd = -1;
     job_forget_caller(phase);
     connection_open(&phase->connection, CONNECTION_START | CONNECTION_ANSWERS);
+    if (phase->connection.replaceable) {
+        ProcessSettings own;
+        process_settings_read(&own);
+        replace_daemon_if_restricted(&phase->connection, &own.message);
+    }
     return phase;
 }
 
@@ -35,6 +42,7 @@ void phase_close(phase_t *phase) {
     table_free(&phase->table);
     outbox_free(&phase->outbox);
     buffer_free(&phase->environment);
+    buffer_free(&phase->process);
     free(phase);
 }
 

@@ -2,6 +2,7 @@
 
 #include "job/kind.h"
 #include "proto/base/utf8.h"
+#include "proto/fields.h"
 #include "proto/limits.h"
 
 Plan *plan_new(Scope *scope) {
@@ -206,11 +207,38 @@ static const char *join_parent(Step *step) {
     return NULL;
 }
 
+/* A trigger is a frame within the job, so unpacking the job has not looked into it. */
+static int check_trigger_known(const Pb__Job *spec, Fault *fault) {
+    if (spec->kind_case != PB__JOB__KIND_EXEC)
+        return 0;
+
+    ProtobufCBinaryData frames = spec->exec->trigger;
+    Arena arena = {0};
+    const Pb__Job *trigger;
+    int r = 0;
+    if (frames_next(&frames, &pb__job__descriptor, &arena, &trigger) == 0)
+        r = fields_check_known(&trigger->base, fault);
+    arena_free(&arena);
+    return r;
+}
+
+/* A plan that is already stored keeps the meaning that it was accepted with. */
+static const char *check_known(const Step *step) {
+    Fault fault;
+
+    if (step->plan->accepted || (fields_check_known(&step->spec->base, &fault) == 0 &&
+                                 check_trigger_known(step->spec, &fault) == 0))
+        return NULL;
+    return step_keep_cause(step, fault.message);
+}
+
 const char *step_check(Step *step) {
     if (step->plan->step_count > LIMIT_PLAN_STEPS)
         return "the plan has more than 1000000 jobs";
 
-    const char *cause = check_common_fields(step);
+    const char *cause = check_known(step);
+    if (!cause)
+        cause = check_common_fields(step);
     if (!cause && step->kind->validate)
         cause = step->kind->validate(step);
     return cause ?: join_parent(step);

@@ -1,6 +1,6 @@
 /* The queues that exist, and their settings. */
-#include <sched.h>
 
+#include "proto/process_settings.h"
 #include "registry/registry.h"
 
 JobQueue *queue_find(Registry *registry, const char *name) {
@@ -114,11 +114,9 @@ bool queue_has_only_messages(const JobQueue *queue) {
 
 uint32_t queue_limit(const JobQueue *queue) {
     static uint32_t processors;
-    cpu_set_t allowed;
 
     if (!processors)
-        processors =
-            sched_getaffinity(0, sizeof(allowed), &allowed) ? 1 : (uint32_t)CPU_COUNT(&allowed);
+        processors = processors_available();
     return queue->settings.limit ?: processors;
 }
 

@@ -1,7 +1,15 @@
 #include "kinds/kinds.h"
+#include "proto/fields.h"
+#include "proto/process_settings.h"
 #include "registry/messages/worker.h"
 #include "registry/registry.h"
 #include "server/client.h"
+
+/* Schedules and queued jobs are taken up by the next daemon. Plans count as running. */
+static bool is_replaceable(const Server *server) {
+    return server->replaceable && server->client_count == 1 &&
+           registry_count(server->runtime->registry, PB__STATE__STATE_RUNNING) == 0;
+}
 
 static int handle_hello(Client *client, const Pb__Hello *hello) {
     Pb__Welcome welcome = PB__WELCOME__INIT;
@@ -10,17 +18,26 @@ static int handle_hello(Client *client, const Pb__Hello *hello) {
         return fault_set(&client->fault, EPROTONOSUPPORT,
                          "the client speaks version %d of the protocol, and the daemon version %d",
                          hello->version, PB__VERSION__VERSION_1);
+    if (fields_check_known(&hello->base, &client->fault) < 0)
+        return -EOPNOTSUPP;
     client->greeted = true;
     client->answers = hello->answers;
     welcome.version = PB__VERSION__VERSION_1;
     welcome.pid = (uint32_t)getpid();
     welcome.state_directory = bytes_of_string(client->server->places->state);
     welcome.manager = client->server->manager;
+    welcome.strict = true;
+    if (is_replaceable(client->server))
+        welcome.replaceable = client->server->replaceable;
     client_send(client, REPLY(WELCOME, welcome, &welcome));
     return 0;
 }
 
 static int handle_caller(Client *client, Arena *arena, const Pb__Caller *spec) {
+    const char *cause = process_settings_check(spec->process);
+
+    if (cause)
+        return fault_set(&client->fault, EINVAL, "%s", cause);
     caller_drop(client->caller);
     client->caller = caller_new(arena, spec);
     if (client->caller)
@@ -87,9 +104,29 @@ static int handle_shutdown(Client *client) {
     return 0;
 }
 
+static int handle_shutdown_if_idle(Client *client) {
+    Pb__Refusal refusal = PB__REFUSAL__INIT;
+
+    if (is_replaceable(client->server))
+        return handle_shutdown(client);
+    refusal.cause = "the daemon is in use, or was not started on demand";
+    client_send(client, REPLY(REFUSAL, refusal, &refusal));
+    return 0;
+}
+
+/* A job is checked as a step, which can be refused alone, and a Hello after its version. */
+static int check_known(const Pb__Request *request, Fault *fault) {
+    if (request->body_case == PB__REQUEST__BODY_JOB ||
+        request->body_case == PB__REQUEST__BODY_HELLO)
+        return fields_check_outermost(&request->base, fault);
+    return fields_check_known(&request->base, fault);
+}
+
 int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
     if (client->greeted == (request->body_case == PB__REQUEST__BODY_HELLO))
         return fault_set(&client->fault, EPROTO, "a connection must begin with one Hello");
+    if (check_known(request, &client->fault) < 0)
+        return -EOPNOTSUPP;
 
     switch (request->body_case) {
     case PB__REQUEST__BODY_HELLO:
@@ -108,7 +145,9 @@ int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
         return 0;
     case PB__REQUEST__BODY_SHUTDOWN:
         return handle_shutdown(client);
+    case PB__REQUEST__BODY_SHUTDOWN_IF_IDLE:
+        return handle_shutdown_if_idle(client);
     default:
-        return fault_set(&client->fault, EOPNOTSUPP, "the request is empty or of an unknown type");
+        return fault_set(&client->fault, EOPNOTSUPP, "the request is empty");
     }
 }

@@ -20,6 +20,7 @@ struct Server {
     const Places *places;
     Listener listeners[2]; /* the state folder's socket, and the public one if there is one */
     Pb__Manager manager;
+    Pb__ProcessSettings *replaceable; /* the daemon's, if a client may start another in its place */
     int spare_fd;
     List clients;
     unsigned client_count;
