@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include "cli/die.h"
+#include "cli/program.h"
+#include "lib/launch.h"
 #include "proto/places.h"
 
 #define NOTE "note: this will not run after a "
@@ -21,16 +23,46 @@ static bool lingers(const char *user) {
     return access(path, F_OK) == 0;
 }
 
-/* For between single quotes. cron itself takes a bare % for the end of the command. */
-static const char *quote_for_crontab(const char *text, char *quoted) {
-    char *end = quoted;
+/* cron takes a bare % for the end of the command, and Debian's takes two backslashes for one. */
+static void print_for_crontab(FILE *line, const char *word) {
+    fputc('\'', line);
+    for (; *word; word++) {
+        if (*word == '\'')
+            fputs("'\\''", line);
+        else if (*word == '%')
+            fputs("'\\%'", line);
+        else if (*word == '\\')
+            fputs("\\''", line);
+        else
+            fputc(*word, line);
+    }
+    fputc('\'', line);
+}
 
-    for (; *text; text++)
-        end = *text == '\''  ? stpcpy(end, "'\\''")
-              : *text == '%' ? stpcpy(end, "'\\%'")
-                             : mempcpy(end, text, 1);
-    *end = '\0';
-    return quoted;
+/* cron has a PATH of its own, and none of the caller's variables. */
+static void advise_crontab(const Places *places) {
+    char beside[PATH_MAX], found[PATH_MAX], daemon[PATH_MAX], *text;
+    size_t size;
+
+    const char *name = launch_find_daemon(beside);
+    if (program_find(name, found) < 0 || !realpath(found, daemon))
+        strcpy(daemon, "/path/to/phased");
+
+    FILE *line = must(open_memstream(&text, &size));
+    fputs("@reboot PHASE_STATE_DIR=", line);
+    print_for_crontab(line, places->state);
+    if (places->socket_was_named) {
+        fputs(" PHASE_SOCKET=", line);
+        print_for_crontab(line, places->public_socket);
+    }
+    fputc(' ', line);
+    print_for_crontab(line, daemon);
+    if (fclose(line) != 0)
+        must(NULL);
+    complain(NOTE "reboot until a daemon is started. To mend that, add to your crontab: "
+                  "%s --background",
+             (char *)must(text));
+    free(text);
 }
 
 void advise_on_schedules(const Connection *connection) {
@@ -48,10 +80,7 @@ void advise_on_schedules(const Connection *connection) {
     } else if (!is_first_time(&places, "unit")) {
         return;
     } else if (places.state_was_named || access("/run/systemd/system", F_OK) < 0) {
-        char quoted[4 * PATH_MAX];
-        complain(NOTE "reboot until a daemon is started. To mend that, add to your crontab: "
-                      "@reboot PHASE_STATE_DIR='%s' phased --background",
-                 quote_for_crontab(places.state, quoted));
+        advise_crontab(&places);
     } else if (getenv("XDG_RUNTIME_DIR")) {
         complain(NOTE "reboot. To mend that: systemctl --user enable --now phased.socket%s",
                  lingers(user) ? "" : " && loginctl enable-linger");

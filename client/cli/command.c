@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/die.h"
+#include "cli/stray.h"
 #include "proto/duration.h"
 
 static const Option help_option = {"help", 'h', NULL, "Show this help"};
@@ -20,6 +21,11 @@ struct Arguments {
     struct option long_options[OPTIONS_MOST + 1];
     char letters[2 * OPTIONS_MOST + 3];
     size_t option_count;
+
+    /* The last option that was read, and the index of the word after it. */
+    const Option *last;
+    const char *last_value;
+    int last_end;
 };
 
 static void add_option(Arguments *arguments, const Option *option) {
@@ -71,6 +77,14 @@ void arguments_refuse(const Arguments *arguments, const char *format, ...) {
     die("%s; see 'phasectl %s --help'", cause, arguments->command->name);
 }
 
+static void remember_option(Arguments *arguments, int key) {
+    arguments->last = arguments->command->options;
+    while (arguments->last->key != key)
+        arguments->last++;
+    arguments->last_value = optarg;
+    arguments->last_end = optind;
+}
+
 int arguments_option(Arguments *arguments) {
     int before = optind;
     int key = getopt_long(arguments->count, arguments->words, arguments->letters,
@@ -89,8 +103,11 @@ int arguments_option(Arguments *arguments) {
             arguments_refuse(arguments, "unknown option -%c", optopt);
         arguments_refuse(arguments, optopt ? "%s: that option takes no value" : "unknown option %s",
                          word);
+    case -1:
+        return 0;
     default:
-        return key == -1 ? 0 : key;
+        remember_option(arguments, key);
+        return key;
     }
 }
 
@@ -135,6 +152,22 @@ char **arguments_rest(Arguments *arguments, size_t *ret_count) {
     *ret_count = (size_t)(arguments->count - optind);
     optind = arguments->count;
     return rest;
+}
+
+char **arguments_command(Arguments *arguments, bool for_shell, size_t *ret_count) {
+    const Option *option = arguments->last;
+    bool follows_value = option && option->value && arguments->last_end == optind;
+    char **words = arguments_rest(arguments, ret_count);
+
+    if (*ret_count == 0 && !for_shell)
+        arguments_refuse(arguments, "a command is needed, after -- or as -c 'STRING'");
+    if (*ret_count > 0 && follows_value &&
+        stray_follows(option, arguments->last_value, words, *ret_count, for_shell))
+        arguments_refuse(arguments,
+                         "--%s takes one value, but \"%.60s\" follows it. Quote a value that has "
+                         "spaces or wildcards, or put -- before %s",
+                         option->name, words[0], for_shell ? "the operands" : "the command");
+    return words;
 }
 
 const char *arguments_optional(Arguments *arguments) {

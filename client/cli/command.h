@@ -55,6 +55,12 @@ const char *arguments_before_command(Arguments *arguments, const char *what);
 /* All the operands that are left. */
 char **arguments_rest(Arguments *arguments, size_t *ret_count);
 
+/*
+ * The same, where they are a command, or with `for_shell` the operands of -c. It refuses words that
+ * may be meant for the option before them.
+ */
+char **arguments_command(Arguments *arguments, bool for_shell, size_t *ret_count);
+
 /* The value of the option that was just read. It is refused, under that name, unless it fits. */
 uint64_t arguments_duration(const Arguments *arguments, const char *option);
 uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most);

@@ -1,4 +1,5 @@
 /* Giving the daemon a command: to keep, or to run in the foreground. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include "cli/input.h"
 #include "cli/interruptions.h"
 #include "cli/policy.h"
+#include "cli/program.h"
 #include "cli/repeat.h"
 #include "cli/session.h"
 
@@ -43,10 +45,8 @@ static void add_word(Pb__Exec *exec, const char *word) {
 static void read_argv(Order *order, Arguments *arguments) {
     Pb__Exec *exec = &order->exec;
     size_t count;
-    char **words = arguments_rest(arguments, &count);
+    char **words = arguments_command(arguments, order->script != NULL, &count);
 
-    if (count == 0 && !order->script)
-        arguments_refuse(arguments, "a command is needed, after -- or as -c 'STRING'");
     exec->argv = must(calloc(SHELL_WORDS + count, sizeof(*exec->argv)));
     if (order->script) {
         add_word(exec, "/bin/sh");
@@ -120,6 +120,10 @@ static const Option options[] = {
     {0},
 };
 
+static const char *program_of(const Order *order) {
+    return (const char *)order->exec.argv[0].data;
+}
+
 /* ---- add ---- */
 
 static int run_add(Arguments *arguments) {
@@ -131,6 +135,8 @@ static int run_add(Arguments *arguments) {
     read_order(&order, arguments);
     if (order.each_path)
         each = each_read(order.each_path, order.nul_separated);
+    if (each.longest_size >= 128 * KIB)
+        each_refuse_longest(&each, "Linux needs an argument to be below 128 KiB");
     if (order.takes_stdin)
         input_must_read(STDIN_FILENO, "standard input", LIMIT_STDIN, &input);
     order.exec.detach = true;
@@ -144,6 +150,8 @@ static int run_add(Arguments *arguments) {
     for (uint64_t i = 0; i < event->added; i++)
         printf("%" PRIu64 "\n", event->job + i);
     must_flush();
+    if (!order.each_path || !strchr(program_of(&order), '{'))
+        program_warn(program_of(&order));
     if (order.trigger.repeats || order.trigger.job.kind_case == PB__JOB__KIND_TIMER)
         advise_on_schedules(&connection);
 
@@ -172,12 +180,18 @@ const Command command_add = {
 
 /* ---- run ---- */
 
+/* A terminal stays with the shell unless it is asked for, since the command is in no job of it. */
+static bool passes_stdin(const Order *order) {
+    bool was_closed = fcntl(STDIN_FILENO, F_GETFL) & O_PATH;
+    return order->takes_stdin || (!was_closed && !isatty(STDIN_FILENO));
+}
+
 /* The command gets these very descriptors, so its output is neither copied nor capped. */
 static void attach_streams(Connection *connection, const Order *order, Pb__Job *job) {
     int fds[STDERR_FILENO + 1];
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fd == STDIN_FILENO ? order->takes_stdin : order->exec.output.len == 0) {
+        if (fd == STDIN_FILENO ? passes_stdin(order) : order->exec.output.len == 0) {
             job->exec->streams |= 1U << fd;
             fds[job->descriptors++] = fd;
         }
@@ -234,6 +248,10 @@ static int run_attached(Arguments *arguments) {
     Pb__Job *job = JOB(EXEC, exec, &order.exec);
     job->id = RUN_ID;
     order.exec.warns = order.exec.repeats;
+    if (order.trigger.option)
+        program_warn(program_of(&order));
+    else
+        program_warn_of_shell(program_of(&order));
 
     session_open(&connection);
     AUTO_CLOSE int signals = interruptions_catch(0);
@@ -254,8 +272,9 @@ const Command command_run_attached = {
     .name = "run",
     .summary = "Run a command through a queue, in the foreground",
     .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
-    .help = "Like add, but COMMAND writes to this standard output and error, and ends with\n"
-            "phasectl. Ctrl-C cancels it and waits for its end; a second one does not wait.\n\n"
+    .help = "Like add, but COMMAND writes to this standard output and error, reads this standard\n"
+            "input unless that is a terminal, and ends with phasectl. Ctrl-C cancels it and\n"
+            "waits for its end; a second one does not wait.\n\n"
             "Exits with the command's status, with 124 after the timeout, and with 1 if it was\n"
             "cancelled, skipped or interrupted.",
     .options = options,

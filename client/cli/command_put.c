@@ -84,9 +84,8 @@ static void read_posting(Posting *posting, Arguments *arguments) {
 static Each read_lines(const Posting *posting) {
     Each each = each_read(posting->each_path, posting->nul_separated);
 
-    for (size_t i = 0; i < each.count; i++)
-        if (each.inputs[i].len > LIMIT_MESSAGE)
-            die("input %zu of --each is larger than a message's limit of 1 MiB", i + 1);
+    if (each.longest_size > LIMIT_MESSAGE)
+        each_refuse_longest(&each, "that is larger than a message's limit of 1 MiB");
     return each;
 }
 

@@ -29,10 +29,8 @@ static void read_options(Shift *shift, char **script, Arguments *arguments) {
 static char **read_argv(char *script, Arguments *arguments) {
     char *shell[] = {"/bin/sh", "-c", script, "sh"};
     size_t count, before = script ? ARRAY_SIZE(shell) : 0;
-    char **words = arguments_rest(arguments, &count);
+    char **words = arguments_command(arguments, script != NULL, &count);
 
-    if (before + count == 0)
-        arguments_refuse(arguments, "a command is needed, after -- or as -c 'STRING'");
     char **argv = must(calloc(before + count + 1, sizeof(*argv)));
     memcpy(mempcpy(argv, shell, before * sizeof(*argv)), words, count * sizeof(*argv));
     return argv;

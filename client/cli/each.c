@@ -34,12 +34,16 @@ static ProtobufCBinaryData clean_line(ProtobufCBinaryData line, const char *sour
     return line;
 }
 
-static void add_input(Each *each, ProtobufCBinaryData input, const char *source) {
+static void add_input(Each *each, ProtobufCBinaryData input, size_t number) {
     if (each->count == LIMIT_EACH)
-        die("%s has more than the limit of %u inputs", source, LIMIT_EACH);
+        die("%s has more than the limit of %u inputs", each->source, LIMIT_EACH);
     if (powerof2(each->count))
         each->inputs = must(reallocarray(each->inputs, 2 * each->count + 1, sizeof(input)));
     each->inputs[each->count++] = input;
+    if (input.len > each->longest_size) {
+        each->longest_size = input.len;
+        each->longest_number = number;
+    }
 }
 
 static void split(Each *each, const char *source, bool nul_separated) {
@@ -56,7 +60,7 @@ static void split(Each *each, const char *source, bool nul_separated) {
                 die("%s, line 1: its lines end with CR alone; save it with LF or CRLF", source);
         }
         if (nul_separated || !is_blank(input))
-            add_input(each, input, source);
+            add_input(each, input, number);
     }
 }
 
@@ -64,11 +68,16 @@ Each each_read(const char *path, bool nul_separated) {
     bool is_stdin = strcmp(path, "-") == 0;
     const char *source = is_stdin ? "standard input" : path;
     AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    Each each = {0};
+    Each each = {.source = source, .nul_separated = nul_separated};
 
     input_must_read(fd, source, LIMIT_DATA, &each.text);
     split(&each, source, nul_separated);
     return each;
+}
+
+void each_refuse_longest(const Each *each, const char *rule) {
+    die("%s, %s %zu: has %zu bytes; %s", each->source, each->nul_separated ? "input" : "line",
+        each->longest_number, each->longest_size, rule);
 }
 
 void each_free(Each *each) {

@@ -13,8 +13,7 @@
 
 #define DAEMON "phased"
 
-/* The one beside this program, unless someone else has put it there; else the one on PATH. */
-static const char *find_daemon(char path[static PATH_MAX]) {
+const char *launch_find_daemon(char path[static PATH_MAX]) {
     struct stat program, daemon;
 
     ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof(DAEMON));
@@ -50,7 +49,7 @@ static int spawn_daemon(int error_fd, pid_t *ret) {
         return -ENOMEM;
     posix_spawn_file_actions_init(&actions);
     int error = posix_spawn_file_actions_adddup2(&actions, error_fd, STDERR_FILENO)
-                    ?: posix_spawnp(ret, find_daemon(path), &actions, NULL, argv, variables);
+                    ?: posix_spawnp(ret, launch_find_daemon(path), &actions, NULL, argv, variables);
     posix_spawn_file_actions_destroy(&actions);
     free(variables);
     return -error;

@@ -8,7 +8,7 @@ import socket
 from pathlib import Path
 
 from harness import BUILD, until
-from stored import StoredDaemonTest, StoredTest, lines
+from stored import StoredDaemonTest, lines
 
 
 class TriggerTest(StoredDaemonTest):
@@ -286,15 +286,3 @@ class Schedules(TriggerTest):
         client.send_signal(signal.SIGINT)
         self.assertEqual(client.wait(), 1)
         self.assertEqual(self.states(), ["cancelled"])
-
-
-class Advice(StoredTest):
-    def test_the_line_for_a_crontab_quotes_the_state_folder(self):
-        self.state = self.state.with_name("it's 100%")
-        self.socket = self.state / "socket"
-        os.environ["PHASE_STATE_DIR"] = str(self.state)
-        note = self.phasectl("add", "--cron", "@daily", "true").stderr
-        line = note.partition("@reboot ")[2].partition(" phased --background")[0]
-        self.assertNotIn("%", line.replace("\\%", ""))
-        shown = self.run_program("sh", "-c", line.replace("\\%", "%") + " printenv PHASE_STATE_DIR")
-        self.assertEqual(shown.stdout, f"{self.state}\n")

@@ -153,7 +153,7 @@ class Producing(WorkersTest):
     def test_the_size_limit(self):
         largest = "x" * 2**20
         self.assertIn("1 MiB", self.refused("put", "q", input=largest + "x"))
-        self.assertIn("input 2", self.refused("put", "q", "--each", "-", input=f"a\n{largest}x"))
+        self.assertIn("line 2", self.refused("put", "q", "--each", "-", input=f"a\n{largest}x"))
         self.put(input=largest)
         self.assertEqual(self.drain("wc", "-c").stdout, f"{len(largest)}\n")
 

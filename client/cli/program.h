@@ -1,0 +1,17 @@
+/* Whether a command's program can be run, as far as its caller can tell beforehand. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* Gives its file. Returns 0, or the negative errno value that says why it cannot be executed. */
+int program_find(const char *name, char path[static PATH_MAX]);
+
+/* Whether there is an executable file of that name, here or on PATH as execvp() looks for it. */
+bool program_exists(const char *name);
+
+/* Says on standard error why it would not start, if it would not. */
+void program_warn(const char *name);
+
+/* The same, but only for a line of shell that was taken for a program's name. */
+void program_warn_of_shell(const char *name);

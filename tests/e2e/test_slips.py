@@ -1,0 +1,137 @@
+"""Slips on the command line are refused or named at once, and never run as something else."""
+
+import os
+import shutil
+from pathlib import Path
+
+from harness import BUILD
+from stored import StoredDaemonTest, StoredTest
+
+
+def script(path, text="#!/bin/sh\ntouch ran\n", mode=0o755):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_bytes(text.encode())
+    Path(path).chmod(mode)
+
+
+class StrayValues(StoredDaemonTest):
+    def setUp(self):
+        super().setUp()
+        for path in "s/a.sh", "s/b.sh", "t/one", "t/two", "a.sh", "b.sh":
+            script(path)
+
+    def test_a_further_value_is_never_the_command(self):
+        for line, option, stray in [
+            ("run --watch s/*.sh -- echo lint", "--watch", "s/b.sh"),
+            ("run --watch s/*.sh --now -- echo lint", "--watch", "s/b.sh"),
+            ("run --now --watch=s/a.sh s/b.sh -- echo lint", "--watch", "s/b.sh"),
+            ("run --watch s/*.sh -c 'echo lint'", "--watch", "s/b.sh"),
+            ("run -c 'echo lint' --watch s/*.sh", "--watch", "s/b.sh"),
+            ("run --watch s/*.sh echo lint", "--watch", "s/b.sh"),
+            ("run --watch t/* echo lint", "--watch", "t/two"),
+            ("run --watch ./*.sh echo lint", "--watch", "./b.sh"),
+            ("add --watch . --ignore build test -- make", "--ignore", "test"),
+            ("add --after build true -- make", "--after", "true"),
+            ("add --after-any 1 2 -- make", "--after-any", "2"),
+            ("add --each s/*.sh -- echo", "--each", "s/b.sh"),
+            ("add --output t/* -- echo", "--output", "t/two"),
+            ("add --name s/* -- echo", "--name", "s/b.sh"),
+            ("add --at tomorrow 9am -- true", "--at", "9am"),
+            ("add --pid 1 2 -- true", "--pid", "2"),
+            ("work q -j 2 4 -- true", "--jobs", "4"),
+        ]:
+            with self.subTest(line):
+                said = self.run_program("sh", "-c", f"phasectl {line}", status=125).stderr
+                self.assertIn(f'{option} takes one value, but "{stray}" follows', said)
+        self.assertEqual(self.records(), {})
+        self.assertFalse(Path("ran").exists())
+
+    def test_a_command_keeps_its_own_separator(self):
+        for options in [], ["--queue", "s"], ["--output", "log"], ["--watch", "s", "--"], \
+                ["--watch", "s", "--with-vcs"]:
+            for argv in ["ls", "-l", "--", "a.sh"], ["./a.sh", "--", "x"]:
+                with self.subTest(options=options, argv=argv):
+                    self.assertEqual(self.show(self.add(*options, *argv))["argv"], argv)
+
+    def test_a_command_needs_no_separator(self):
+        os.mkdir("true")
+        for path, program in ("s", "true"), ("s", "./a.sh"), ("s/a.sh", "s/a.sh"):
+            self.assertEqual(self.show(self.add("--watch", path, program))["argv"], [program])
+
+
+class LongLines(StoredDaemonTest):
+    def test_a_line_that_linux_would_refuse_is_named(self):
+        longest = "x" * (128 * 1024 - 1)
+        self.assertIn("standard input, line 3: has 131072 bytes",
+                      self.refused("add", "--each", "-", "true", input=f"a\n\n{longest}x\nb\n"))
+        self.assertIn("standard input, input 2:",
+                      self.refused("add", "--each", "-", "-0", "true", input=f"a\0{longest}x"))
+        self.assertEqual(self.records(), {})
+        self.wait(*self.add_each([longest], "true"))
+
+
+class Programs(StoredDaemonTest):
+    def warning(self, *arguments):
+        result = self.phasectl("add", "--queue", "held", *arguments, input="a\n")
+        self.assertTrue(result.stdout.strip().isdigit())
+        return result.stderr
+
+    def setUp(self):
+        super().setUp()
+        self.phasectl("queue", "held", "--pause")
+        script("a.sh")
+
+    def test_add_says_at_once_what_cannot_start(self):
+        script("plain.sh", mode=0o644)
+        script("dos.sh", "#!/bin/sh\r\ntrue\r\n")
+        script("odd.sh", "#! /no/such/shell -e\n")
+        for program, said in [
+            ("./bakup.sh", "cannot run ./bakup.sh: No such file"),
+            ("bakup", 'no program "bakup" on PATH'),
+            ("a.sh", "write ./a.sh"),
+            ("./plain.sh", "not executable"),
+            ("/tmp", "Is a directory"),
+            ("./dos.sh", "ends with a CR"),
+            ("./odd.sh", "/no/such/shell, the interpreter of ./odd.sh"),
+            ("a.sh x >>log", "use -c"),
+            ("./a.sh x >/dev/null", "use -c"),
+            ("CC=gcc", "use -c"),
+            ("cd", "use -c"),
+        ]:
+            with self.subTest(program):
+                self.assertIn(said, self.warning("--", program))
+        self.assertIn("./bakup.sh", self.warning("--cron", "@daily", "./bakup.sh"))
+        self.assertIn("./bakup.sh", self.warning("--each", "-", "./bakup.sh"))
+
+    def test_add_is_silent_about_what_can(self):
+        script("my script", "no first line\r\n")
+        for arguments in ["true"], ["./a.sh"], ["./my script"], ["-c", "a b >c"], \
+                ["--each", "-", "./{}.sh"]:
+            self.assertEqual(self.warning(*arguments), "")
+
+    def test_run_suggests_a_shell(self):
+        self.assertIn("use -c", self.phasectl("run", "echo a >log", status=127).stderr)
+
+    def test_run_does_not_wait_in_silence_for_what_cannot_start(self):
+        client = self.spawn(BUILD / "phasectl", "run", "--in", "1h", "./bakup.sh")
+        self.assertIn("cannot run ./bakup.sh", client.stderr.readline())
+
+
+class CrontabLine(StoredTest):
+    def test_it_starts_the_daemon_from_crons_surroundings(self):
+        folder = self.state.with_name("it's 100% \\\\ $HOME")
+        folder.mkdir()
+        for name in "phased", "phasectl":
+            shutil.copy(BUILD / name, folder)
+        self.state = folder / "state"
+        self.socket = self.state / "socket"
+        os.environ["PHASE_STATE_DIR"] = str(self.state)
+        note = self.run_program(folder / "phasectl", "add", "--cron", "@daily", "true").stderr
+        self.phasectl("shutdown")
+
+        line = note.partition("@reboot ")[2]
+        self.assertNotIn("%", line.replace("\\%", ""))
+        self.assertNotIn("\\\\", line)
+        self.run_program("/bin/sh", "-c", line.replace("\\%", "%"), cwd="/", env={"PATH": "/none"})
+        self.assertEqual(Path(f"/proc/{self.connect(hello=False).hello().pid}/exe").readlink(),
+                         folder / "phased")
