@@ -193,7 +193,10 @@ static int describe_start(Entry *entry, Arena *scratch, Pb__Start *ret) {
         return -ENOMEM;
     const Pb__QueueSettings *settings = &entry->queue->settings;
     *ret = start;
-    return settings->slurm ? slurm_wrap(ret, settings->srun_arguments, scratch) : 0;
+    if (!settings->slurm)
+        return 0;
+    return slurm_wrap(ret, settings->srun_arguments, entry->registry->options.state_folder,
+                      scratch);
 }
 
 void command_start(Entry *entry) {

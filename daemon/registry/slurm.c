@@ -6,29 +6,73 @@
 
 #include "proto/base/macros.h"
 #include "proto/limits.h"
+#include "registry/slurm_allocation.h"
 
 #define BLANKS " \t\r\n"
 #define FLAGS "EHlOQsuXZ" /* srun's options of one letter that take no value, but for -v */
 #define SEPARATOR ":"     /* to srun, even among a command's arguments, it begins more options */
 
 /*
- * Takes the job's name and the grace period in seconds. TERM to srun would kill the tasks outright,
- * and KILL is prompt only if it is sent to the step, not to the job. While squeue fails, the job
- * counts as still there. The variables would narrow what the two programs see.
+ * Takes the job's name, the grace period in seconds and the state folder. TERM to srun would kill
+ * the tasks outright, and KILL is prompt only if it is sent to the step, not to the job. While
+ * squeue fails, the job counts as still there. The variables would narrow what the programs see.
+ *
+ * All the scripts for one cluster share each squeue. A script leaves a file with its job's name and
+ * takes the lock. If the file has gone by then, the list was begun after it asked, and will do.
+ * Otherwise it waits for others to ask too, removes their files and makes the list. Only a list
+ * that is whole has the line "end". Without --all, squeue leaves out hidden partitions.
  */
 static const char stop_script[] =
     "command -v squeue && command -v scancel || exit\n"
     "unset $(env | sed -nE 's/^((SQUEUE|SCANCEL)_[A-Z_]*)=.*/\\1/p')\n"
-    "job=--name=$1\n"
-    "gone() { left=$(squeue --all --noheader --format=%i $job) && [ -z \"$left\" ]; }\n"
+    "umask 077\n"
+    "name=$1 job=--name=$1\n"
+    "shared=$3/squeue-$(echo \"$SLURM_CONF $SLURM_CONF_SERVER $SLURM_CLUSTERS\" | cksum | tr ' ' "
+    "-)\n"
+    "ask() { squeue --me --all --noheader --format='%j %i %T' && echo end; }\n"
+    "share() {\n"
+    "    flock 9 && [ ! -e \"$shared/$name\" ] && { cat \"$shared/list\"; return; }\n"
+    "    sleep 0.2\n"
+    "    rm -f \"$shared/list\" \"$shared\"/phase-*\n"
+    "    ask | tee \"$shared/list\"\n"
+    "}\n"
+    "list() {\n"
+    "    [ -d \"$shared\" ] || mkdir \"$shared\"\n"
+    "    if true >>\"$shared/lock\" >\"$shared/$name\"; then share 9>>\"$shared/lock\"; else ask; "
+    "fi\n"
+    "}\n"
+    "gone() {\n"
+    "    left=$(list | grep -e \"^$name \" -e '^end$')\n"
+    "    case $left in end) return 0 ;; *end) ;; *) left='PENDING or RUNNING' ;; esac\n"
+    "    return 1\n"
+    "}\n"
+    "signal() {\n"
+    "    case $left in *PENDING*) scancel $job --state=PENDING ;; esac\n"
+    "    [ \"$signalled\" ] && return\n"
+    "    case $left in *RUNNING*) scancel $job --state=RUNNING --signal=TERM && signalled=1 ;; "
+    "esac\n"
+    "}\n"
+    "signalled=\n"
     "gone && exit\n"
-    "scancel $job --state=PENDING\n"
-    "scancel $job --state=RUNNING --signal=TERM\n"
+    "signal\n"
     "sleep $2 & grace=$!\n"
-    "while kill -0 $grace; do gone && { kill $grace; exit; }; sleep 0.25; done\n"
-    "until gone; do\n"
-    "    for id in $left; do scancel --signal=KILL $id.0; done\n"
-    "    scancel $job; sleep 0.5\n"
+    "for pause in 0 0.2 0.4 0.8 1.6; do\n"
+    "    kill -0 $grace || break\n"
+    "    sleep $pause\n"
+    "    gone && { kill $grace; exit; }\n"
+    "    signal\n"
+    "done\n"
+    "wait $grace\n"
+    "gone && exit\n"
+    "pause=0\n"
+    "while :; do\n"
+    "    for id in $(echo \"$left\" | sed -n \"s/^$name \\([^ ]*\\).*/\\1/p\"); do\n"
+    "        scancel --signal=KILL $id.0\n"
+    "    done\n"
+    "    scancel $job\n"
+    "    sleep $pause\n"
+    "    gone && exit\n"
+    "    pause=$((pause < 4 ? pause * 2 + 1 : 8))\n"
     "done\n";
 
 /* ---- A queue's arguments ---- */
@@ -95,6 +139,8 @@ static const char *check_word(const char *word, bool is_first) {
     if (has_letter(word, 'M') || strcmp(word, "--cluster") == 0 ||
         begins_with(word, "--cluster=") || begins_with(word, "--clusters"))
         return "scancel would not see srun's --clusters; set SLURM_CLUSTERS when you add commands";
+    if (begins_with(word, "--uid"))
+        return "srun's --uid is not for a queue: it finds its jobs among your own";
     if (has_letter(word, 'v') || begins_with(word, "--verb"))
         return "srun refuses --verbose beside the --quiet that keeps its messages out of the log";
     return NULL;
@@ -184,34 +230,52 @@ static int set_argv(Pb__Start *start, const char *name, const Words *words, Aren
     return line.failed ? -ENOMEM : 0;
 }
 
-static int set_stop_argv(Pb__Start *start, const char *name, Arena *arena) {
-    Line line = line_new(arena, 6);
+static int set_stop_argv(Pb__Start *start, const char *name, const char *state_folder,
+                         Arena *arena) {
+    Line line = line_new(arena, 7);
     char grace[24];
 
     snprintf(grace, sizeof(grace), "%" PRIu64, LIMIT_GRACE / NS_PER_S);
     line_add_shell(&line, stop_script);
     line_copy(&line, name);
     line_copy(&line, grace);
+    line_copy(&line, state_folder);
     start->stop_argv = line.words;
     start->n_stop_argv = line.count;
     return line.failed ? -ENOMEM : 0;
 }
 
-/* Inside the caller's own allocation srun would make a step, which has no job of that name. */
-static int leave_allocation(Pb__Start *start, Arena *arena) {
-    Line line = line_new(arena, start->n_variables + 2);
+static void unset_allocation(Line *line, const Pb__Caller *caller) {
+    for (size_t i = 0; i < caller->n_environment; i++) {
+        char name[128];
+        snprintf(name, sizeof(name), "%.*s", BYTES_ARGS(caller->environment[i]));
+        *strchrnul(name, '=') = '\0';
+        if (slurm_describes_allocation(name))
+            line_copy(line, name);
+    }
+}
 
+/* Outside an allocation, a variable such as SLURM_NTASKS is the user's own setting. */
+static int set_variables(Pb__Start *start, Arena *arena) {
+    const Pb__Caller *caller;
+
+    int r = message_unpack(start->caller, &pb__caller__descriptor, arena, &caller);
+    if (r < 0)
+        return r;
+    Line line = line_new(arena, start->n_variables + caller->n_environment + 1);
     for (size_t i = 0; i < start->n_variables; i++)
         line_add(&line, start->variables[i]);
-    line_copy(&line, "SLURM_JOB_ID");
-    line_copy(&line, "SLURM_JOBID");
+    line_copy(&line, "SLURM_DEBUG"); /* it means --verbose, which srun refuses beside --quiet */
+    if (slurm_is_in_allocation(caller))
+        unset_allocation(&line, caller);
     start->variables = line.words;
     start->n_variables = line.count;
     return line.failed ? -ENOMEM : 0;
 }
 
 /* The name's random part sets it apart from those of other state folders, here or elsewhere. */
-int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, Arena *arena) {
+int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, const char *state_folder,
+               Arena *arena) {
     uint64_t unique;
     char name[64];
     Words words;
@@ -222,5 +286,10 @@ int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, Arena *arena) {
         return -errno;
     snprintf(name, sizeof(name), "phase-%" PRIu64 ".%" PRIu32 "-%016" PRIx64, start->attempt->job,
              start->attempt->number, unique);
-    return set_argv(start, name, &words, arena) ?: set_stop_argv(start, name, arena) ?: leave_allocation(start, arena);
+    int r = set_argv(start, name, &words, arena);
+    if (r == 0)
+        r = set_stop_argv(start, name, state_folder, arena);
+    if (r == 0)
+        r = set_variables(start, arena);
+    return r;
 }

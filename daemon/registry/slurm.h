@@ -14,4 +14,5 @@ enum {
 const char *slurm_check(ProtobufCBinaryData arguments);
 
 /* Turns the start of a command into that of an srun which runs it. */
-int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, Arena *arena);
+int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, const char *state_folder,
+               Arena *arena);

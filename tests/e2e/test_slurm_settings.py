@@ -24,6 +24,7 @@ class Settings(StoredDaemonTest):
         for cause, typed in (("quote", "-p 'a"), ("backslash", "-p a\\"), ("4 KiB", "-v " * 2000),
                              ("options only", "srun -p a"), ("options only", "-n1 : -n2"),
                              ("by name", "-J mine"), ("by name", "-lJmine"), ("--quiet", "-n1 -vv"),
+                             ("your own", "--uid=nobody"),
                              ("--quiet", "--verbose"), ("SLURM_CLUSTERS", "--clusters=far")):
             self.assertIn(cause, self.refused("queue", "bad", "--slurm", typed))
         self.assertIn("contradict", self.refused("queue", "bad", "--slurm", "", "--local"))

@@ -16,7 +16,7 @@ static Pb__Start wrapped(ProtobufCBinaryData arguments, Arena *arena) {
     start.attempt = &attempt;
     start.argv = &program;
     start.n_argv = 1;
-    assert(slurm_wrap(&start, arguments, arena) == 0);
+    assert(slurm_wrap(&start, arguments, "/state", arena) == 0);
     assert(start.n_argv >= WORDS_BEFORE + WORDS_AFTER);
     assert(bytes_equal(start.argv[start.n_argv - 1], program));
     return start;
