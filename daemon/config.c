@@ -1,24 +1,21 @@
 #include "config.h"
 
-#include <err.h>
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "proto/duration.h"
 
-enum {
-    EXIT_USAGE = 125
-};
-
 static const char help[] =
     "Usage: phased [--background]\n"
     "\n"
     "Runs one user's event loop. phasectl and libphase start it when they need it.\n"
     "\n"
-    "  --background  Detach, and return once a daemon answers for the state folder\n"
-    "  --help        Show this text\n"
-    "  --version     Show the version\n"
+    "  --background          Detach, and return once a daemon answers for the state folder\n"
+    "  --stop-commands UNIT  End that service's commands; its units do so at a reboot\n"
+    "  --help                Show this text\n"
+    "  --version             Show the version\n"
     "\n"
     "Environment:\n" /* with LIMIT_KEPT_AGE and LIMIT_KEPT_SIZE */
     "  PHASE_STATE_DIR  The state folder (default: ~/.local/state/phased)\n"
@@ -26,37 +23,42 @@ static const char help[] =
     "  PHASE_KEEP_FOR   How long to keep ended jobs and their logs (default: 30 days)\n"
     "  PHASE_KEEP_MIB   How much room they may take together (default: 2048 MiB)\n";
 
-static Retention read_retention(void) {
-    Retention retention = {LIMIT_KEPT_AGE, LIMIT_KEPT_SIZE};
+static int read_retention(Retention *retention, Fault *fault) {
     const char *age = getenv("PHASE_KEEP_FOR"), *size = getenv("PHASE_KEEP_MIB");
-    Fault fault;
 
-    if (age && *age && duration_parse(age, &retention.age, &fault) < 0)
-        errx(EXIT_USAGE, "PHASE_KEEP_FOR: %s", fault.message);
+    *retention = (Retention){LIMIT_KEPT_AGE, LIMIT_KEPT_SIZE};
+    if (age && *age && duration_parse(age, &retention->age, fault) < 0)
+        return fault_set(fault, EINVAL, "PHASE_KEEP_FOR: %s", fault->message);
     if (size && *size) {
         char *end;
         unsigned long long mebibytes = strtoull(size, &end, 10);
         if (*end || mebibytes > UINT32_MAX)
-            errx(EXIT_USAGE, "PHASE_KEEP_MIB must be a whole number of MiB, such as 2048");
-        retention.size = mebibytes * MIB;
+            return fault_set(fault, EINVAL,
+                             "PHASE_KEEP_MIB must be a whole number of MiB, such as 2048");
+        retention->size = mebibytes * MIB;
     }
-    return retention;
+    return 0;
 }
 
-Config config_parse(int argc, char **argv) {
+int config_parse(int argc, char **argv, Config *config, Fault *fault) {
     static const struct option options[] = {
         {"background", no_argument, NULL, 'b'},
+        {"stop-commands", required_argument, NULL, 's'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},
     };
-    Config config = {0};
 
+    *config = (Config){0};
+    opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {
         case 'b':
-            config.background = true;
+            config->background = true;
             break;
+        case 's':
+            config->unit_to_stop = optarg;
+            return 0; /* a bad setting must not cost the commands their TERM */
         case 'h':
             fputs(help, stdout);
             exit(EXIT_SUCCESS);
@@ -64,11 +66,12 @@ Config config_parse(int argc, char **argv) {
             puts("phased " PHASE_VERSION);
             exit(EXIT_SUCCESS);
         default:
-            errx(EXIT_USAGE, "see phased --help");
+            if (optopt && optopt != 's' && optopt != 'b')
+                return fault_set(fault, EINVAL, "bad option -%c: see phased --help", optopt);
+            return fault_set(fault, EINVAL, "bad option %s: see phased --help", argv[optind - 1]);
         }
     }
     if (optind < argc)
-        errx(EXIT_USAGE, "no argument is expected: see phased --help");
-    config.retention = read_retention();
-    return config;
+        return fault_set(fault, EINVAL, "no argument is expected: see phased --help");
+    return read_retention(&config->retention, fault);
 }

@@ -1,12 +1,14 @@
 /* The daemon's options. Its limits are in proto/limits.h. */
 #pragma once
 
+#include "proto/base/fault.h"
 #include "registry/expiry.h"
 
 typedef struct Config {
     bool background;
+    const char *unit_to_stop; /* NULL for a daemon */
     Retention retention;
 } Config;
 
-/* Exits after --help, --version or bad usage. */
-Config config_parse(int argc, char **argv);
+/* Exits after --help or --version. */
+int config_parse(int argc, char **argv, Config *config, Fault *fault);

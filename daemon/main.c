@@ -8,20 +8,26 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sysexits.h>
 
 #include "background.h"
 #include "config.h"
 #include "home.h"
 #include "keeper/keeper.h"
+#include "keeper/unit_stop.h"
 #include "kinds/kinds.h"
 #include "loop/slice.h"
 #include "proto/calendar/zone.h"
 #include "registry/registry.h"
 #include "server/server.h"
+#include "service/job_entries.h"
 #include "service/journal.h"
+#include "service/kernel.h"
 #include "service/own_unit.h"
 #include "service/supervisor.h"
+
+enum {
+    EXIT_USAGE = 125
+};
 
 static Runtime runtime;
 static Registry registry;
@@ -85,6 +91,7 @@ static void start_runtime(const Config *config) {
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
     require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");
     require(journal_open(&runtime.loop, config->background ? places.state : NULL), "open the log");
+    job_entries_open(&runtime.loop);
     supervisor_init(&supervisor, &runtime.loop, describe_state);
     inotify_setup(&runtime.inotify, &runtime.loop);
     wall_setup(&runtime.wall, &runtime.loop);
@@ -94,6 +101,7 @@ static void start_runtime(const Config *config) {
 
 static void stop_runtime(void) {
     pool_destroy(&runtime.pool);
+    job_entries_close();
     journal_close();
     inotify_destroy(&runtime.inotify);
     wall_destroy(&runtime.wall);
@@ -138,16 +146,31 @@ static int run(const Config *config, int activation, Fault *fault) {
     return r;
 }
 
+/* Says why it cannot start, also to the clients of a unit, and returns the exit status. */
+static int refuse(int activation, const Fault *fault, int status) {
+    warnx("%s", fault->message);
+    if (activation < 0)
+        return status;
+    server_refuse_waiting(activation, fault);
+    return supervisor_fail(activation, fault->number);
+}
+
 int main(int argc, char **argv) {
+    Config config;
     Fault fault;
 
     if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
         return keeper_main(argv[1]);
 
-    Config config = config_parse(argc, argv);
+    if (config_parse(argc, argv, &config, &fault) < 0)
+        return refuse(supervisor_socket(), &fault, EXIT_USAGE);
+    if (config.unit_to_stop)
+        return unit_stop_main(config.unit_to_stop);
     if (config.background)
         background_drop_descriptors();
     int activation = config.background ? -1 : supervisor_socket();
+    if (kernel_check(&fault) < 0)
+        return refuse(activation, &fault, EXIT_FAILURE);
     int r = places_find(&places, &fault);
     prepare_process();
 
@@ -158,10 +181,5 @@ int main(int argc, char **argv) {
         enter_background();
     if (home >= 0 && run(&config, activation, &fault) == 0)
         return EXIT_SUCCESS;
-
-    warnx("%s", fault.message);
-    if (activation < 0)
-        return EXIT_FAILURE;
-    server_refuse_waiting(activation, &fault);
-    return EX_CONFIG; /* which the units do not restart */
+    return refuse(activation, &fault, EXIT_FAILURE);
 }

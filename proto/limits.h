@@ -12,8 +12,10 @@
 
 /* ---- Connections ---- */
 
-#define LIMIT_RESERVED_FDS 1024U /* that no job can take; an eighth of all at most */
-#define LIMIT_CLIENTS 16384U     /* connections at once */
+#define LIMIT_RESERVED_FDS 1024U        /* that no job can take; an eighth of all at most */
+#define LIMIT_CLIENTS 16384U            /* connections at once */
+#define LIMIT_SPARE_CLIENTS 4U          /* beyond those, for a status or a shutdown, */
+#define LIMIT_SPARE_TIME (2 * NS_PER_S) /* and how long each may stay */
 #define LIMIT_CLIENTS_MEMORY (UINT64_C(4) * GIB) /* their jobs, requests and replies together */
 #define LIMIT_CLIENT_MEMORY GIB                  /* what one connection's jobs may hold */
 #define LIMIT_CLIENT_NOTICES (32 * MIB)          /* firings that wait for one connection */
@@ -104,7 +106,10 @@
 #define LIMIT_LIVE_JOBS 2000000U         /* stored jobs that have not ended */
 #define LIMIT_KEPT_AGE (30 * NS_PER_DAY) /* ended jobs, unless the daemon is told otherwise */
 #define LIMIT_KEPT_SIZE (2 * GIB)
-#define LIMIT_DAEMON_LOG (4 * MIB)      /* its file, and what may wait to be written */
-#define LIMIT_LOG_FIELD (4 * KIB)       /* of one entry there */
-#define LIMIT_LOCK_WAIT (10 * NS_PER_S) /* for another daemon to answer, or to let go */
-#define LIMIT_ABSENCE (30 * NS_PER_S)   /* that a wait allows a daemon which systemd does not run */
+#define LIMIT_DAEMON_LOG (4 * MIB)             /* its file, and what may wait to be written */
+#define LIMIT_LOG_FIELD (4 * KIB)              /* of one entry there */
+#define LIMIT_JOURNAL_ENTRIES 1000U            /* for jobs with one result, */
+#define LIMIT_JOURNAL_INTERVAL (30 * NS_PER_S) /* in the time for which journald allows 10,000 */
+#define LIMIT_START_RETRY (2 * NS_PER_S) /* under systemd, after a start that failed for now */
+#define LIMIT_LOCK_WAIT (10 * NS_PER_S)  /* for another daemon to answer, or to let go */
+#define LIMIT_ABSENCE (30 * NS_PER_S) /* that a wait allows a daemon which systemd does not run */

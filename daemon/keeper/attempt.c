@@ -22,6 +22,7 @@ typedef struct Attempt {
     bool attached;
     bool unreaped, tree_is_empty;
     bool was_running; /* when its stopper began */
+    bool signalled;   /* with TERM, by the service manager */
 } Attempt;
 
 static void report(Attempts *attempts, const LedgerSlot *slot) {
@@ -72,7 +73,7 @@ static void finish_if_gone(Attempt *attempt) {
     if (attempt->unreaped || attempt->stopper.pid ||
         (attempt->stopped_as && !attempt->tree_is_empty))
         return;
-    bool by_itself = !attempt->tree.hit_leader && !attempt->was_running &&
+    bool by_itself = !attempt->tree.hit_leader && !attempt->was_running && !attempt->signalled &&
                      attempt->stopped_as != PB__ENDING__ENDING_LOST;
     finish(attempt, by_itself ? PB__ENDING__ENDING_EXITED : attempt->stopped_as);
 }
@@ -108,6 +109,8 @@ static void on_emptied(Tree *tree) {
 static void end_tree(Attempt *attempt) {
     tree_end(&attempt->tree, &attempt->attempts->trees, attempt->slot,
              attempt->stopped_as == PB__ENDING__ENDING_LOST, on_emptied);
+    if (attempt->signalled)
+        tree_skip_term(&attempt->tree);
 }
 
 static void on_stopper_reaped(Attempt *attempt) {
@@ -142,7 +145,8 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
     Attempts *attempts = attempt->attempts;
     int status;
 
-    if (attempt->unreaped && waitpid(attempt->slot->pid, &status, WNOHANG) > 0) {
+    if (attempt->unreaped && !attempt->signalled &&
+        waitpid(attempt->slot->pid, &status, WNOHANG) > 0) {
         on_reaped(attempt, status);
         return;
     }
@@ -170,6 +174,14 @@ void attempts_stop(Attempts *attempts, const Pb__Attempt *which) {
     Attempt *attempt = find(&attempts->running, which);
     if (attempt)
         stop(attempt, PB__ENDING__ENDING_STOPPED);
+}
+
+void attempts_shut_down(Attempts *attempts, bool signalled) {
+    attempts->shutting_down = true;
+    LIST_EACH(Attempt, attempt, &attempts->running, link) {
+        attempt->signalled = signalled;
+        stop(attempt, PB__ENDING__ENDING_SHUT_DOWN);
+    }
 }
 
 void attempts_lose_daemon(Attempts *attempts) {
@@ -249,6 +261,8 @@ static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
 void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams) {
     LedgerSlot *slot;
 
+    if (attempts->shutting_down)
+        return;
     int r = ledger_take(&attempts->ledger, start->attempt->job, start->attempt->number, &slot);
     Attempt *attempt = r < 0 ? NULL : attempt_new(attempts, slot);
     if (!attempt) {

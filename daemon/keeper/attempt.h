@@ -13,6 +13,7 @@ typedef struct Attempts {
     Captures captures;
     Trees trees;
     List running, stopping, ended;
+    bool shutting_down;
     void (*report)(struct Attempts *attempts, const Pb__Run *run);
 } Attempts;
 
@@ -21,6 +22,12 @@ int attempts_recover(Attempts *attempts);
 
 void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams);
 void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
+
+/*
+ * Stops all that run, and ignores each later start, which then never began. If they have been
+ * `signalled` already, they get no second TERM, which many programs take as "quit at once".
+ */
+void attempts_shut_down(Attempts *attempts, bool signalled);
 
 /* Stops those that are attached to the daemon. */
 void attempts_lose_daemon(Attempts *attempts);

@@ -44,3 +44,9 @@ void trees_init(Trees *trees, Loop *loop);
 /* `emptied` is called from the loop, and may free the tree. */
 void tree_end(Tree *tree, Trees *trees, const LedgerSlot *slot, bool inherited,
               void (*emptied)(Tree *));
+
+/* Right after tree_end(), for processes that have had their TERM: only the KILL is still to come.
+ */
+static inline void tree_skip_term(Tree *tree) {
+    tree->signal = 0;
+}

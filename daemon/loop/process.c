@@ -81,3 +81,11 @@ int boot_id_read(BootId *ret) {
     AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     return fd < 0 || read(fd, ret->text, sizeof(ret->text)) < 0 ? -errno : 0;
 }
+
+bool process_has_name(pid_t pid, const char *name) {
+    char line[32];
+
+    AUTO_CLOSE int fd = process_open_file(pid, "comm");
+    ssize_t size = fd < 0 ? -1 : read(fd, line, sizeof(line));
+    return size == (ssize_t)strlen(name) + 1 && memcmp(line, name, strlen(name)) == 0;
+}

@@ -34,5 +34,8 @@ int process_open(const Process *process);
 /* -ESRCH if it has gone, or is hidden from us. */
 int process_read(pid_t pid, Process *ret);
 
+/* Whether /proc gives it that name, of at most 15 bytes. */
+bool process_has_name(pid_t pid, const char *name);
+
 /* Opens a file in its folder of /proc, as open(2) does. */
 int process_open_file(pid_t pid, const char *name);

@@ -1,7 +1,6 @@
 #include "loop/signals.h"
 
 #include <errno.h>
-#include <sys/signalfd.h>
 
 bool signal_is_caught(int number) {
     /* Faults must still end the process, and a terminal's keys must still work. */
@@ -18,9 +17,12 @@ static void on_signals(Watcher *watcher, uint32_t events) {
     struct signalfd_siginfo caught[16];
 
     ssize_t size = read(watcher->fd, caught, sizeof(caught));
-    for (ssize_t i = 0; i < size / (ssize_t)sizeof(*caught); i++)
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof(*caught); i++) {
+        signals->current = &caught[i];
         LIST_EACH(SignalListener, listener, &signals->listeners[caught[i].ssi_signo], link)
             listener->caught(listener);
+    }
+    signals->current = NULL;
 }
 
 int signals_init(Signals *signals, Loop *loop) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/signalfd.h>
 
 #include "loop/loop.h"
 
@@ -14,6 +15,7 @@ typedef struct Signals {
     Loop *loop;
     Watcher watcher;
     List listeners[NSIG];
+    const struct signalfd_siginfo *current; /* while its listeners are called */
 } Signals;
 
 /* Whether the signal is one that the signalfd reports. */

@@ -1,10 +1,7 @@
 #include "registry/announce.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "registry/registry.h"
-#include "service/journal.h"
+#include "service/job_entries.h"
 
 static Pb__Status status_of(Pb__State state) {
     switch (state) {
@@ -41,31 +38,16 @@ static void tell_observers(Entry *entry) {
         observer->saw(observer, NULL, &event);
 }
 
-/* Neither its arguments nor its environment, which may hold secrets. */
 static void tell_journal(const Entry *entry) {
-    static const char *const results[] = {
-        [PB__STATE__STATE_OK] = "ok",           [PB__STATE__STATE_FAILED] = "failed",
-        [PB__STATE__STATE_TIMEOUT] = "timeout", [PB__STATE__STATE_CANCELLED] = "cancelled",
-        [PB__STATE__STATE_SKIPPED] = "skipped", [PB__STATE__STATE_INTERRUPTED] = "interrupted",
-    };
-    const Pb__Progress *progress = &entry->progress;
-    const char *name = spec_name(entry_spec(entry)), *result = results[progress->state];
-    bool went_wrong =
-        progress->state != PB__STATE__STATE_OK && progress->state != PB__STATE__STATE_CANCELLED;
-    char exit_code[32] = "";
-
-    journal_field("PHASE_JOB=%" PRIu64, entry->id);
-    journal_field("PHASE_NAME=%s", name);
-    journal_field("PHASE_QUEUE=%s", spec_queue(entry_spec(entry)));
-    journal_field("PHASE_RESULT=%s", result);
-    if (progress->schedule)
-        journal_field("PHASE_SCHEDULE=%" PRIu64, progress->schedule);
-    if (progress->has_exit_code_case) {
-        journal_field("PHASE_EXIT_CODE=%d", progress->exit_code);
-        snprintf(exit_code, sizeof(exit_code), ", exit code %d", progress->exit_code);
-    }
-    journal_say(went_wrong ? LOG_WARNING : LOG_INFO, "job %" PRIu64 "%s%s%s ended: %s%s", entry->id,
-                *name ? " (" : "", name, *name ? ")" : "", result, exit_code);
+    job_entries_add(&(EndedJob){
+        .id = entry->id,
+        .schedule = entry->progress.schedule,
+        .name = spec_name(entry_spec(entry)),
+        .queue = spec_queue(entry_spec(entry)),
+        .state = entry->progress.state,
+        .has_exit_code = entry->progress.has_exit_code_case != PB__PROGRESS__HAS_EXIT_CODE__NOT_SET,
+        .exit_code = entry->progress.exit_code,
+    });
 }
 
 static void tell_of_slot(Entry *entry) {

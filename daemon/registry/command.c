@@ -69,6 +69,7 @@ static Pb__State state_after(const Pb__Run *run) {
     case PB__ENDING__ENDING_TIMED_OUT:
         return PB__STATE__STATE_TIMEOUT;
     case PB__ENDING__ENDING_LOST:
+    case PB__ENDING__ENDING_SHUT_DOWN:
         return PB__STATE__STATE_INTERRUPTED;
     default:
         return run->exit_code == 0 ? PB__STATE__STATE_OK : PB__STATE__STATE_FAILED;
@@ -101,6 +102,8 @@ static void record_result(Entry *entry, const Pb__Run *run) {
 
     if (lost)
         fault_set(&why, 0, "its result was lost, with the machine or with the keeper process");
+    else if (run->ending == PB__ENDING__ENDING_SHUT_DOWN)
+        fault_set(&why, 0, "it was stopped for a logout or a reboot");
     else if (run->ending == PB__ENDING__ENDING_UNSTARTED)
         explain_unstarted(entry, run, &why);
     entry_explain(entry, why.message);

@@ -187,3 +187,7 @@ void journal_close(void) {
         pool_destroy(&journal.pool);
     journal.loop = NULL;
 }
+
+bool journal_is_native(void) {
+    return journal.native;
+}

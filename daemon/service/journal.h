@@ -20,3 +20,6 @@ void journal_field(const char *format, ...) PRINTF(1);
 
 /* Control characters in the message become '?'. */
 void journal_say(int priority, const char *format, ...) PRINTF(2);
+
+/* Whether the entries go to systemd's journal. */
+bool journal_is_native(void);

@@ -1,9 +1,14 @@
 #include "service/supervisor.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
+#include <sysexits.h>
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-login.h>
+
+#include "proto/limits.h"
 
 #define REFRESH_PAUSE (100 * NS_PER_MS)
 
@@ -11,6 +16,33 @@ int supervisor_socket(void) {
     int fd = SD_LISTEN_FDS_START;
     bool passed = sd_listen_fds(true) > 0 && sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) > 0;
     return passed && fcntl(fd, F_SETFL, O_NONBLOCK) == 0 ? fd : -1;
+}
+
+/* A lock, a full disk or a file server that is away. A setting or a damaged store needs mending. */
+static bool may_pass(int error) {
+    switch (error) {
+    case EBUSY:
+    case EAGAIN:
+    case ENOLCK:
+    case ENOMEM:
+    case EMFILE:
+    case ENFILE:
+    case ENOSPC:
+    case EDQUOT:
+    case EIO:
+    case ESTALE:
+    case ETIMEDOUT:
+        return true;
+    default:
+        return false;
+    }
+}
+
+int supervisor_fail(int socket, int error) {
+    if (!may_pass(error))
+        return EX_CONFIG;
+    poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, LIMIT_START_RETRY / NS_PER_MS);
+    return EX_TEMPFAIL;
 }
 
 Pb__Manager supervisor_manager(void) {

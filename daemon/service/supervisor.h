@@ -16,6 +16,12 @@ typedef struct Supervisor {
 /* The socket that systemd holds for us, made non-blocking, or -1. */
 int supervisor_socket(void);
 
+/*
+ * The exit status of a daemon that has that socket and could not start. The units restart it unless
+ * the cause is one that lasts. Before such a restart this waits a moment, or until a client comes.
+ */
+int supervisor_fail(int socket, int error);
+
 /* Which manager runs a daemon that has such a socket. */
 Pb__Manager supervisor_manager(void);
 

@@ -16,7 +16,7 @@ SCRIPT = r"""
     pids() { systemctl show -P MainPID phased@homeless; as tester systemctl --user show -P MainPID phased; }
 
     install_package
-    cp /usr/lib/systemd/system/phased@.* /run/systemd/system
+    cp /usr/lib/systemd/system/phased*@.* /run/systemd/system
     systemctl daemon-reload
     systemctl start user@4242 phased@homeless
     as tester systemctl --user start phased

@@ -51,7 +51,7 @@ class HostTest(StoredTest):
         def own():
             return processes(lambda folder: folder.stat().st_uid == self.account.pw_uid
                              and (folder / "cmdline").read_bytes())
-        self.run_program("systemctl", "stop", "phased@*", "user@*")
+        self.run_program("systemctl", "stop", "phased*", "user@*")
         Path(f"/run/phased/{self.user}.socket").unlink(missing_ok=True)
         until(lambda: send_signal(own(), signal.SIGKILL) or not own())
         for folder in (self.state, USER_UNITS, "/var/lib/systemd/linger", "/var/lib/phased",
