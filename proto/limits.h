@@ -70,14 +70,16 @@
 /* ---- Commands and queues ---- */
 
 #define LIMIT_ARGV (2 * MIB)         /* a command's arguments; the kernel's usual limit */
+#define LIMIT_ARGUMENT (128 * KIB)   /* one argument or variable with its NUL, as in the kernel */
 #define LIMIT_STDIN (32 * MIB)       /* stored as a command's standard input */
 #define LIMIT_EACH 1000000U          /* commands added in one call */
 #define LIMIT_DEPENDENCIES 10000000U /* of one call, over all its commands */
 #define LIMIT_LOG (64 * MIB)         /* one attempt's log: its start and its end are kept */
 #define LIMIT_KEPT_DATA MIB          /* of a command's output in its event, or of a stored event */
 #define LIMIT_GRACE (5 * NS_PER_S)   /* from TERM to KILL */
-#define LIMIT_BACKOFF (3600 * NS_PER_S) /* beyond which it no longer doubles */
-#define LIMIT_LEDGER 262144U            /* attempts that run, or whose results are not yet stored */
+#define LIMIT_BACKOFF (3600 * NS_PER_S)   /* beyond which it no longer doubles */
+#define LIMIT_HEALTHY_RUN (60 * NS_PER_S) /* after which a back-off starts over */
+#define LIMIT_LEDGER 262144U /* attempts that run, or whose results are not yet stored */
 #define LIMIT_QUEUES 10000U
 #define LIMIT_QUEUE_SLOTS 10000U       /* commands that one queue runs at once */
 #define LIMIT_SRUN_ARGUMENTS (4 * KIB) /* of a queue, as typed */
