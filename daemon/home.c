@@ -14,6 +14,7 @@
 #include "proto/base/trust.h"
 #include "proto/frame.h"
 #include "proto/limits.h"
+#include "state/folder.h"
 
 #define LOCK_RETRY_US 2000
 
@@ -126,6 +127,9 @@ int home_claim(const Places *places, bool take_over, Fault *fault) {
         usleep(LOCK_RETRY_US);
     }
 
+    int r = state_folder_set(home, places->state);
+    if (r < 0)
+        return fault_system(fault, -r, "cannot open the state folder %s", places->state);
     if (*places->public_socket)
         make_parents(places->public_socket, fault); /* listening there checks again */
     return fd_take(&home);

@@ -22,7 +22,7 @@ enum {
 typedef uint32_t Header;
 
 void log_folder(const char *state_folder, uint64_t job, char ret[static PATH_MAX]) {
-    snprintf(ret, PATH_MAX, "%s/logs/%" PRIu64, state_folder, job);
+    snprintf(ret, PATH_MAX, "%s/" LOG_FOLDER "/%" PRIu64, state_folder, job);
 }
 
 static char *segment_path(LogName name, uint32_t segment, char path[static PATH_MAX]) {
@@ -32,18 +32,58 @@ static char *segment_path(LogName name, uint32_t segment, char path[static PATH_
     return path;
 }
 
-void log_remove(const char *state_folder, uint64_t job) {
+void log_remove_from(LogName name) {
     char path[PATH_MAX];
 
-    log_folder(state_folder, job, path);
+    log_folder(name.state_folder, name.job, path);
     DIR *folder = opendir(path);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
+        if (entry->d_name[0] != '.' && strtoul(entry->d_name, NULL, 10) >= name.attempt)
             unlinkat(dirfd(folder), entry->d_name, 0);
     closedir(folder);
+}
+
+void log_remove(const char *state_folder, uint64_t job) {
+    char path[PATH_MAX];
+
+    log_remove_from((LogName){state_folder, job, 0});
+    log_folder(state_folder, job, path);
     rmdir(path);
+}
+
+int log_highest_job(const char *state_folder, uint64_t *highest) {
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), "%s/" LOG_FOLDER, state_folder);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return errno == ENOENT || errno == ENOTDIR ? 0 : -errno;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char *end;
+        uint64_t job = strtoull(entry->d_name, &end, 10);
+        if (!*end && job < LOG_IMPLAUSIBLE_JOB)
+            *highest = MAX(*highest, job);
+    }
+    closedir(folder);
+    return 0;
+}
+
+uint64_t log_size_on_disk(const char *state_folder, uint64_t job) {
+    char path[PATH_MAX];
+    struct stat status;
+    uint64_t size = 0;
+
+    log_folder(state_folder, job, path);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.' && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0)
+            size += (uint64_t)status.st_size;
+    closedir(folder);
+    return size;
 }
 
 /* ---- Reading ---- */

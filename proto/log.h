@@ -11,7 +11,9 @@
 
 #include "proto/limits.h"
 
+#define LOG_FOLDER "logs"
 #define LOG_CHUNK_MOST (64 * KIB)
+#define LOG_IMPLAUSIBLE_JOB (UINT64_C(1) << 48) /* a number from here on is not one of our ids */
 
 typedef enum LogStream {
     LOG_GAP = 0, /* output is missing here; such a chunk has no bytes */
@@ -36,6 +38,15 @@ void log_folder(const char *state_folder, uint64_t job, char ret[static PATH_MAX
 
 /* Removes the logs of all of a job's attempts. */
 void log_remove(const char *state_folder, uint64_t job);
+
+/* Removes those of that attempt and of later ones, which a restored store will make again. */
+void log_remove_from(LogName name);
+
+/* Raises `highest` to the highest id that has a log. */
+int log_highest_job(const char *state_folder, uint64_t *highest);
+
+/* How many bytes the logs of all of a job's attempts take. */
+uint64_t log_size_on_disk(const char *state_folder, uint64_t job);
 
 /* ---- Reading ---- */
 

@@ -30,7 +30,10 @@ static bool pump(Pipe *pipe) {
     if (size <= 0)
         return false;
 
-    log_write(&capture->log, (LogChunk){pipe->stream, bytes, (size_t)size});
+    if ((size_t)size <= capture->log.room || capture->captures->may_make_files())
+        log_write(&capture->log, (LogChunk){pipe->stream, bytes, (size_t)size});
+    else
+        capture->log.cut = capture->log.owes_gap = true;
     if (capture->slot) {
         capture->slot->log_size = capture->log.size;
         capture->slot->log_cut = capture->log.cut;
@@ -71,6 +74,7 @@ Capture *capture_new(Captures *captures, LedgerSlot *slot) {
     };
     log_writer_init(&capture->log, (LogName){captures->state_folder, slot->job, slot->number},
                     LIMIT_LOG);
+    log_remove_from(capture->log.name);
     captures->count++;
     return capture;
 }
@@ -102,7 +106,8 @@ static void drain(Pipe *pipe) {
 void capture_release(Capture *capture) {
     drain(&capture->out);
     drain(&capture->err);
-    if (capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0)
+    if ((capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0) &&
+        capture->captures->may_make_files())
         log_writer_outlast(&capture->log);
     capture->slot = NULL;
     free_if_done(capture);

@@ -13,6 +13,7 @@ typedef struct Capture Capture;
 typedef struct Captures {
     Loop *loop;
     const char *state_folder;
+    bool (*may_make_files)(void); /* false once another keeper may have the folder */
     size_t count, most;
     Task *on_none; /* deferred when the last one goes */
 } Captures;

@@ -2,6 +2,7 @@
 #include "keeper/keeper.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -32,7 +33,8 @@ typedef struct Keeper {
     Attempts attempts;
     Task reap, flush, settle;
     Timer vigil;
-    int state_folder;
+    char folder_path[32], socket_path[48]; /* through KEEPER_FOLDER_FD */
+    FileId socket;
     bool unsynced; /* the ledger may hold a result that is nowhere else on disk */
 } Keeper;
 
@@ -42,11 +44,57 @@ static bool has_daemon(void) {
     return keeper.daemon.watcher.fd >= 0;
 }
 
+/* ---- Its own files ---- */
+
+static bool socket_is_displaced(void) {
+    return !keeper.socket.inode ||
+           file_is_displaced(KEEPER_FOLDER_FD, KEEPER_SOCKET, &keeper.socket);
+}
+
+/* With neither its socket nor its ledger there, nothing stops a daemon from starting another. */
+static bool has_folder(void) {
+    return has_daemon() || !socket_is_displaced() ||
+           !ledger_is_displaced(&keeper.attempts.ledger, KEEPER_FOLDER_FD);
+}
+
+static void restore_ledger(void) {
+    if (ledger_is_displaced(&keeper.attempts.ledger, KEEPER_FOLDER_FD) && has_folder())
+        ledger_write_again(&keeper.attempts.ledger, KEEPER_FOLDER_FD);
+}
+
+/* The slots are all that it knows of its commands. The next keeper reports them as lost. */
+static void exit_if_ledger_is_overwritten(void) {
+    if (ledger_check_overwritten(&keeper.attempts.ledger))
+        _exit(EXIT_FAILURE);
+}
+
+static void admit(Acceptor *acceptor, int fd);
+
+static void listen_on(int fd) {
+    file_id_read(KEEPER_FOLDER_FD, KEEPER_SOCKET, &keeper.socket);
+    acceptor_init(&keeper.acceptor, &keeper.loop, fd, admit);
+    acceptor_start(&keeper.acceptor);
+}
+
+/* Only for a daemon, so that it never gets in the way of one who is removing the folder. */
+static void restore_socket(void) {
+    if (!socket_is_displaced() || faccessat(KEEPER_FOLDER_FD, "socket", F_OK, 0) < 0)
+        return;
+    unlink(keeper.socket_path);
+    int fd = socket_listen(keeper.socket_path, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return;
+    acceptor_close(&keeper.acceptor);
+    listen_on(fd);
+}
+
 /* ---- With no daemon ---- */
 
 static void on_settle(Task *task) {
     if (has_daemon())
         return;
+    if (keeper.unsynced)
+        restore_ledger();
     if (attempts_are_idle(&keeper.attempts))
         loop_stop(&keeper.loop);
     else if (keeper.unsynced)
@@ -58,9 +106,9 @@ static void keep_vigil(void) {
 }
 
 static void on_vigil(Task *task) {
-    struct stat folder;
-
-    if (fstat(keeper.state_folder, &folder) == 0 && folder.st_nlink == 0)
+    if (has_folder())
+        restore_socket();
+    else
         loop_stop(&keeper.loop);
     loop_defer(&keeper.loop, &keeper.settle);
     keep_vigil();
@@ -105,12 +153,14 @@ static void report(Attempts *attempts, const Pb__Run *run) {
 }
 
 static void handle(Pb__KeeperRequest *request) {
+    exit_if_ledger_is_overwritten();
     if (request->body_case == PB__KEEPER_REQUEST__BODY_STOP) {
         attempts_stop(&keeper.attempts, request->stop);
     } else if (request->body_case == PB__KEEPER_REQUEST__BODY_FORGET) {
         attempts_forget(&keeper.attempts, request->forget);
     } else if (request->body_case == PB__KEEPER_REQUEST__BODY_START && request->start->attempt) {
         Parcel *streams = request->start->streams ? parcels_pop(&keeper.daemon.received) : NULL;
+        restore_ledger();
         attempts_start(&keeper.attempts, request->start, streams);
         parcel_free(streams);
     }
@@ -148,6 +198,8 @@ static void admit(Acceptor *acceptor, int fd) {
         return;
     }
     timer_stop(&keeper.vigil);
+    exit_if_ledger_is_overwritten();
+    restore_ledger();
     attempts_report_all(&keeper.attempts);
     synced.epoch = keeper.attempts.ledger.header->epoch;
     reply.body_case = PB__KEEPER_REPLY__BODY_SYNCED;
@@ -158,6 +210,7 @@ static void admit(Acceptor *acceptor, int fd) {
 /* ---- The process ---- */
 
 static void on_reap(Task *task) {
+    exit_if_ledger_is_overwritten();
     attempts_reap(&keeper.attempts);
     if (task_queued(&keeper.flush))
         on_flush(&keeper.flush);
@@ -172,39 +225,45 @@ static int detach(void) {
     setsid();
     prctl(PR_SET_NAME, KEEPER_NAME);
     signals_restore_defaults();
-    closefrom(KEEPER_LISTENER_FD + 1);
+    closefrom(KEEPER_FOLDER_FD + 1);
 
     AUTO_CLOSE int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (null < 0 || dup2(null, fd) < 0)
             return -errno;
-    return fcntl(KEEPER_LISTENER_FD, F_SETFD, FD_CLOEXEC) < 0 ? -errno : 0;
+    for (int fd = KEEPER_LISTENER_FD; fd <= KEEPER_FOLDER_FD; fd++)
+        if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
+            return -errno;
+    return 0;
 }
 
-static int open_attempts(const char *state_folder) {
+static int open_attempts(void) {
     struct rlimit files;
     BootId boot;
 
-    keeper.state_folder = open(state_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (keeper.state_folder < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
         return -errno;
     cgroups_open();
     keeper.attempts = (Attempts){
         .loop = &keeper.loop,
-        .state_folder = keeper.state_folder,
+        .state_folder = KEEPER_FOLDER_FD,
         .report = report,
         .captures = {.loop = &keeper.loop,
-                     .state_folder = state_folder,
+                     .state_folder = keeper.folder_path,
+                     .may_make_files = has_folder,
                      .most =
                          (files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) / FDS_PER_CAPTURE,
                      .on_none = &keeper.settle},
     };
     return boot_id_read(&boot)
-               ?: ledger_open(&keeper.attempts.ledger, keeper.state_folder, &boot)
+               ?: ledger_open(&keeper.attempts.ledger, KEEPER_FOLDER_FD, &boot)
                ?: attempts_recover(&keeper.attempts);
 }
 
 int keeper_main(const char *state_folder) {
+    snprintf(keeper.folder_path, sizeof(keeper.folder_path), "/proc/self/fd/%d", KEEPER_FOLDER_FD);
+    snprintf(keeper.socket_path, sizeof(keeper.socket_path), "%s/" KEEPER_SOCKET,
+             keeper.folder_path);
     keeper.daemon.watcher.fd = -1;
     keeper.child_ended.caught = on_child_ended;
     task_init(&keeper.reap, on_reap);
@@ -214,11 +273,10 @@ int keeper_main(const char *state_folder) {
 
     /* Nobody listens for TERM, INT or HUP, so they do nothing. */
     if (detach() < 0 || loop_init(&keeper.loop) < 0 ||
-        signals_init(&keeper.signals, &keeper.loop) < 0 || open_attempts(state_folder) < 0)
+        signals_init(&keeper.signals, &keeper.loop) < 0 || open_attempts() < 0)
         return EXIT_FAILURE;
     signals_listen(&keeper.signals, SIGCHLD, &keeper.child_ended);
-    acceptor_init(&keeper.acceptor, &keeper.loop, KEEPER_LISTENER_FD, admit);
-    acceptor_start(&keeper.acceptor);
+    listen_on(KEEPER_LISTENER_FD);
     keep_vigil();
 
     int r = loop_run(&keeper.loop);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -9,10 +10,15 @@
 #include <sys/stat.h>
 
 #include "keeper.pb-c.h"
+#include "keeper/stopper.h"
 #include "proto/base/macros.h"
 #include "proto/limits.h"
+#include "proto/log.h"
 
 #define FORMAT "phased ledger 1"
+#define NEW_FILE LEDGER_FILE ".new"
+#define LOCK_WAIT (2 * NS_PER_S)
+#define LOCK_RETRY_US 1000
 #define GROWTH (16 * KIB)
 #define MAPPED ((size_t)LIMIT_LEDGER * LEDGER_SLOT_SIZE)
 
@@ -53,42 +59,129 @@ static int start_afresh(Ledger *ledger, const BootId *boot) {
     int r = ftruncate(ledger->fd, 0) < 0 ? -errno : resize(ledger, GROWTH);
     if (r < 0)
         return r;
-    *ledger->header = (LedgerHeader){.format = FORMAT, .boot = *boot};
+    *ledger->header = (LedgerHeader){.format = FORMAT, .boot = *boot, .file = ledger->file};
     return begin_epoch(ledger->header);
 }
 
-static int take_over(Ledger *ledger, const BootId *boot) {
+/* A ledger that does not name its file is an original only if that is older than what it holds. */
+static bool predates_its_content(const Ledger *ledger, const struct stat *status) {
+    uint64_t born = ledger->file.born;
+
+    for (size_t i = 0; i < ledger->count; i++)
+        if (ledger->slots[i].started_at && ledger->slots[i].started_at < born)
+            return false;
+    return born &&
+           born <= (uint64_t)status->st_mtim.tv_sec * NS_PER_S + (uint64_t)status->st_mtim.tv_nsec;
+}
+
+/* A snapshot differs only in its device, and a reboot may give devices other numbers. */
+static bool is_copy(const Ledger *ledger, const struct stat *status, bool rebooted) {
+    const FileId *was = &ledger->header->file, *is = &ledger->file;
+
+    if (!was->inode)
+        return !predates_its_content(ledger, status);
+    return was->inode != is->inode || was->born != is->born ||
+           (was->device != is->device && !rebooted);
+}
+
+static int take_over(Ledger *ledger, int state_folder, const struct stat *status,
+                     const BootId *boot) {
     LedgerHeader *header = ledger->header;
     bool rebooted = memcmp(&header->boot, boot, sizeof(*boot)) != 0;
+    bool copied = is_copy(ledger, status, rebooted);
 
     for (LedgerSlot *slot = ledger->slots; slot < ledger->slots + ledger->count; slot++) {
         if (!slot->job || slot->ending)
             continue;
-        if (rebooted)
+        if (rebooted || copied)
             slot->ending = PB__ENDING__ENDING_LOST;
         else if (!slot->pid) /* a child holds our lock until its exec, so this one never began */
             ledger_release(ledger, slot);
     }
-    int r = rebooted && !header->clean ? begin_epoch(header) : 0;
+    int r = copied ? stoppers_remove_all(state_folder) : 0;
+    if (r == 0 && (copied || (rebooted && !header->clean)))
+        r = begin_epoch(header);
+    if (r < 0)
+        return r;
+    header->boot = *boot;
+    header->file = ledger->file;
+    ledger->stamp = header->stamp;
+    return 0;
+}
+
+/* A keeper that waited for good would keep the daemon from the one that has the lock. */
+static int lock(int fd) {
+    for (uint64_t give_up = clock_now() + LOCK_WAIT; flock(fd, LOCK_EX | LOCK_NB) < 0;) {
+        if (errno != EWOULDBLOCK || clock_now() > give_up)
+            return -errno;
+        usleep(LOCK_RETRY_US);
+    }
+    return 0;
+}
+
+static int open_locked(int state_folder, const char *name, FileId *ret_id) {
+    AUTO_CLOSE int fd = openat(state_folder, name, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int r = fd < 0 ? -errno : lock(fd);
     if (r == 0)
-        header->boot = *boot;
-    return r;
+        r = file_id_read(fd, "", ret_id);
+    return r < 0 ? r : fd_take(&fd);
 }
 
 int ledger_open(Ledger *ledger, int state_folder, const BootId *boot) {
     struct stat status;
 
-    *ledger = (Ledger){
-        .fd = openat(state_folder, LEDGER_FILE, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)};
-    if (ledger->fd < 0 || flock(ledger->fd, LOCK_EX) < 0 || fstat(ledger->fd, &status) < 0)
+    *ledger = (Ledger){0};
+    ledger->fd = open_locked(state_folder, LEDGER_FILE, &ledger->file);
+    if (ledger->fd < 0)
+        return ledger->fd;
+    if (fstat(ledger->fd, &status) < 0)
         return -errno;
     void *map = mmap(NULL, MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED, ledger->fd, 0);
     if (map == MAP_FAILED)
         return -errno;
     ledger->header = map;
     ledger->slots = (LedgerSlot *)map + 1;
-    return is_readable(ledger, (size_t)status.st_size) ? take_over(ledger, boot)
-                                                       : start_afresh(ledger, boot);
+    if (!is_readable(ledger, (size_t)status.st_size))
+        return start_afresh(ledger, boot);
+    return take_over(ledger, state_folder, &status, boot);
+}
+
+bool ledger_is_displaced(const Ledger *ledger, int state_folder) {
+    return file_is_displaced(state_folder, LEDGER_FILE, &ledger->file);
+}
+
+int ledger_write_again(Ledger *ledger, int state_folder) {
+    ssize_t size = (ssize_t)file_size(ledger);
+    FileId id;
+
+    unlinkat(state_folder, NEW_FILE, 0);
+    AUTO_CLOSE int fd = open_locked(state_folder, NEW_FILE, &id);
+    if (fd < 0)
+        return fd;
+    errno = ENOSPC; /* for a short write */
+    if (write(fd, ledger->header, (size_t)size) != size ||
+        pwrite(fd, &id, sizeof(id), offsetof(LedgerHeader, file)) < 0 || fdatasync(fd) < 0 ||
+        renameat(state_folder, NEW_FILE, state_folder, LEDGER_FILE) < 0)
+        return -errno;
+
+    /* The file that was moved aside may come back, and will lack the attempts from now on. */
+    ledger->header->file.born++;
+    if (mmap(ledger->header, MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
+        MAP_FAILED)
+        return -errno;
+    fd_close(&ledger->fd);
+    ledger->fd = fd_take(&fd);
+    ledger->file = id;
+    return 0;
+}
+
+bool ledger_check_overwritten(Ledger *ledger) {
+    LedgerHeader *header = ledger->header;
+
+    if (header->stamp == ledger->stamp && header->file.inode == ledger->file.inode)
+        return false;
+    begin_epoch(header);
+    return true;
 }
 
 void ledger_close(Ledger *ledger) {
@@ -127,6 +220,7 @@ int ledger_take(Ledger *ledger, uint64_t job, uint32_t number, LedgerSlot **ret)
     if (r < 0)
         return r;
 
+    ledger->header->stamp = ++ledger->stamp;
     LedgerSlot *slot = &ledger->slots[ledger->first_free];
     *slot = (LedgerSlot){.number = number};
     slot->job = job;
@@ -137,4 +231,26 @@ int ledger_take(Ledger *ledger, uint64_t job, uint32_t number, LedgerSlot **ret)
 void ledger_release(Ledger *ledger, LedgerSlot *slot) {
     slot->job = 0;
     ledger->first_free = MIN(ledger->first_free, (size_t)(slot - ledger->slots));
+}
+
+/* ---- For the daemon ---- */
+
+bool ledger_is_locked(int state_folder) {
+    AUTO_CLOSE int fd = openat(state_folder, LEDGER_FILE, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+int ledger_highest_job(int state_folder, uint64_t *highest) {
+    LedgerSlot slots[GROWTH / LEDGER_SLOT_SIZE];
+    ssize_t size;
+
+    AUTO_CLOSE int fd = openat(state_folder, LEDGER_FILE, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : -errno;
+    for (off_t at = sizeof(LedgerHeader); (size = pread(fd, slots, sizeof(slots), at)) > 0;
+         at += size)
+        for (size_t i = 0; i < (size_t)size / LEDGER_SLOT_SIZE; i++)
+            if (slots[i].job < LOG_IMPLAUSIBLE_JOB)
+                *highest = MAX(*highest, slots[i].job);
+    return size < 0 ? -errno : 0;
 }

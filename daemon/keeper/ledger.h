@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "loop/process.h"
+#include "proto/base/file_id.h"
 
 #define LEDGER_FILE "ledger" /* in the state folder */
 
@@ -33,10 +34,14 @@ typedef struct LedgerHeader {
     uint64_t epoch;
     BootId boot;
     uint32_t clean; /* the disk has every attempt, and none is running */
+    FileId file;    /* its own, which a copy does not share. Zeros in the first release's ledgers */
+    uint64_t stamp; /* changes with each attempt */
 } LedgerHeader;
 
 typedef struct Ledger {
     int fd;
+    FileId file;
+    uint64_t stamp; /* what the header has, unless the file was written over */
     LedgerHeader *header;
     LedgerSlot *slots; /* they never move */
     size_t count;
@@ -45,8 +50,8 @@ typedef struct Ledger {
 } Ledger;
 
 /*
- * Waits until no other keeper has it. A slot that has no ending then is of a process that was made
- * in this boot. Call ledger_close() whether or not it succeeds.
+ * Waits a moment for another keeper to exit. A slot that has no ending then is of a process that
+ * was made in this boot, for this state folder. Call ledger_close() whether or not it succeeds.
  */
 int ledger_open(Ledger *ledger, int state_folder, const BootId *boot);
 void ledger_close(Ledger *ledger);
@@ -56,5 +61,19 @@ void ledger_release(Ledger *ledger, LedgerSlot *slot);
 
 int ledger_sync(Ledger *ledger);
 
+/* Whether its file was removed, moved or replaced. If so, ledger_write_again() makes another. */
+bool ledger_is_displaced(const Ledger *ledger, int state_folder);
+int ledger_write_again(Ledger *ledger, int state_folder);
+
+/* If other content was copied into its file, this ends the epoch, and the keeper must exit. */
+bool ledger_check_overwritten(Ledger *ledger);
+
 /* Lets the epoch outlast a reboot. Only for when nothing is running. */
 void ledger_mark_clean(Ledger *ledger);
+
+/* ---- For the daemon, which only reads ---- */
+
+bool ledger_is_locked(int state_folder);
+
+/* Raises `highest` to the highest id in it. */
+int ledger_highest_job(int state_folder, uint64_t *highest);

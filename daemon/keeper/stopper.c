@@ -124,3 +124,13 @@ int stoppers_list(int state_folder, int (*found)(void *context, const Pb__Attemp
     closedir(folder);
     return r;
 }
+
+static int remove_found(void *state_folder, const Pb__Attempt *which) {
+    LedgerSlot slot = {.job = which->job, .number = which->number};
+    bool gone = unlinkat(*(int *)state_folder, path_of(&slot).text, 0) == 0 || errno == ENOENT;
+    return gone ? 0 : -errno;
+}
+
+int stoppers_remove_all(int state_folder) {
+    return stoppers_list(state_folder, remove_found, &state_folder);
+}

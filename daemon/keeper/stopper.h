@@ -27,6 +27,9 @@ void stopper_remove(Stopper *stopper, int state_folder, const LedgerSlot *slot);
 bool stopper_run(Stopper *stopper, Loop *loop, int state_folder, const LedgerSlot *slot);
 void stopper_reaped(Stopper *stopper);
 
+/* For a copy of a state folder, whose stop commands would end the original's work. */
+int stoppers_remove_all(int state_folder);
+
 /* Calls `found` for each attempt that has one stored, until that fails. */
 int stoppers_list(int state_folder, int (*found)(void *context, const Pb__Attempt *which),
                   void *context);

@@ -1,10 +1,4 @@
-#include <spawn.h>
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-
 #include "keeper/keeper.h"
-#include "proto/base/socket.h"
 #include "registry/command.h"
 #include "registry/registry.h"
 #include "service/journal.h"
@@ -34,7 +28,9 @@ static void disconnect(Registry *registry, int error) {
     runner->epoch = 0;
     bool prompt = ++runner->failures <= PROMPT_RECONNECTS;
     if (!prompt)
-        fault_system(&runner->fault, -error, "cannot reach the keeper process");
+        keeper_explain(-error, &runner->fault);
+    if (runner->failures == PROMPT_RECONNECTS + 1)
+        journal_say(LOG_ERR, "%s", runner->fault.message);
     loop_start_timer(registry->loop, &runner->reconnect,
                      clock_now() + (prompt ? 0 : RECONNECT_PAUSE));
 }
@@ -136,30 +132,8 @@ static void on_ready(Watcher *watcher, uint32_t events) {
 
 /* ---- Connecting ---- */
 
-/* It gets its socket ready-made, so that we can connect without waiting for it. */
-static int spawn_keeper(const char *state_folder, const char *path) {
-    char *argv[] = {KEEPER_NAME, (char *)state_folder, NULL};
-    posix_spawn_file_actions_t actions;
-    pid_t ignored;
-
-    AUTO_CLOSE int listener = socket_listen(path, S_IRUSR | S_IWUSR);
-    if (listener < 0)
-        return listener;
-    posix_spawn_file_actions_init(&actions);
-    int error = posix_spawn_file_actions_adddup2(&actions, listener, KEEPER_LISTENER_FD)
-                    ?: posix_spawn(&ignored, "/proc/self/exe", &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return -error;
-}
-
 static int connect_to_keeper(Registry *registry) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/" KEEPER_SOCKET, registry->options.state_folder);
-
-    int fd = socket_connect(path, SOCK_NONBLOCK);
-    if (fd == -ENOENT || fd == -ECONNREFUSED)
-        fd = spawn_keeper(registry->options.state_folder, path)
-                 ?: socket_connect(path, SOCK_NONBLOCK);
+    int fd = keeper_connect();
     if (fd < 0)
         return fd;
 
