@@ -10,6 +10,7 @@
 
 #include "keeper/attempt.h"
 #include "keeper/cgroup.h"
+#include "keeper/shutdown.h"
 #include "loop/acceptor.h"
 #include "loop/channel.h"
 #include "loop/signals.h"
@@ -271,11 +272,12 @@ int keeper_main(const char *state_folder) {
     task_init(&keeper.settle, on_settle);
     task_init(&keeper.vigil.task, on_vigil);
 
-    /* Nobody listens for TERM, INT or HUP, so they do nothing. */
+    /* Nobody listens for INT or HUP, so they do nothing. */
     if (detach() < 0 || loop_init(&keeper.loop) < 0 ||
         signals_init(&keeper.signals, &keeper.loop) < 0 || open_attempts() < 0)
         return EXIT_FAILURE;
     signals_listen(&keeper.signals, SIGCHLD, &keeper.child_ended);
+    shutdown_listen(&keeper.signals, &keeper.attempts);
     listen_on(KEEPER_LISTENER_FD);
     keep_vigil();
 

@@ -43,7 +43,7 @@ static bool is_readable(Ledger *ledger, size_t size) {
         return false;
     ledger->count = size / LEDGER_SLOT_SIZE - 1;
     for (size_t i = 0; i < ledger->count; i++)
-        if (ledger->slots[i].ending > PB__ENDING__ENDING_LOST || ledger->slots[i].pid < 0)
+        if (ledger->slots[i].ending > PB__ENDING__ENDING_SHUT_DOWN || ledger->slots[i].pid < 0)
             return false;
     return true;
 }
