@@ -36,11 +36,11 @@ class Allocation(test_slurm.SlurmTest):
 
     def test_salloc(self):
         self.assert_as_from_outside("salloc", "-v", "-n2", "-N2", "--overcommit", "--no-kill",
-                                    "--distribution=cyclic", "--mem=10", "--threads-per-core=1")
+                                    "--distribution=cyclic", "--mem=1", "--threads-per-core=1")
 
     def test_sbatch(self):
         self.assert_as_from_outside("sbatch", "--wait", "--array=3", "-N2", "--ntasks-per-node=1",
-                                    "--cpus-per-task=1", "--mem-per-cpu=10", "--open-mode=append",
+                                    "--cpus-per-task=1", "--mem-per-cpu=1", "--open-mode=append",
                                     "--mem-bind=none", "--acctg-freq=task=9", "--export=ALL")
 
     def test_srun(self):

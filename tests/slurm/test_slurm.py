@@ -37,7 +37,7 @@ class SlurmTest(StoredDaemonTest):
         return processes(lambda folder: (folder / "comm").read_text() == "srun\n")
 
     def assert_ended(self, added, state, *trace):
-        until(lambda: self.states(added) != ["running"])
+        until(lambda: self.states(added)[0] not in ("queued", "running"))
         self.assertEqual(self.squeue(), [])
         self.assertEqual((self.show(added)["state"], lines("trace")), (state, list(trace)))
         self.assertEqual(list(self.state.glob("stoppers/*")), [])
