@@ -1,12 +1,16 @@
-# `make lint`: layout and clang-tidy on all C, shellcheck on the scripts, and the compiler's and
-# the static analyzer's checks on the source alone. A file is checked again only when it changes.
+# `make lint`: layout and clang-tidy on all C, shellcheck on the scripts, flake8 on Python, and the
+# compiler's and the static analyzer's checks on the source alone. A C file is checked again only
+# when it changes.
 
-PACKAGES_lint = clang-format clang-tidy shellcheck $(PACKAGES_test) $(PACKAGES_bench_headers)
+PACKAGES_lint = clang-format clang-tidy shellcheck flake8 $(PACKAGES_test) $(PACKAGES_bench_headers)
 
 SOURCE_C := $(call sources,daemon client proto)
 ALL_C := $(SOURCE_C) $(call sources,tests)
 HEADERS := $(shell find daemon client proto tests -name '*.h')
 SCRIPTS := .ci/run $(shell find client debian docs tests -name '*.sh' -o -name '*.bash')
+
+# The list has the Python files from before this check. It gains none.
+PYTHON_FILES := $(filter-out $(file <tests/unlinted.txt),$(shell find client docs tests -name '*.py'))
 
 # The first is for Annex K, which glibc lacks. The second misfires in clang 14.
 ANALYZER := -*,clang-analyzer-*
@@ -18,6 +22,7 @@ ANALYZER := $(ANALYZER),-clang-analyzer-valist.Uninitialized
 lint: $(GENERATED)
 	clang-format --dry-run --Werror $(ALL_C) $(HEADERS)
 	shellcheck $(SCRIPTS)
+	flake8 --max-line-length 100 $(PYTHON_FILES)
 	@$(MAKE) --no-print-directory --keep-going -j$(JOBS) lint-files
 
 lint-files: $(ALL_C:%=$(BUILD)/lint/%.tidy) $(SOURCE_C:%=$(BUILD)/lint/%.types)

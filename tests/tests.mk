@@ -49,7 +49,7 @@ test-programs: $(BUILD)/tests/shifted_clock.so $(BUILD)/tests/failing_sync.so
 test-programs: $(BUILD)/tests/hanging_mount $(BUILD)/tests/failing_calls.so
 
 sanitized-programs:
-	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
+	@$(MAKE) BUILD=$(BUILD)/sanitize RELEASED=$(RELEASED) CFLAGS='$(SANITIZE)' test-programs
 
 $(BUILD)/generated/python/phase_pb2.py: proto/phase.proto
 	@mkdir -p $(@D)
