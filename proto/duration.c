@@ -12,12 +12,13 @@
 #define NS_PER_MINUTE (60 * NS_PER_S)
 #define NS_PER_HOUR (60 * NS_PER_MINUTE)
 #define NS_PER_YEAR (36525 * (NS_PER_DAY / 100))
+#define NS_PER_MONTH (NS_PER_YEAR / 12)
 
 #define DIGITS "0123456789"
 #define SPACES " \t\r\n"
 
 typedef struct Unit {
-    uint64_t ns; /* 0 if it varies */
+    uint64_t ns; /* on average */
     const char *symbol;
     const char *words[5]; /* each may also take a plural s */
 } Unit;
@@ -31,7 +32,7 @@ static const Unit units[] = {
     {NS_PER_HOUR, "h", {"hr", "hour"}},
     {NS_PER_DAY, "d", {"day"}},
     {7 * NS_PER_DAY, "w", {"wk", "week"}},
-    {0, "mo", {"mon", "month"}},
+    {NS_PER_MONTH, "mo", {"mon", "month"}},
     {NS_PER_YEAR, "y", {"yr", "year"}},
 };
 
@@ -88,9 +89,23 @@ static uint64_t scale(const char *number, const char *end, uint64_t unit) {
     return whole + fraction;
 }
 
+/* False if the part is no whole number of days, weeks, months or years. */
+static bool add_to_calendar(Interval *interval, const Unit *unit, uint64_t part) {
+    if (unit->ns < NS_PER_DAY || part % unit->ns != 0)
+        return false;
+    if (unit->ns < NS_PER_MONTH)
+        interval->days += (int)(part / NS_PER_DAY);
+    else
+        interval->months += (int)(part / NS_PER_MONTH);
+    return true;
+}
+
 /* NULL, or what is wrong with the text. */
-static const char *add_parts(const char *text, uint64_t *total) {
+static const char *add_parts(const char *text, bool by_calendar, Interval *interval) {
     const char *at = skip_spaces(text);
+    bool after_capital_h = false; /* systemd has no H, so the M of 1H30M has only one reading */
+    uint64_t total = 0;
+
     if (*at == '-')
         return "is negative";
     at += *at == '+';
@@ -110,12 +125,19 @@ static const char *add_parts(const char *text, uint64_t *total) {
         const Unit *unit = length ? unit_find(word, length) : unit_find("s", 1);
         if (!unit)
             return "has an unknown unit: the units are ns, us, ms, s, m, h, d, w and y";
-        if (unit->ns == 0)
-            return "is ambiguous: months differ in length, so give days";
+        if (length == 1 && *word == 'M' && !after_capital_h)
+            return "is ambiguous: M is a month to systemd, so write m for minutes";
+        after_capital_h = length == 1 && *word == 'H';
 
-        *total += scale(number, end, unit->ns);
-        if (*total > LIMIT_DURATION)
+        uint64_t part = scale(number, end, unit->ns);
+        total += part;
+        if (total > LIMIT_DURATION)
             return "is longer than the limit of 100 years";
+        if (!by_calendar || !add_to_calendar(interval, unit, part)) {
+            if (unit->ns == NS_PER_MONTH)
+                return "is ambiguous: months differ in length, so give days";
+            interval->ns += part;
+        }
         if (!*at)
             return NULL;
         at = skip_joint(at);
@@ -124,13 +146,23 @@ static const char *add_parts(const char *text, uint64_t *total) {
 
 _Static_assert(LIMIT_DURATION == 100 * NS_PER_YEAR, "the message above names the limit");
 
+static int parse(const char *text, bool by_calendar, Interval *ret, Fault *fault) {
+    *ret = (Interval){0};
+    const char *flaw = add_parts(text, by_calendar, ret);
+    return flaw ? fault_set(fault, EINVAL, "\"%.60s\" %s", text, flaw) : 0;
+}
+
 int duration_parse(const char *text, uint64_t *ret_ns, Fault *fault) {
-    uint64_t total = 0;
-    const char *flaw = add_parts(text, &total);
-    if (flaw)
-        return fault_set(fault, EINVAL, "\"%.60s\" %s", text, flaw);
-    *ret_ns = total;
-    return 0;
+    Interval interval;
+
+    int r = parse(text, false, &interval, fault);
+    if (r == 0)
+        *ret_ns = interval.ns;
+    return r;
+}
+
+int interval_parse(const char *text, Interval *ret, Fault *fault) {
+    return parse(text, true, ret, fault);
 }
 
 DurationText duration_format(uint64_t ns) {

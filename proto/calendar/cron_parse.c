@@ -57,7 +57,8 @@ static int read_value(const CronField *field, const char **at) {
 }
 
 /* One item of a list. Returns what is wrong with it, or NULL. */
-static const char *read_range(const CronField *field, const char **at, uint64_t *set) {
+static const char *read_range(const CronField *field, const char **at, bool any_step,
+                              uint64_t *set) {
     int first = field->least, last = field->most, step = 1;
 
     if (**at == '*') {
@@ -81,7 +82,7 @@ static const char *read_range(const CronField *field, const char **at, uint64_t 
         ++*at;
         step = word_number(at);
     }
-    if (step < 1 || step > field->most + 1)
+    if (step < 1 || (step > field->most + 1 && !any_step))
         return "has a step that is zero or too long";
     for (int value = first; value <= last; value += step)
         *set |= UINT64_C(1) << value;
@@ -94,16 +95,26 @@ static const char *skip_field(const char *at) {
     return at;
 }
 
-static int read_field(const CronField *field, const char *text, uint64_t *set, Fault *fault) {
+/*
+ * A step beyond the field leaves only its first value. On its own, that is a mistake for a period.
+ * In a list, or where both fields of days are given, it is how crontabs get a leading star.
+ */
+static int read_field(const CronField *field, const char *text, bool joins_days, uint64_t *set,
+                      Fault *fault) {
     const char *at = text, *end = skip_field(text), *flaw;
+    bool any_step = joins_days || memchr(text, ',', (size_t)(end - text));
 
-    while (!(flaw = read_range(field, &at, set)) && *at == ',')
+    while (!(flaw = read_range(field, &at, any_step, set)) && *at == ',')
         at++;
     if (!flaw && at == end)
         return 0;
     return fault_set(fault, EINVAL, "the %s \"%.*s\" %s: it goes from %d to %d", field->name,
                      (int)MIN(end - text, 60), text, flaw ?: "is not valid", field->least,
                      field->most);
+}
+
+static bool is_bare_star(const char *text) {
+    return *text == '*' && skip_field(text) == text + 1;
 }
 
 static bool ever_fires(const Cron *cron) {
@@ -129,9 +140,13 @@ static int read_fields(const char *text, Cron *ret, Fault *fault) {
                          "month, month and day of the week%s",
                          text, count, count == 1 ? "" : "s",
                          count > FIELD_COUNT ? ", with no seconds, year or command" : "");
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        if (read_field(&fields[i], starts[i], &sets[i], fault) < 0)
+
+    bool has_both_days = !is_bare_star(starts[DAYS]) && !is_bare_star(starts[WEEKDAYS]);
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        bool joins_days = has_both_days && (i == DAYS || i == WEEKDAYS);
+        if (read_field(&fields[i], starts[i], joins_days, &sets[i], fault) < 0)
             return -EINVAL;
+    }
 
     *ret = (Cron){
         .minutes = sets[MINUTES],

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "proto/calendar/words.h"
@@ -28,8 +29,9 @@ typedef struct Reading {
     uint64_t now;
     int year, month, day, weekday, days_ahead, second_of_day;
     uint64_t fraction;
-    bool has_offset, has_abbreviation;
+    bool has_offset, has_abbreviation, has_interval;
     long offset;
+    Civil civil; /* what it resolved to, even if the clocks skip that */
 } Reading;
 
 static void refuse(Reading *reading, const char *flaw) {
@@ -219,6 +221,7 @@ static uint64_t on_day(Reading *reading, const Zone *zone, Civil day) {
     time_t instant = zone_instant(zone, civil);
     bool in_gap = instant + zone_offset(zone, instant) != civil;
 
+    reading->civil = civil;
     if (instant < 0 || reading->year >= LIMIT_YEAR)
         refuse(reading, OUT_OF_RANGE);
     return (uint64_t)instant * NS_PER_S + (in_gap ? 0 : reading->fraction);
@@ -268,6 +271,10 @@ static uint64_t resolve_next(Reading *reading, const Zone *zone, uint64_t now) {
     return 0;
 }
 
+static uint64_t year_limit(void) {
+    return (uint64_t)timegm(&(struct tm){.tm_year = LIMIT_YEAR - 1900, .tm_mday = 1});
+}
+
 static uint64_t read_epoch(Reading *reading) {
     char *end;
     uint64_t seconds = strtoull(reading->at, &end, 10);
@@ -276,49 +283,111 @@ static uint64_t read_epoch(Reading *reading) {
     read_fraction(reading);
     if (*word_skip_spaces(reading->at))
         refuse(reading, NOT_A_TIME);
-    if (seconds >= (uint64_t)timegm(&(struct tm){.tm_year = LIMIT_YEAR - 1900, .tm_mday = 1}))
+    if (seconds >= year_limit())
         refuse(reading, OUT_OF_RANGE ": @ takes seconds");
     return seconds * NS_PER_S + reading->fraction;
 }
 
-/* What follows "now": nothing, or "+ 2 hours" as for at(1). */
-static uint64_t read_from_now(Reading *reading) {
-    const char *rest = word_skip_spaces(reading->at);
-    uint64_t delay = 0;
-    Fault fault;
-
-    if (*rest && (*rest != '+' || duration_parse(rest + 1, &delay, &fault) < 0))
-        refuse(reading, "is neither now nor now plus a duration, as in now + 2 hours");
-    return reading->now + delay;
+static uint64_t read_instant(Reading *reading, uint64_t at) {
+    time_t second = (time_t)(at / NS_PER_S);
+    if (!reading->flaw)
+        reading->civil = second + zone_offset(reading->zone, second);
+    return at;
 }
 
-static uint64_t read_moment(Reading *reading) {
+/* As in at(1), a day that the month lacks carries over into the next. */
+static uint64_t add_interval(Reading *reading, const Zone *zone, uint64_t at,
+                             const Interval *interval) {
+    struct tm date;
+
+    if (reading->flaw)
+        return 0;
+    if (interval->months > 0 || interval->days > 0) {
+        gmtime_r(&reading->civil, &date);
+        date.tm_mon += interval->months;
+        date.tm_mday += interval->days;
+        at = (uint64_t)zone_instant(zone, timegm(&date)) * NS_PER_S + at % NS_PER_S;
+    }
+    at += interval->ns;
+    if (reading->has_interval && at / NS_PER_S >= year_limit())
+        refuse(reading, OUT_OF_RANGE);
+    return at;
+}
+
+static uint64_t resolve(Reading *reading, const Interval *interval) {
+    Zone own = reading->has_offset ? zone_fixed(reading->offset) : *reading->zone;
+    uint64_t at = reading->year != ABSENT ? resolve_date(reading, &own)
+                                          : resolve_next(reading, &own, reading->now);
+
+    if (!reading->has_abbreviation)
+        return add_interval(reading, &own, at, interval);
+    if (zone_offset(reading->zone, (time_t)(at / NS_PER_S)) != reading->offset)
+        refuse(reading, WRONG_ABBREVIATION);
+    return add_interval(reading, reading->zone, at, interval);
+}
+
+static uint64_t read_moment(Reading *reading, const Interval *interval) {
     if (take_mark(reading, "@"))
-        return read_epoch(reading);
-    if (take_word(reading, "now"))
-        return read_from_now(reading);
+        return add_interval(reading, reading->zone, read_instant(reading, read_epoch(reading)),
+                            interval);
+    if (take_word(reading, "now")) {
+        if (*word_skip_spaces(reading->at))
+            refuse(reading, "is neither now nor now plus a duration, as in now + 2 hours");
+        return add_interval(reading, reading->zone, read_instant(reading, reading->now), interval);
+    }
     read_parts(reading);
     if (reading->flaw)
         return 0;
 
-    Zone own = reading->has_offset ? zone_fixed(reading->offset) : *reading->zone;
-    uint64_t at = reading->year != ABSENT ? resolve_date(reading, &own)
-                                          : resolve_next(reading, &own, reading->now);
-    if (reading->has_abbreviation &&
-        zone_offset(reading->zone, (time_t)(at / NS_PER_S)) != reading->offset)
-        refuse(reading, WRONG_ABBREVIATION);
-    return at;
+    /* "4pm + 3 days" counts from today's 4pm, even if that has passed. */
+    if (reading->has_interval && reading->month == ABSENT && reading->weekday == ABSENT &&
+        reading->days_ahead == ABSENT) {
+        reading->days_ahead = 0;
+        uint64_t at = resolve(reading, interval);
+        if (at > reading->now)
+            return at;
+        reading->days_ahead = 1;
+    }
+    return resolve(reading, interval);
 }
 
-int moment_parse(const char *text, const Zone *zone, uint64_t now, uint64_t *ret, Fault *fault) {
+/* What is wrong with the text, or NULL. `interval` is NULL if none follows it. */
+static const char *read_text(const char *text, const Interval *interval, const Zone *zone,
+                             uint64_t now, uint64_t *ret) {
+    static const Interval none;
     Reading reading = {.at = word_skip_spaces(text), .zone = zone, .now = now};
 
     reading.year = reading.month = reading.day = reading.weekday = ABSENT;
     reading.days_ahead = reading.second_of_day = ABSENT;
+    reading.has_interval = interval != NULL;
+    *ret = read_moment(&reading, interval ? interval : &none);
+    return reading.flaw;
+}
+
+/* After a time, a number with no unit is a mistyped offset. */
+static bool has_unit(const char *plus) {
+    const char *number = word_skip_spaces(plus + 1);
+    return *word_skip_spaces(number + strspn(number, WORD_DIGITS ":")) != '\0';
+}
+
+/* A plus begins an offset if the text can be read so, and else an interval. */
+int moment_parse(const char *text, const Zone *zone, uint64_t now, uint64_t *ret, Fault *fault) {
+    char start[LIMIT_TIME_TEXT + 1];
+    Interval interval;
+
     if (strlen(text) > LIMIT_TIME_TEXT)
         return fault_set(fault, EINVAL, "the time is longer than %zu bytes", LIMIT_TIME_TEXT);
-    *ret = read_moment(&reading);
-    return reading.flaw ? fault_set(fault, EINVAL, "\"%.60s\" %s", text, reading.flaw) : 0;
+    const char *flaw = read_text(text, NULL, zone, now, ret), *plus = strrchr(text, '+');
+    bool from_now = strncasecmp(word_skip_spaces(text), "now", strlen("now")) == 0;
+    if (flaw && plus && (from_now || has_unit(plus))) {
+        snprintf(start, sizeof(start), "%.*s", (int)(plus - text), text);
+        if (interval_parse(word_skip_spaces(plus + 1), &interval, fault) == 0)
+            flaw = read_text(start, &interval, zone, now, ret);
+        else if (from_now || !zone_read_offset(plus, &(long){0}))
+            return fault_set(fault, EINVAL, "\"%.60s\" is not a time or now plus a duration: %s",
+                             text, fault->message);
+    }
+    return flaw ? fault_set(fault, EINVAL, "\"%.60s\" %s", text, flaw) : 0;
 }
 
 int moment_parse_future(const char *text, const Zone *zone, uint64_t now, uint64_t *ret,

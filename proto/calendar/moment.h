@@ -6,7 +6,7 @@
 /*
  * "17:30", "5 pm", "tomorrow 09:00", "Fri noon", "now + 1h", "1 Mar 2027", RFC 3339 or
  * "@1800000000". One that leaves out the day, the week or the year is its first occurrence after
- * `now`.
+ * `now`. Any may be followed by an interval, as in "4pm + 3 days".
  */
 int moment_parse(const char *text, const Zone *zone, uint64_t now, uint64_t *ret, Fault *fault);
 

@@ -39,6 +39,14 @@ START_TEST(either_day_will_do_unless_one_starts_with_a_star) {
     assert_fires("0 0 30 2 mon", "2027-01-02", TEXTS("2027-02-01"));
 }
 
+START_TEST(a_long_step_gives_a_field_its_star) {
+    for (const char *const *text = TEXTS("0 9 */100,1-7 * mon", "0 9 */32,1-7 * 1"); *text; text++)
+        assert_fires(*text, "2027-01-02",
+                     TEXTS("2027-01-04 9:00", "2027-02-01 9:00", "2027-03-01 9:00"));
+    assert_fires("0 9 1-7 * */100", "2027-01-02", TEXTS("2027-01-03 9:00", "2027-02-07 9:00"));
+    assert_fires("0 9 */100 * mon", "2027-03-02", TEXTS("2027-11-01 9:00"));
+}
+
 START_TEST(a_refusal_names_the_cause) {
     static const char *const cases[][2] = {
         {"0 0 30 2 *", "never"},    {"0 0 31 4,6 */2", "never"}, {"@reboot", "boot"},
@@ -47,6 +55,7 @@ START_TEST(a_refusal_names_the_cause) {
         {"* * L * *", "\"L\""},     {"* * * 13 *", "month"},     {"* * * * 8", "week"},
         {"*/0 * * * *", "step"},    {"*/90 * * * *", "step"},    {"* 22-2 * * *", "backwards"},
         {"1, * * * *", "\"1,\""},   {"* * * * 1#2", "1#2"},      {"@daily x", "one of"},
+        {"0 0 */45 * *", "step"},   {"0 0 */0,1 * 1", "step"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         Cron cron;
@@ -167,7 +176,8 @@ int main(void) {
     return zones_open()
                ?: RUN_TESTS("cron", reads_all_of_crontab,
                             either_day_will_do_unless_one_starts_with_a_star,
-                            a_refusal_names_the_cause, agrees_with_a_search_by_the_minute,
+                            a_long_step_gives_a_field_its_star, a_refusal_names_the_cause,
+                            agrees_with_a_search_by_the_minute,
                             missed_times_are_counted_for_a_year_at_most,
                             a_repeated_hour_does_not_count_a_fixed_time_again,
                             a_long_wait_may_span_jumps_of_more_than_a_day);

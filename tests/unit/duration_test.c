@@ -74,6 +74,7 @@ START_TEST(is_exact_and_never_short) {
 
 START_TEST(names_the_cause) {
     ASSERT_REFUSED("ambiguous", "1h30", "1 30s", "1:30", "1,5s", "1.2.3s", "2 months", "1mo");
+    ASSERT_REFUSED("ambiguous", "1M", "6 M", "1.5M", "1y 6M", "1h30M", "1M 30s");
     ASSERT_REFUSED("negative", "-1", " -5ms");
     ASSERT_REFUSED("unknown unit", "5 parsecs", "1e3", "5mss", "0x10");
     ASSERT_REFUSED("not a duration", "", " ", "ms", ".", "inf", "1h,", "1h -5m", "1h and ");

@@ -60,6 +60,30 @@ START_TEST(now_is_a_time) {
     ck_assert_uint_eq(at, NOW);
 }
 
+START_TEST(days_months_and_years_go_by_the_calendar) {
+    assert_mean("2027-04-14T11:00:00+02:00",
+                TEXTS("now + 90 days", "now + 3 months", "now+12w 6d", "@1799920800 + 3mo",
+                      "Thu Jan 14 11:00:00 CET 2027 + 3 months"));
+    assert_mean("2029-01-14T11:00:00+01:00", TEXTS("now + 2 years", "now + 1y 12 months"));
+    assert_mean("2027-03-28T12:00:00+02:00", TEXTS("2027-03-27 12:00 + 1 day"));
+    assert_mean("2027-03-28T13:00:00+02:00",
+                TEXTS("2027-03-27 12:00 + 24h", "2027-03-27 12:00+01:00 + 1 day"));
+    assert_mean("2027-03-28T03:00:00+02:00", TEXTS("2027-03-27 02:30 + 1 day"));
+    assert_mean("2027-03-29T02:30:00+02:00", TEXTS("2027-03-28 02:30 + 1 day"));
+    assert_mean("2027-03-03T00:00:00+01:00", TEXTS("31 Jan + 1 month"));
+    assert_mean("2027-01-15T23:00:00+01:00", TEXTS("now + 1.5 days", "now + 1 day 12 hours"));
+    assert_refused("ambiguous", TEXTS("now + 1M", "now +10M", "4pm + 1M", "now + 1.5 months"));
+    assert_refused("1970", TEXTS("2399-01-01 + 2 years"));
+}
+
+START_TEST(a_time_of_day_plus_a_duration_counts_from_today) {
+    assert_mean("2027-01-17T16:00:00+01:00", TEXTS("4pm + 3 days", "16:00+3d", "4pm Fri + 2 days"));
+    assert_mean("2027-01-24T09:00:00+01:00", TEXTS("9am + 10 days", "9am +10 days"));
+    assert_mean("2027-01-14T12:00:00+01:00", TEXTS("9am + 3 hours"));
+    assert_mean("2027-01-15T10:00:00+01:00", TEXTS("9am + 1 hour"));
+    assert_mean("2027-01-18T03:00:00+01:00", TEXTS("12:00 +10 mon")); /* an offset, and Monday */
+}
+
 START_TEST(the_output_of_date_is_read) {
     assert_mean("2027-03-01T08:00:00+01:00",
                 TEXTS("Mon Mar  1 08:00:00 CET 2027", "Mon 01 Mar 2027 08:00:00 AM CET",
@@ -121,6 +145,8 @@ int main(void) {
                ?: RUN_TESTS("moment", a_time_of_day_is_its_next_occurrence,
                             a_date_has_many_spellings, now_is_a_time, the_output_of_date_is_read,
                             daylight_saving_gives_the_end_of_the_gap_and_the_first_of_two,
+                            days_months_and_years_go_by_the_calendar,
+                            a_time_of_day_plus_a_duration_counts_from_today,
                             a_refusal_names_the_cause, zones_are_found_or_refused,
                             the_environment_is_put_back);
 }
