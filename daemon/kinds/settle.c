@@ -1,32 +1,99 @@
-/* A worker completes, fails or gives back messages. Only the lease that stands can do so. */
+/*
+ * A worker completes, fails or gives back messages. Only the lease that stands can do so.
+ *
+ * A worker goes on renewing all its leases, so a message whose settlement was merely refused would
+ * run for ever. Such a settlement fails the attempt instead, and then reports its error.
+ */
+#include <stdio.h>
+
 #include "kinds/kinds.h"
 #include "kinds/operation.h"
 #include "proto/base/utf8.h"
 #include "registry/messages/worker.h"
 
+enum {
+    LONGEST_CHARACTER = 4
+};
+
 typedef struct SettleJob {
     OperationJob base;
     Buffer refused;
+    const char *flaw; /* the first that was found */
+    Pb__Error error;
 } SettleJob;
 
+/* What becomes of one message. */
+typedef struct Outcome {
+    Pb__Verdict verdict;
+    int32_t exit_code;
+    ProtobufCBinaryData result;
+    const char *flaw;
+} Outcome;
+
+/* Only what leaves in doubt which deliveries are meant. */
 static const char *validate(const Step *step) {
     const Pb__Settle *settle = step->spec->settle;
 
-    if ((unsigned)settle->verdict > PB__VERDICT__VERDICT_GIVE_BACK)
-        return "the verdict is unknown";
-    if (settle->n_leases != settle->n_jobs ||
-        (settle->n_results > 0 && settle->n_results != settle->n_jobs))
-        return "`leases` and `results` do not match `jobs`";
+    if (settle->n_leases != settle->n_jobs)
+        return "`leases` does not match `jobs`";
     if (settle->n_jobs > LIMIT_WINDOW)
         return "there are more than 65536 messages to settle";
-    for (size_t i = 0; i < settle->n_results; i++)
-        if (settle->results[i].len > LIMIT_RESULT)
-            return "a result is beyond the limit of 64 KiB";
+    return NULL;
+}
+
+static const char *find_flaw(const Pb__Settle *settle, size_t index) {
+    if ((unsigned)settle->verdict > PB__VERDICT__VERDICT_GIVE_BACK)
+        return "the verdict is unknown";
+    if (settle->n_results > 0 && settle->n_results != settle->n_jobs)
+        return "`results` does not match `jobs`";
+    if (settle->n_results > 0 && settle->results[index].len > LIMIT_RESULT)
+        return "a result is beyond the limit of 64 KiB";
     if (settle->exit_code < 0 || settle->exit_code > 255)
         return "an exit code is from 0 to 255";
-    if (strlen(settle->reason) > LIMIT_REASON)
-        return "the reason is longer than 1024 bytes";
-    return utf8_valid(settle->reason, strlen(settle->reason)) ? NULL : "the reason is not UTF-8";
+    return NULL;
+}
+
+static Outcome outcome_of(const Pb__Settle *settle, size_t index) {
+    Outcome outcome = {.verdict = settle->verdict, .exit_code = settle->exit_code};
+
+    outcome.flaw = find_flaw(settle, index);
+    if (outcome.flaw)
+        outcome.verdict = PB__VERDICT__VERDICT_FAIL;
+    else if (settle->n_results > 0)
+        outcome.result = settle->results[index];
+    if (outcome.exit_code < 1 || outcome.exit_code > 255)
+        outcome.exit_code = 1;
+    return outcome;
+}
+
+/* Cuts between two characters, and mends what is not UTF-8. */
+static void fit_reason(char *reason) {
+    size_t length = strlen(reason), kept = 0;
+    uint32_t character;
+
+    while (kept < length) {
+        size_t next = kept + MAX(utf8_decode(reason + kept, length - kept, &character), 1);
+        if (next > LIMIT_REASON)
+            break;
+        kept = next;
+    }
+    reason[kept] = '\0';
+    utf8_mend(reason);
+}
+
+static int fail_attempt(Message *message, const Outcome *outcome, const char *given, uint64_t now) {
+    char reason[LIMIT_REASON + LONGEST_CHARACTER];
+
+    if (outcome->flaw)
+        snprintf(reason, sizeof(reason), "the worker's answer was refused: %s%s%s", outcome->flaw,
+                 *given ? "; it said: " : "", given);
+    else
+        snprintf(reason, sizeof(reason), "%s", given);
+    fit_reason(reason);
+    if (message_answer(message, outcome->result, reason) < 0)
+        return -ENOMEM;
+    message_fail(message, PB__CAUSE__CAUSE_SETTLED, outcome->exit_code, now);
+    return 1;
 }
 
 /* Neighbours mostly share a bundle. */
@@ -47,27 +114,24 @@ static void look_up(Operation *operation, Registry *registry) {
 /* 1 if it is settled as was asked, now or before, and 0 if it is refused. */
 static int settle_one(Message *message, const Pb__Settle *settle, size_t index, uint64_t now) {
     const Pb__Standing *standing = &message->standing;
-    bool fails = settle->verdict == PB__VERDICT__VERDICT_FAIL;
+    Outcome outcome = outcome_of(settle, index);
 
     if (!standing->lease || standing->worker != settle->worker ||
         standing->lease != settle->leases[index])
         return 0;
     if (standing->state != PB__STATE__STATE_RUNNING)
         return standing->cause == PB__CAUSE__CAUSE_SETTLED &&
-               settle->verdict == (standing->exit_code ? PB__VERDICT__VERDICT_FAIL
+               outcome.verdict == (standing->exit_code ? PB__VERDICT__VERDICT_FAIL
                                                        : PB__VERDICT__VERDICT_COMPLETE);
-    if (settle->verdict == PB__VERDICT__VERDICT_GIVE_BACK) {
+    if (outcome.verdict == PB__VERDICT__VERDICT_GIVE_BACK) {
         message_give_back(message);
         return 1;
     }
-
-    if (message_answer(message, settle->n_results ? settle->results[index] : bytes_of(NULL, 0),
-                       fails ? settle->reason : "") < 0)
+    if (outcome.verdict == PB__VERDICT__VERDICT_FAIL)
+        return fail_attempt(message, &outcome, settle->reason, now);
+    if (message_answer(message, outcome.result, "") < 0)
         return -ENOMEM;
-    if (fails)
-        message_fail(message, PB__CAUSE__CAUSE_SETTLED, settle->exit_code ?: 1, now);
-    else
-        message_complete(message, now);
+    message_complete(message, now);
     return 1;
 }
 
@@ -81,6 +145,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     heartbeat.worker = settle->worker;
     worker_renew(registry, &heartbeat);
     for (uint32_t i = 0; i < settle->n_jobs; i++) {
+        if (!job->flaw)
+            job->flaw = find_flaw(settle, i);
         entry = entry_near(registry, entry, settle->jobs[i]);
         Message *message = entry_message(entry, settle->jobs[i]);
         int r = message ? settle_one(message, settle, i, now) : 0;
@@ -96,16 +162,27 @@ static void start(Job *job) {
 }
 
 static bool report(Job *job, Pb__Event *event) {
-    const Buffer *refused = &((SettleJob *)job)->refused;
+    SettleJob *settlement = (SettleJob *)job;
+    const Buffer *refused = &settlement->refused;
 
     /* The worker takes a failure as final, and would renew these leases for as long as it lived. */
     if (event->error && !((OperationJob *)job)->operation.awaits_commit)
         scope_fail(job_scope(job), -job->batch->error);
     if (event->status != PB__STATUS__STATUS_OK)
         return false;
+    if (settlement->flaw) {
+        settlement->error = error_message(EINVAL, settlement->flaw);
+        event->status = PB__STATUS__STATUS_ERROR;
+        event->error = &settlement->error;
+    }
     event->refused = buffer_data(refused);
     event->n_refused = buffer_size(refused) / sizeof(uint32_t);
-    return event->n_refused > 0;
+    return event->n_refused > 0 || settlement->flaw;
+}
+
+/* Neither a cancel nor a timeout may leave the messages unsettled. */
+static bool cancel(Job *job) {
+    return false;
 }
 
 static void release(Job *job) {
@@ -119,6 +196,6 @@ const Kind settle_kind = {
     .validate = validate,
     .start = start,
     .report = report,
-    .cancel = operation_cancel,
+    .cancel = cancel,
     .release = release,
 };

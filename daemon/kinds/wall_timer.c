@@ -16,6 +16,7 @@ typedef struct CalendarTimer {
     WallTimer timer;
     Cron cron;
     Zone zone;
+    uint64_t counted_from; /* the time from which its deadline was worked out */
 } CalendarTimer;
 
 static WallClock *wall_of(const Job *job) {
@@ -135,8 +136,61 @@ static const char *validate(const Step *step) {
     return r == 0 ? NULL : step_keep_cause(step, fault.message);
 }
 
-static uint64_t next_from_now(const CalendarTimer *calendar) {
-    return cron_next(&calendar->cron, &calendar->zone, clock_read(CLOCK_REALTIME));
+/*
+ * Before the zone's rules are used, so that no change goes unnoticed. Beyond inotify's limits a
+ * timer is still better than none, and it sees a change when it next fires.
+ */
+static void watch_zone(CalendarTimer *calendar) {
+    char path[PATH_MAX];
+
+    zone_path(&calendar->zone, path);
+    if (zone_watch_add(&wall_of(&calendar->timer.job)->zones, path) != 0)
+        zones_forget();
+}
+
+static uint64_t next_after(CalendarTimer *calendar, uint64_t from) {
+    calendar->counted_from = from;
+    return cron_next(&calendar->cron, &calendar->zone, from);
+}
+
+/* For a clock that has gone back. */
+static uint64_t next_if_sooner(CalendarTimer *calendar, uint64_t due_at) {
+    uint64_t now = clock_read(CLOCK_REALTIME);
+
+    if (cron_next(&calendar->cron, &calendar->zone, now) < due_at)
+        return next_after(calendar, now);
+    return due_at;
+}
+
+/* The deadline by the zone's present rules. A cron job never runs just because they changed. */
+static uint64_t recount(CalendarTimer *calendar, uint64_t due_at) {
+    const Step *step = job_step(&calendar->timer.job);
+    uint64_t at, from = calendar->counted_from, now = clock_read(CLOCK_REALTIME);
+    Fault fault;
+
+    if (!from)
+        return due_at;
+    if (!is_cron(step)) {
+        int r = moment_parse(step->spec->timer->at, &calendar->zone, from, &at, &fault);
+        return r == 0 ? MAX(at, 1) : due_at;
+    }
+    at = next_after(calendar, from);
+    return at <= now && now < due_at ? next_after(calendar, now) : at;
+}
+
+static void on_zones_changed(WallListener *listener) {
+    CalendarTimer *calendar = CONTAINER_OF(listener, CalendarTimer, timer.listener);
+    Zone found;
+    Fault fault;
+
+    watch_zone(calendar);
+    if (zone_find("", calendar->zone.name, &found, &fault) < 0) /* it is being replaced */
+        return;
+    uint64_t due_at = recount(calendar, listener->due_at);
+    if (due_at != listener->due_at) {
+        listener->due_at = due_at;
+        on_step(listener, 0);
+    }
 }
 
 /* A fixed time is not repeated, unless the clock was so wrong that waiting would lose days. */
@@ -145,43 +199,68 @@ static uint64_t step_waited_out(const Cron *cron) {
 }
 
 static void on_cron_step(WallListener *listener, int64_t forward) {
-    const CalendarTimer *calendar = CONTAINER_OF(listener, CalendarTimer, timer.listener);
+    CalendarTimer *calendar = CONTAINER_OF(listener, CalendarTimer, timer.listener);
 
-    if (forward < -(int64_t)step_waited_out(&calendar->cron)) {
-        uint64_t next = next_from_now(calendar);
-        listener->due_at = MIN(listener->due_at, next);
-    }
+    if (forward < -(int64_t)step_waited_out(&calendar->cron))
+        listener->due_at = next_if_sooner(calendar, listener->due_at);
     on_step(listener, forward);
 }
 
-/* `due_at` is 0 unless it was saved. */
-static void begin(Job *job, uint64_t due_at) {
-    CalendarTimer *calendar = (CalendarTimer *)job;
-    const Step *step = job_step(job);
+/* False if the job has failed. */
+static bool prepare(CalendarTimer *calendar) {
+    Job *job = &calendar->timer.job;
     Fault fault;
 
-    int r = read_rules(step, calendar, &fault);
-    if (r == 0 && is_cron(step)) {
-        uint64_t next = next_from_now(calendar);
-        calendar->timer.listener.stepped = on_cron_step;
-        if (!due_at || (!calendar->cron.fixed && next < due_at))
-            due_at = next;
-    } else if (r == 0 && !due_at) {
-        r = moment_parse(step->spec->timer->at, &calendar->zone, clock_read(CLOCK_REALTIME),
-                         &due_at, &fault);
+    if (read_rules(job_step(job), calendar, &fault) < 0) {
+        job_fail(job, &fault);
+        return false;
     }
-    if (r == 0)
+    zone_watch_ref(&wall_of(job)->zones);
+    watch_zone(calendar);
+    calendar->timer.listener.zones_changed = on_zones_changed;
+    if (is_cron(job_step(job)))
+        calendar->timer.listener.stepped = on_cron_step;
+    return true;
+}
+
+static void start(Job *job) {
+    CalendarTimer *calendar = (CalendarTimer *)job;
+    uint64_t due_at, from = clock_read(CLOCK_REALTIME);
+    Fault fault;
+
+    if (!prepare(calendar))
+        return;
+    calendar->counted_from = from;
+    if (is_cron(job_step(job)))
+        wait_for(&calendar->timer, next_after(calendar, from));
+    else if (moment_parse(job_spec(job)->timer->at, &calendar->zone, from, &due_at, &fault) == 0)
         wait_for(&calendar->timer, MAX(due_at, 1));
     else
         job_fail(job, &fault);
 }
 
-static void start(Job *job) {
-    begin(job, 0);
+static void save_calendar(const Job *job, Pb__Checkpoint *checkpoint) {
+    save(job, checkpoint);
+    checkpoint->counted_from_at = ((const CalendarTimer *)job)->counted_from;
 }
 
 static void resume(Job *job, const Pb__Checkpoint *checkpoint) {
-    begin(job, checkpoint->deadline_at);
+    CalendarTimer *calendar = (CalendarTimer *)job;
+    uint64_t due_at = checkpoint->deadline_at;
+
+    if (!due_at) {
+        start(job);
+        return;
+    }
+    if (!prepare(calendar))
+        return;
+    calendar->counted_from = checkpoint->counted_from_at;
+    if (is_cron(job_step(job)) && !calendar->counted_from) /* stored by version 0.1 */
+        calendar->counted_from = MIN(clock_read(CLOCK_REALTIME), due_at - 1);
+    due_at = recount(calendar, due_at);
+    if (is_cron(job_step(job)) && !calendar->cron.fixed)
+        due_at = next_if_sooner(calendar, due_at);
+    wait_for(&calendar->timer, due_at);
 }
 
 static bool report(Job *job, Pb__Event *event) {
@@ -192,14 +271,20 @@ static bool report(Job *job, Pb__Event *event) {
         event->last = true;
         return false;
     }
+    watch_zone(calendar);
     event->missed = cron_count(&calendar->cron, &calendar->zone, due_at, now);
     event->last = job_count_reached(job, job_spec(job)->timer->count);
     if (now < due_at &&
         due_at - now <= step_waited_out(&calendar->cron)) /* a step since it fell due */
         now = due_at;
     if (!event->last)
-        wait_for(&calendar->timer, cron_next(&calendar->cron, &calendar->zone, now));
+        wait_for(&calendar->timer, next_after(calendar, now));
     return event->missed > 0;
+}
+
+static void release(Job *job) {
+    if (((WallTimer *)job)->listener.zones_changed)
+        zone_watch_unref(&wall_of(job)->zones);
 }
 
 const Kind calendar_timer_kind = {
@@ -208,6 +293,7 @@ const Kind calendar_timer_kind = {
     .start = start,
     .report = report,
     .cancel = cancel,
-    .save = save,
+    .save = save_calendar,
     .resume = resume,
+    .release = release,
 };

@@ -84,13 +84,23 @@ int wall_listen(WallClock *wall, WallListener *listener) {
     return 0;
 }
 
+static void on_zones_changed(ZoneWatch *zones) {
+    WallClock *wall = CONTAINER_OF(zones, WallClock, zones);
+
+    LIST_EACH(WallListener, listener, &wall->listeners, link)
+        if (listener->zones_changed)
+            listener->zones_changed(listener);
+}
+
 void wall_setup(WallClock *wall, Loop *loop) {
     *wall = (WallClock){.loop = loop, .steps = {.fd = -1, .ready = on_step}};
     list_init(&wall->listeners);
+    zone_watch_setup(&wall->zones, loop, on_zones_changed);
     task_init(&wall->announce, announce);
 }
 
 void wall_destroy(WallClock *wall) {
     task_stop(&wall->announce);
     loop_close(wall->loop, &wall->steps);
+    zone_watch_destroy(&wall->zones);
 }

@@ -4,18 +4,20 @@
  */
 #pragma once
 
-#include "loop/loop.h"
+#include "loop/zone_watch.h"
 
 typedef struct WallListener {
     List link;
     uint64_t due_at; /* listeners hear of a step in this order */
     void (*stepped)(struct WallListener *listener, int64_t forward_ns);
+    void (*zones_changed)(struct WallListener *listener); /* may be NULL */
 } WallListener;
 
 typedef struct WallClock {
     Loop *loop;
     Watcher steps; /* a timerfd, made on first use */
     List listeners;
+    ZoneWatch zones;
     Task announce;
     uint64_t offset, announced_offset;
 } WallClock;

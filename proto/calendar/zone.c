@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <regex.h>
 #include <stdio.h>
 #include <string.h>
@@ -39,6 +38,11 @@ static void enter(const Zone *zone) {
     tzset();
 }
 
+/* glibc keeps a file's rules until another zone is named. */
+void zones_forget(void) {
+    enter(&(Zone){"UTC0"});
+}
+
 /* ---- Names ---- */
 
 static bool is_zone_file(const char *path) {
@@ -64,18 +68,29 @@ static void match_case(char *path, char *part) {
     }
 }
 
-static bool find_file(char *name) {
-    char path[PATH_MAX];
+void zone_path(const Zone *zone, char path[static PATH_MAX]) {
     const char *folder = getenv("TZDIR");
+
+    if (!folder || !*folder)
+        folder = "/usr/share/zoneinfo";
+    if (!*zone->name)
+        snprintf(path, PATH_MAX, "/etc/localtime");
+    else if (*zone->name == '/')
+        snprintf(path, PATH_MAX, "%s", zone->name);
+    else
+        snprintf(path, PATH_MAX, "%.2048s/%s", folder, zone->name);
+}
+
+static bool find_file(Zone *zone) {
+    char path[PATH_MAX], *name = zone->name;
     size_t length = strlen(name);
 
-    if (*name == '/')
-        return is_zone_file(name);
-    int end = snprintf(path, sizeof(path), "%.2048s/%s",
-                       folder && *folder ? folder : "/usr/share/zoneinfo", name);
+    zone_path(zone, path);
     if (is_zone_file(path))
         return true;
-    char *found = path + end - length;
+    if (*name == '/')
+        return false;
+    char *found = path + strlen(path) - length;
     match_case(path, found);
     if (!is_zone_file(path))
         return false;
@@ -147,7 +162,7 @@ int zone_find(const char *chosen, const char *variable, Zone *ret, Fault *fault)
 
     name += *name == ':';
     if (snprintf(ret->name, sizeof(ret->name), "%s", name) < (int)sizeof(ret->name) &&
-        (!*name || find_file(ret->name) || is_rule(name)))
+        (!*name || find_file(ret) || is_rule(name)))
         return 0;
     if (strcasecmp(name, "UTC") == 0 || strcasecmp(name, "Z") == 0) { /* these need no tzdata */
         *ret = zone_fixed(0);

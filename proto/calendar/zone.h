@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "proto/base/fault.h"
 #include "proto/limits.h"
 
@@ -26,6 +28,12 @@ void zones_close(void);
 
 /* The zone that a person has `chosen` or, if that is empty, the one that $TZ's value stands for. */
 int zone_find(const char *chosen, const char *variable, Zone *ret, Fault *fault);
+
+/* The file that holds the zone's rules, or would. */
+void zone_path(const Zone *zone, char path[static PATH_MAX]);
+
+/* Makes the next call read its zone's file again. */
+void zones_forget(void);
 
 /* A zone that is always so many seconds ahead of UTC. */
 Zone zone_fixed(long offset);

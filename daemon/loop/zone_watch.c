@@ -1,0 +1,124 @@
+#include "loop/zone_watch.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/inotify.h>
+
+#define GONE (IN_DELETE_SELF | IN_MOVE_SELF)
+#define ARRIVALS (IN_CREATE | IN_MOVED_TO)
+#define REWRITTEN (IN_CLOSE_WRITE | IN_ATTRIB) /* the latter when it loses one of several names */
+
+enum {
+    MOST_LINKS = 8
+};
+
+static int mark(ZoneWatch *watch, const char *path, uint32_t events) {
+    int number = inotify_add_watch(watch->inotify.fd, path, events | IN_MASK_ADD);
+    if (number < 0)
+        return -errno;
+    watch->last_mark = MAX(watch->last_mark, number);
+    return 0;
+}
+
+/* `folder` is empty for the working directory, and else ends with a slash. */
+static int mark_entry(ZoneWatch *watch, const char *folder, const char *path) {
+    int r = mark(watch, path, IN_DONT_FOLLOW | IN_ONLYDIR | GONE);
+    if (r == -ENOTDIR)
+        r = mark(watch, path, IN_DONT_FOLLOW | GONE | REWRITTEN);
+    if (r != -ENOENT)
+        return r;
+
+    r = mark(watch, *folder ? folder : ".", ARRIVALS);
+    if (r < 0)
+        return r;
+    return mark(watch, path, IN_DONT_FOLLOW | GONE | REWRITTEN); /* it may have come meanwhile */
+}
+
+/* Marks each part of the path, and of the links in it. */
+static int mark_path(ZoneWatch *watch, const char *path, int links_left) {
+    char folder[PATH_MAX], entry[PATH_MAX], target[PATH_MAX];
+
+    for (const char *name = path + strspn(path, "/"); *name; name += strspn(name, "/")) {
+        snprintf(folder, sizeof(folder), "%.*s", (int)(name - path), path);
+        name += strcspn(name, "/");
+        snprintf(entry, sizeof(entry), "%.*s", (int)(name - path), path);
+        int r = mark_entry(watch, folder, entry);
+        if (r < 0 && r != -EACCES) /* a folder that cannot be read may still be passed */
+            return r;
+
+        ssize_t size = readlink(entry, target, sizeof(target));
+        if (size < 0)
+            continue;
+        if (links_left == 0)
+            return -ELOOP;
+        if (snprintf(entry, sizeof(entry), "%s%.*s", *target == '/' ? "" : folder, (int)size,
+                     target) >= (int)sizeof(entry))
+            return -ENAMETOOLONG;
+        r = mark_path(watch, entry, links_left - 1);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int zone_watch_add(ZoneWatch *watch, const char *path) {
+    if (strcmp(path, watch->latest) == 0)
+        return 0;
+    if (watch->inotify.fd < 0)
+        watch->inotify.fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (watch->inotify.fd < 0)
+        return -errno;
+
+    int r = loop_watch(watch->loop, &watch->inotify, EPOLLIN);
+    if (r == 0)
+        r = mark_path(watch, path, MOST_LINKS);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    snprintf(watch->latest, sizeof(watch->latest), "%s", path);
+    return 1;
+}
+
+/* Closing the instance would make the loop wait for the kernel. */
+static void drop_files(ZoneWatch *watch) {
+    for (; watch->first_mark <= watch->last_mark; watch->first_mark++)
+        inotify_rm_watch(watch->inotify.fd, watch->first_mark);
+    *watch->latest = '\0';
+}
+
+void zone_watch_unref(ZoneWatch *watch) {
+    assert(watch->users > 0);
+    if (--watch->users == 0)
+        drop_files(watch);
+}
+
+static void on_events(Watcher *watcher, uint32_t events) {
+    ZoneWatch *watch = CONTAINER_OF(watcher, ZoneWatch, inotify);
+    _Alignas(struct inotify_event) char bytes[PATH_MAX];
+    bool changed = false;
+
+    ssize_t size = read(watcher->fd, bytes, sizeof(bytes));
+    for (ssize_t offset = 0; offset < size;) {
+        const struct inotify_event *event = (const void *)(bytes + offset);
+        changed |= event->mask != IN_IGNORED;
+        offset += (ssize_t)(sizeof(*event) + event->len);
+    }
+    if (changed) {
+        drop_files(watch);
+        watch->changed(watch);
+    }
+}
+
+void zone_watch_setup(ZoneWatch *watch, Loop *loop, void (*changed)(ZoneWatch *watch)) {
+    *watch = (ZoneWatch){
+        .loop = loop,
+        .inotify = {.fd = -1, .ready = on_events},
+        .changed = changed,
+        .first_mark = 1,
+    };
+}
+
+void zone_watch_destroy(ZoneWatch *watch) {
+    loop_close(watch->loop, &watch->inotify);
+}
