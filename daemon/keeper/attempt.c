@@ -1,11 +1,13 @@
 #include "keeper/attempt.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "keeper/cgroup.h"
 #include "keeper/keeper.h"
 #include "keeper/spawn.h"
 #include "keeper/stopper.h"
+#include "proto/frame.h"
 
 /* A command that ends sooner costs the daemon one message. */
 #define ANNOUNCE_AFTER (20 * NS_PER_MS)
@@ -15,6 +17,7 @@ typedef struct Attempt {
     List link;
     LedgerSlot *slot;
     Capture *capture;
+    char *interpreter; /* that kept it from starting, if any: the slot has no room for it */
     Timer announce, timeout;
     Tree tree;
     Stopper stopper;       /* runs before the tree is ended, and again afterwards */
@@ -25,7 +28,8 @@ typedef struct Attempt {
     bool signalled;   /* with TERM, by the service manager */
 } Attempt;
 
-static void report(Attempts *attempts, const LedgerSlot *slot) {
+static void report(const Attempt *attempt) {
+    const LedgerSlot *slot = attempt->slot;
     Pb__Attempt which = PB__ATTEMPT__INIT;
     Pb__Run run = PB__RUN__INIT;
 
@@ -43,7 +47,9 @@ static void report(Attempts *attempts, const LedgerSlot *slot) {
     run.error = slot->error;
     run.log_size = slot->log_size;
     run.log_cut = slot->log_cut != 0;
-    attempts->report(attempts, &run);
+    if (attempt->interpreter)
+        run.interpreter = bytes_of_string(attempt->interpreter);
+    attempt->attempts->report(attempt->attempts, &run);
 }
 
 static void move_to(List *list, Attempt *attempt) {
@@ -53,20 +59,34 @@ static void move_to(List *list, Attempt *attempt) {
 
 /* ---- Ending ---- */
 
-static void finish(Attempt *attempt, Pb__Ending ending) {
-    Attempts *attempts = attempt->attempts;
-    LedgerSlot *slot = attempt->slot;
-
+static void release_resources(Attempt *attempt) {
     timer_stop(&attempt->announce);
     timer_stop(&attempt->timeout);
     if (attempt->capture)
         capture_release(attempt->capture);
     attempt->capture = NULL;
-    stopper_remove(&attempt->stopper, attempts->state_folder, slot);
-    cgroup_remove(slot);
-    slot->ending = ending;
-    move_to(&attempts->ended, attempt);
-    report(attempts, slot);
+    stopper_remove(&attempt->stopper, attempt->attempts->state_folder, attempt->slot);
+    cgroup_remove(attempt->slot);
+}
+
+static void finish(Attempt *attempt, Pb__Ending ending) {
+    release_resources(attempt);
+    attempt->slot->ending = ending;
+    move_to(&attempt->attempts->ended, attempt);
+    report(attempt);
+}
+
+static void forget(Attempt *attempt) {
+    ledger_release(&attempt->attempts->ledger, attempt->slot);
+    list_remove(&attempt->link);
+    free(attempt->interpreter);
+    free(attempt);
+}
+
+static void note_unstarted(LedgerSlot *slot, int error) {
+    bool missing = slot->obstacle >= PB__OBSTACLE__OBSTACLE_PROGRAM && error == ENOENT;
+    slot->exit_code = missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    slot->error = error;
 }
 
 static void finish_if_gone(Attempt *attempt) {
@@ -83,13 +103,26 @@ static bool run_stopper(Attempt *attempt) {
     return stopper_run(&attempt->stopper, attempts->loop, attempts->state_folder, attempt->slot);
 }
 
-static void on_reaped(Attempt *attempt, int status) {
+static void note_exit(Attempt *attempt, int status) {
     LedgerSlot *slot = attempt->slot;
 
     slot->ran_ns = process_clock() - slot->forked;
     slot->signal = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
     slot->exit_code = slot->signal ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
     attempt->unreaped = false;
+}
+
+static void on_reaped(Attempt *attempt, int status) {
+    LedgerSlot *slot = attempt->slot;
+
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_FOUND)
+        spawn_read_problems();
+    note_exit(attempt, status);
+    if (slot->error && !attempt->stopped_as) {
+        note_unstarted(slot, slot->error);
+        finish(attempt, PB__ENDING__ENDING_UNSTARTED);
+        return;
+    }
     if (slot->signal && !attempt->stopped_as && run_stopper(attempt)) { /* it could not clean up */
         timer_stop(&attempt->timeout);
         move_to(&attempt->attempts->stopping, attempt);
@@ -150,6 +183,11 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
         on_reaped(attempt, status);
         return;
     }
+    if (spawn_abort(attempt->slot)) {
+        note_exit(attempt, W_EXITCODE(0, SIGKILL));
+        finish(attempt, ending);
+        return;
+    }
     timer_stop(&attempt->timeout);
     attempt->stopped_as = ending;
     move_to(&attempts->stopping, attempt);
@@ -176,6 +214,15 @@ void attempts_stop(Attempts *attempts, const Pb__Attempt *which) {
         stop(attempt, PB__ENDING__ENDING_STOPPED);
 }
 
+bool attempts_withdraw(Attempts *attempts, const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts->running, which);
+    if (!attempt || !spawn_abort(attempt->slot))
+        return false;
+    release_resources(attempt);
+    forget(attempt);
+    return true;
+}
+
 void attempts_shut_down(Attempts *attempts, bool signalled) {
     attempts->shutting_down = true;
     LIST_EACH(Attempt, attempt, &attempts->running, link) {
@@ -192,18 +239,26 @@ void attempts_lose_daemon(Attempts *attempts) {
 
 void attempts_forget(Attempts *attempts, const Pb__Attempt *which) {
     Attempt *attempt = find(&attempts->ended, which);
-    if (!attempt)
-        return;
-    ledger_release(&attempts->ledger, attempt->slot);
-    list_remove(&attempt->link);
-    free(attempt);
+    if (attempt)
+        forget(attempt);
 }
 
 /* ---- Starting ---- */
 
 static void on_announce(Task *task) {
-    Attempt *attempt = CONTAINER_OF(task, Attempt, announce.task);
-    report(attempt->attempts, attempt->slot);
+    report(CONTAINER_OF(task, Attempt, announce.task));
+}
+
+static void on_start_problem(void *context, const StartProblem *problem) {
+    Attempts *attempts = context;
+
+    Attempt *attempt = find_child(&attempts->running, problem->pid);
+    if (!attempt)
+        return;
+    attempt->slot->obstacle = problem->obstacle;
+    attempt->slot->error = problem->error;
+    if (problem->obstacle == PB__OBSTACLE__OBSTACLE_INTERPRETER)
+        attempt->interpreter = strdup(problem->interpreter);
 }
 
 static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
@@ -218,12 +273,6 @@ static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
     return attempt;
 }
 
-static void note_unstarted(LedgerSlot *slot, int error) {
-    bool missing = slot->obstacle == PB__OBSTACLE__OBSTACLE_PROGRAM && error == ENOENT;
-    slot->exit_code = missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    slot->error = error;
-}
-
 /* With no slot this result can be lost, and rightly so: the attempt then never began. */
 static void refuse(Attempts *attempts, const Pb__Start *start, int error) {
     LedgerSlot slot = {.job = start->attempt->job,
@@ -231,7 +280,7 @@ static void refuse(Attempts *attempts, const Pb__Start *start, int error) {
                        .started_at = clock_read(CLOCK_REALTIME),
                        .ending = PB__ENDING__ENDING_UNSTARTED};
     note_unstarted(&slot, error);
-    report(attempts, &slot);
+    report(&(Attempt){.attempts = attempts, .slot = &slot});
 }
 
 static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
@@ -316,7 +365,9 @@ int attempts_recover(Attempts *attempts) {
         if (slot->job && !attempt_new(attempts, slot))
             return -ENOMEM;
     }
-    int r = stoppers_list(attempts->state_folder, recover_stopper, attempts);
+    int r = spawn_init(attempts->loop, &attempts->ledger, on_start_problem, attempts);
+    if (r == 0)
+        r = stoppers_list(attempts->state_folder, recover_stopper, attempts);
     if (r == 0)
         LIST_EACH(Attempt, attempt, &attempts->running, link)
             stop(attempt, PB__ENDING__ENDING_LOST);
@@ -328,5 +379,5 @@ void attempts_report_all(Attempts *attempts) {
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         LIST_EACH(Attempt, attempt, lists[i], link)
-            report(attempts, attempt->slot);
+            report(attempt);
 }

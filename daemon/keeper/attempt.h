@@ -23,6 +23,9 @@ int attempts_recover(Attempts *attempts);
 void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams);
 void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
 
+/* True if it had not reached its program. It then never began, and is forgotten. */
+bool attempts_withdraw(Attempts *attempts, const Pb__Attempt *which);
+
 /*
  * Stops all that run, and ignores each later start, which then never began. If they have been
  * `signalled` already, they get no second TERM, which many programs take as "quit at once".

@@ -4,87 +4,51 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "keeper/cgroup.h"
-#include "proto/base/open.h"
+#include "proto/base/pidfd.h"
 #include "proto/frame.h"
 
-enum {
-    STREAMS = 3
-};
+static struct {
+    Ledger *ledger;
+    Watcher problems; /* a pipe that all children write to */
+    int problems_writer;
+    StartProblemHandler *handler;
+    void *context;
+} spawner;
 
-typedef struct Launch {
-    const Pb__Start *start;
-    Pb__Caller *caller;
-    LedgerSlot *slot;
-    char **argv, **environment;
-    int fds[STREAMS]; /* -1 leaves the keeper's own, which is /dev/null */
-    Arena arena;
-} Launch;
+/* ---- What children report ---- */
+
+void spawn_read_problems(void) {
+    StartProblem problem;
+
+    while (read(spawner.problems.fd, &problem, sizeof(problem)) == sizeof(problem))
+        spawner.handler(spawner.context, &problem);
+}
+
+static void on_problems(Watcher *watcher, uint32_t events) {
+    spawn_read_problems();
+}
+
+int spawn_init(Loop *loop, Ledger *ledger, StartProblemHandler *handler, void *context) {
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
+        return -errno;
+    spawner.ledger = ledger;
+    spawner.problems = (Watcher){.fd = ends[0], .ready = on_problems};
+    spawner.problems_writer = ends[1];
+    spawner.handler = handler;
+    spawner.context = context;
+    return loop_watch(loop, &spawner.problems, EPOLLIN);
+}
+
+/* ---- Preparing ---- */
 
 static char *string_of(ProtobufCBinaryData bytes) {
     return bytes.len ? (char *)bytes.data : "";
 }
-
-/* ---- In the child, which borrows the keeper's memory until its exec ---- */
-
-/* Once it is open, the command's writes may block. */
-static int open_output(const char *path) {
-    int fd = open_for_caller(path, O_WRONLY | O_CREAT | O_APPEND, DEFFILEMODE);
-    return fd < 0 || fcntl(fd, F_SETFL, O_APPEND) < 0 ? -1 : fd;
-}
-
-static int limit_open_files(uint64_t soft) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-        return -1;
-    limit.rlim_cur = MIN(soft ?: limit.rlim_cur, limit.rlim_max);
-    return setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-/* Returns only on failure, with errno set. */
-static Pb__Obstacle become_command(const Launch *launch) {
-    int fds[STREAMS];
-    sigset_t none;
-
-    setsid();
-    umask(launch->caller->umask);
-    if (chdir(string_of(launch->caller->directory)) < 0)
-        return PB__OBSTACLE__OBSTACLE_DIRECTORY;
-
-    memcpy(fds, launch->fds, sizeof(fds));
-    if (launch->start->output.len) {
-        fds[STDOUT_FILENO] = fds[STDERR_FILENO] = open_output(string_of(launch->start->output));
-        if (fds[STDOUT_FILENO] < 0)
-            return PB__OBSTACLE__OBSTACLE_OUTPUT;
-    }
-    for (int i = 0; i < STREAMS; i++)
-        if (fds[i] >= 0 && dup2(fds[i], i) < 0)
-            return PB__OBSTACLE__OBSTACLE_RESOURCES;
-    if (limit_open_files(launch->start->open_files) < 0)
-        return PB__OBSTACLE__OBSTACLE_RESOURCES;
-
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    execvp(launch->argv[0], launch->argv);
-    return PB__OBSTACLE__OBSTACLE_PROGRAM;
-}
-
-static _Noreturn void run_child(const Launch *launch) {
-    LedgerSlot *slot = launch->slot;
-
-    slot->born = process_clock();
-    slot->pid = getpid();
-    slot->obstacle = become_command(launch);
-    slot->error = errno;
-    _exit(EXIT_FAILURE);
-}
-
-/* ---- In the keeper ---- */
 
 static bool is_overridden(const char *variable, char *const *overrides, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -105,22 +69,22 @@ static char **strings_of(const ProtobufCBinaryData *list, size_t count, Arena *a
     return strings;
 }
 
-static int prepare_strings(Launch *launch, const char *marker) {
-    const Pb__Start *start = launch->start;
+static int prepare_strings(Child *child, const char *marker, Arena *arena) {
+    const Pb__Start *start = child->start;
     size_t count = start->n_variables + 1;
 
-    int r = message_unpack(start->caller, &pb__caller__descriptor, &launch->arena, &launch->caller);
+    int r = message_unpack(start->caller, &pb__caller__descriptor, arena, &child->caller);
     if (r != 0)
         return r;
-    const Pb__Caller *caller = launch->caller;
-    char **overrides = strings_of(start->variables, start->n_variables, &launch->arena);
-    char **next = arena_alloc(&launch->arena, (caller->n_environment + count + 1) * sizeof(*next));
-    launch->argv = strings_of(start->argv, start->n_argv, &launch->arena);
-    if (!overrides || !next || !launch->argv)
+    const Pb__Caller *caller = child->caller;
+    char **overrides = strings_of(start->variables, start->n_variables, arena);
+    char **next = arena_alloc(arena, (caller->n_environment + count + 1) * sizeof(*next));
+    child->argv = strings_of(start->argv, start->n_argv, arena);
+    if (!overrides || !next || !child->argv)
         return -ENOMEM;
     overrides[count - 1] = (char *)marker;
 
-    launch->environment = next;
+    child->environment = next;
     for (size_t i = 0; i < caller->n_environment; i++)
         if (!is_overridden(string_of(caller->environment[i]), overrides, count))
             *next++ = string_of(caller->environment[i]);
@@ -139,13 +103,13 @@ static int file_of(ProtobufCBinaryData bytes) {
     return (size_t)written == bytes.len ? fd_take(&fd) : -ENOSPC;
 }
 
-static int prepare_streams(Launch *launch, Parcel *passed, Capture *capture) {
-    const Pb__Start *start = launch->start;
+static int prepare_streams(Child *child, Parcel *passed, Capture *capture) {
+    const Pb__Start *start = child->start;
 
     if ((passed ? passed->count : 0) != (unsigned)__builtin_popcount(start->streams))
         return passed && passed->error ? -passed->error : -EBADF;
-    for (int i = 0, taken = 0; i < STREAMS; i++) {
-        int *fd = &launch->fds[i];
+    for (int i = 0, taken = 0; i < CHILD_STREAMS; i++) {
+        int *fd = &child->fds[i];
         if (passed && start->streams & 1U << i)
             *fd = fd_take(&passed->fds[taken++]);
         else if (i == STDIN_FILENO && start->stdin.len)
@@ -160,57 +124,84 @@ static int prepare_streams(Launch *launch, Parcel *passed, Capture *capture) {
     return 0;
 }
 
-/* Without CLONE_VM, which needs a stack. The slot, where the child reports, is shared anyway. */
+/* ---- Forking ---- */
+
 static pid_t fork_into(int cgroup) {
-    struct clone_args how = {.flags = CLONE_VFORK | CLONE_INTO_CGROUP,
-                             .exit_signal = SIGCHLD,
-                             .cgroup = (unsigned)cgroup};
+    struct clone_args how = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
     return (pid_t)syscall(SYS_clone3, &how, sizeof(how));
 }
 
-static int make_process(const Launch *launch) {
-    char **own_environment = environ;
-    AUTO_CLOSE int cgroup = cgroup_make(launch->slot);
+static int make_process(const Child *child) {
+    AUTO_CLOSE int cgroup = cgroup_make(child->slot);
 
-    environ = launch->environment; /* execvp() searches its PATH */
-    // NOLINTBEGIN(clang-analyzer-*fork): the child does what that of posix_spawn() does, and more
-    pid_t child = cgroup < 0 ? -1 : fork_into(cgroup);
-    if (child < 0)
-        child = vfork();
-    if (child == 0)
-        run_child(launch);
-    // NOLINTEND(clang-analyzer-*fork)
-    environ = own_environment;
-    if (child < 0)
+    pid_t pid = cgroup < 0 ? -1 : fork_into(cgroup);
+    if (pid < 0)
+        pid = fork();
+    if (pid < 0)
         return -errno;
+    if (pid == 0)
+        child_run(child);
+    child->slot->born = process_clock();
+    child->slot->pid = pid;
+    return 0;
+}
 
-    launch->slot->pid = child; /* in case it was killed before it could say */
-    if (launch->slot->error)
-        waitpid(child, NULL, 0);
-    return -launch->slot->error;
+static Child child_of(const Pb__Start *start, LedgerSlot *slot) {
+    return (Child){.start = start,
+                   .ledger = spawner.ledger,
+                   .slot = slot,
+                   .fds = {-1, -1, -1},
+                   .problems = spawner.problems_writer};
 }
 
 int spawn_command(const Pb__Start *start, const char *marker, Parcel *streams, Capture *capture,
                   LedgerSlot *slot) {
-    Launch launch = {.start = start, .slot = slot, .fds = {-1, -1, -1}};
+    Child child = child_of(start, slot);
+    Arena arena = {0};
 
-    int r = prepare_strings(&launch, marker)
-                ?: prepare_streams(&launch, streams, capture) ?: make_process(&launch);
-    for (int i = 0; i < STREAMS; i++)
-        fd_close(&launch.fds[i]);
-    arena_free(&launch.arena);
+    int r = prepare_strings(&child, marker, &arena);
+    if (r == 0)
+        r = prepare_streams(&child, streams, capture);
+    if (r == 0)
+        r = make_process(&child);
+    for (int i = 0; i < CHILD_STREAMS; i++)
+        fd_close(&child.fds[i]);
+    arena_free(&arena);
     return r;
 }
 
 pid_t spawn_aside(const Pb__Start *start, const char *marker) {
     LedgerSlot slot = {0};
-    Launch launch = {.start = start, .slot = &slot, .fds = {-1, -1, -1}};
+    Child child = child_of(start, &slot);
+    Arena arena = {0};
 
-    int r = prepare_strings(&launch, marker);
+    int r = prepare_strings(&child, marker, &arena);
     if (r == 0) {
-        launch.caller->directory = bytes_of_string("/");
-        r = make_process(&launch);
+        child.caller->directory = bytes_of_string("/");
+        r = make_process(&child);
     }
-    arena_free(&launch.arena);
-    return r ?: slot.pid;
+    arena_free(&arena);
+    return r < 0 ? r : slot.pid;
+}
+
+/* ---- Aborting ---- */
+
+static bool is_before_exec(const LedgerSlot *slot, Process *ret) {
+    return slot->pid > 0 && process_read(slot->pid, ret) == 0 && ret->before_exec && !ret->dead &&
+           process_started_between(ret, slot->forked, slot->born);
+}
+
+/* With STOP pending, a process that is still before its exec cannot get into its program. */
+bool spawn_abort(const LedgerSlot *slot) {
+    Process process;
+
+    if (!is_before_exec(slot, &process))
+        return false;
+    AUTO_CLOSE int fd = process_open(&process);
+    if (fd < 0 || pidfd_send_signal(fd, SIGSTOP, NULL, 0) < 0)
+        return false;
+    bool in_time = is_before_exec(slot, &process);
+    pidfd_send_signal(fd, in_time ? SIGKILL : SIGCONT, NULL, 0);
+    return in_time;
 }

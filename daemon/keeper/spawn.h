@@ -1,16 +1,30 @@
-/* Makes a command's process: the caller's in every way that it can be, and in none the keeper's. */
+/*
+ * Makes a command's process: the caller's in every way that it can be, and in none the keeper's.
+ * Nothing here waits for that process, which may hang on any path that it was given.
+ */
 #pragma once
 
-#include "keeper.pb-c.h"
 #include "keeper/capture.h"
+#include "keeper/child.h"
 #include "proto/base/parcel.h"
 
-/*
- * `marker` is one more variable, and `streams` are those of Start.streams. The slot gets the pid of
- * any process that was made. On failure that one has been reaped, and the slot has the obstacle.
+typedef void StartProblemHandler(void *context, const StartProblem *problem);
+
+int spawn_init(Loop *loop, Ledger *ledger, StartProblemHandler *handler, void *context);
+
+/* The loop does this too. Call it before judging a child that has exited with EXIT_NOT_FOUND. */
+void spawn_read_problems(void);
+
+/* `marker` is one more variable, and `streams` are those of Start.streams. The slot gets the pid.
  */
 int spawn_command(const Pb__Start *start, const char *marker, Parcel *streams, Capture *capture,
                   LedgerSlot *slot);
 
 /* Makes a process in "/", with /dev/null for its streams. Returns its pid or a negative errno. */
 pid_t spawn_aside(const Pb__Start *start, const char *marker);
+
+/*
+ * Kills the slot's process if it has not reached its program, which then never runs. There is no
+ * need to wait for its death, which a mount that hangs may put off for ever.
+ */
+bool spawn_abort(const LedgerSlot *slot);

@@ -88,8 +88,7 @@ static int adopt(const Process *process) {
 
 static void check_session(Tree *tree, const Census *census) {
     const Process *leader = census_find(census, tree->session);
-    bool ours = leader && leader->started >= process_ticks(tree->slot->forked) &&
-                leader->started <= process_ticks(tree->slot->born);
+    bool ours = leader && process_started_between(leader, tree->slot->forked, tree->slot->born);
 
     if (!ours && (leader || tree->inherited))
         tree->session = 0;

@@ -16,6 +16,7 @@ enum {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_SESSION = 6,
+    STAT_FLAGS = 9,
     STAT_THREADS = 20,
     STAT_STARTED = 22
 };
@@ -24,6 +25,10 @@ enum {
 #ifndef SYS_clock_gettime64
 #define SYS_clock_gettime64 SYS_clock_gettime
 #endif
+
+enum {
+    PF_FORKNOEXEC = 0x40 /* of STAT_FLAGS, and what ps(1) shows as flag 1 */
+};
 
 /* Not through libc, whose clock libfaketime moves. */
 uint64_t process_clock(void) {
@@ -34,6 +39,10 @@ uint64_t process_clock(void) {
 
 uint64_t process_ticks(uint64_t ns) {
     return ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+bool process_started_between(const Process *process, uint64_t earliest, uint64_t latest) {
+    return process->started >= process_ticks(earliest) && process->started <= process_ticks(latest);
 }
 
 int process_open_file(pid_t pid, const char *name) {
@@ -63,6 +72,7 @@ int process_read(pid_t pid, Process *ret) {
                      .parent = (pid_t)fields[STAT_PARENT],
                      .session = (pid_t)fields[STAT_SESSION],
                      .started = (uint64_t)fields[STAT_STARTED],
+                     .before_exec = (fields[STAT_FLAGS] & PF_FORKNOEXEC) != 0,
                      .dead = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1};
     return 0;
 }

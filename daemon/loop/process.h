@@ -17,6 +17,7 @@ typedef struct Process {
     pid_t pid, parent, session;
     uint64_t started; /* in ticks */
     bool dead;        /* but not yet reaped */
+    bool before_exec; /* it has run no program since its fork */
     /* For the user of a census: */
     struct Tree *tree;
     bool known;
@@ -27,6 +28,9 @@ int boot_id_read(BootId *ret);
 /* The clock by which the kernel dates processes, and a reading of it in the unit of `started`. */
 uint64_t process_clock(void);
 uint64_t process_ticks(uint64_t ns);
+
+/* Whether it was made between those two readings of process_clock(). */
+bool process_started_between(const Process *process, uint64_t earliest, uint64_t latest);
 
 /* A pidfd for that very process. -ESRCH if it has gone, even if another has its pid. */
 int process_open(const Process *process);

@@ -76,6 +76,39 @@ static Pb__State state_after(const Pb__Run *run) {
     }
 }
 
+static bool has_shell_syntax(ProtobufCBinaryData name) {
+    for (size_t i = 0; i < name.len; i++)
+        if (strchr(" \t\n|&;<>()$`*?~=\"'", name.data[i]))
+            return true;
+    return false;
+}
+
+static void explain_program(ProtobufCBinaryData name, const Pb__Run *run, Fault *why) {
+    if (run->obstacle == PB__OBSTACLE__OBSTACLE_CARRIAGE_RETURN)
+        fault_set(why, ENOENT,
+                  "cannot run %.*s: its #! line ends in a carriage return (CRLF); convert it with "
+                  "dos2unix",
+                  BYTES_ARGS(name));
+    else if (run->obstacle == PB__OBSTACLE__OBSTACLE_INTERPRETER && run->interpreter.len > 0)
+        fault_system(why, run->error, "cannot run %.*s with its interpreter %.*s", BYTES_ARGS(name),
+                     BYTES_ARGS(run->interpreter));
+    else if (run->obstacle == PB__OBSTACLE__OBSTACLE_INTERPRETER)
+        fault_system(why, run->error, "cannot run %.*s with its interpreter or dynamic loader",
+                     BYTES_ARGS(name));
+    else if (run->error == ENOENT && has_shell_syntax(name))
+        fault_set(why, ENOENT, "cannot run %.*s: %s; for a shell command, use -c", BYTES_ARGS(name),
+                  strerrordesc_np(ENOENT));
+    else
+        fault_system(why, run->error, "cannot run %.*s", BYTES_ARGS(name));
+}
+
+/* Where the "#!" line names env(1), it is that which starts, and finds no program. */
+static bool failed_to_start(const Pb__Run *run) {
+    return run->ending == PB__ENDING__ENDING_UNSTARTED ||
+           (run->obstacle == PB__OBSTACLE__OBSTACLE_CARRIAGE_RETURN &&
+            run->exit_code == EXIT_NOT_FOUND);
+}
+
 static void explain_unstarted(const Entry *entry, const Pb__Run *run, Fault *why) {
     const Pb__Exec *exec = entry_spec(entry)->exec;
     Arena scratch = {0};
@@ -91,7 +124,7 @@ static void explain_unstarted(const Entry *entry, const Pb__Run *run, Fault *why
         fault_system(why, run->error, "cannot run " SLURM_PROGRAM ", which the queue \"%s\" uses",
                      entry->queue->name);
     else
-        fault_system(why, run->error, "cannot run %.*s", BYTES_ARGS((argv ?: exec->argv)[0]));
+        explain_program((argv ?: exec->argv)[0], run, why);
     arena_free(&scratch);
 }
 
@@ -104,7 +137,7 @@ static void record_result(Entry *entry, const Pb__Run *run) {
         fault_set(&why, 0, "its result was lost, with the machine or with the keeper process");
     else if (run->ending == PB__ENDING__ENDING_SHUT_DOWN)
         fault_set(&why, 0, "it was stopped for a logout or a reboot");
-    else if (run->ending == PB__ENDING__ENDING_UNSTARTED)
+    else if (failed_to_start(run))
         explain_unstarted(entry, run, &why);
     entry_explain(entry, why.message);
 
@@ -138,12 +171,34 @@ static void conclude(Entry *entry, const Pb__Run *run) {
     entry_save(entry, SAVE_NOW);
 }
 
+static bool is_running_attempt(const Entry *entry, uint32_t number) {
+    return entry && entry->progress.state == PB__STATE__STATE_RUNNING &&
+           number == entry->progress.attempts + 1;
+}
+
+static void undo_start(Entry *entry) {
+    if (entry->progress.attempts == 0)
+        entry->progress.started_at = 0;
+    if (entry->progress.cancelling) {
+        entry_end(entry, PB__STATE__STATE_CANCELLED);
+    } else {
+        entry_wait(entry);
+        entry_save(entry, SAVE_NOW);
+    }
+}
+
+void command_withdrawn(Registry *registry, const Pb__Attempt *attempt) {
+    Entry *entry = entry_by_id(registry, attempt->job);
+
+    if (is_running_attempt(entry, attempt->number))
+        undo_start(entry);
+}
+
 void command_report(Registry *registry, const Pb__Run *run) {
     Entry *entry = entry_by_id(registry, run->attempt->job);
     uint32_t number = run->attempt->number;
 
-    if (!entry || entry->progress.state != PB__STATE__STATE_RUNNING ||
-        number != entry->progress.attempts + 1) {
+    if (!is_running_attempt(entry, number)) {
         bool being_stored = entry && entry->owes_forget && number == entry->progress.attempts;
         if (run->ending && !being_stored)
             runner_forget(registry, run->attempt->job, number);
@@ -242,10 +297,7 @@ void command_reconcile(Entry *entry, uint64_t epoch) {
         Pb__Run lost = PB__RUN__INIT;
         lost.ending = PB__ENDING__ENDING_LOST;
         conclude(entry, &lost);
-    } else if (entry->progress.cancelling) {
-        entry_end(entry, PB__STATE__STATE_CANCELLED);
-    } else { /* it never began */
-        entry_wait(entry);
-        entry_save(entry, SAVE_NOW);
+    } else {
+        undo_start(entry); /* it never began */
     }
 }

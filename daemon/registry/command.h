@@ -22,5 +22,8 @@ void command_recover(Entry *entry);
 /* What the keeper says of an attempt, of whichever job. */
 void command_report(Registry *registry, const Pb__Run *run);
 
+/* The keeper says that this attempt never began, and now never will. */
+void command_withdrawn(Registry *registry, const Pb__Attempt *attempt);
+
 /* A keeper has told all that it knows, and this running entry may or may not have been in it. */
 void command_reconcile(Entry *entry, uint64_t epoch);

@@ -1,0 +1,34 @@
+/*
+ * A command's process from its fork to its exec. Nobody waits for it, so it alone touches the
+ * user's file systems, and first lets go of all that is the keeper's.
+ */
+#pragma once
+
+#include "keeper.pb-c.h"
+#include "keeper/ledger.h"
+#include "keeper/program.h"
+#include "phase.pb-c.h"
+
+enum {
+    CHILD_STREAMS = 3
+};
+
+/* What a child writes to the keeper before it exits with EXIT_NOT_FOUND. */
+typedef struct StartProblem {
+    pid_t pid;
+    Pb__Obstacle obstacle;
+    int error; /* 0 if the exec is still to be tried, and only the script looks wrong */
+    char interpreter[BINPRM_BUF_SIZE];
+} StartProblem;
+
+typedef struct Child {
+    const Pb__Start *start;
+    Pb__Caller *caller;
+    Ledger *ledger;
+    LedgerSlot *slot;
+    char **argv, **environment;
+    int fds[CHILD_STREAMS]; /* -1 leaves the keeper's own, which is /dev/null */
+    int problems;           /* the pipe for a StartProblem */
+} Child;
+
+_Noreturn void child_run(const Child *child);
