@@ -39,14 +39,11 @@ static int read_oom_score(void) {
 }
 
 static int write_oom_score(int score) {
-    char text[16], *end = text + sizeof(text), *start = end;
+    char text[16];
+    int length = snprintf(text, sizeof(text), "%d", score);
 
-    for (int rest = abs(score); rest > 0 || start == end; rest /= 10)
-        *--start = (char)('0' + rest % 10);
-    if (score < 0)
-        *--start = '-';
     AUTO_CLOSE int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
-    return fd < 0 || write(fd, start, (size_t)(end - start)) < 0 ? -errno : 0;
+    return fd < 0 || write(fd, text, (size_t)length) < 0 ? -errno : 0;
 }
 
 static void read_scheduling(Pb__ProcessSettings *settings) {

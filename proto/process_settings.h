@@ -32,8 +32,8 @@ void process_settings_read_with_privileges(ProcessSettings *ret);
 const char *process_settings_check(const Pb__ProcessSettings *settings);
 
 /*
- * Gives them to this process, each as nearly as the kernel allows. NULL changes nothing. It only
- * makes system calls, so a child of vfork() may call it. Returns 0, or -1 with errno set.
+ * Gives them to this process, each as nearly as the kernel allows. NULL changes nothing.
+ * Returns 0, or -1 with errno set.
  */
 int process_settings_apply(const Pb__ProcessSettings *settings);
 

@@ -10,6 +10,7 @@
 #include "keeper/keeper.h"
 #include "proto/base/macros.h"
 #include "proto/base/open.h"
+#include "proto/process_settings.h"
 
 enum {
     PROBLEMS_FD = CHILD_STREAMS
@@ -91,7 +92,8 @@ void child_run(const Child *child) {
     if (program.has_carriage_return)
         tell_keeper(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_CARRIAGE_RETURN, 0, NULL);
 
-    if (limit_open_files(child->start->open_files) < 0)
+    if (limit_open_files(child->start->open_files) < 0 ||
+        process_settings_apply(caller->process) < 0)
         fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_RESOURCES);
     execvp(child->argv[0], child->argv);
     tell_keeper(PROBLEMS_FD, obstacle_to_exec(&program, errno), errno, &program);

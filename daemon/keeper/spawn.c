@@ -8,6 +8,7 @@
 
 #include "keeper/cgroup.h"
 #include "proto/base/pidfd.h"
+#include "proto/fields.h"
 #include "proto/frame.h"
 
 static struct {
@@ -155,12 +156,22 @@ static Child child_of(const Pb__Start *start, LedgerSlot *slot) {
                    .problems = spawner.problems_writer};
 }
 
+/* A newer daemon's command must not run without one of its limits. */
+static int check_known(const Child *child) {
+    Fault fault;
+
+    int r = fields_check_known(&child->start->base, &fault);
+    return r < 0 ? r : fields_check_known(&child->caller->base, &fault);
+}
+
 int spawn_command(const Pb__Start *start, const char *marker, Parcel *streams, Capture *capture,
                   LedgerSlot *slot) {
     Child child = child_of(start, slot);
     Arena arena = {0};
 
     int r = prepare_strings(&child, marker, &arena);
+    if (r == 0)
+        r = check_known(&child);
     if (r == 0)
         r = prepare_streams(&child, streams, capture);
     if (r == 0)
@@ -179,6 +190,7 @@ pid_t spawn_aside(const Pb__Start *start, const char *marker) {
     int r = prepare_strings(&child, marker, &arena);
     if (r == 0) {
         child.caller->directory = bytes_of_string("/");
+        child.caller->process = NULL; /* a command's limits must not keep it from being stopped */
         r = make_process(&child);
     }
     arena_free(&arena);
