@@ -257,12 +257,27 @@ static int describe_start(Entry *entry, Arena *scratch, Pb__Start *ret) {
                       scratch);
 }
 
+static int send_start(const Entry *entry, const Pb__Start *start) {
+    const Parcel *streams = holder_of_streams(entry)->streams;
+
+    if (!entry_spec(entry)->exec->fresh_stdin || !(start->streams & 1U << STDIN_FILENO))
+        return runner_start(entry->registry, start, streams);
+
+    AUTO_CLOSE int input = fresh_stdin_open(streams->fds[0]);
+    if (input < 0)
+        return input;
+    Parcel with_input = *streams;
+    with_input.fds[0] = input;
+    return runner_start(entry->registry, start, &with_input);
+}
+
 void command_start(Entry *entry) {
     Arena scratch = {0};
     Pb__Start start;
 
-    int r = describe_start(entry, &scratch, &start)
-                ?: runner_start(entry->registry, &start, holder_of_streams(entry)->streams);
+    int r = describe_start(entry, &scratch, &start);
+    if (r == 0)
+        r = send_start(entry, &start);
     arena_free(&scratch);
     if (r < 0) {
         Pb__Run run = PB__RUN__INIT;

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from harness import BUILD
+from limits import LIMITS
 from stored import StoredDaemonTest, StoredTest
 
 
@@ -61,7 +62,7 @@ class StrayValues(StoredDaemonTest):
 
 class LongLines(StoredDaemonTest):
     def test_a_line_that_linux_would_refuse_is_named(self):
-        longest = "x" * (128 * 1024 - 1)
+        longest = "x" * (LIMITS["ARGUMENT"] - 1)
         self.assertIn("standard input, line 3: has 131072 bytes",
                       self.refused("add", "--each", "-", "true", input=f"a\n\n{longest}x\nb\n"))
         self.assertIn("standard input, input 2:",
