@@ -10,6 +10,7 @@
 
 #include "keeper/attempt.h"
 #include "keeper/cgroup.h"
+#include "keeper/pending.h"
 #include "keeper/shutdown.h"
 #include "loop/acceptor.h"
 #include "loop/channel.h"
@@ -19,6 +20,12 @@
 #include "proto/frame.h"
 
 #define VIGIL NS_PER_S /* how often it asks, with no daemon, whether there is reason to stay */
+
+/* From either amount on, the socket may have been full, with more requests left in the daemon. */
+enum {
+    BACKLOG_REQUESTS = 32,
+    BACKLOG_BYTES = 32 << 10,
+};
 
 enum {
     FDS_PER_CAPTURE = 3,
@@ -32,7 +39,9 @@ typedef struct Keeper {
     Acceptor acceptor;
     Channel daemon;
     Attempts attempts;
-    Task reap, flush, settle;
+    List pending;     /* of PendingStart */
+    bool awaits_echo; /* and starts nothing until then */
+    Task start, reap, flush, settle;
     Timer vigil;
     char folder_path[32], socket_path[48]; /* through KEEPER_FOLDER_FD */
     FileId socket;
@@ -117,6 +126,8 @@ static void on_vigil(Task *task) {
 
 static void drop_daemon(void) {
     channel_close(&keeper.daemon);
+    pending_clear(&keeper.pending); /* their cancels may have been lost; the next daemon decides */
+    keeper.awaits_echo = false;
     attempts_lose_daemon(&keeper.attempts);
     loop_defer(&keeper.loop, &keeper.settle);
     keep_vigil();
@@ -153,32 +164,114 @@ static void report(Attempts *attempts, const Pb__Run *run) {
         loop_defer(&keeper.loop, &keeper.settle);
 }
 
-static void handle(Pb__KeeperRequest *request) {
+static void report_withdrawn(Pb__Attempt *which) {
+    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
+
+    reply.body_case = PB__KEEPER_REPLY__BODY_WITHDRAWN;
+    reply.withdrawn = which;
+    send_reply(&reply);
+}
+
+static void ask_for_echo(void) {
+    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
+    Pb__Echo echo = PB__ECHO__INIT;
+
+    reply.body_case = PB__KEEPER_REPLY__BODY_ECHO;
+    reply.echo = &echo;
+    send_reply(&reply);
+    keeper.awaits_echo = true;
+}
+
+/* One in a turn, so that a cancel is read, and output is logged, between any two. */
+static void on_start(Task *task) {
+    if (keeper.awaits_echo || list_empty(&keeper.pending))
+        return;
+
+    PendingStart *first = CONTAINER_OF(keeper.pending.next, PendingStart, link);
     exit_if_ledger_is_overwritten();
-    if (request->body_case == PB__KEEPER_REQUEST__BODY_STOP) {
-        attempts_stop(&keeper.attempts, request->stop);
-    } else if (request->body_case == PB__KEEPER_REQUEST__BODY_FORGET) {
+    restore_ledger();
+    attempts_start(&keeper.attempts, first->start, first->streams);
+    pending_free(first);
+    if (!list_empty(&keeper.pending))
+        loop_defer(&keeper.loop, task);
+}
+
+static int add_start(const Pb__Start *start, Arena *arena) {
+    if (!start->attempt)
+        return -EBADMSG;
+    Parcel *streams = start->streams ? parcels_pop(&keeper.daemon.received) : NULL;
+    return pending_add(&keeper.pending, start, streams, arena);
+}
+
+/* It may take over the request's arena. */
+static int handle(Pb__KeeperRequest *request, Arena *arena) {
+    exit_if_ledger_is_overwritten();
+    switch (request->body_case) {
+    case PB__KEEPER_REQUEST__BODY_START:
+        return add_start(request->start, arena);
+    case PB__KEEPER_REQUEST__BODY_STOP:
+        if (pending_remove(&keeper.pending, request->stop))
+            report_withdrawn(request->stop);
+        else
+            attempts_stop(&keeper.attempts, request->stop);
+        return 0;
+    case PB__KEEPER_REQUEST__BODY_WITHDRAW:
+        if (pending_remove(&keeper.pending, request->withdraw) ||
+            attempts_withdraw(&keeper.attempts, request->withdraw))
+            report_withdrawn(request->withdraw);
+        return 0;
+    case PB__KEEPER_REQUEST__BODY_FORGET:
         attempts_forget(&keeper.attempts, request->forget);
-    } else if (request->body_case == PB__KEEPER_REQUEST__BODY_START && request->start->attempt) {
-        Parcel *streams = request->start->streams ? parcels_pop(&keeper.daemon.received) : NULL;
-        restore_ledger();
-        attempts_start(&keeper.attempts, request->start, streams);
-        parcel_free(streams);
+        return 0;
+    case PB__KEEPER_REQUEST__BODY_ECHO:
+        keeper.awaits_echo = false;
+        return 0;
+    default:
+        return 0;
     }
 }
 
-static void on_daemon_ready(Watcher *watcher, uint32_t events) {
-    int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&keeper.daemon) : 0;
+static int handle_next_request(void) {
+    Arena arena = {0};
+    ProtobufCMessage *request;
 
-    while (r >= 0 && frame_ready(&keeper.daemon.in)) {
-        Arena arena = {0};
-        ProtobufCMessage *request;
-        r = frame_take(&keeper.daemon.in, &pb__keeper_request__descriptor, &arena, &request);
-        if (r > 0)
-            handle((Pb__KeeperRequest *)request);
-        arena_free(&arena);
+    int r = frame_take(&keeper.daemon.in, &pb__keeper_request__descriptor, &arena, &request);
+    if (r > 0)
+        r = handle((Pb__KeeperRequest *)request, &arena);
+    arena_free(&arena);
+    return r;
+}
+
+/* All that there are, since the last may cancel what the first would start. */
+static int read_requests(void) {
+    Buffer *in = &keeper.daemon.in;
+    size_t requests = 0, bytes = 0;
+
+    for (;;) {
+        size_t held = buffer_size(in);
+        int r = channel_read(&keeper.daemon);
+        if (r < 0)
+            return r;
+        if (buffer_size(in) == held)
+            break;
+        bytes += buffer_size(in) - held;
+        for (; frame_ready(in); requests++) {
+            r = handle_next_request();
+            if (r < 0)
+                return r;
+        }
     }
-    if (r < 0)
+    if (list_empty(&keeper.pending) || keeper.awaits_echo)
+        return 0;
+    if (requests >= BACKLOG_REQUESTS || bytes >= BACKLOG_BYTES)
+        ask_for_echo();
+    else
+        loop_defer(&keeper.loop, &keeper.start);
+    return 0;
+}
+
+static void on_daemon_ready(Watcher *watcher, uint32_t events) {
+    if (events & ~(uint32_t)EPOLLOUT && read_requests() < 0)
         drop_daemon();
     else if (events & EPOLLOUT)
         loop_defer(&keeper.loop, &keeper.flush);
@@ -267,6 +360,8 @@ int keeper_main(const char *state_folder) {
              keeper.folder_path);
     keeper.daemon.watcher.fd = -1;
     keeper.child_ended.caught = on_child_ended;
+    list_init(&keeper.pending);
+    task_init(&keeper.start, on_start);
     task_init(&keeper.reap, on_reap);
     task_init(&keeper.flush, on_flush);
     task_init(&keeper.settle, on_settle);

@@ -49,6 +49,8 @@ static int change_settings(JobQueue *queue, const Pb__QueueChange *change, bool 
     }
     if (change->has_paused_case)
         settings->paused = change->paused;
+    if (settings->paused)
+        runner_withdraw_starts(queue);
     queue_unmark(queue);
     queue_save(queue, SAVE_NOW);
     return 0;

@@ -79,6 +79,15 @@ void runner_stop(Registry *registry, const Pb__Attempt *attempt) {
     send_request(registry, KEEPER_REQUEST(STOP, stop, (Pb__Attempt *)attempt));
 }
 
+void runner_withdraw_starts(JobQueue *queue) {
+    LIST_EACH(Entry, entry, &queue->running, in_running) {
+        Pb__Attempt attempt = PB__ATTEMPT__INIT;
+        attempt.job = entry->id;
+        attempt.number = entry->progress.attempts + 1;
+        send_request(queue->registry, KEEPER_REQUEST(WITHDRAW, withdraw, &attempt));
+    }
+}
+
 void runner_forget(Registry *registry, uint64_t job, uint32_t number) {
     Pb__Attempt attempt = PB__ATTEMPT__INIT;
     attempt.job = job;
@@ -113,6 +122,10 @@ static int handle_next_reply(Registry *registry) {
         command_report(registry, reply->run);
     else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_SYNCED)
         on_synced(registry, reply->synced);
+    else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_WITHDRAWN)
+        command_withdrawn(registry, reply->withdrawn);
+    else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_ECHO)
+        send_request(registry, KEEPER_REQUEST(ECHO, echo, reply->echo));
     arena_free(&arena);
     return r;
 }

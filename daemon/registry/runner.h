@@ -6,6 +6,8 @@
 #include "proto/base/fault.h"
 #include "registry/template.h"
 
+typedef struct JobQueue JobQueue;
+
 typedef struct Runner {
     Channel channel;
     Task flush;
@@ -26,4 +28,6 @@ int runner_start(Registry *registry, const Pb__Start *start, const Parcel *strea
 
 /* These are lost with the connection, and are made good when the next one is reconciled. */
 void runner_stop(Registry *registry, const Pb__Attempt *attempt);
+void runner_withdraw_starts(
+    JobQueue *queue); /* of its commands that have yet to reach their programs */
 void runner_forget(Registry *registry, uint64_t job, uint32_t number);

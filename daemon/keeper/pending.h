@@ -1,0 +1,22 @@
+/* The starts that the keeper has read and not yet made, so that a later request can undo them. */
+#pragma once
+
+#include "keeper.pb-c.h"
+#include "proto/base/arena.h"
+#include "proto/base/list.h"
+#include "proto/base/parcel.h"
+
+typedef struct PendingStart {
+    List link;
+    const Pb__Start *start;
+    Parcel *streams;
+    Arena arena; /* holds `start` and this */
+} PendingStart;
+
+/* Takes over the streams, and on success the arena that holds `start`. 0 or -ENOMEM. */
+int pending_add(List *pending, const Pb__Start *start, Parcel *streams, Arena *arena);
+void pending_free(PendingStart *waiting);
+
+/* Whether it was there. */
+bool pending_remove(List *pending, const Pb__Attempt *which);
+void pending_clear(List *pending);
