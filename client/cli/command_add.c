@@ -14,6 +14,7 @@
 #include "cli/policy.h"
 #include "cli/program.h"
 #include "cli/repeat.h"
+#include "cli/replay.h"
 #include "cli/session.h"
 
 #define PLACEHOLDER "{}"
@@ -135,10 +136,12 @@ static int run_add(Arguments *arguments) {
     read_order(&order, arguments);
     if (order.each_path)
         each = each_read(order.each_path, order.nul_separated);
-    if (each.longest_size >= 128 * KIB)
-        each_refuse_longest(&each, "Linux needs an argument to be below 128 KiB");
+    if (each.longest_size >= LIMIT_ARGUMENT)
+        each_refuse_longest(&each, "Linux needs an argument to be below the limit of 128 KiB");
     if (order.takes_stdin)
         input_must_read(STDIN_FILENO, "standard input", LIMIT_STDIN, &input);
+    if (order.each_path && !*order.exec.queue)
+        order.exec.queue = "default"; /* else a trigger would start them all at once */
     order.exec.detach = true;
     order.exec.each = order.each_path != NULL;
     order.exec.inputs = each.inputs;
@@ -187,13 +190,13 @@ static bool passes_stdin(const Order *order) {
 }
 
 /* The command gets these very descriptors, so its output is neither copied nor capped. */
-static void attach_streams(Connection *connection, const Order *order, Pb__Job *job) {
+static void attach_streams(Connection *connection, const Order *order, Pb__Job *job, int input) {
     int fds[STDERR_FILENO + 1];
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fd == STDIN_FILENO ? passes_stdin(order) : order->exec.output.len == 0) {
             job->exec->streams |= 1U << fd;
-            fds[job->descriptors++] = fd;
+            fds[job->descriptors++] = fd == STDIN_FILENO ? input : fd;
         }
     }
     if (job->descriptors == 0)
@@ -252,11 +255,13 @@ static int run_attached(Arguments *arguments) {
         program_warn(program_of(&order));
     else
         program_warn_of_shell(program_of(&order));
+    order.exec.fresh_stdin = order.exec.retry > 0 && !order.exec.repeats && replay_is_needed();
+    int input = order.exec.fresh_stdin ? replay_start() : STDIN_FILENO;
 
     session_open(&connection);
     AUTO_CLOSE int signals = interruptions_catch(0);
     session_introduce(&connection, true);
-    attach_streams(&connection, &order, job);
+    attach_streams(&connection, &order, job, input);
     session_submit(&connection, job);
     order_free(&order);
 

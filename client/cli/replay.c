@@ -62,7 +62,9 @@ static bool send_kept(const Replay *replay, int pipe, off_t *offset) {
             return true;
         if (!await_ready(replay, pipe, POLLOUT))
             return false;
-        *offset += MAX(write(pipe, bytes, (size_t)size), 0);
+        ssize_t written = write(pipe, bytes, (size_t)size);
+        if (written > 0)
+            *offset += written;
     }
 }
 

@@ -1,6 +1,7 @@
 #include "registry/command.h"
 
 #include "keeper/keeper.h"
+#include "registry/fresh_stdin.h"
 #include "registry/registry.h"
 #include "registry/slurm.h"
 #include "registry/variables.h"

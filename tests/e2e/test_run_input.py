@@ -2,6 +2,7 @@
 
 import os
 import pty
+import socket
 from pathlib import Path
 
 from harness import BUILD
@@ -34,6 +35,29 @@ class RunInput(StoredDaemonTest):
     def test_an_idle_pipe_holds_nothing_up(self):
         for options in [], ["--retry", "1"]:
             self.assertEqual(self.spawn(BUILD / "phasectl", "run", *options, "true").wait(), 0)
+
+    def test_each_attempt_gets_all_of_it(self):
+        Path("numbers").write_text(f"title\n{NUMBERS}")
+        for first in "cat", "head -c 100000", "read _", "true":
+            run = ("phasectl run --retry 2 --backoff 1ms -c "
+                   f"'test $PHASE_ATTEMPT = 3 || {{ {first} >/dev/null; exit 1; }}; cat'")
+            for line in f"seq 100000 | {run}", f"{{ read _; {run}; }} <numbers":
+                with self.subTest(line):
+                    self.assertTrue(self.shell(line) == NUMBERS)
+
+    def test_each_attempt_gets_all_that_comes_from_a_socket(self):
+        ours, theirs = map(self.enterContext, socket.socketpair())
+        ours.sendall(b"word\n")
+        ours.shutdown(socket.SHUT_WR)
+        result = self.phasectl("run", "--retry", 1, "--backoff", "1ms", "-c", "cat; false",
+                               stdin=theirs, status=1)
+        self.assertEqual(result.stdout, "word\nword\n")
+
+    def test_input_that_cannot_be_kept_does_not_pass_for_complete(self):
+        result = self.phasectl("run", "--retry", 1, "-c", "cat >/dev/null && echo complete",
+                               input=NUMBERS, env=os.environ | {"TMPDIR": "/none"}, status=1)
+        self.assertIn("cannot keep standard input", result.stderr)
+        self.assertEqual(result.stdout, "")
 
     def test_a_closed_input_is_an_empty_one(self):
         self.assertEqual(self.shell("phasectl run wc -c <&-"), "0\n")

@@ -60,7 +60,14 @@ class StrayValues(StoredDaemonTest):
             self.assertEqual(self.show(self.add("--watch", path, program))["argv"], [program])
 
 
-class LongLines(StoredDaemonTest):
+class Lists(StoredDaemonTest):
+    def test_a_trigger_does_not_start_a_whole_list_at_once(self):
+        gate = self.gate()
+        self.phasectl("queue", "default", "--limit", 2)
+        self.add_each(range(4), "--in", "1ms", "-c", gate.script)
+        gate.reached(2)
+        self.assertEqual(self.states(), ["running", "running", "queued", "queued"])
+
     def test_a_line_that_linux_would_refuse_is_named(self):
         longest = "x" * (LIMITS["ARGUMENT"] - 1)
         self.assertIn("standard input, line 3: has 131072 bytes",
