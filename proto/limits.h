@@ -94,12 +94,13 @@
 
 /* ---- Messages ---- */
 
-#define LIMIT_MESSAGE MIB            /* the data of one message */
-#define LIMIT_RESULT (64 * KIB)      /* what its worker answers */
-#define LIMIT_REASON KIB             /* or says about a failure */
-#define LIMIT_LIVE_MESSAGES 2000000U /* that have not ended */
-#define LIMIT_LIVE_DATA (2 * GIB)    /* their data together */
-#define LIMIT_WINDOW 65536U          /* messages that one worker holds */
+#define LIMIT_MESSAGE MIB               /* the data of one message */
+#define LIMIT_RESULT (64 * KIB)         /* what its worker answers */
+#define LIMIT_REASON KIB                /* or says about a failure */
+#define LIMIT_CLOSE_WAIT (2 * NS_PER_S) /* for the results that phase_close() still needs */
+#define LIMIT_LIVE_MESSAGES 2000000U    /* that have not ended */
+#define LIMIT_LIVE_DATA (2 * GIB)       /* their data together */
+#define LIMIT_WINDOW 65536U             /* messages that one worker holds */
 #define LIMIT_DEFAULT_LEASE (30 * NS_PER_S)
 #define LIMIT_SHORTEST_LEASE (10 * NS_PER_MS)
 
