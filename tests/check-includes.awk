@@ -2,7 +2,7 @@
 BEGIN {
     may["daemon/server"] = "kinds registry service job loop"
     may["daemon/kinds"] = "registry keeper/keeper.h job loop"
-    may["daemon/registry"] = "store service keeper/keeper.h job loop"
+    may["daemon/registry"] = "store service keeper/keeper.h keeper/wrapper.h job loop"
     may["daemon/job"] = "loop"
     may["daemon/store"] = "state loop sqlite3.h"
     may["daemon/service"] = "loop systemd"

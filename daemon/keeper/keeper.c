@@ -17,7 +17,9 @@
 #include "loop/signals.h"
 #include "proto/base/signals.h"
 #include "proto/base/socket.h"
+#include "proto/fields.h"
 #include "proto/frame.h"
+#include "proto/process_settings.h"
 
 #define VIGIL NS_PER_S /* how often it asks, with no daemon, whether there is reason to stay */
 
@@ -45,6 +47,7 @@ typedef struct Keeper {
     Timer vigil;
     char folder_path[32], socket_path[48]; /* through KEEPER_FOLDER_FD */
     FileId socket;
+    ProcessSettings own;
     bool unsynced; /* the ledger may hold a result that is nowhere else on disk */
 } Keeper;
 
@@ -203,9 +206,20 @@ static int add_start(const Pb__Start *start, Arena *arena) {
     return pending_add(&keeper.pending, start, streams, arena);
 }
 
+/* A Start can fail by itself. Other requests have no answer, so an error ends the connection. */
+static int check_known(const Pb__KeeperRequest *request) {
+    Fault fault;
+
+    if (request->body_case == PB__KEEPER_REQUEST__BODY_START)
+        return fields_check_outermost(&request->base, &fault);
+    return fields_check_known(&request->base, &fault);
+}
+
 /* It may take over the request's arena. */
 static int handle(Pb__KeeperRequest *request, Arena *arena) {
     exit_if_ledger_is_overwritten();
+    if (check_known(request) < 0)
+        return -EOPNOTSUPP;
     switch (request->body_case) {
     case PB__KEEPER_REQUEST__BODY_START:
         return add_start(request->start, arena);
@@ -280,6 +294,7 @@ static void on_daemon_ready(Watcher *watcher, uint32_t events) {
 static void admit(Acceptor *acceptor, int fd) {
     Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
     Pb__Synced synced = PB__SYNCED__INIT;
+    Arena arena = {0};
 
     if (!socket_peer_is_us(fd)) {
         close(fd);
@@ -298,7 +313,9 @@ static void admit(Acceptor *acceptor, int fd) {
     synced.epoch = keeper.attempts.ledger.header->epoch;
     reply.body_case = PB__KEEPER_REPLY__BODY_SYNCED;
     reply.synced = &synced;
+    synced.process = message_pack(&keeper.own.message.base, &arena);
     send_reply(&reply);
+    arena_free(&arena);
 }
 
 /* ---- The process ---- */
@@ -371,6 +388,7 @@ int keeper_main(const char *state_folder) {
     if (detach() < 0 || loop_init(&keeper.loop) < 0 ||
         signals_init(&keeper.signals, &keeper.loop) < 0 || open_attempts() < 0)
         return EXIT_FAILURE;
+    process_settings_read_with_privileges(&keeper.own);
     signals_listen(&keeper.signals, SIGCHLD, &keeper.child_ended);
     shutdown_listen(&keeper.signals, &keeper.attempts);
     listen_on(KEEPER_LISTENER_FD);

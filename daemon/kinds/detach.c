@@ -2,12 +2,14 @@
 #include "kinds/kinds.h"
 #include "kinds/operation.h"
 #include "registry/add.h"
+#include "registry/registry.h"
 
 typedef struct DetachJob {
     OperationJob base;
     Unpacker checking;
     uint64_t id;
     uint32_t bad_step;
+    Shortfall shortfall;
 } DetachJob;
 
 static const char *validate(const Step *step) {
@@ -40,6 +42,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     if (r != 0)
         return r;
     detach->id = added.first->id;
+    detach->shortfall = runner_shortfall(&registry->runner, job_step(operation->job)->caller->spec);
     return OPERATION_WRITES;
 }
 
@@ -51,6 +54,7 @@ static void start(Job *job) {
 static bool report(Job *job, Pb__Event *event) {
     event->job = event->status == PB__STATUS__STATUS_OK ? ((DetachJob *)job)->id : 0;
     event->step = ((DetachJob *)job)->bad_step;
+    event->warning = shortfall_warning(((DetachJob *)job)->shortfall);
     return true;
 }
 

@@ -17,6 +17,7 @@ typedef struct ExecJob {
     int32_t exit_code;
     bool has_exit_code;
     Pb__State state;
+    Shortfall shortfall;
     Fault failure;
     Excerpt excerpt;
 } ExecJob;
@@ -192,6 +193,7 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     if (r != 0)
         return r;
     Added added = exec->adding;
+    exec->shortfall = runner_shortfall(&registry->runner, step->caller->spec);
     exec->first_id = added.first ? added.first->id : 0;
     exec->added = added.count;
     if (step->spec->exec->detach || !added.first)
@@ -272,6 +274,7 @@ static bool report(Job *job, Pb__Event *event) {
         return false;
     event->job = exec->first_id;
     event->added = exec->added;
+    event->warning = shortfall_warning(exec->shortfall);
     if (exec->has_exit_code) {
         event->has_exit_code_case = PB__EVENT__HAS_EXIT_CODE_EXIT_CODE;
         event->exit_code = exec->exit_code;

@@ -1,4 +1,7 @@
+#include <sys/socket.h>
+
 #include "keeper/keeper.h"
+#include "keeper/wrapper.h"
 #include "registry/command.h"
 #include "registry/registry.h"
 #include "service/journal.h"
@@ -26,6 +29,8 @@ static void disconnect(Registry *registry, int error) {
     if (runner->epoch)
         journal_say(LOG_WARNING, "lost the keeper process: %s", strerrordesc_np(-error));
     runner->epoch = 0;
+    runner->keeper = NULL;
+    runner->retiring = false;
     bool prompt = ++runner->failures <= PROMPT_RECONNECTS;
     if (!prompt)
         keeper_explain(-error, &runner->fault);
@@ -55,7 +60,7 @@ static void on_flush(Task *task) {
 static void send_request(Registry *registry, const Pb__KeeperRequest *request) {
     Runner *runner = &registry->runner;
 
-    if (!is_connected(runner))
+    if (!is_connected(runner) || runner->retiring)
         return;
     int r = frame_put(&runner->channel.out, &request->base);
     if (r < 0)
@@ -64,7 +69,7 @@ static void send_request(Registry *registry, const Pb__KeeperRequest *request) {
         loop_defer(registry->loop, &runner->flush);
 }
 
-int runner_start(Registry *registry, const Pb__Start *start, const Parcel *streams) {
+static int send_start(Registry *registry, const Pb__Start *start, const Parcel *streams) {
     if (streams) {
         Parcel *copies = parcel_new(streams->fds, streams->count);
         if (!copies)
@@ -73,6 +78,18 @@ int runner_start(Registry *registry, const Pb__Start *start, const Parcel *strea
     }
     send_request(registry, KEEPER_REQUEST(START, start, (Pb__Start *)start));
     return 0;
+}
+
+int runner_start(Registry *registry, const Pb__Start *start, const Parcel *streams) {
+    Pb__Start wrapped = *start;
+    Arena scratch = {0};
+
+    registry->runner.tried_retiring = false;
+    int r = registry->runner.keeper ? 0 : wrapper_add(&wrapped, &scratch);
+    if (r == 0)
+        r = send_start(registry, &wrapped, streams);
+    arena_free(&scratch);
+    return r;
 }
 
 void runner_stop(Registry *registry, const Pb__Attempt *attempt) {
@@ -95,11 +112,45 @@ void runner_forget(Registry *registry, uint64_t job, uint32_t number) {
     send_request(registry, KEEPER_REQUEST(FORGET, forget, &attempt));
 }
 
+/* ---- A keeper that an older or a more restricted daemon started ---- */
+
+Shortfall runner_shortfall(const Runner *runner, const Pb__Caller *caller) {
+    const Pb__ProcessSettings *parent = runner->keeper ? runner->keeper : &runner->own.message;
+    return process_settings_shortfall(parent, caller->process);
+}
+
+static bool keeper_is_idle(Registry *registry) {
+    LIST_EACH(JobQueue, queue, &registry->queues, link)
+        if (!list_empty(&queue->running))
+            return false;
+    return true;
+}
+
+/* An idle keeper exits when it loses its daemon, and the next command starts a new one. */
+static void retire_if_outdated(Registry *registry) {
+    Runner *runner = &registry->runner;
+
+    if (!runner->epoch || runner->tried_retiring ||
+        (runner->keeper && !process_settings_shortfall(runner->keeper, &runner->own.message)) ||
+        !keeper_is_idle(registry))
+        return;
+    runner->retiring = runner->tried_retiring = true;
+    runner->epoch = 0;
+    runner->keeper = NULL;
+    task_stop(&runner->flush);
+    channel_write(&runner->channel);
+    shutdown(runner->channel.watcher.fd, SHUT_WR);
+}
+
 /* ---- Receiving ---- */
 
 static void on_synced(Registry *registry, const Pb__Synced *synced) {
     Runner *runner = &registry->runner;
 
+    arena_reset(&runner->keeper_arena);
+    if (synced->process.len > 0)
+        message_unpack(synced->process, &pb__process_settings__descriptor, &runner->keeper_arena,
+                       &runner->keeper);
     runner->epoch = synced->epoch;
     runner->failures = 0;
     runner->fault.number = 0;
@@ -137,6 +188,8 @@ static void on_ready(Watcher *watcher, uint32_t events) {
     int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&runner->channel) : 0;
     while (r >= 0 && frame_ready(&runner->channel.in))
         r = handle_next_reply(registry);
+    if (r >= 0)
+        retire_if_outdated(registry);
     if (r < 0)
         disconnect(registry, r);
     else if (events & EPOLLOUT && is_connected(runner))
@@ -169,6 +222,7 @@ bool runner_is_ready(Registry *registry) {
 
 void runner_init(Runner *runner) {
     *runner = (Runner){.channel.watcher.fd = -1};
+    process_settings_read_with_privileges(&runner->own);
     task_init(&runner->flush, on_flush);
     task_init(&runner->reconnect.task, on_reconnect);
 }
@@ -180,4 +234,5 @@ void runner_close(Registry *registry) {
         channel_write(&runner->channel);
         channel_close(&runner->channel);
     }
+    arena_free(&runner->keeper_arena);
 }

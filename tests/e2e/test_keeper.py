@@ -138,7 +138,7 @@ class Spawning(StoredTest):
     def test_out_of_descriptors_it_refuses_commands_and_still_stops_them(self):
         self.daemon = self.start_daemon(
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (50, 80)))
-        self.assertEqual(self.output_of("-c", "ulimit -n"), "50\n")
+        self.assertEqual(self.output_of("-c", "ulimit -n"), "80\n")  # the nearest to our own
         gate = self.gate()
         self.phasectl("queue", "default", "--limit", 40)
         ids = self.add_each(range(40), "-c", f"echo; {gate.script}")
