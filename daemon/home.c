@@ -15,6 +15,7 @@
 #include "proto/frame.h"
 #include "proto/limits.h"
 #include "state/folder.h"
+#include "state/host.h"
 
 #define LOCK_RETRY_US 2000
 
@@ -121,6 +122,9 @@ int home_claim(const Places *places, bool take_over, Fault *fault) {
         AUTO_CLOSE int other = socket_connect(places->state_socket, SOCK_NONBLOCK);
         if (other >= 0 && !(take_over && ask_to_yield(other)))
             return fault_set(fault, EALREADY, "a daemon is already running for %s", places->state);
+        int r = host_check(home, places->state, false, fault);
+        if (r < 0)
+            return r;
         if (clock_now() > give_up)
             return fault_set(fault, EBUSY, "%s is locked by a daemon that does not answer at %s",
                              places->state, places->state_socket);

@@ -1,13 +1,13 @@
 # Includes point one way. Each folder may use its own headers, proto/, and those listed here.
 BEGIN {
     may["daemon/server"] = "kinds registry service job loop"
-    may["daemon/kinds"] = "registry keeper/keeper.h job loop"
-    may["daemon/registry"] = "store service keeper/keeper.h keeper/wrapper.h job loop"
+    may["daemon/kinds"] = "state registry keeper/keeper.h job loop"
+    may["daemon/registry"] = "store state service keeper/keeper.h keeper/wrapper.h job loop"
     may["daemon/job"] = "loop"
     may["daemon/store"] = "state loop sqlite3.h"
     may["daemon/service"] = "loop systemd"
     may["daemon/keeper"] = "state loop systemd"
-    may["daemon/state"] = ""
+    may["daemon/state"] = "loop"
     may["daemon/loop"] = ""
     may["client/cli"] = "lib jansson.h"
     may["client/lib"] = ""
