@@ -146,8 +146,9 @@ static void end_tree(Attempt *attempt) {
         tree_skip_term(&attempt->tree);
 }
 
-static void on_stopper_reaped(Attempt *attempt) {
-    stopper_reaped(&attempt->stopper);
+static void on_stopper_ended(Stopper *stopper) {
+    Attempt *attempt = CONTAINER_OF(stopper, Attempt, stopper);
+
     if (attempt->stopped_as && !attempt->tree_is_empty)
         end_tree(attempt);
     else
@@ -168,7 +169,7 @@ void attempts_reap(Attempts *attempts) {
         Attempt *attempt =
             find_child(&attempts->running, pid) ?: find_child(&attempts->stopping, pid);
         if (attempt && attempt->stopper.pid == pid)
-            on_stopper_reaped(attempt);
+            stopper_reaped(&attempt->stopper);
         else if (attempt)
             on_reaped(attempt, status);
     }
@@ -268,7 +269,7 @@ static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
     *attempt = (Attempt){.attempts = attempts, .slot = slot};
     task_init(&attempt->announce.task, on_announce);
     task_init(&attempt->timeout.task, on_timeout);
-    stopper_init(&attempt->stopper);
+    stopper_init(&attempt->stopper, on_stopper_ended);
     list_append(slot->ending ? &attempts->ended : &attempts->running, &attempt->link);
     return attempt;
 }

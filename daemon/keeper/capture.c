@@ -2,6 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
+
+#include "keeper/keeper.h"
+
+#define LOGGER_NAME "phased-logger"
 
 /* Enough to empty the largest pipe that a user can make, though a child may keep filling it. */
 #define DRAINING_READS (MIB / LOG_CHUNK_MOST)
@@ -15,6 +20,7 @@ typedef struct Pipe {
 struct Capture {
     Captures *captures;
     LedgerSlot *slot; /* NULL once it has been released */
+    List link;        /* in `leftovers`, from then on */
     Pipe out, err;
     LogWriter log;
 };
@@ -47,8 +53,9 @@ static void free_if_done(Capture *capture) {
     if (capture->slot || capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0)
         return;
     log_writer_close(&capture->log);
+    list_remove(&capture->link);
     free(capture);
-    if (--captures->count == 0)
+    if (--captures->count == 0 && captures->on_none)
         loop_defer(captures->loop, captures->on_none);
 }
 
@@ -62,6 +69,72 @@ static void on_ready(Watcher *watcher, uint32_t events) {
     free_if_done(pipe->capture);
 }
 
+/* ---- The logger ---- */
+
+/* The lowest descriptor from `least` on that the logger needs, or INT_MAX. */
+static int next_needed(Captures *captures, int least) {
+    int lowest = KEEPER_FOLDER_FD >= least ? KEEPER_FOLDER_FD : INT_MAX;
+
+    LIST_EACH(Capture, capture, &captures->leftovers, link) {
+        int fds[] = {capture->out.watcher.fd, capture->err.watcher.fd, capture->log.fd};
+        for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+            if (fds[i] >= least)
+                lowest = MIN(lowest, fds[i]);
+    }
+    return lowest;
+}
+
+static void close_all_others(Captures *captures) {
+    int fd = STDERR_FILENO + 1;
+
+    for (int needed; (needed = next_needed(captures, fd)) != INT_MAX; fd++)
+        while (fd < needed)
+            close(fd++);
+    closefrom(fd);
+}
+
+static int watch_anew(Loop *loop, Watcher *watcher) {
+    watcher->events = 0;
+    return watcher->fd < 0 ? 0 : loop_watch(loop, watcher, EPOLLIN);
+}
+
+static _Noreturn void run_logger(Captures *captures) {
+    Loop loop;
+
+    prctl(PR_SET_NAME, LOGGER_NAME);
+    captures->become_logger();
+    close_all_others(captures);
+    if (loop_init(&loop) < 0)
+        _exit(EXIT_FAILURE);
+    captures->loop = &loop;
+    captures->on_none = NULL;
+    LIST_EACH(Capture, capture, &captures->leftovers, link)
+        if (watch_anew(&loop, &capture->out.watcher) < 0 ||
+            watch_anew(&loop, &capture->err.watcher) < 0)
+            _exit(EXIT_FAILURE);
+    while (!list_empty(&captures->leftovers))
+        if (loop_iterate(&loop) < 0)
+            _exit(EXIT_FAILURE);
+    _exit(EXIT_SUCCESS);
+}
+
+/* To close their pipes instead would lose their output, and kill them at their next write. */
+static void hand_over_leftovers(Captures *captures) {
+    pid_t logger = fork();
+
+    if (logger == 0)
+        run_logger(captures);
+    if (logger < 0)
+        return;
+    LIST_EACH(Capture, capture, &captures->leftovers, link) {
+        loop_close(captures->loop, &capture->out.watcher);
+        loop_close(captures->loop, &capture->err.watcher);
+        free_if_done(capture);
+    }
+}
+
+/* ---- A command's capture ---- */
+
 Capture *capture_new(Captures *captures, LedgerSlot *slot) {
     Capture *capture = malloc(sizeof(*capture));
     if (!capture)
@@ -69,6 +142,7 @@ Capture *capture_new(Captures *captures, LedgerSlot *slot) {
     *capture = (Capture){
         .captures = captures,
         .slot = slot,
+        .link = LIST_INIT(capture->link),
         .out = {{.fd = -1, .ready = on_ready}, capture, LOG_STDOUT},
         .err = {{.fd = -1, .ready = on_ready}, capture, LOG_STDERR},
     };
@@ -76,6 +150,8 @@ Capture *capture_new(Captures *captures, LedgerSlot *slot) {
                     LIMIT_LOG);
     log_remove_from(capture->log.name);
     captures->count++;
+    if (captures->count > captures->most && !list_empty(&captures->leftovers))
+        hand_over_leftovers(captures);
     return capture;
 }
 
@@ -110,5 +186,6 @@ void capture_release(Capture *capture) {
         capture->captures->may_make_files())
         log_writer_outlast(&capture->log);
     capture->slot = NULL;
+    list_append(&capture->captures->leftovers, &capture->link);
     free_if_done(capture);
 }

@@ -1,6 +1,7 @@
 /*
  * The pipes from a command to its log. A capture outlasts its attempt while a process that was left
- * in the background still holds one of them.
+ * in the background still holds one of them. When descriptors run short, such leftovers move to a
+ * logger: a fork of the keeper that does nothing else, and exits when they have closed.
  */
 #pragma once
 
@@ -14,7 +15,9 @@ typedef struct Captures {
     Loop *loop;
     const char *state_folder;
     bool (*may_make_files)(void); /* false once another keeper may have the folder */
+    void (*become_logger)(void);  /* gives up the ledger and the daemon */
     size_t count, most;
+    List leftovers;
     Task *on_none; /* deferred when the last one goes */
 } Captures;
 

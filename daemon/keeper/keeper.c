@@ -348,6 +348,11 @@ static int detach(void) {
     return 0;
 }
 
+static void become_logger(void) {
+    keeper.daemon.watcher.fd = -1;
+    ledger_close(&keeper.attempts.ledger);
+}
+
 static int open_attempts(void) {
     struct rlimit files;
     BootId boot;
@@ -362,6 +367,8 @@ static int open_attempts(void) {
         .captures = {.loop = &keeper.loop,
                      .state_folder = keeper.folder_path,
                      .may_make_files = has_folder,
+                     .become_logger = become_logger,
+                     .leftovers = LIST_INIT(keeper.attempts.captures.leftovers),
                      .most =
                          (files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) / FDS_PER_CAPTURE,
                      .on_none = &keeper.settle},

@@ -75,13 +75,17 @@ static const Pb__Start *load(int state_folder, const LedgerSlot *slot, Arena *ar
     return frames_next(&frame, &pb__start__descriptor, arena, &command) == 0 ? command : NULL;
 }
 
-static void on_patience_over(Task *task) {
-    kill(-CONTAINER_OF(task, Stopper, patience.task)->pid, SIGKILL);
+/* On a mount that hangs it may not die, so its death is not waited for. */
+static void on_timeout(Task *task) {
+    Stopper *stopper = CONTAINER_OF(task, Stopper, timeout.task);
+
+    kill(-stopper->pid, SIGKILL);
+    stopper_reaped(stopper);
 }
 
-void stopper_init(Stopper *stopper) {
-    *stopper = (Stopper){0};
-    task_init(&stopper->patience.task, on_patience_over);
+void stopper_init(Stopper *stopper, void (*ended)(Stopper *)) {
+    *stopper = (Stopper){.ended = ended};
+    task_init(&stopper->timeout.task, on_timeout);
 }
 
 /* It bears the attempt's marker, so one that a dead keeper left is ended with the tree. */
@@ -94,13 +98,14 @@ bool stopper_run(Stopper *stopper, Loop *loop, int state_folder, const LedgerSlo
     if (pid <= 0)
         return false;
     stopper->pid = pid;
-    loop_start_timer(loop, &stopper->patience, clock_now() + LIMIT_STOPPER);
+    loop_start_timer(loop, &stopper->timeout, clock_now() + LIMIT_STOPPER);
     return true;
 }
 
 void stopper_reaped(Stopper *stopper) {
     stopper->pid = 0;
-    timer_stop(&stopper->patience);
+    timer_stop(&stopper->timeout);
+    stopper->ended(stopper);
 }
 
 int stoppers_list(int state_folder, int (*found)(void *context, const Pb__Attempt *which),

@@ -13,10 +13,12 @@
 typedef struct Stopper {
     bool is_stored;
     pid_t pid; /* 0 unless it is running */
-    Timer patience;
+    Timer timeout;
+    void (*ended)(struct Stopper *stopper);
 } Stopper;
 
-void stopper_init(Stopper *stopper);
+/* `ended` is called when a run has been reaped, or killed for taking too long. */
+void stopper_init(Stopper *stopper, void (*ended)(Stopper *));
 
 /* These two do nothing for a command that has none. */
 int stopper_store(Stopper *stopper, int state_folder, const LedgerSlot *slot,
