@@ -123,12 +123,20 @@ static size_t substitute(ProtobufCBinaryData word, Input input, uint8_t *out) {
     return size;
 }
 
-size_t placeholders_measure(ProtobufCBinaryData word, Input input) {
-    return substitute(word, input, NULL);
+size_t placeholders_most(ProtobufCBinaryData word, bool only_whole, size_t input_size) {
+    size_t size = word.len;
+
+    for (size_t at = 0; at < word.len; at++) {
+        Placeholder placeholder = placeholder_at(word, at, only_whole);
+        if (placeholder != NONE)
+            size += (placeholder == NUMBER ? sizeof(Reference) : input_size) -
+                    strlen(spellings[placeholder]);
+    }
+    return size;
 }
 
 ProtobufCBinaryData placeholders_expand(ProtobufCBinaryData word, Input input, Arena *arena) {
-    size_t size = placeholders_measure(word, input);
+    size_t size = substitute(word, input, NULL);
     uint8_t *expanded = arena_alloc(arena, size + 1);
 
     if (expanded) {

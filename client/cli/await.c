@@ -87,7 +87,6 @@ static void subscribe(Waiter *waiter) {
     session_submit(&waiter->connection, NULL);
 }
 
-/* It asks about all queues, because naming one would create it. */
 static void refresh(Waiter *waiter) {
     Pb__QueueChange all = PB__QUEUE_CHANGE__INIT;
 

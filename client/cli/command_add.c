@@ -16,6 +16,7 @@
 #include "cli/repeat.h"
 #include "cli/replay.h"
 #include "cli/session.h"
+#include "proto/placeholders.h"
 
 #define PLACEHOLDER "{}"
 
@@ -62,14 +63,25 @@ static void read_argv(Order *order, Arguments *arguments) {
 }
 
 static void check_each(const Order *order, const Arguments *arguments) {
-    if (order->script && strstr(order->script, PLACEHOLDER))
+    const char *placeholder =
+        order->script ? placeholders_first_of_text(bytes_of_string(order->script)) : NULL;
+
+    if (placeholder && strcmp(placeholder, PLACEHOLDER) == 0)
         arguments_refuse(arguments, "{} in -c would run each line as shell code; write \"$1\"");
+    if (placeholder)
+        arguments_refuse(
+            arguments,
+            "%s in -c would run each line as shell code; write \"$2\", and put %s after the string",
+            placeholder, placeholder);
     if (order->trigger.repeats)
         arguments_refuse(arguments, "the commands of --each cannot repeat with %s",
                          order->trigger.option);
-    if (*order->exec.name || order->takes_stdin)
+    if (order->takes_stdin || order->exec.replace)
         arguments_refuse(arguments, "the commands of --each cannot share one %s",
-                         order->takes_stdin ? "--stdin" : "--name");
+                         order->takes_stdin ? "--stdin" : "--replace");
+    if (*order->exec.name && !placeholders_found(bytes_of_string(order->exec.name), false))
+        arguments_refuse(arguments,
+                         "the commands of --each cannot share one --name; put {} or {#} in it");
 }
 
 static void read_order(Order *order, Arguments *arguments) {
@@ -143,7 +155,7 @@ static int run_add(Arguments *arguments) {
     if (order.each_path && !*order.exec.queue)
         order.exec.queue = "default"; /* else a trigger would start them all at once */
     order.exec.detach = true;
-    order.exec.each = order.each_path != NULL;
+    order.exec.each = order.exec.placeholders = order.each_path != NULL;
     order.exec.inputs = each.inputs;
     order.exec.n_inputs = each.count;
     order.exec.stdin = bytes_of(buffer_data(&input), buffer_size(&input));
@@ -169,13 +181,16 @@ const Command command_add = {
     .name = "add",
     .summary = "Store a command, to run in the background",
     .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
-    .help = "Stores COMMAND, and prints its id once it is on disk. It runs when its queue has\n"
-            "room, with this directory, environment and umask, and with no shell unless -c\n"
-            "asks for one. With a trigger it waits for that, and needs no queue; --every, --cron,\n"
-            "--watch and --on make a schedule, which runs it each time until it is cancelled.\n\n"
-            "A line of --each takes the place of {}, or is appended; with -c it is $1:\n\n"
-            "  ls *.wav | phasectl add --each - -- flac --best {}\n"
-            "  phasectl wait --queue default",
+    .help =
+        "Stores COMMAND, and prints its id once it is on disk. It runs when its queue has\n"
+        "room, with this directory, environment and umask, and with no shell unless -c\n"
+        "asks for one. With a trigger it waits for that, and needs no queue; --every, --cron,\n"
+        "--watch and --on make a schedule, which runs it each time until it is cancelled.\n\n"
+        "A line of --each takes the place of {}, or is appended; with -c it is $1. {.} is the\n"
+        "line without its extension, {/} its last part, {//} its directory, {/.} its last part\n"
+        "without the extension, and {#} its number:\n\n"
+        "  ls *.wav | phasectl add --each - -- flac --best {}\n"
+        "  phasectl wait --queue default",
     .options = options,
     .run = run_add,
     .takes_argv = true,

@@ -32,7 +32,7 @@ enum {
 typedef struct Row {
     const char *cells[CELL_COUNT];
     Reference id;
-    char state[48], schedule[32];
+    char state[48], schedule[LIMIT_NAME + 32];
     DurationText ran;
 } Row;
 
@@ -52,7 +52,8 @@ static void fill_row(Row *row, const Pb__Record *record) {
     row->cells[CELL_STATE] = row->state;
     row->cells[CELL_NAME] = *record->name ? record->name : "-";
     if (record->schedule) {
-        snprintf(row->schedule, sizeof(row->schedule), "(run of %" PRIu64 ")", record->schedule);
+        snprintf(row->schedule, sizeof(row->schedule), "%s%s(run of %" PRIu64 ")", record->name,
+                 *record->name ? " " : "", record->schedule);
         row->cells[CELL_NAME] = row->schedule;
     }
     row->cells[CELL_QUEUE] = *record->queue ? record->queue : "-";

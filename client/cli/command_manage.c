@@ -22,7 +22,7 @@ typedef struct Verb {
 
 typedef struct Match {
     uint64_t id;
-    bool spared, has_runs;
+    bool spared, has_runs, named, is_dependent;
     Reference reference;
 } Match;
 
@@ -36,8 +36,10 @@ static size_t match_count(const Buffer *matches) {
 }
 
 static void add_match(Buffer *matches, const Pb__Record *record) {
-    Match match = {
-        .id = record->id, .has_runs = record->runs > 0, .reference = reference_of(record->id)};
+    Match match = {.id = record->id,
+                   .has_runs = record->runs > 0,
+                   .named = *record->name && !record->schedule,
+                   .reference = reference_of(record->id)};
 
     must(buffer_reserve(matches, sizeof(match)));
     buffer_append(matches, &match, sizeof(match));
@@ -114,6 +116,59 @@ static void remove_runs(Connection *connection, const Buffer *removed) {
     buffer_free(&runs);
 }
 
+/* One whose name has passed to a later job is out of date, and cannot have the name back. */
+static bool is_superseded(Connection *connection, const Match *match) {
+    if (!match->named)
+        return false;
+    char *name = must(strdup(record_fetch(connection, match->reference.text)->name));
+    bool superseded = record_fetch(connection, name)->id != match->id;
+    free(name);
+    return superseded;
+}
+
+/* A job comes after those that it depends on, so one pass finds the dependents of dependents. */
+static void add_if_dependent(Buffer *matches, const Pb__Record *record) {
+    size_t count = match_count(matches);
+
+    if (bsearch(&(Match){.id = record->id}, buffer_data(matches), count, sizeof(Match), by_id))
+        return;
+    for (size_t i = 0; i < record->n_after - record->n_after_any; i++) {
+        const Match *parent = bsearch(&(Match){.id = record->after[i]}, buffer_data(matches), count,
+                                      sizeof(Match), by_id);
+        if (!parent || parent->spared)
+            continue;
+        add_match(matches, record);
+        Match *all = buffer_data(matches), added = all[count];
+        for (; count > 0 && all[count - 1].id > added.id; count--)
+            all[count] = all[count - 1];
+        all[count] = added;
+        all[count].is_dependent = true;
+        return;
+    }
+}
+
+/* Adds the jobs that were skipped for those that are to be retried. */
+static void add_dependents(Connection *connection, Buffer *matches) {
+    records_request(connection, NULL, STATE_BIT(SKIPPED), false);
+    visit_listing(connection, matches, add_if_dependent);
+
+    Match *match = buffer_data(matches);
+    for (size_t i = 0; i < match_count(matches); i++)
+        if (match[i].is_dependent)
+            match[i].spared = is_superseded(connection, &match[i]);
+}
+
+static void retry_named(Connection *connection, char **jobs, size_t count) {
+    Buffer matches = {0};
+
+    request(connection, PB__ACTION__ACTION_SHOW, jobs, count);
+    visit_listing(connection, &matches, add_match);
+    qsort(buffer_data(&matches), match_count(&matches), sizeof(Match), by_id);
+    add_dependents(connection, &matches);
+    act_on_unspared(connection, PB__ACTION__ACTION_RETRY, &matches);
+    buffer_free(&matches);
+}
+
 static void act_on_named(Connection *connection, const Verb *verb, char **jobs, size_t count) {
     Buffer removed = {0};
 
@@ -133,12 +188,20 @@ static void act_on_matches(Connection *connection, const Verb *verb, const char 
 
     records_request(connection, queue, states, verb->action == PB__ACTION__ACTION_REMOVE);
     visit_listing(connection, &matches, add_match);
+    if (verb->action == PB__ACTION__ACTION_RETRY && match_count(&matches) > 0) {
+        Match *match = buffer_data(&matches);
+        for (size_t i = 0; i < match_count(&matches); i++)
+            match[i].spared = is_superseded(connection, &match[i]);
+        add_dependents(connection, &matches);
+    }
     size_t found = match_count(&matches);
     size_t count = act_on_unspared(connection, verb->action, &matches);
     if (verb->action == PB__ACTION__ACTION_REMOVE)
         remove_runs(connection, &matches);
     complain("%s %zu %s", verb->past, count, count == 1 ? "job" : "jobs");
-    if (count < found)
+    if (count < found && verb->action == PB__ACTION__ACTION_RETRY)
+        complain("left %zu, whose names have passed to later jobs", found - count);
+    else if (count < found)
         complain("kept %zu, on which jobs that have not ended depend", found - count);
     buffer_free(&matches);
 }
@@ -169,6 +232,8 @@ static int run_verb(Arguments *arguments, const Verb *verb) {
     session_open(&connection);
     if (states)
         act_on_matches(&connection, verb, queue, states);
+    else if (verb->action == PB__ACTION__ACTION_RETRY)
+        retry_named(&connection, jobs, count);
     else
         act_on_named(&connection, verb, jobs, count);
     connection_close(&connection);
@@ -209,7 +274,8 @@ const Command command_retry = {
     .name = "retry",
     .summary = "Run ended jobs again",
     .usage = "JOB... | (--failed | --state STATE,...) [--queue QUEUE]",
-    .help = "Runs jobs that have ended again, under the same ids and as they were added.",
+    .help = "Runs jobs that have ended again, under the same ids and as they were added.\n"
+            "Jobs that were skipped for them wait for them again.",
     .options = MATCH_OPTIONS("failed", "All that failed, timed out or were interrupted"),
     .run = run_retry,
 };

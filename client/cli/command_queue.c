@@ -155,7 +155,7 @@ const Command command_queue = {
     .usage = "[NAME] [--limit N] [--rate N/DURATION] [--pause | --resume] [--slurm ARGS | --local] "
              "[--remove]",
     .help =
-        "Lists the queues or, with NAME, creates or changes that one and shows it. A new\n"
+        "Lists the queues, or shows the one named. A setting changes it, or creates it. A new\n"
         "queue runs one command at a time, and \"default\" one for each processor. The limit does\n"
         "not apply to messages, for which each worker has its -j; the rate and a pause do.",
     .options =

@@ -48,6 +48,11 @@ static void print_available(Log *log) {
 static void tell_missing(Log *log, const Pb__Record *record) {
     if (record->log_cut && !log->gap_told)
         tell_gap(log);
+    if (record->log_expired) {
+        complain("the log of job %s has expired, for want of room; see PHASE_KEEP_MIB",
+                 log->job.text);
+        log->status = EXIT_FAILURE;
+    }
     if (log->elsewhere_told)
         return;
     if (record->output.len > 0)

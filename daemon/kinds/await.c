@@ -10,12 +10,14 @@ typedef struct AwaitJob {
     Entry *entry;
     const Message *message; /* if the entry is a bundle */
     Task waiter;
+    Wait wait;
     Arena arena;
     Pb__Record *record;
 
     /* For a queue: its jobs since the last wait, and those that the last wait reported. */
     StoreRequest request;
     const Statement *fresh, *repeated;
+    Pb__QueueSettings settings; /* as they were when the store was asked */
     uint64_t unsuccessful;
 } AwaitJob;
 
@@ -27,6 +29,7 @@ static const char *validate(const Step *step) {
 static void give_record(Task *task) {
     AwaitJob *await = CONTAINER_OF(task, AwaitJob, waiter);
 
+    wait_end(&await->wait, job_runtime(&await->job)->registry);
     await->record = await->message ? record_of_message(await->message, &await->arena)
                                    : record_of_entry(await->entry, true, &await->arena);
     if (await->record)
@@ -35,22 +38,56 @@ static void give_record(Task *task) {
         scope_fail(job_scope(&await->job), -ENOMEM);
 }
 
+typedef struct Tally {
+    uint64_t jobs, unsuccessful;
+} Tally;
+
+static void add_unstored(Tally *tally, const Entry *entry, const Statement *statement) {
+    const Value *range = statement->parameters;
+    uint64_t order = entry->progress.end_order;
+
+    if (order > range[1].integer && order <= range[2].integer && !entry->removed &&
+        bytes_equal(bytes_of_string(spec_queue(entry_spec(entry))), value_as_blob(range[0]))) {
+        tally->jobs++;
+        tally->unsuccessful += entry_unsuccessful(entry);
+    }
+}
+
 /* Before anything has been stored, even a count has no row. */
-static const Value *tally_of(const Statement *statement) {
-    static const Value nothing[2];
-    return statement->rows ? statement->rows->columns : nothing;
+static Tally tally_of(Registry *registry, const Statement *statement) {
+    Commits *commits = &registry->commits;
+    Tally tally = {0};
+
+    if (statement->rows)
+        tally = (Tally){statement->rows->columns[0].integer, statement->rows->columns[1].integer};
+    if (!commits->fault.number)
+        return tally;
+    LIST_EACH(Entry, entry, &commits->dirty_entries, dirty)
+        add_unstored(&tally, entry, statement);
+    LIST_EACH(Entry, entry, &commits->saving_entries, saving)
+        if (!list_linked(&entry->dirty))
+            add_unstored(&tally, entry, statement);
+    return tally;
 }
 
 static void take_tally(AwaitJob *await, Registry *registry) {
-    const Value *fresh = tally_of(await->fresh), *repeated = tally_of(await->repeated);
+    Tally fresh = tally_of(registry, await->fresh), repeated = tally_of(registry, await->repeated);
     uint64_t from = await->fresh->parameters[1].integer, to = await->fresh->parameters[2].integer;
     JobQueue *queue = queue_find(registry, job_spec(&await->job)->await->queue);
+    const Pb__QueueSettings *then = &await->settings;
 
-    await->unsuccessful = (fresh[0].integer > 0 ? fresh : repeated)[1].integer;
-    if (fresh[0].integer > 0 && queue && queue->settings.reported_at == from) {
-        queue->settings.reported_before_at = from;
-        queue->settings.reported_at = to;
-        queue_save(queue, SAVE_SOON);
+    if (fresh.jobs + then->expired == 0) {
+        await->unsuccessful = repeated.unsuccessful + then->reported_expired_unsuccessful;
+    } else {
+        await->unsuccessful = fresh.unsuccessful + then->expired_unsuccessful;
+        if (queue && queue->settings.reported_at == from) {
+            Pb__QueueSettings *settings = &queue->settings;
+            settings->reported_before_at = from;
+            settings->reported_at = to;
+            settings->reported_expired_unsuccessful = settings->expired_unsuccessful;
+            settings->expired = settings->expired_unsuccessful = 0;
+            queue_save(queue, SAVE_SOON);
+        }
     }
     job_finish(&await->job, QUEUE_POLL);
 }
@@ -72,8 +109,10 @@ static void on_queue_empty(Task *task) {
     Value name = value_of_text(queue->name);
     Value reported = value_of_integer(queue->settings.reported_at);
 
+    wait_end(&await->wait, registry);
+    await->settings = queue->settings;
     await->fresh = STORE_ADD(&await->request, SQL_TALLY, name, reported,
-                             value_of_integer(registry->last_ended_at));
+                             value_of_integer(registry->last_end_order));
     await->repeated = STORE_ADD(&await->request, SQL_TALLY, name,
                                 value_of_integer(queue->settings.reported_before_at), reported);
     job_hold(&await->job);
@@ -99,7 +138,7 @@ static void follow_job(Task *task) {
         return;
     }
     if (run && !spec->has_run_after_case) {
-        await->entry = entry_hold(run);
+        await->entry = await->wait.entry = entry_hold(run);
         entry_drop(entry);
         entry = run;
     }
@@ -118,6 +157,13 @@ static void follow_message(Task *task) {
         wait_on(await, &await->entry->followers, false, follow_message);
 }
 
+static void on_deadlock(Wait *wait, const Fault *fault) {
+    AwaitJob *await = CONTAINER_OF(wait, AwaitJob, wait);
+
+    task_stop(&await->waiter);
+    job_fail(&await->job, fault);
+}
+
 static void look_up(Operation *operation, Registry *registry) {
     const Pb__Await *spec = job_spec(operation->job)->await;
     if (spec->target_case == PB__AWAIT__TARGET_JOB)
@@ -132,6 +178,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
         JobQueue *queue = queue_find(registry, spec->queue);
         if (!queue)
             return fault_set(fault, ENOENT, "there is no queue named \"%s\"", spec->queue);
+        await->wait = (Wait){.queue = spec->queue, .fail = on_deadlock};
+        wait_begin(&await->wait, &await->job);
         wait_on(await, &queue->waiters, queue_is_empty(queue), on_queue_empty);
         return 0;
     }
@@ -140,6 +188,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     if (r != 0)
         return r;
     entry_hold(await->entry);
+    await->wait = (Wait){.entry = await->entry, .fail = on_deadlock};
+    wait_begin(&await->wait, &await->job);
     await->message = entry_message(await->entry, reference_id(spec->job));
     (await->message ? follow_message : follow_job)(&await->waiter);
     return 0;
@@ -155,6 +205,7 @@ static void start(Job *job) {
 
 static bool cancel(Job *job) {
     task_stop(&((AwaitJob *)job)->waiter);
+    wait_end(&((AwaitJob *)job)->wait, job_runtime(job)->registry);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "keeper/keeper.h"
 #include "kinds/excerpt.h"
 #include "kinds/kinds.h"
+#include "kinds/operation.h"
 #include "registry/add.h"
 #include "registry/command.h"
 #include "registry/registry.h"
@@ -14,6 +15,7 @@ typedef struct ExecJob {
     uint64_t first_id, added;
     Entry *entry; /* an attached command that has not ended */
     Task ended;
+    Wait wait;
     int32_t exit_code;
     bool has_exit_code;
     Pb__State state;
@@ -28,30 +30,57 @@ static bool has_nul(ProtobufCBinaryData bytes) {
     return bytes.len > 0 && memchr(bytes.data, '\0', bytes.len);
 }
 
-static const char *check_arguments(const Pb__Exec *exec) {
-    size_t size = 0, longest_input = 0;
+static const char *check_sizes(const Step *step, size_t longest_input) {
+    const Pb__Exec *exec = step->spec->exec;
+    const Pb__Caller *caller = step->caller->spec;
+    size_t total = 0, largest = 0;
+
+    for (size_t i = 0; i < exec->n_argv; i++) {
+        size_t size = exec->argv[i].len + 1;
+        if (exec->each)
+            size = placeholders_most(exec->argv[i], !exec->placeholders, longest_input) + 1;
+        total += size;
+        largest = MAX(largest, size);
+    }
+    if (command_appends_input(exec)) {
+        total += longest_input + 1;
+        largest = MAX(largest, longest_input + 1);
+    }
+    for (size_t i = 0; i < caller->n_environment; i++)
+        largest = MAX(largest, caller->environment[i].len + 1);
+    if (total > LIMIT_ARGV)
+        return "the arguments are beyond the limit of 2 MiB";
+    if (largest > LIMIT_ARGUMENT && !step->plan->accepted)
+        return "an argument or a variable is beyond the 128 KiB that Linux allows";
+    return NULL;
+}
+
+static const char *check_arguments(const Step *step) {
+    const Pb__Exec *exec = step->spec->exec;
+    size_t longest_input = 0;
 
     if (exec->n_argv == 0 || exec->argv[0].len == 0)
         return "a command needs `argv`, starting with a program";
-    for (size_t i = 0; i < exec->n_argv; i++) {
+    for (size_t i = 0; i < exec->n_argv; i++)
         if (has_nul(exec->argv[i]))
             return "an argument contains a NUL byte";
-        size += exec->argv[i].len + 1;
-    }
     for (size_t i = 0; i < exec->n_inputs; i++) {
         if (has_nul(exec->inputs[i]))
             return "an input contains a NUL byte";
         longest_input = MAX(longest_input, exec->inputs[i].len);
     }
-    size += exec->each ? longest_input * MAX(command_placeholders(exec), 1) : 0;
-    return size > LIMIT_ARGV ? "the arguments are beyond the limit of 2 MiB" : NULL;
+    return check_sizes(step, longest_input);
 }
 
 static const char *check_each(const Pb__Exec *exec) {
     if (!exec->each)
-        return exec->n_inputs > 0 ? "`inputs` need `each`" : NULL;
-    if (!exec->detach || *exec->name || exec->stdin.len > 0)
-        return "commands for each input must be detached, and share no name or standard input";
+        return exec->n_inputs > 0 || exec->placeholders ? "`inputs` and `placeholders` need `each`"
+                                                        : NULL;
+    if (!exec->detach || exec->replace || exec->stdin.len > 0)
+        return "commands for each input must be detached, replace none and share no standard input";
+    if (*exec->name &&
+        !(exec->placeholders && placeholders_found(bytes_of_string(exec->name), false)))
+        return "commands for each input cannot share a name; put a placeholder in it";
     if (exec->n_inputs > LIMIT_EACH)
         return "there are more than 1000000 inputs";
     if (exec->n_inputs * (exec->n_after + exec->n_after_any) > LIMIT_DEPENDENCIES)
@@ -108,7 +137,7 @@ static const char *validate(const Step *step) {
     if (exec->streams > 7 || (exec->streams && exec->detach) ||
         (unsigned)__builtin_popcount(exec->streams) != (step->parcel ? step->parcel->count : 0))
         return "`streams` does not match the descriptors of an attached command";
-    return check_arguments(exec)     ?: check_each(exec) ?: check_trigger(exec)
+    return check_arguments(step)     ?: check_each(exec) ?: check_trigger(exec)
            ?: name_check(exec->name) ?: name_check(exec->queue)
            ?: check_policies(step);
 }
@@ -119,6 +148,7 @@ static void let_go(ExecJob *exec) {
     if (!exec->entry)
         return;
     task_stop(&exec->ended);
+    wait_end(&exec->wait, exec->entry->registry);
     exec->entry->streams = NULL;
     exec->entry->audience = NULL;
     entry_drop(exec->entry);
@@ -172,10 +202,19 @@ static void on_ended(Task *task) {
         conclude(&exec->excerpt);
 }
 
+static void on_deadlock(Wait *wait, const Fault *fault) {
+    if (wait->entry->progress.state == PB__STATE__STATE_RUNNING)
+        return; /* its own wait will fail */
+    entry_explain(wait->entry, fault->message);
+    entry_end(wait->entry, PB__STATE__STATE_FAILED);
+}
+
 static void follow(ExecJob *exec, Entry *entry) {
     exec->entry = entry_hold(entry);
     exec->ended.run = on_ended;
     list_append(&entry->waiters, &exec->ended.link);
+    exec->wait = (Wait){.entry = entry, .fail = on_deadlock};
+    wait_begin(&exec->wait, &exec->job);
 }
 
 /* ---- Adding ---- */
@@ -185,6 +224,7 @@ static void look_up(Operation *operation, Registry *registry) {
 }
 
 static int apply(Operation *operation, Registry *registry, Fault *fault) {
+    static const OperationType changing = {.unstored = DONE_BUT_UNSTORED};
     ExecJob *exec = CONTAINER_OF(operation, ExecJob, add);
     const Step *step = job_step(&exec->job);
     bool attached = !step->spec->exec->detach && !scope_is_stored(job_scope(&exec->job));
@@ -196,6 +236,8 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     exec->shortfall = runner_shortfall(&registry->runner, step->caller->spec);
     exec->first_id = added.first ? added.first->id : 0;
     exec->added = added.count;
+    if (added.changed)
+        operation->type = &changing;
     if (step->spec->exec->detach || !added.first)
         return OPERATION_WRITES;
 

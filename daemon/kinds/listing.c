@@ -16,7 +16,7 @@ typedef struct ListingJob {
     Arena arena;
     Buffer records; /* pointers into the arena */
     size_t count;
-    bool complete;
+    bool complete, has_any;
 } ListingJob;
 
 static const char *validate(const Step *step) {
@@ -47,6 +47,13 @@ static int add_records(ListingJob *listing, const Value *columns) {
     return record ? buffer_append(&listing->records, &record, sizeof(record)) : MIN(r, 0);
 }
 
+/* A live run shows through its schedule, which has its state. An ended one cannot. */
+static bool is_wanted(const Pb__Listing *spec, uint32_t states, const Pb__Record *record) {
+    if (record->schedule && !spec->runs && !spec->schedule && !state_has_ended(record->state))
+        return false;
+    return (unsigned)record->state < 32 && states >> record->state & 1;
+}
+
 static int make_records(ListingJob *listing) {
     uint32_t states = wanted_states(job_spec(&listing->job)->list_jobs);
     size_t made = 0;
@@ -64,8 +71,9 @@ static int make_records(ListingJob *listing) {
 
     Pb__Record **records = buffer_data(&listing->records);
     for (size_t i = 0; i < made; i++)
-        if ((unsigned)records[i]->state < 32 && states >> records[i]->state & 1)
+        if (is_wanted(job_spec(&listing->job)->list_jobs, states, records[i]))
             records[listing->count++] = records[i];
+    listing->has_any |= made > 0;
     return 0;
 }
 
@@ -77,6 +85,10 @@ static void on_page(Task *task) {
     int r = fault->number || job->state != JOB_ACTIVE ? 0 : make_records(listing);
     if (r < 0)
         fault_system(fault, -r, "cannot list the jobs after %ju", (uintmax_t)listing->last_id);
+    const char *queue = job_spec(job)->list_jobs->queue;
+    if (!fault->number && listing->complete && !listing->has_any && *queue &&
+        !queue_find(job_runtime(job)->registry, queue))
+        fault_set(fault, ENOENT, "there is no queue named \"%s\"", queue);
     if (fault->number)
         job_fail(job, fault);
     else if (listing->complete)
@@ -86,20 +98,25 @@ static void on_page(Task *task) {
     job_drop(job);
 }
 
-/* The store knows a live job only as live, which it writes as state 0. */
+/*
+ * The store knows a live job only as live, which it writes as state 0, and may not have heard of
+ * its end yet. While it is failing, it may not have heard of a retry either.
+ */
 static void read_page(Job *job) {
     ListingJob *listing = (ListingJob *)job;
     const Pb__Listing *spec = job_spec(job)->list_jobs;
-    uint32_t states = wanted_states(spec);
+    bool is_behind = job_runtime(job)->registry->commits.fault.number != 0;
+    uint32_t states = is_behind ? UINT32_MAX : wanted_states(spec);
+    bool with_runs = spec->runs || (spec->n_states > 0 && wanted_states(spec) & ~LIVE_STATES);
     Sql sql = spec->schedule          ? SQL_LIST_RUNS
               : states & ~LIVE_STATES ? SQL_LIST_JOBS
                                       : SQL_LIST_LIVE_JOBS;
 
     store_reset(&listing->request);
-    listing->page = STORE_ADD(
-        &listing->request, sql, value_of_integer(listing->last_id), value_of_text(spec->queue),
-        value_of_integer(states | (states & LIVE_STATES ? 1 : 0)),
-        value_of_integer(spec->schedule ?: (uint64_t)spec->runs), value_of_integer(spec->latest));
+    listing->page = STORE_ADD(&listing->request, sql, value_of_integer(listing->last_id),
+                              value_of_text(spec->queue), value_of_integer(states | 1),
+                              value_of_integer(spec->schedule ?: (uint64_t)with_runs),
+                              value_of_integer(spec->latest));
     job_hold(job);
     store_submit(&job_runtime(job)->registry->store, &listing->request, on_page);
 }

@@ -77,6 +77,10 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
 
     if (change->remove)
         return remove_queue(registry, change->name, fault);
+    if (*change->name && is_new && !changes_settings(change))
+        return fault_set(fault, ENOENT,
+                         "there is no queue named \"%s\"; a setting such as --limit makes it",
+                         change->name);
     if (*change->name) {
         if (queue_check_room(registry, change->name, fault) < 0)
             return -fault->number;

@@ -8,6 +8,7 @@
 typedef struct Added {
     Entry *first; /* not held */
     size_t count;
+    bool changed; /* it is a job that was there, and now has this description */
 } Added;
 
 /* One live entry, under the next id. It is not held. NULL if memory runs out. */

@@ -5,3 +5,4 @@
 
 /* Its state has just been set. */
 void entry_announce(Entry *entry);
+void message_announce(const struct Message *message);

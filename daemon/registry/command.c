@@ -6,59 +6,41 @@
 #include "registry/slurm.h"
 #include "registry/variables.h"
 
-#define PLACEHOLDER "{}"
-#define PLACEHOLDER_SIZE (sizeof(PLACEHOLDER) - 1)
-
 /* ---- Arguments ---- */
 
-/* Returns how many placeholders there are, and with `out`, writes the result there. */
-static size_t substitute(ProtobufCBinaryData word, ProtobufCBinaryData input, uint8_t *out) {
-    size_t count = 0;
-
-    for (size_t i = 0; i < word.len;) {
-        bool found = word.len - i >= PLACEHOLDER_SIZE &&
-                     memcmp(word.data + i, PLACEHOLDER, PLACEHOLDER_SIZE) == 0;
-        if (out && !found)
-            *out++ = word.data[i];
-        else if (out && input.len > 0)
-            out = mempcpy(out, input.data, input.len);
-        count += found;
-        i += found ? PLACEHOLDER_SIZE : 1;
-    }
-    return count;
+static ProtobufCBinaryData expand(const Pb__Exec *exec, ProtobufCBinaryData word, Input input,
+                                  Arena *arena) {
+    if (exec->each)
+        return placeholders_expand(word, input, arena);
+    return bytes_of(arena_copy(arena, word.data, word.len), word.len);
 }
 
-size_t command_placeholders(const Pb__Exec *exec) {
-    size_t count = 0;
-    for (size_t i = 0; i < exec->n_argv; i++)
-        count += substitute(exec->argv[i], bytes_of(NULL, 0), NULL);
-    return count;
+bool command_appends_input(const Pb__Exec *exec) {
+    for (size_t i = 0; exec->each && i < exec->n_argv; i++)
+        if (placeholders_found(exec->argv[i], !exec->placeholders))
+            return false;
+    return exec->each;
 }
 
-ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData input, Arena *arena,
+ProtobufCBinaryData *command_argv(const Pb__Exec *exec, Input input, Arena *arena,
                                   size_t *ret_count) {
-    ProtobufCBinaryData *argv = arena_alloc(arena, (exec->n_argv + 1) * sizeof(*argv));
-    bool append = exec->each;
+    size_t count = command_appends_input(exec) ? exec->n_argv + 1 : exec->n_argv;
+    ProtobufCBinaryData *argv = arena_alloc(arena, count * sizeof(*argv));
 
-    for (size_t i = 0; argv && i < exec->n_argv; i++) {
-        ProtobufCBinaryData word = exec->argv[i];
-        size_t count = exec->each ? substitute(word, input, NULL) : 0;
-        argv[i].len = word.len - count * PLACEHOLDER_SIZE + count * input.len;
-        argv[i].data =
-            count ? arena_alloc(arena, argv[i].len) : arena_copy(arena, word.data, word.len);
+    for (size_t i = 0; argv && i < count; i++) {
+        argv[i] =
+            expand(exec, i < exec->n_argv ? exec->argv[i] : bytes_of_string("{}"), input, arena);
         if (!argv[i].data)
             return NULL;
-        if (count)
-            substitute(word, input, argv[i].data);
-        append &= count == 0;
     }
-    if (argv && append) {
-        argv[exec->n_argv] = bytes_of(arena_copy(arena, input.data, input.len), input.len);
-        if (!argv[exec->n_argv].data)
-            return NULL;
-    }
-    *ret_count = exec->n_argv + append;
+    *ret_count = count;
     return argv;
+}
+
+ProtobufCBinaryData command_output(const Pb__Exec *exec, Input input, Arena *arena) {
+    if (exec->placeholders)
+        return placeholders_expand(exec->output, input, arena);
+    return bytes_of(arena_copy(arena, exec->output.data, exec->output.len), exec->output.len);
 }
 
 /* ---- Results ---- */
@@ -115,12 +97,15 @@ static void explain_unstarted(const Entry *entry, const Pb__Run *run, Fault *why
     Arena scratch = {0};
     size_t count;
 
-    const ProtobufCBinaryData *argv = command_argv(exec, entry->input, &scratch, &count);
+    const ProtobufCBinaryData *argv = command_argv(exec, entry_input(entry), &scratch, &count);
+    ProtobufCBinaryData output = command_output(exec, entry_input(entry), &scratch);
+    if (!output.data)
+        output = exec->output;
     if (run->obstacle == PB__OBSTACLE__OBSTACLE_DIRECTORY)
         fault_system(why, run->error, "cannot enter the directory %.*s",
                      BYTES_ARGS(entry->template->origin->directory));
     else if (run->obstacle == PB__OBSTACLE__OBSTACLE_OUTPUT)
-        fault_system(why, run->error, "cannot open %.*s for its output", BYTES_ARGS(exec->output));
+        fault_system(why, run->error, "cannot open %.*s for its output", BYTES_ARGS(output));
     else if (entry->queue->settings.slurm)
         fault_system(why, run->error, "cannot run " SLURM_PROGRAM ", which the queue \"%s\" uses",
                      entry->queue->name);
@@ -151,6 +136,7 @@ static void record_result(Entry *entry, const Pb__Run *run) {
     progress->ran_ns = run->ran_ns;
     progress->log_size += run->log_size;
     progress->log_cut = run->log_cut;
+    progress->log_expired = false;
 }
 
 static void conclude(Entry *entry, const Pb__Run *run) {
@@ -165,9 +151,11 @@ static void conclude(Entry *entry, const Pb__Run *run) {
         entry_end(entry, state);
         return;
     }
-    progress->not_before_at =
-        clock_read(CLOCK_REALTIME) +
-        backoff_delay(exec->has_backoff_case ? &exec->backoff_ns : NULL, progress->failures);
+    if (run->ran_ns >= LIMIT_HEALTHY_RUN)
+        progress->backoff_base = progress->failures - 1;
+    progress->not_before_at = clock_read(CLOCK_REALTIME) +
+                              backoff_delay(exec->has_backoff_case ? &exec->backoff_ns : NULL,
+                                            progress->failures - progress->backoff_base);
     entry_wait(entry);
     entry_save(entry, SAVE_NOW);
 }
@@ -239,16 +227,17 @@ static int describe_start(Entry *entry, Arena *scratch, Pb__Start *ret) {
 
     start.attempt = arena_copy(scratch, &attempt, sizeof(attempt));
     start.slot = entry->slot;
-    start.argv = command_argv(exec, entry->input, scratch, &start.n_argv);
+    start.argv = command_argv(exec, entry_input(entry), scratch, &start.n_argv);
     start.caller = entry->template->origin->packed;
     start.stdin = entry->template->body;
-    start.output = exec->output;
+    start.output = command_output(exec, entry_input(entry), scratch);
     start.timeout_ns = exec->timeout_ns;
     start.open_files = entry->registry->options.open_files;
     start.attached = entry->progress.attached;
     start.streams = attached->streams ? attached->stream_mask : 0;
     entry->progress.passed_through = start.streams > 1;
-    if (!start.attempt || !start.argv || variables_fill(entry, &start, scratch) < 0)
+    if (!start.attempt || !start.argv || !start.output.data ||
+        variables_fill(entry, &start, scratch) < 0)
         return -ENOMEM;
     const Pb__QueueSettings *settings = &entry->queue->settings;
     *ret = start;

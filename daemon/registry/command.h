@@ -6,12 +6,13 @@
 
 extern const EntryType command_type;
 
-/* How often "{}" stands in its arguments. */
-size_t command_placeholders(const Pb__Exec *exec);
+/* Whether an input becomes a further argument, for want of a placeholder. */
+bool command_appends_input(const Pb__Exec *exec);
 
-/* The arguments with the input put in, in `arena`. NULL if memory runs out. */
-ProtobufCBinaryData *command_argv(const Pb__Exec *exec, ProtobufCBinaryData input, Arena *arena,
+/* The arguments and the file for output, with the input put in. NULL if memory runs out. */
+ProtobufCBinaryData *command_argv(const Pb__Exec *exec, Input input, Arena *arena,
                                   size_t *ret_count);
+ProtobufCBinaryData command_output(const Pb__Exec *exec, Input input, Arena *arena);
 
 void command_start(Entry *entry);
 

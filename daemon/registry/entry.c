@@ -59,12 +59,15 @@ static void add_edge(Entry *child, uint64_t parent_id, bool must_succeed) {
         return; /* it has expired, so the child is being retried by hand */
 
     Edge *edge = &child->edges[child->edge_count++];
-    *edge = (Edge){LIST_INIT(edge->in_parent), entry_hold(parent), child, message, must_succeed};
+    *edge = (Edge){.parent = entry_hold(parent),
+                   .child = child,
+                   .message = message,
+                   .must_succeed = must_succeed};
     ++*children_of_parent(edge);
-    if (!state_has_ended(edge_state(edge))) {
-        list_append(&parent->dependents, &edge->in_parent);
+    list_append(&parent->dependents, &edge->in_parent);
+    edge->unmet = !state_has_ended(edge_state(edge));
+    if (edge->unmet)
         child->unmet_edges++;
-    }
 }
 
 static int add_edges(Entry *entry) {
@@ -86,6 +89,8 @@ static int add_edges(Entry *entry) {
 static void drop_last_edge(Entry *entry) {
     Edge *edge = &entry->edges[--entry->edge_count];
 
+    if (edge->unmet)
+        entry->unmet_edges--;
     list_remove(&edge->in_parent);
     --*children_of_parent(edge);
     entry_drop(edge->parent);
@@ -96,7 +101,6 @@ static void drop_edges(Entry *entry) {
         drop_last_edge(entry);
     free(entry->edges);
     entry->edges = NULL;
-    entry->unmet_edges = 0;
 }
 
 static bool edge_is_broken(const Edge *edge) {
@@ -119,14 +123,32 @@ static void forget_predecessor(Entry *entry) {
     entry->progress.replaces = 0;
 }
 
+bool entry_has_begun(const Entry *entry) {
+    const Pb__Progress *progress = &entry->progress;
+
+    if (entry_type(entry) == &schedule_type)
+        return entry->trigger || progress->triggered || progress->checkpoint.len > 0;
+    return progress->state == PB__STATE__STATE_RUNNING || progress->failures > 0;
+}
+
 void entry_tell_dependents(Entry *parent, const Message *message) {
     LIST_EACH(Edge, edge, &parent->dependents, in_parent) {
-        if (edge->message != message)
+        Entry *child = edge->child;
+        bool unmet = !state_has_ended(edge_state(edge));
+
+        if (edge->message != message || edge->unmet == unmet)
             continue;
-        list_remove(&edge->in_parent);
-        if (--edge->child->unmet_edges == 0 || edge_is_broken(edge) ||
-            edge->child->progress.replaces == parent->id)
-            entry_unsettle(edge->child);
+        edge->unmet = unmet;
+        if (unmet) {
+            child->unmet_edges++;
+            if (child->progress.state == PB__STATE__STATE_QUEUED && !entry_has_begun(child)) {
+                entry_wait(child);
+                entry_save(child, SAVE_NOW);
+            }
+        } else if (--child->unmet_edges == 0 || edge_is_broken(edge) ||
+                   child->progress.replaces == parent->id) {
+            entry_unsettle(child);
+        }
     }
 }
 
@@ -164,7 +186,9 @@ void entry_advance(Entry *entry) {
         entry_cancel(entry);
         return;
     }
-    if (skip_if_broken(entry) || entry->unmet_edges > 0 || run_must_wait(entry))
+    if (!entry_has_begun(entry) && (skip_if_broken(entry) || entry->unmet_edges > 0))
+        return;
+    if (run_must_wait(entry))
         return;
     if (trigger_is_awaited(entry)) {
         trigger_start(entry);
@@ -215,9 +239,32 @@ int entry_activate(Entry *entry) {
     entry->registry->live_count++;
     run_join(entry);
     entry_wait(entry);
+    entry_tell_dependents(entry, NULL);
     if (entry_type(entry)->activated)
         entry_type(entry)->activated(entry);
     return 0;
+}
+
+int entry_change(Entry *entry, Template *template) {
+    Template *former = entry->template;
+    JobQueue *before = queue_find(entry->registry, spec_queue(former->spec));
+    JobQueue *after = queue_get(entry->registry, spec_queue(template->spec));
+
+    if (!after)
+        return -ENOMEM;
+    if (entry_type(entry) == &schedule_type) {
+        before->schedules--;
+        after->schedules++;
+    }
+    drop_edges(entry);
+    entry->template = template;
+    template->references++;
+    entry_claim_name(entry); /* which it has, so that only its text moves */
+    template_drop(former);
+    entry->changed = true;
+    entry_save(entry, SAVE_NOW);
+    entry_unsettle(entry);
+    return add_edges(entry);
 }
 
 static void cancel_replaced(Entry *entry) {
@@ -238,6 +285,12 @@ void entry_resume(Entry *entry) {
 
 /* ---- Ending ---- */
 
+uint32_t entry_unsuccessful(const Entry *entry) {
+    if (entry->bundle)
+        return bundle_unsuccessful(entry->bundle);
+    return entry->progress.state == PB__STATE__STATE_OK ? 0 : 1;
+}
+
 void entry_end(Entry *entry, Pb__State state) {
     Registry *registry = entry->registry;
 
@@ -248,8 +301,8 @@ void entry_end(Entry *entry, Pb__State state) {
         entry_type(entry)->ended(entry);
     entry->progress.cancelling = false;
     entry->progress.not_before_at = entry->progress.replaces = 0;
-    entry->progress.ended_at = registry->last_ended_at =
-        MAX(entry->progress.ended_at ?: clock_read(CLOCK_REALTIME), registry->last_ended_at + 1);
+    entry->progress.ended_at = clock_read(CLOCK_REALTIME);
+    entry->progress.end_order = ++registry->last_end_order;
     entry_save(entry, queue_is_busy(entry->queue) ? SAVE_SOON : SAVE_NOW);
 
     timer_stop(&entry->timer);
@@ -258,6 +311,7 @@ void entry_end(Entry *entry, Pb__State state) {
     drop_edges(entry);
     trigger_stop(entry);
     run_leave(entry);
+    schedule_let_runs_go(entry);
     if (entry_type(entry) == &schedule_type)
         queue_find(registry, spec_queue(entry_spec(entry)))->schedules--;
     registry->live_count--;
@@ -289,8 +343,8 @@ int entry_retry(Entry *entry) {
     int r = entry_activate(entry);
     if (r < 0)
         return r;
-    progress->failures = 0;
-    progress->ended_at = 0;
+    progress->failures = progress->backoff_base = 0;
+    progress->ended_at = progress->end_order = 0;
     progress->attached = false;
     progress->has_exit_code_case = PB__PROGRESS__HAS_EXIT_CODE__NOT_SET;
     progress->signal = 0;
@@ -315,7 +369,7 @@ void entry_remove(Entry *entry) {
 void entry_saved(Entry *entry) {
     if (entry->owes_forget)
         runner_forget(entry->registry, entry->id, entry->progress.attempts);
-    entry->owes_forget = false;
+    entry->owes_forget = entry->changed = false;
     cancel_replaced(entry);
 
     if (entry->progress.state == PB__STATE__STATE_QUEUED && entry->progress.mark) {
@@ -340,6 +394,6 @@ void entry_not_saved(Entry *entry, const Fault *fault) {
     /* The keeper still has a command's result. Nobody has a plan's, so that must wait. */
     if (entry_has_ended(entry) && (!entry->plan || entry->removed))
         task_run_all(&entry->waiters);
-    if (entry->removed && entry_has_ended(entry) && entry->queue)
+    if (entry_has_ended(entry) && (!entry->plan || entry->removed) && entry->queue)
         queue_release(entry);
 }

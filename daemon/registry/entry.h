@@ -21,10 +21,11 @@ typedef struct Entry Entry;
 typedef struct JobQueue JobQueue;
 
 typedef struct Edge {
-    List in_parent; /* until the parent has ended */
+    List in_parent;
     Entry *parent, *child;
     struct Message *message; /* the one that is meant, if the parent is a bundle */
     bool must_succeed;
+    bool unmet; /* the parent has not ended */
 } Edge;
 
 /* What sets one sort of stored job apart. */
@@ -49,6 +50,7 @@ struct Entry {
     uint64_t id, first_id; /* they differ only for a bundle of messages */
     Registry *registry;
     Template *template;
+    char *name;          /* if placeholders made it; else it is the template's */
     unsigned references; /* it holds itself while it is live */
     unsigned children;   /* live ones that depend on it */
     Pb__Progress progress;
@@ -77,11 +79,14 @@ struct Entry {
     Entry *schedule;         /* of a live run, unless that has ended */
     List runs;               /* a schedule's live ones, oldest first; and a run's place there */
     size_t run_count;
+    unsigned echoes; /* runs in a row that fired their own watch */
+    bool blocked;    /* for deadlock.c */
 
     List dirty, saving;
     uint64_t counted_size; /* its share of Expiry.size */
     uint64_t counted_ends; /* and of Registry.ends */
     bool stored, removed;
+    bool changed;     /* it has another template than its row names */
     bool mark_stored; /* so it may start */
     bool confirmed;   /* the keeper knows of its running attempt */
     bool owes_forget; /* the keeper still has its last result */
@@ -108,7 +113,18 @@ static inline const EntryType *entry_type(const Entry *entry) {
 
 /* A run shares its schedule's description, but not its name or its dependencies. */
 static inline const char *entry_name(const Entry *entry) {
+    if (entry->name)
+        return entry->name;
     return entry->progress.schedule ? "" : spec_name(entry_spec(entry));
+}
+
+/* The name by which a person knows it, which for a run is that of its schedule. */
+static inline const char *entry_title(const Entry *entry) {
+    return entry->name ? entry->name : spec_name(entry_spec(entry));
+}
+
+static inline Input entry_input(const Entry *entry) {
+    return spec_input(entry_spec(entry), entry->input, entry->id - entry->template->id);
 }
 
 static inline size_t entry_parent_count(const Entry *entry) {
@@ -161,14 +177,23 @@ void entry_set_state(Entry *entry, Pb__State state);
 void entry_wait(Entry *entry);
 void entry_end(Entry *entry, Pb__State state);
 
-/* For those that wait for the entry, or for that message of it: it has ended. */
+/* For those that depend on the entry, or on that message of it: it has ended, or runs again. */
 void entry_tell_dependents(Entry *parent, const struct Message *message);
+
+/* From then on its dependencies stay met. A schedule begins when its trigger listens. */
+bool entry_has_begun(const Entry *entry);
 
 /* The job that an edge waits for. */
 uint64_t edge_id(const Edge *edge);
 
 /* The wait after that many failures. `first` is NULL if the job does not say. */
 uint64_t backoff_delay(const uint64_t *first, uint32_t failures);
+
+/* How many jobs it stands for that are not `ok`. */
+uint32_t entry_unsuccessful(const Entry *entry);
+
+/* Gives a live entry another template. Its new parents must be in memory. 0 or -ENOMEM. */
+int entry_change(Entry *entry, Template *template);
 
 void entry_cancel(Entry *entry);
 int entry_retry(Entry *entry);

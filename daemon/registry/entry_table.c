@@ -18,6 +18,19 @@ Entry *entry_by_id(Registry *registry, uint64_t id) {
     return found ? *found : NULL;
 }
 
+static int make_name(Entry *entry) {
+    const Pb__Exec *exec = spec_policies(entry_spec(entry));
+    Arena scratch = {0};
+
+    if (!exec->each || !*exec->name)
+        return 0;
+    ProtobufCBinaryData name =
+        placeholders_expand(bytes_of_string(exec->name), entry_input(entry), &scratch);
+    entry->name = name.data ? strdup((char *)name.data) : NULL;
+    arena_free(&scratch);
+    return entry->name ? 0 : -ENOMEM;
+}
+
 Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
     Entry *entry = malloc(sizeof(*entry) + input.len);
     if (!entry)
@@ -44,7 +57,8 @@ Entry *entry_new(Template *template, uint64_t id, ProtobufCBinaryData input) {
     if (input.len > 0)
         memcpy(entry->input_bytes, input.data, input.len);
 
-    if (!tsearch(entry, &entry->registry->entries, compare_ids)) {
+    if (make_name(entry) < 0 || !tsearch(entry, &entry->registry->entries, compare_ids)) {
+        free(entry->name);
         free(entry);
         return NULL;
     }
@@ -62,6 +76,7 @@ void entry_drop(Entry *entry) {
     free(entry->progress.firing.data);
     bundle_free(entry->bundle);
     template_drop(entry->template);
+    free(entry->name);
     free(entry);
 }
 
@@ -110,6 +125,8 @@ static int restore_progress(Entry *entry, const Value *columns) {
                 ?: entry_keep(&entry->progress.firing, progress->firing);
         if (!entry_has_ended(entry))
             entry->progress.state = PB__STATE__STATE_WAITING;
+        if (!progress->end_order) /* format 1 */
+            entry->progress.end_order = progress->ended_at;
     }
     if (r == 0 && entry_type(entry) == &bundle_type)
         r = restore_bundle(entry, value_as_blob(columns[COLUMN_ANSWERS]));

@@ -6,23 +6,36 @@
 
 #include "registry/commit.h"
 
+#define EXPIRY_LARGE (8 * KIB) /* a job above this is mostly its log or its data */
+
 typedef struct Retention {
     uint64_t age, size;
 } Retention;
 
+/* A pass goes through these in order. From STEP_LARGE_OK on they make room. */
+typedef enum ExpiryStep {
+    STEP_OK_RUNS,
+    STEP_OTHER_RUNS,
+    STEP_OLD,
+    STEP_LARGE_OK,
+    STEP_LARGE_OTHERS,
+    STEP_OK,
+    STEP_OTHERS,
+    STEP_COUNT,
+} ExpiryStep;
+
 typedef struct Expiry {
     Retention retention;
-    uint64_t size;      /* of all ended jobs */
-    uint64_t oldest_at; /* the earliest `ended_at`, or 0 */
-    Buffer crowded;     /* ids of schedules that have too many runs */
+    uint64_t size, large_size; /* of all ended jobs, and of the large ones */
+    uint64_t oldest_at;        /* the earliest `ended_at`, or 0 */
+    Buffer crowded;            /* ids of schedules that have too many runs */
     Timer timer;
 
-    /* A pass takes one page after another: of each crowded schedule's runs, then of all jobs. */
-    uint64_t schedule;
+    ExpiryStep step;
+    uint64_t cursors[STEP_COUNT];
     StoreRequest request;
     const Statement *page;
     Operation removal;
-    uint64_t cursor;
     bool reading;
     bool spared; /* one that was due is in use */
 } Expiry;
@@ -36,5 +49,5 @@ void expiry_count_run(const Entry *schedule);
 /* The room that an ended job takes, with its logs. 0 for a live one. */
 uint64_t expiry_size_of(const Entry *entry);
 
-/* Brings the total up to date with an entry that is being written. */
+/* Brings the totals up to date with an entry that is being written. */
 void expiry_recount(Entry *entry);

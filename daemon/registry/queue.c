@@ -45,7 +45,7 @@ JobQueue *queue_get(Registry *registry, const char *name) {
         queue->settings.limit = LIMIT_QUEUE_SLOTS;
     } else if (queue && strcmp(name, DEFAULT_QUEUE) != 0) {
         queue->settings.limit = 1;
-        queue->settings.reported_at = queue->settings.reported_before_at = registry->last_ended_at;
+        queue->settings.reported_at = queue->settings.reported_before_at = registry->last_end_order;
         queue_save(queue, SAVE_NOW);
     }
     return queue;
@@ -70,6 +70,7 @@ int queue_load(Registry *registry, ProtobufCBinaryData name, ProtobufCBinaryData
         queue->settings.base = base;
         queue->settings.srun_arguments = bytes_of(NULL, 0);
         r = entry_keep(&queue->settings.srun_arguments, stored->srun_arguments);
+        registry->last_end_order = MAX(registry->last_end_order, stored->reported_at);
     }
     arena_free(&scratch);
     return r == 0 && !queue ? -ENOMEM : r;

@@ -5,6 +5,7 @@
 #include "registry/command.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
+#include "registry/stored_plan.h"
 #include "registry/trigger.h"
 
 /* Copies into an arena, and remembers if that ever failed. */
@@ -27,11 +28,50 @@ static ProtobufCBinaryData copy_bytes(Copier *copier, ProtobufCBinaryData bytes)
     return bytes.len ? bytes_of(copy(copier, bytes.data, bytes.len), bytes.len) : bytes;
 }
 
-static void add_spec(Pb__Record *record, const Pb__Job *spec, ProtobufCBinaryData input,
-                     Copier *copier) {
+static void add_watch(Pb__Record *record, const Pb__Watch *watch) {
+    record->has_recursive_case = PB__RECORD__HAS_RECURSIVE_RECURSIVE;
+    record->recursive = watch->recursive;
+    record->debounce_ns = watch->debounce_ns;
+    record->ignore = watch->ignore;
+    record->n_ignore = watch->n_ignore;
+}
+
+static void add_trigger(Pb__Record *record, const Pb__Job *spec, Copier *copier) {
+    const Pb__Job *trigger = trigger_spec(spec, copier->arena);
+    const Pb__Exec *exec = spec->exec;
+
+    if (!trigger) {
+        copier->failed = true;
+        return;
+    }
+    record->now = exec->now;
+    if (exec->repeats) {
+        record->has_overlap_case = PB__RECORD__HAS_OVERLAP_OVERLAP;
+        record->overlap = exec->overlap;
+    }
+    if (trigger->kind_case == PB__JOB__KIND_TIMER) {
+        record->has_when_missed_case = PB__RECORD__HAS_WHEN_MISSED_WHEN_MISSED;
+        record->when_missed = exec->missed;
+        record->tz = trigger->timer->tz;
+    } else if (trigger->kind_case == PB__JOB__KIND_WATCH) {
+        add_watch(record, trigger->watch);
+    }
+}
+
+static void add_spec(Pb__Record *record, const Pb__Job *spec, Input input, Copier *copier) {
     const Pb__Exec *exec = spec_policies(spec);
 
-    record->name = record->schedule ? "" : copy_string(copier, spec_name(spec));
+    if (exec->each)
+        record->name =
+            (char *)placeholders_expand(bytes_of_string(exec->name), input, copier->arena).data;
+    else
+        record->name = copy_string(copier, spec_name(spec));
+    if (spec_has_trigger(spec) && !record->schedule)
+        add_trigger(record, spec, copier);
+    if (exec->retry > 0 || exec->has_backoff_case) {
+        record->has_backoff_case = PB__RECORD__HAS_BACKOFF_BACKOFF_NS;
+        record->backoff_ns = backoff_delay(exec->has_backoff_case ? &exec->backoff_ns : NULL, 1);
+    }
     record->trigger = copy_bytes(copier, exec->trigger_label);
     record->queue = copy_string(copier, spec_queue(spec));
     record->kind = (char *)entry_type_of(spec, record->schedule != 0)->name;
@@ -45,12 +85,16 @@ static void add_spec(Pb__Record *record, const Pb__Job *spec, ProtobufCBinaryDat
     record->priority = exec->priority;
     record->retry = exec->retry;
     record->timeout_ns = exec->timeout_ns;
-    record->output = copy_bytes(copier, exec->output);
+    record->output = command_output(exec, input, copier->arena);
     record->n_after = record->schedule ? 0 : spec_parent_count(spec);
     record->after = arena_alloc(copier->arena, record->n_after * sizeof(*record->after));
-    copier->failed |= !record->argv || !record->after;
+    copier->failed |= !record->name || !record->argv || !record->output.data || !record->after;
     for (size_t i = 0; i < record->n_after && !copier->failed; i++)
         record->after[i] = reference_id(spec_parent(spec, i));
+    if (record->n_after > 0 && !copier->failed) {
+        record->after_any = record->after + exec->n_after;
+        record->n_after_any = exec->n_after_any;
+    }
 }
 
 static void add_progress(Pb__Record *record, const Pb__Progress *progress, Copier *copier) {
@@ -63,6 +107,7 @@ static void add_progress(Pb__Record *record, const Pb__Progress *progress, Copie
     record->ran_ns = progress->ran_ns;
     record->log_size = progress->log_size;
     record->log_cut = progress->log_cut;
+    record->log_expired = progress->log_expired;
     record->schedule = progress->schedule;
     record->runs = progress->runs;
     record->last_run = progress->last_run;
@@ -80,8 +125,8 @@ static void add_progress(Pb__Record *record, const Pb__Progress *progress, Copie
 /* ---- What only memory knows ---- */
 
 static void explain_waiting(const Entry *entry, Pb__Record *record, Fault *why) {
-    for (size_t i = 0; i < entry->edge_count; i++) {
-        if (!list_linked(&entry->edges[i].in_parent))
+    for (size_t i = 0; i < entry->edge_count && !entry_has_begun(entry); i++) {
+        if (!entry->edges[i].unmet)
             continue;
         fault_set(why, 0, "after job %" PRIu64, edge_id(&entry->edges[i]));
         if (entry->unmet_edges > 1)
@@ -163,7 +208,7 @@ static void add_current_run(Pb__Record *record, const Entry *run, Copier *copier
 
 /* ---- Whole records ---- */
 
-static Pb__Record *record_new(uint64_t id, const Pb__Job *spec, ProtobufCBinaryData input,
+static Pb__Record *record_new(uint64_t id, const Pb__Job *spec, Input input,
                               const Pb__Progress *progress, Copier *copier) {
     Pb__Record *record = copy(copier, &(Pb__Record)PB__RECORD__INIT, sizeof(*record));
     if (!record)
@@ -178,13 +223,17 @@ Pb__Record *record_of_entry(const Entry *entry, bool whole, Arena *arena) {
     Copier copier = {.arena = arena};
 
     Pb__Record *record =
-        record_new(entry->id, entry_spec(entry), entry->input, &entry->progress, &copier);
+        record_new(entry->id, entry_spec(entry), entry_input(entry), &entry->progress, &copier);
     if (record && whole)
         record->directory = copy_bytes(&copier, entry->template->origin->directory);
+    if (record && whole && entry_type(entry) != &plan_type)
+        record->stdin_size = entry->template->body.len;
     if (record && !entry_has_ended(entry))
         add_live(record, entry, &copier);
     if (record && schedule_current_run(entry))
         add_current_run(record, schedule_current_run(entry), &copier);
+    if (record && entry->echoes > 0 && *entry->progress.reason)
+        record->reason = copy_string(&copier, entry->progress.reason);
     return copier.failed ? NULL : record;
 }
 
@@ -204,8 +253,9 @@ int record_of_row(Registry *registry, const Value *columns, Arena *arena, Pb__Re
                                   &pb__progress__descriptor, arena, &progress);
     if (r != 0)
         return r;
-    *ret = record_new(id, spec, value_as_blob(columns[COLUMN_INPUT]), progress,
-                      &(Copier){.arena = arena});
+    Input input = spec_input(spec, value_as_blob(columns[COLUMN_INPUT]),
+                             id - columns[COLUMN_SPEC_ID].integer);
+    *ret = record_new(id, spec, input, progress, &(Copier){.arena = arena});
     return *ret ? 0 : -ENOMEM;
 }
 

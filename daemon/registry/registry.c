@@ -66,9 +66,11 @@ typedef struct Loading {
 static int load_totals(void *context, const Value *columns, size_t count) {
     Registry *registry = context;
     registry->last_id = columns[0].integer;
-    registry->expiry.oldest_at = columns[1].integer;
-    registry->last_ended_at = columns[2].integer;
-    registry->expiry.size = columns[3].integer;
+    registry->least_template_id = columns[1].integer;
+    registry->expiry.oldest_at = columns[2].integer;
+    registry->last_end_order = columns[3].integer;
+    registry->expiry.size = columns[4].integer;
+    registry->expiry.large_size = columns[5].integer;
     return 0;
 }
 
@@ -132,10 +134,12 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
     commits_init(&registry->commits);
     runner_init(&registry->runner);
     expiry_init(&registry->expiry, options.retention);
+    deadlocks_init(&registry->deadlocks);
 
+    Value large = value_of_integer(EXPIRY_LARGE);
     Store *store = &registry->store;
     int r = store_open(store, registry->loop, options.state_folder, fault)
-                ?: store_read(store, SQL_TOTALS, NULL, load_totals, registry, fault)
+                ?: store_read(store, SQL_TOTALS, &large, load_totals, registry, fault)
                 ?: store_read(store, SQL_ENDS, NULL, ends_load, registry, fault)
                 ?: store_read(store, SQL_QUEUES, NULL, load_queue, registry, fault)
                 ?: load_entries(registry, fault);

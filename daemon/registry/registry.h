@@ -6,6 +6,7 @@
 
 #include "job/runtime.h"
 #include "registry/commit.h"
+#include "registry/deadlock.h"
 #include "registry/ends.h"
 #include "registry/entry.h"
 #include "registry/expiry.h"
@@ -27,6 +28,7 @@ struct Registry {
     Commits commits;
     Runner runner;
     Expiry expiry;
+    Deadlocks deadlocks;
 
     void *entries, *templates, *origins, *workers; /* tsearch(3) trees */
     Names names, queues_by_name;
@@ -34,7 +36,7 @@ struct Registry {
     List plans; /* those that are running */
     size_t queue_count, live_count;
     size_t live_messages, live_data;
-    uint64_t last_id, last_ended_at;
+    uint64_t last_id, last_end_order, least_template_id;
     uint64_t ends[END_STATES]; /* from STATE_OK on */
 
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */

@@ -1,10 +1,16 @@
 #include "registry/schedule.h"
 
+#include <inttypes.h>
 #include <poll.h>
 
+#include "proto/base/utf8.h"
 #include "registry/add.h"
 #include "registry/registry.h"
 #include "registry/trigger.h"
+#include "service/journal.h"
+
+#define ECHO_TIME (100 * NS_PER_MS)
+#define ECHOES_FOR_NOTICE 4
 
 static Pb__Overlap overlap_of(const Entry *entry) {
     return entry_spec(entry)->exec->overlap;
@@ -20,6 +26,14 @@ void schedule_cancel_runs(Entry *schedule) {
     LIST_EACH(Entry, run, &schedule->runs, runs)
         if (!run->progress.cancelling)
             entry_cancel(run);
+}
+
+void schedule_let_runs_go(Entry *schedule) {
+    for (; schedule->run_count > 0; schedule->run_count--) {
+        Entry *run = LIST_POP(&schedule->runs, Entry, runs);
+        run->schedule = NULL;
+        entry_unsettle(run);
+    }
 }
 
 /* ---- Firings ---- */
@@ -66,9 +80,63 @@ static bool is_skipped(const Entry *schedule, Pb__Job__KindCase trigger) {
            (overlap == PB__OVERLAP__OVERLAP_DEFAULT && trigger == PB__JOB__KIND_TIMER);
 }
 
+static void tell_audience(const Entry *schedule, const char *sentence) {
+    if (schedule->audience && !job_is_swamped(schedule->audience))
+        job_notify(schedule->audience, sentence, strlen(sentence));
+}
+
+/* A change during a run, or just after it, may be the run's own. Several in a row will be. */
+static void count_echo(Entry *schedule, const Pb__Watch *watch, ProtobufCBinaryData path) {
+    const Pb__Progress *progress = &schedule->progress;
+    const Entry *current = schedule_current_run(schedule);
+    uint64_t quiet_at = progress->started_at + progress->ran_ns + watch->debounce_ns + ECHO_TIME;
+    Fault notice;
+
+    if (progress->pending || (current && !has_begun(current)))
+        return;
+    if (!current && clock_read(CLOCK_REALTIME) > quiet_at) {
+        schedule->echoes = 0;
+        entry_explain(schedule, NULL);
+    } else if (++schedule->echoes == ECHOES_FOR_NOTICE) {
+        fault_set(&notice, 0,
+                  "%.*s changes with each run, which starts the next; if the command "
+                  "writes it, leave it out with --ignore",
+                  BYTES_ARGS(path));
+        utf8_defuse(notice.message);
+        entry_explain(schedule, notice.message);
+        tell_audience(schedule, notice.message);
+        journal_say(LOG_WARNING, "job %" PRIu64 ": %s", schedule->id, notice.message);
+    }
+}
+
+static int schedule_run_now(Entry *schedule) {
+    if (!entry_spec(schedule)->exec->now || schedule->run_count > 0)
+        return 0;
+    return add_run(schedule, bytes_of(NULL, 0));
+}
+
+int schedule_changed(Entry *schedule, bool same_trigger, bool differs) {
+    Pb__Progress *progress = &schedule->progress;
+
+    if (same_trigger && !progress->triggered)
+        return differs && schedule->trigger ? schedule_run_now(schedule) : 0;
+    trigger_stop(schedule);
+    progress->triggered = progress->pending = false;
+    progress->verdict = 0;
+    entry_explain(schedule, NULL);
+    return entry_keep(&progress->checkpoint, bytes_of(NULL, 0));
+}
+
 int schedule_fire(Entry *schedule, Pb__Job__KindCase trigger, ProtobufCBinaryData firing) {
     Pb__Overlap overlap = overlap_of(schedule);
 
+    if (trigger == PB__JOB__KIND_WATCH && firing.len > 0) {
+        Arena scratch = {0};
+        const Pb__Job *spec = trigger_spec(entry_spec(schedule), &scratch);
+        if (spec)
+            count_echo(schedule, spec->watch, firing);
+        arena_free(&scratch);
+    }
     if (is_skipped(schedule, trigger)) {
         schedule->progress.skipped++;
         return 0;
@@ -96,7 +164,7 @@ void run_join(Entry *run) {
 }
 
 bool run_must_wait(const Entry *run) {
-    return run->schedule && overlap_of(run) != PB__OVERLAP__OVERLAP_ALLOW &&
+    return run->schedule && overlap_of(run->schedule) != PB__OVERLAP__OVERLAP_ALLOW &&
            schedule_current_run(run->schedule) != run;
 }
 
@@ -157,8 +225,8 @@ void run_leave(Entry *run) {
         take_result(&schedule->progress, &run->progress);
     if (is_hopeless(schedule, run))
         give_up(schedule, run->progress.reason);
-    else if (schedule->audience && could_not_start(run) && !job_is_swamped(schedule->audience))
-        job_notify(schedule->audience, run->progress.reason, strlen(run->progress.reason));
+    else if (could_not_start(run))
+        tell_audience(schedule, run->progress.reason);
     if (--schedule->run_count == 0)
         pay_debt(schedule);
     entry_save(schedule, SAVE_SOON);

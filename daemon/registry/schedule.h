@@ -11,9 +11,13 @@ extern const EntryType schedule_type;
 /* `firing` is the path that changed, or the event's data. 0 or -ENOMEM. */
 int schedule_fire(Entry *schedule, Pb__Job__KindCase trigger, ProtobufCBinaryData firing);
 
+/* It has another template, which `differs` in more than what it inherits. 0 or -ENOMEM. */
+int schedule_changed(Entry *schedule, bool same_trigger, bool differs);
+
 /* These take any entry, and do nothing to one that is not of the sort that they name. */
 Entry *schedule_current_run(const Entry *schedule);
 void schedule_cancel_runs(Entry *schedule);
+void schedule_let_runs_go(Entry *schedule);
 
 void run_join(Entry *run);
 bool run_must_wait(const Entry *run);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/unpacker.h"
+#include "proto/placeholders.h"
 #include "proto/reference.h"
 
 #define DEFAULT_QUEUE "default"
@@ -18,7 +19,7 @@ typedef struct Origin {
 } Origin;
 
 typedef struct Template {
-    uint64_t id; /* that of its first job */
+    uint64_t id; /* that of its first job; as a signed number, negative if it replaced another */
     Registry *registry;
     unsigned references;
     bool stored;    /* or on its way to the store */
@@ -50,6 +51,12 @@ static inline const Pb__Exec *spec_policies(const Pb__Job *spec) {
 
 static inline const char *spec_name(const Pb__Job *spec) {
     return spec->kind_case == PB__JOB__KIND_PUT ? spec->put->name : spec_policies(spec)->name;
+}
+
+/* For the job at that place among those of one `each`, from 0. */
+static inline Input spec_input(const Pb__Job *spec, ProtobufCBinaryData text, uint64_t index) {
+    return (Input){
+        .text = text, .number = index + 1, .only_whole = !spec_policies(spec)->placeholders};
 }
 
 static inline bool spec_has_trigger(const Pb__Job *spec) {

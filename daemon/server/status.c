@@ -3,7 +3,7 @@
 #include "registry/registry.h"
 #include "server/client.h"
 
-static Pb__StoredCounts count_stored(const Registry *registry) {
+static Pb__StoredCounts count_stored(Registry *registry) {
     Pb__StoredCounts counts = PB__STORED_COUNTS__INIT;
     uint64_t *const ends[END_STATES] = {&counts.ok,        &counts.failed,  &counts.timeout,
                                         &counts.cancelled, &counts.skipped, &counts.interrupted};
@@ -13,6 +13,8 @@ static Pb__StoredCounts count_stored(const Registry *registry) {
         counts.queued += queue_count(queue, PB__STATE__STATE_QUEUED);
         counts.running += queue_count(queue, PB__STATE__STATE_RUNNING);
     }
+    LIST_EACH(Entry, entry, &registry->commits.dirty_entries, dirty)
+        ends_recount(entry);
     for (size_t i = 0; i < END_STATES; i++)
         *ends[i] = registry->ends[i];
     return counts;

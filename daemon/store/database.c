@@ -12,6 +12,8 @@ enum {
     MOST_COLUMNS = 8,
     USUAL_LOG_SIZE = 4 << 20, /* SQLite starts it over after 1,000 pages */
     LOG_GROWTH = 4,
+    SPARE_PAGES = 256,    /* free ones that are not worth giving back */
+    REBUILT_PAGES = 8192, /* at most, since a rebuild holds them in memory */
 };
 
 static int refuse_damaged(Database *database, const char *symptom, Fault *fault) {
@@ -45,6 +47,24 @@ static int explain(Database *database, int code, Fault *fault) {
 static int execute(Database *database, const char *script, Fault *fault) {
     int code = sqlite3_exec(database->connection, script, NULL, NULL, NULL);
     return code == SQLITE_OK ? 0 : explain(database, code, fault);
+}
+
+/* ---- join_blobs(), since group_concat() is promised only for text ---- */
+
+static void join_blobs_step(sqlite3_context *context, int count, sqlite3_value **values) {
+    Buffer *joined = sqlite3_aggregate_context(context, sizeof(*joined));
+    const void *blob = sqlite3_value_blob(values[0]);
+    size_t size = (size_t)sqlite3_value_bytes(values[0]);
+
+    if (!joined || (!blob && size > 0) || buffer_append(joined, blob, size) < 0)
+        sqlite3_result_error_nomem(context);
+}
+
+static void join_blobs_final(sqlite3_context *context) {
+    Buffer *joined = sqlite3_aggregate_context(context, 0);
+
+    if (joined)
+        sqlite3_result_blob64(context, joined->bytes, buffer_size(joined), free);
 }
 
 /* ---- Opening ---- */
@@ -88,7 +108,9 @@ static int migrate(Database *database, int format, Fault *fault) {
     char finish[96];
 
     int r = execute(database, "BEGIN IMMEDIATE", fault);
-    for (; r == 0 && format < sql_format; format++)
+    if (r == 0 && format == 0)
+        r = execute(database, sql_schema, fault);
+    for (; r == 0 && format > 0 && format < sql_format; format++)
         r = execute(database, sql_migrations[format], fault);
     snprintf(finish, sizeof(finish), "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
              APPLICATION_ID, sql_format);
@@ -117,7 +139,14 @@ static int connect_and_prepare(Database *database, Fault *fault) {
     database->blank = format == 0;
 
     allow_checkpoint(database, true);
+    code = sqlite3_create_function(database->connection, "join_blobs", 1, SQLITE_UTF8, NULL, NULL,
+                                   join_blobs_step, join_blobs_final);
+    if (code != SQLITE_OK)
+        return explain(database, code, fault);
+
+    /* Erasing what is deleted would write all of it to the log once more. */
     int r = execute(database,
+                    "PRAGMA secure_delete = FAST; PRAGMA auto_vacuum = INCREMENTAL;"
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                     "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY",
                     fault);
@@ -230,6 +259,52 @@ void database_void_commit(Database *database) {
     snprintf(rewrite, sizeof(rewrite), "PRAGMA user_version = %d", sql_format);
     if (!database->damaged)
         sqlite3_exec(database->connection, rewrite, NULL, NULL, NULL);
+}
+
+/* ---- Giving room back ---- */
+
+static int read_number(void *number, int count, char **values, char **names) {
+    *(long *)number = values[0] ? strtol(values[0], NULL, 10) : 0;
+    return 0;
+}
+
+static long pragma(Database *database, const char *statement) {
+    long number = 0;
+    sqlite3_exec(database->connection, statement, read_number, &number, NULL);
+    return number;
+}
+
+/* A store that began in format 1 cannot shrink page by page until it has been rebuilt once. */
+void database_shrink(Database *database) {
+    long free_pages = pragma(database, "PRAGMA freelist_count");
+    long used_pages = pragma(database, "PRAGMA page_count") - free_pages;
+
+    if (free_pages < SPARE_PAGES + used_pages / 4)
+        return;
+    if (!pragma(database, "PRAGMA auto_vacuum")) {
+        if (used_pages > REBUILT_PAGES)
+            return;
+        pragma(database, "VACUUM");
+    }
+    for (long before = LONG_MAX; free_pages > 0 && free_pages < before;) {
+        before = free_pages;
+        pragma(database, "PRAGMA incremental_vacuum(512)");
+        free_pages = pragma(database, "PRAGMA freelist_count");
+    }
+    pragma(database, "PRAGMA wal_checkpoint");
+}
+
+/* What a transaction has spilled into the write-ahead log stays there when it fails. */
+void database_trim_log(Database *database) {
+    sqlite3_file *log;
+    sqlite3_int64 size;
+
+    if (!database->damaged &&
+        !sqlite3_file_control(database->connection, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log) &&
+        log->pMethods && !log->pMethods->xFileSize(log, &size) && size > 2L * USUAL_LOG_SIZE) {
+        pragma(database, "PRAGMA wal_checkpoint(TRUNCATE)");
+        database->log_size = 0;
+    }
 }
 
 void database_roll_back(Database *database) {

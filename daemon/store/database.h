@@ -67,5 +67,11 @@ void database_lengthen_log(Database *database);
 /* After a commit has failed: sees to it that a crash of the daemon does not bring it back. */
 void database_void_commit(Database *database);
 
+/* After deleting: gives free pages back to the file system, if there are many. */
+void database_shrink(Database *database);
+
+/* After a rollback: gives back the room that the transaction took. */
+void database_trim_log(Database *database);
+
 /* Undoes the open transaction, if a failure has not done so already. */
 void database_roll_back(Database *database);

@@ -2,24 +2,39 @@
 
 #include "proto/base/macros.h"
 
+/* Takes a job's description off its account, and deletes it with its last job. */
+#define RELEASE_SPEC                                                            \
+    "UPDATE uses SET jobs = jobs - 1 WHERE spec = old.spec AND spec <> old.id;" \
+    "DELETE FROM uses WHERE spec = old.spec AND jobs = 0;"                      \
+    "DELETE FROM specs WHERE id = old.spec"                                     \
+    "  AND NOT EXISTS (SELECT 1 FROM uses WHERE spec = old.spec)"               \
+    "  AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = old.spec AND spec = id);"
+#define USE_SPEC \
+    "INSERT INTO uses VALUES (new.spec, 1) ON CONFLICT (spec) DO UPDATE SET jobs = jobs + 1;"
+#define SPEC_TRIGGERS                                                                              \
+    "CREATE TRIGGER use_spec AFTER INSERT ON jobs WHEN new.id <> new.spec BEGIN " USE_SPEC " END;" \
+    "CREATE TRIGGER change_spec AFTER UPDATE OF spec ON jobs WHEN new.spec <> old.spec"            \
+    "  BEGIN " USE_SPEC RELEASE_SPEC " END;"
+
 /*
  * A job's row has what changes and what is searched for. Its description is apart, since the jobs
  * of one `--each` share it, and so is the environment, which most descriptions share. Both go with
- * the last job that has them. A description has the id of its first job, and `uses` counts the
- * others: an index would have each busy queue write a page of its own. A live job's `ended_at` is
- * 0.
+ * the last job that has them. A description has the id of its first job, or a negative one if it
+ * replaced another, and `uses` counts the other jobs: an index would have each busy queue write a
+ * page of its own.
  *
+ * A live job's `end_order` is 0. A row from format 1 has no `ended_at`: its `end_order` is a time.
  * A row of messages stands for the `span` ids that end with its own. One of size 0 never expires.
  */
-const char *const sql_migrations[] = {
+const char sql_schema[] =
     "CREATE TABLE callers (id INTEGER PRIMARY KEY, caller BLOB NOT NULL UNIQUE);"
     "CREATE TABLE specs (id INTEGER PRIMARY KEY, caller INTEGER NOT NULL, spec BLOB NOT NULL,"
     "  body BLOB NOT NULL);"
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
-    "  ended_at INTEGER NOT NULL, size INTEGER NOT NULL, progress BLOB NOT NULL,"
+    "  end_order INTEGER NOT NULL, size INTEGER NOT NULL, progress BLOB NOT NULL,"
     "  spec INTEGER NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, input BLOB NOT NULL,"
     "  schedule INTEGER NOT NULL, span INTEGER NOT NULL, unsuccessful INTEGER NOT NULL,"
-    "  ends INTEGER NOT NULL);"
+    "  ends INTEGER NOT NULL, ended_at INTEGER);"
     "CREATE TABLE uses (spec INTEGER PRIMARY KEY, jobs INTEGER NOT NULL);"
     "CREATE TABLE answers (id INTEGER PRIMARY KEY, answer BLOB NOT NULL);"
     "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
@@ -29,38 +44,38 @@ const char *const sql_migrations[] = {
     "  event BLOB NOT NULL, UNIQUE (job, position));"
 
     "CREATE INDEX specs_by_caller ON specs (caller);"
-    "CREATE INDEX jobs_by_end ON jobs (ended_at);"
+    "CREATE INDEX jobs_by_end ON jobs (end_order);"
     "CREATE INDEX jobs_by_schedule ON jobs (schedule) WHERE schedule <> 0;"
     "CREATE INDEX jobs_by_name ON jobs (name) WHERE name <> '';"
 
-    "CREATE TRIGGER use_spec AFTER INSERT ON jobs WHEN new.id <> new.spec BEGIN"
-    "  INSERT INTO uses VALUES (new.spec, 1) ON CONFLICT DO UPDATE SET jobs = jobs + 1; END;"
-    "CREATE TRIGGER release_spec AFTER DELETE ON jobs BEGIN"
-    "  UPDATE uses SET jobs = jobs - 1 WHERE spec = old.spec AND spec <> old.id;"
-    "  DELETE FROM uses WHERE spec = old.spec AND jobs = 0;"
-    "  DELETE FROM specs WHERE id = old.spec"
-    "    AND NOT EXISTS (SELECT 1 FROM uses WHERE spec = old.spec)"
-    "    AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = old.spec AND spec = id); END;"
+    SPEC_TRIGGERS "CREATE TRIGGER release_spec AFTER DELETE ON jobs BEGIN " RELEASE_SPEC " END;"
     "CREATE TRIGGER release_plan AFTER DELETE ON jobs BEGIN"
     "  DELETE FROM steps WHERE job = old.id; DELETE FROM events WHERE job = old.id; END;"
     "CREATE TRIGGER release_answers AFTER DELETE ON jobs"
     "  BEGIN DELETE FROM answers WHERE id > old.id - old.span AND id <= old.id; END;"
     "CREATE TRIGGER release_caller AFTER DELETE ON specs"
     "  WHEN NOT EXISTS (SELECT 1 FROM specs WHERE caller = old.caller)"
-    "  BEGIN DELETE FROM callers WHERE id = old.caller; END;",
+    "  BEGIN DELETE FROM callers WHERE id = old.caller; END;";
+
+/* None rewrites the rows, so that an upgrade needs no room on the disk. */
+const char *const sql_migrations[] = {
+    [1] = "DROP TRIGGER use_spec;"
+          "ALTER TABLE jobs RENAME COLUMN ended_at TO end_order;"
+          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" SPEC_TRIGGERS,
 };
 
 const int sql_format = ARRAY_SIZE(sql_migrations);
 
-#define JOB_COLUMNS "SELECT jobs.id, progress, input, specs.spec"
+#define JOB_COLUMNS "SELECT jobs.id, progress, input, specs.spec, specs.id"
 #define FROM_JOBS " FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-#define ANSWERS                                     \
-    "(SELECT group_concat(answer, '') FROM answers" \
+#define ANSWERS                               \
+    "(SELECT join_blobs(answer) FROM answers" \
     " WHERE answers.id > jobs.id - span AND answers.id <= jobs.id)"
-#define WHOLE_JOBS                                                     \
-    JOB_COLUMNS ", specs.id, callers.caller, body, " ANSWERS FROM_JOBS \
+#define WHOLE_JOBS                                           \
+    JOB_COLUMNS ", callers.caller, body, " ANSWERS FROM_JOBS \
                 " CROSS JOIN callers ON callers.id = specs.caller"
-#define ENDED_RUNS " FROM jobs WHERE schedule = ?1 AND schedule <> 0 AND +ended_at > 0"
+#define ENDED_RUNS \
+    " FROM jobs WHERE schedule = ?1 AND schedule <> 0 AND +end_order > 0 AND unsuccessful = ?4"
 #define LISTED                                                                                     \
     "jobs.id > ?1 AND ?2 IN ('', queue) AND (?3 >> state & 1 OR span > 1) ORDER BY jobs.id LIMIT " \
     "256"
@@ -73,34 +88,38 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_ADD_CALLER] = "INSERT OR IGNORE INTO callers (caller) VALUES (?)",
     [SQL_ADD_SPEC] =
         "INSERT OR IGNORE INTO specs VALUES (?, (SELECT id FROM callers WHERE caller = ?), ?, ?)",
-    [SQL_ADD_JOB] = "INSERT OR ROLLBACK INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [SQL_ADD_JOB] =
+        "INSERT OR ROLLBACK INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SQL_UPDATE_JOB] =
-        "UPDATE jobs SET state = ?2, ended_at = ?3, size = ?4, progress = ?5, unsuccessful = ?6,"
-        "  ends = ?7 WHERE id = ?1",
+        "UPDATE jobs SET state = ?2, end_order = ?3, size = ?4, progress = ?5, unsuccessful = ?6,"
+        "  ends = ?7, ended_at = ?8 WHERE id = ?1",
+    [SQL_CHANGE_JOB] = "UPDATE jobs SET spec = ?2, queue = ?3 WHERE id = ?1",
     [SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
 
-    [SQL_LIVE_JOBS] = WHOLE_JOBS " WHERE ended_at = 0 ORDER BY jobs.id",
+    [SQL_LIVE_JOBS] = WHOLE_JOBS " WHERE end_order = 0 ORDER BY jobs.id",
     [SQL_JOB_BY_ID] = WHOLE_JOBS
     " WHERE jobs.id = (SELECT min(id) FROM jobs WHERE id >= ?1) AND jobs.id - span < ?1",
     [SQL_JOB_BY_NAME] = WHOLE_JOBS " WHERE name = ? AND name <> '' ORDER BY jobs.id DESC LIMIT 1",
     [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_LIVE_JOBS] =
-        JOB_COLUMNS FROM_JOBS " WHERE ended_at = 0 AND (?4 OR schedule = 0) AND " LISTED,
+        JOB_COLUMNS FROM_JOBS " WHERE end_order = 0 AND (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_RUNS] = JOB_COLUMNS FROM_JOBS
     " WHERE schedule = ?4 AND schedule <> 0 AND (?5 = 0 OR jobs.id > ifnull("
     "(SELECT id FROM jobs WHERE schedule = ?4 AND schedule <> 0 ORDER BY id DESC LIMIT 1 OFFSET "
     "?5), 0)) AND " LISTED,
-    [SQL_OLDEST_JOBS] =
-        "SELECT id, ended_at FROM jobs WHERE ended_at > ? AND size > 0 ORDER BY ended_at LIMIT 256",
+    [SQL_OLDEST_JOBS] = "SELECT id, end_order, size, ifnull(ended_at, end_order) FROM jobs"
+                        "  WHERE end_order > ? AND size > ? AND (? OR unsuccessful = 0)"
+                        "  ORDER BY end_order LIMIT 256",
     [SQL_SURPLUS_RUNS] = "SELECT id" ENDED_RUNS " AND id > ?2 AND id <= (SELECT id" ENDED_RUNS
                          " ORDER BY id DESC LIMIT 1 OFFSET ?3) ORDER BY id LIMIT 256",
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
-                   "  min(ended_at), max(ended_at), sum(size) FROM jobs NOT INDEXED"
-                   "  WHERE ended_at > 0",
+                   "  (SELECT min(0, min(id)) FROM specs), min(ifnull(ended_at, end_order)),"
+                   "  max(end_order), sum(size), sum(iif(size > ?, size, 0))"
+                   "  FROM jobs NOT INDEXED WHERE end_order > 0",
     [SQL_ENDS] = "SELECT sum(ends & 255), sum(ends >> 8 & 255), sum(ends >> 16 & 255),"
                  "  sum(ends >> 24 & 255), sum(ends >> 32 & 255), sum(ends >> 40 & 255) FROM jobs",
     [SQL_TALLY] = "SELECT count(*), sum(unsuccessful) FROM jobs"
-                  "  WHERE queue = ? AND ended_at > ? AND ended_at <= ?",
+                  "  WHERE queue = ? AND end_order > ? AND end_order <= ?",
 
     [SQL_STEPS] = "SELECT id, checkpoint FROM steps WHERE job = ? AND id > ? ORDER BY id",
     [SQL_PUT_STEP] = "REPLACE INTO steps VALUES (?, ?, ?)",

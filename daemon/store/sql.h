@@ -8,22 +8,24 @@ typedef enum Sql {
 
     SQL_ADD_CALLER, /* caller */
     SQL_ADD_SPEC,   /* id, caller, spec, body */
-    SQL_ADD_JOB,    /* id, state, ended_at, size, progress, spec id, name, queue, input, schedule,
-                       span, unsuccessful, ends */
-    SQL_UPDATE_JOB, /* id, state, ended_at, size, progress, unsuccessful, ends */
+    SQL_ADD_JOB,    /* id, state, end_order, size, progress, spec id, name, queue, input, schedule,
+                       span, unsuccessful, ends, ended_at */
+    SQL_UPDATE_JOB, /* id, state, end_order, size, progress, unsuccessful, ends, ended_at */
+    SQL_CHANGE_JOB, /* id, spec id, queue */
     SQL_DELETE_JOB, /* id */
 
-    SQL_LIVE_JOBS,      /* -> JobColumn */
-    SQL_JOB_BY_ID,      /* id -> JobColumn */
-    SQL_JOB_BY_NAME,    /* name -> JobColumn */
-    SQL_LIST_JOBS,      /* after id, queue or "", a bit for each state, with runs -> up to SPEC */
+    SQL_LIVE_JOBS,   /* -> JobColumn */
+    SQL_JOB_BY_ID,   /* id -> JobColumn */
+    SQL_JOB_BY_NAME, /* name -> JobColumn */
+    SQL_LIST_JOBS,   /* after id, queue or "", a bit for each state, with runs -> up to SPEC_ID */
     SQL_LIST_LIVE_JOBS, /* the same, but quick among many ended ones */
     SQL_LIST_RUNS,      /* the same, but then the schedule, and how many of the latest or 0 */
-    SQL_OLDEST_JOBS,    /* after ended_at -> id, ended_at */
-    SQL_SURPLUS_RUNS,   /* schedule, after id, how many ended runs stay -> id */
-    SQL_TOTALS,         /* -> last id, first ended_at, last ended_at, size of ended jobs */
-    SQL_ENDS,           /* -> jobs in each state from STATE_OK on; see registry/ends.h */
-    SQL_TALLY,          /* queue, after ended_at, up to ended_at -> jobs, those not ok */
+    SQL_OLDEST_JOBS,    /* after end_order, larger than, with failures -> OldestColumn */
+    SQL_SURPLUS_RUNS,   /* schedule, after id, how many ended runs stay, unsuccessful -> id */
+    SQL_TOTALS, /* a size -> last id, least spec id, first ended_at, last end_order, size of ended
+                   jobs, and of those above that size */
+    SQL_ENDS,   /* -> jobs in each state from STATE_OK on; see registry/ends.h */
+    SQL_TALLY,  /* queue, after end_order, up to end_order -> jobs, those not ok */
 
     /* A plan's jobs that have not ended, and its events. A position is the bytes up to its end. */
     SQL_STEPS,         /* job, after id -> id, checkpoint */
@@ -53,8 +55,18 @@ typedef enum JobColumn {
     COLUMN_ANSWERS,
 } JobColumn;
 
+typedef enum OldestColumn {
+    OLDEST_ID,
+    OLDEST_END_ORDER,
+    OLDEST_SIZE,
+    OLDEST_ENDED_AT,
+} OldestColumn;
+
 extern const char *const sql_texts[SQL_COUNT];
 
-/* The one at index n takes a store from format n to n + 1. Format 0 is an empty file. */
+/* Makes a new store, of the format `sql_format`. */
+extern const char sql_schema[];
+
+/* The one at index n takes a store from format n to n + 1. */
 extern const char *const sql_migrations[];
 extern const int sql_format;

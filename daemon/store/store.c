@@ -49,6 +49,7 @@ void store_reset(StoreRequest *request) {
     arena_reset(&request->arena);
     request->first = request->last = NULL;
     request->fault.number = 0;
+    request->deletes = false;
 }
 
 /* ---- On the store's thread ---- */
@@ -100,9 +101,14 @@ static size_t run_request(Work *work) {
         return 0; /* nothing has been stored yet, and a full disk has no room for a store */
     if (request->prepare)
         request->prepare(request);
-    if (!request->fault.number && database_open(database, &request->fault) == 0 &&
-        run_statements(request, database) < 0)
+    if (request->fault.number || database_open(database, &request->fault) < 0)
+        return 0;
+    if (run_statements(request, database) < 0) {
         database_roll_back(database);
+        database_trim_log(database);
+    } else if (request->deletes) {
+        database_shrink(database);
+    }
     return 0;
 }
 

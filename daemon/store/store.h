@@ -33,7 +33,8 @@ typedef struct StoreRequest {
     Arena arena; /* holds the statements and their results */
     Arena scratch;
     Statement *first, *last;
-    bool writes;                                   /* then it is one transaction, and is synced */
+    bool writes; /* then it is one transaction, and is synced */
+    bool deletes;
     void (*prepare)(struct StoreRequest *request); /* if set, runs on the store's thread first */
     Fault fault;                                   /* its number is 0 after a success */
 } StoreRequest;

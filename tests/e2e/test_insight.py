@@ -48,9 +48,8 @@ class StatusTest(InsightTest):
         self.assertNotIn("ok", self.stored())
         Path("mended").touch()
         self.phasectl("retry", bad)
-        self.phasectl("wait", bad)
-        del expected["failed"]
-        self.assertEqual(self.stored(), expected)
+        self.phasectl("wait", "--queue", "default")
+        self.assertEqual(self.stored(), {"ok": 2, "cancelled": 1, "waiting": 1})
 
     def test_each_message_counts_and_so_does_expiry(self):
         client = self.connect()

@@ -137,7 +137,7 @@ class Dependencies(StoredDaemonTest):
         anyway = self.add("--after-any", grandchild, "-c", NOTE)
         gate.open(2)
         self.wait(anyway)
-        self.finish("--after", parent, "-c", NOTE, status=1)
+        self.finish("--after", parent, "--", "true", status=1)
         self.assertEqual(self.states(), ["failed", "skipped", "skipped", "ok", "skipped"])
 
         Path("flag").touch()

@@ -140,8 +140,9 @@ class Expiry(StoredTest):
     def test_by_size_oldest_first(self):
         self.start(PHASE_KEEP_MIB="1")
         ids = [self.finish("--", "head", "-c", "400K", "/dev/zero") for _ in range(5)]
-        until(lambda: ids[2] not in self.records())
-        self.assertEqual(list(self.records()), ids[3:])
+        until(lambda: not (self.state / f"logs/{ids[2]}").exists())
+        self.assertEqual([len(self.log(each)) for each in ids[3:]], [400 << 10] * 2)
+        self.assertEqual(len(list((self.state / "logs").iterdir())), 2)
 
     def test_what_aged_while_no_daemon_ran_leaves_nothing_behind(self):
         self.start()
@@ -219,7 +220,7 @@ class BadStore(StoredDaemonTest):
             self.assert_refused_untouched("aside")
 
     def test_damaged_row(self):
-        self.execute("UPDATE jobs SET ended_at = 0, progress = x'ff'")
+        self.execute("UPDATE jobs SET end_order = 0, progress = x'ff'")
         self.assert_refused_untouched("aside")
 
     def test_another_programs_database(self):
@@ -267,11 +268,24 @@ class Shortage(StoredTest):
         self.assert_serves()
         self.assertEqual(self.states(), ["ok", "queued", "queued", "queued"])
         self.assertEqual(self.show("n")["id"], named)
+        self.assertEqual(self.phasectl("list", "--json", "--state", "ok").stdout.count("\n"), 1)
 
         self.filler.unlink()
         self.wait("--queue", "q")
         self.finish("--", "true")
         self.assertEqual((self.states(), gate.reached(), lines("refused")), (["ok"] * 5, ids, []))
+
+    def test_answers_on_a_full_disk_have_what_is_not_stored(self):
+        self.start_on_small_disk()
+        gate = self.gate()
+        failing = self.add("--queue", "q", "-c", f"{gate.script}; exit 1")
+        gate.reached()
+        self.fill()
+        self.use_up_the_log()
+        gate.open()
+        self.assertIn("1 job", self.wait("--queue", "q", status=1).stderr)
+        self.assertIn(f'"id":{failing},', self.phasectl("list", "--json", "--state=failed").stdout)
+        self.assertIn('"failed":1', self.phasectl("status", "--json").stdout)
 
     def test_full_before_the_store_is_made(self):
         self.start_on_small_disk()

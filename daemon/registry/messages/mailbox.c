@@ -21,6 +21,14 @@ static Message *first_in_line(Mailbox *mailbox) {
     return &bundle->messages[bundle->cursor];
 }
 
+/* NULL if the message must wait until a worker has finished all that it holds. */
+static Worker *next_worker(Mailbox *mailbox, const Message *message) {
+    LIST_EACH(Worker, worker, &mailbox->hungry, in_hungry)
+        if (!message->standing.alone || worker->held == 0)
+            return worker;
+    return NULL;
+}
+
 void mailbox_dispatch(JobQueue *queue) {
     Mailbox *mailbox = &queue->mailbox;
 
@@ -31,7 +39,12 @@ void mailbox_dispatch(JobQueue *queue) {
     uint64_t now = clock_read(CLOCK_REALTIME);
     while (mailbox->ready.first && !list_empty(&mailbox->hungry) && !queue->settings.paused &&
            queue_rate_allows(queue)) {
-        worker_take(LIST_POP(&mailbox->hungry, Worker, in_hungry), first_in_line(mailbox), now);
+        Message *message = first_in_line(mailbox);
+        Worker *worker = next_worker(mailbox, message);
+        if (!worker)
+            break;
+        list_remove(&worker->in_hungry);
+        worker_take(worker, message, now);
         queue_count_start(queue);
     }
 

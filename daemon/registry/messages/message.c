@@ -1,3 +1,4 @@
+#include "registry/announce.h"
 #include "registry/messages/worker.h"
 #include "registry/registry.h"
 
@@ -45,6 +46,7 @@ static void end(Message *message, Pb__State state, uint64_t now) {
     message->standing.ended_at = now;
     message->standing.not_before_at = 0;
     message_set_state(message, state);
+    message_announce(message);
     bundle->entry->queue->ended++;
     entry_tell_dependents(bundle->entry, message);
     if (bundle->live > 0 || entry_has_ended(bundle->entry))
@@ -79,14 +81,21 @@ void message_fail(Message *message, Pb__Cause cause, int32_t exit_code, uint64_t
     if (++standing->failures > put_retry(put)) {
         end(message, timed_out ? PB__STATE__STATE_TIMEOUT : PB__STATE__STATE_FAILED, now);
     } else if (timed_out || cause == PB__CAUSE__CAUSE_SETTLED) {
+        if (now >= standing->started_at + LIMIT_HEALTHY_RUN)
+            standing->backoff_base = standing->failures - 1;
         standing->not_before_at =
-            now +
-            backoff_delay(put->has_backoff_case ? &put->backoff_ns : NULL, standing->failures);
+            now + backoff_delay(put->has_backoff_case ? &put->backoff_ns : NULL,
+                                standing->failures - standing->backoff_base);
         message_set_state(message, PB__STATE__STATE_WAITING);
         bundle_wake_at(message->bundle, standing->not_before_at);
     } else {
         message_set_state(message, PB__STATE__STATE_QUEUED);
     }
+}
+
+void message_suspect(Message *message, Pb__Cause cause) {
+    count_attempt(&message->standing, cause, 0);
+    message_set_state(message, PB__STATE__STATE_QUEUED);
 }
 
 void message_give_back(Message *message) {
@@ -135,9 +144,10 @@ int message_retry(Message *message) {
     if (entry_has_ended(entry) && entry_retry(entry) < 0)
         return -ENOMEM;
     forget_outcome(message);
-    message->standing.failures = 0;
+    message->standing.failures = message->standing.backoff_base = 0;
     message->standing.ended_at = 0;
     message_set_state(message, PB__STATE__STATE_QUEUED);
+    entry_tell_dependents(entry, message);
     return 0;
 }
 

@@ -73,9 +73,10 @@ void message_count(Message *message, int change);
 void message_save(Message *message);
 void message_set_state(Message *message, Pb__State state);
 
-/* These three end its lease. */
+/* These end its lease. A suspect may have ended its worker, or been merely beside one that did. */
 void message_complete(Message *message, uint64_t now);
 void message_fail(Message *message, Pb__Cause cause, int32_t exit_code, uint64_t now);
+void message_suspect(Message *message, Pb__Cause cause);
 void message_give_back(Message *message);
 
 /* Replaces what its worker said last. */

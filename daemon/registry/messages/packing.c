@@ -119,7 +119,8 @@ static bool continues_run(const Pb__Standing *run, const Pb__Standing *next) {
            next->attempts == run->attempts && next->failures == run->failures &&
            next->started_at == run->started_at && next->ended_at == run->ended_at &&
            next->not_before_at == run->not_before_at && next->cause == run->cause &&
-           next->exit_code == run->exit_code && next->removed == run->removed;
+           next->exit_code == run->exit_code && next->removed == run->removed &&
+           next->alone == run->alone && next->backoff_base == run->backoff_base;
 }
 
 void bundle_write(Entry *entry, StoreRequest *request) {

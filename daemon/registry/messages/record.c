@@ -46,6 +46,8 @@ static Pb__Record *record_new(const Message *message, uint64_t id, const Pb__Put
     record.queue = put->queue;
     record.priority = put->priority;
     record.retry = put_retry(put);
+    record.has_backoff_case = PB__RECORD__HAS_BACKOFF_BACKOFF_NS;
+    record.backoff_ns = backoff_delay(put->has_backoff_case ? &put->backoff_ns : NULL, 1);
     record.timeout_ns = put->timeout_ns;
     record.state = standing->state;
     record.reason = (char *)reason_of(message);

@@ -2,6 +2,7 @@
 
 #include <search.h>
 
+#include "registry/announce.h"
 #include "registry/registry.h"
 
 #define TIME_TO_RETURN NS_PER_S /* after a restart, however short the lease */
@@ -23,7 +24,8 @@ void worker_notify(Worker *worker) {
 }
 
 static void update_appetite(Worker *worker) {
-    if (!worker->job || worker->lapsed || worker->finishing || worker->held >= worker->window) {
+    if (!worker->job || worker->lapsed || worker->finishing || worker->exclusive ||
+        worker->held >= worker->window) {
         list_remove(&worker->in_hungry);
     } else if (!list_linked(&worker->in_hungry)) {
         list_append(&worker->queue->mailbox.hungry, &worker->in_hungry);
@@ -48,7 +50,9 @@ void worker_let_go(Message *message) {
 
     list_remove(&message->in_worker);
     message->worker = NULL;
-    worker->held--;
+    worker->exclusive = false;
+    if (--worker->held == 0 && worker->job)
+        queue_unsettle(worker->queue); /* the next message may need an idle worker */
     update_appetite(worker);
     if (worker->job && worker->finishing && worker->held == 0)
         worker_end(worker);
@@ -66,9 +70,14 @@ static void fail_all(Worker *worker, Pb__Cause cause) {
     uint64_t now = clock_read(CLOCK_REALTIME);
 
     give_back_after(worker, UINT64_MAX);
+    bool had_several = worker->held > 1;
     LIST_EACH(Message, message, &worker->sent, in_worker) {
         worker_revoke(message);
-        message_fail(message, cause, 0, now);
+        message->standing.alone = true;
+        if (had_several)
+            message_suspect(message, cause);
+        else
+            message_fail(message, cause, 0, now);
     }
 }
 
@@ -135,6 +144,7 @@ void worker_renew(Registry *registry, const Pb__Renew *renew) {
 static void hold(Worker *worker, Message *message, bool sent) {
     message->worker = worker;
     message->sent = sent;
+    worker->exclusive = message->standing.alone;
     list_append(sent ? &worker->sent : &worker->unsent, &message->in_worker);
     if (worker->held++ == 0) {
         worker->expires = clock_now() + worker->lease_ns;
@@ -151,6 +161,7 @@ void worker_take(Worker *worker, Message *message, uint64_t now) {
     message->standing.lease_ns = worker->lease_ns;
     message->standing.started_at = now;
     message_set_state(message, PB__STATE__STATE_RUNNING);
+    message_announce(message);
     if (timeout)
         bundle_wake_at(message->bundle, now + timeout);
     hold(worker, message, false);

@@ -24,6 +24,7 @@ typedef struct Worker {
     Buffer revoked; /* leases that it has yet to hear of */
     bool renew;     /* it is to be asked for a heartbeat */
     bool lapsed;    /* and gets nothing until that comes */
+    bool exclusive; /* it holds a message that goes alone */
     bool drain, finishing;
 
     Operation departure;
