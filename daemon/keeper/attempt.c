@@ -47,6 +47,7 @@ static void report(const Attempt *attempt) {
     run.error = slot->error;
     run.log_size = slot->log_size;
     run.log_cut = slot->log_cut != 0;
+    run.unconfirmed = slot->unconfirmed != 0;
     if (attempt->interpreter)
         run.interpreter = bytes_of_string(attempt->interpreter);
     attempt->attempts->report(attempt->attempts, &run);
@@ -100,6 +101,8 @@ static void finish_if_gone(Attempt *attempt) {
 
 static bool run_stopper(Attempt *attempt) {
     Attempts *attempts = attempt->attempts;
+
+    attempt->slot->unconfirmed = attempt->stopper.is_stored; /* until it has succeeded */
     return stopper_run(&attempt->stopper, attempts->loop, attempts->state_folder, attempt->slot);
 }
 
@@ -155,6 +158,11 @@ static void on_stopper_ended(Stopper *stopper) {
         finish_if_gone(attempt);
 }
 
+static void on_stopper_reaped(Attempt *attempt, int status) {
+    attempt->slot->unconfirmed = status != 0;
+    stopper_reaped(&attempt->stopper);
+}
+
 static Attempt *find_child(List *list, pid_t pid) {
     LIST_EACH(Attempt, attempt, list, link)
         if ((attempt->unreaped && attempt->slot->pid == pid) || attempt->stopper.pid == pid)
@@ -169,7 +177,7 @@ void attempts_reap(Attempts *attempts) {
         Attempt *attempt =
             find_child(&attempts->running, pid) ?: find_child(&attempts->stopping, pid);
         if (attempt && attempt->stopper.pid == pid)
-            stopper_reaped(&attempt->stopper);
+            on_stopper_reaped(attempt, status);
         else if (attempt)
             on_reaped(attempt, status);
     }
@@ -215,20 +223,25 @@ void attempts_stop(Attempts *attempts, const Pb__Attempt *which) {
         stop(attempt, PB__ENDING__ENDING_STOPPED);
 }
 
-bool attempts_withdraw(Attempts *attempts, const Pb__Attempt *which) {
-    Attempt *attempt = find(&attempts->running, which);
-    if (!attempt || !spawn_abort(attempt->slot))
+static bool withdraw(Attempt *attempt) {
+    if (!spawn_abort(attempt->slot))
         return false;
     release_resources(attempt);
     forget(attempt);
     return true;
 }
 
+bool attempts_withdraw(Attempts *attempts, const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts->running, which);
+    return attempt && withdraw(attempt);
+}
+
 void attempts_shut_down(Attempts *attempts, bool signalled) {
     attempts->shutting_down = true;
     LIST_EACH(Attempt, attempt, &attempts->running, link) {
         attempt->signalled = signalled;
-        stop(attempt, PB__ENDING__ENDING_SHUT_DOWN);
+        if (!withdraw(attempt))
+            stop(attempt, PB__ENDING__ENDING_SHUT_DOWN);
     }
 }
 

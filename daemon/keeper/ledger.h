@@ -26,7 +26,7 @@ typedef struct LedgerSlot {
     uint64_t ran_ns, log_size;
     _Atomic uint32_t ending;
     int32_t pid, exit_code, error;
-    uint32_t signal, obstacle, log_cut;
+    uint32_t signal, obstacle, log_cut, unconfirmed;
 } LedgerSlot;
 
 typedef struct LedgerHeader {

@@ -119,7 +119,10 @@ static void record_result(Entry *entry, const Pb__Run *run) {
     bool lost = run->ending == PB__ENDING__ENDING_LOST;
     Fault why = {0};
 
-    if (lost)
+    if (run->unconfirmed)
+        fault_set(&why, 0,
+                  "Slurm did not confirm that its job has gone, so it is not retried: see squeue");
+    else if (lost)
         fault_set(&why, 0, "its result was lost, with the machine or with the keeper process");
     else if (run->ending == PB__ENDING__ENDING_SHUT_DOWN)
         fault_set(&why, 0, "it was stopped for a logout or a reboot");
@@ -147,7 +150,7 @@ static void conclude(Entry *entry, const Pb__Run *run) {
     record_result(entry, run);
     queue_pace(entry->queue, run->ran_ns);
     if (state == PB__STATE__STATE_OK || state == PB__STATE__STATE_CANCELLED ||
-        ++progress->failures > exec->retry || progress->cancelling) {
+        ++progress->failures > exec->retry || run->unconfirmed || progress->cancelling) {
         entry_end(entry, state);
         return;
     }

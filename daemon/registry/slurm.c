@@ -59,7 +59,7 @@ static const char stop_script[] =
     "for pause in 0 0.2 0.4 0.8 1.6; do\n"
     "    kill -0 $grace || break\n"
     "    sleep $pause\n"
-    "    gone && { kill $grace; exit; }\n"
+    "    gone && { kill $grace; exit 0; }\n"
     "    signal\n"
     "done\n"
     "wait $grace\n"

@@ -1,4 +1,4 @@
-"""Commands that are added from inside a Slurm job, and many that are stopped at once."""
+"""Commands that are added from inside a Slurm job, and stops that are many or go wrong."""
 
 import os
 import shutil
@@ -85,3 +85,15 @@ class ManyAtOnce(test_slurm.SlurmTest):
         self.assertEqual(self.states(added), ["running"])
         Path("down").unlink()
         self.assert_ended(added, "cancelled", "began", "tidied")
+
+
+class Unconfirmed(test_slurm.SlurmTest):
+    def test_a_job_that_may_still_run_is_not_retried(self):
+        Path("bin").mkdir()
+        Path("bin/srun").symlink_to(shutil.which("srun"))  # and no squeue to ask
+        added = self.finish("--queue", "q", "--timeout", "1s", "--retry", "3", "--backoff", "0",
+                            "--", shutil.which("sleep"), "999", status=124,
+                            env=os.environ | {"PATH": f"{self.work}/bin"})
+        self.assertEqual(self.show(added)["attempt"], 1)
+        self.assertIn("did not confirm", self.show(added)["reason"])
+        until(lambda: not self.squeue())
