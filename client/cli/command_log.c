@@ -109,7 +109,7 @@ const Command command_log = {
             "on standard output, and its standard error on standard error. For a stored plan,\n"
             "prints its events; for a schedule, its latest run, and with -f those that follow;\n"
             "for a message, its worker's result.\n\n"
-            "Exits with 1 if the log was cut.",
+            "Exits with 1 if the log was cut or is missing.",
     .options =
         (const Option[]){
             {"follow", 'f', NULL, "Print every attempt, and go on until the job has ended"},

@@ -64,6 +64,19 @@ static void tell_missing(Log *log, const Pb__Record *record) {
     log->elsewhere_told = record->output.len > 0 || record->passed_through;
 }
 
+/* The record counts the bytes of the attempts that have ended. */
+static void tell_removed(Log *log, const Pb__Record *record) {
+    if (log->gap_told || record->log_size == 0)
+        return;
+    uint64_t size = log_size_on_disk(log->state_folder, record->id);
+    if (size >= record->log_size)
+        return;
+    complain("%s of job %s is missing from %s/" LOG_FOLDER, size ? "part of the log" : "the log",
+             log->job.text, log->state_folder);
+    log->gap_told = true;
+    log->status = EXIT_FAILURE;
+}
+
 static void print_attempt(Log *log, const Pb__Record *record) {
     print_available(log);
     if (log->reader.name.attempt == record->attempt)
@@ -181,5 +194,7 @@ void log_print(Log *log, const Pb__Record *record, uint32_t attempt, bool follow
         print_attempt(log, record);
     if (goes_on)
         follow(log);
+    else
+        tell_removed(log, record);
     log_reader_close(&log->reader);
 }

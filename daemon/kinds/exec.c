@@ -7,6 +7,7 @@
 #include "registry/command.h"
 #include "registry/registry.h"
 #include "registry/trigger.h"
+#include "state/folder.h"
 
 typedef struct ExecJob {
     Job job;
@@ -186,7 +187,7 @@ static void on_ended(Task *task) {
     ExecJob *exec = CONTAINER_OF(task, ExecJob, ended);
     const Entry *entry = exec->entry;
     const Pb__Progress *progress = &entry->progress;
-    LogName log = {entry->registry->options.state_folder, entry->id, progress->attempts};
+    LogName log = {state_folder_path(), entry->id, progress->attempts};
     bool has_log = progress->log_size > 0;
 
     exec->state = entry->stored ? progress->state : PB__STATE__STATE_FAILED;

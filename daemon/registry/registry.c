@@ -1,5 +1,6 @@
 #include "registry/registry.h"
 
+#include "keeper/keeper.h"
 #include "registry/stored_plan.h"
 
 bool registry_advance(Registry *registry) {
@@ -143,6 +144,8 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
                 ?: store_read(store, SQL_ENDS, NULL, ends_load, registry, fault)
                 ?: store_read(store, SQL_QUEUES, NULL, load_queue, registry, fault)
                 ?: load_entries(registry, fault);
+    if (r == 0)
+        r = keeper_highest_job(&registry->last_id, fault);
     if (r == 0 && !queue_get(registry, DEFAULT_QUEUE))
         r = fault_system(fault, ENOMEM, "cannot make the default queue");
 
