@@ -66,7 +66,7 @@ static void tell_missing(Log *log, const Pb__Record *record) {
 
 /* The record counts the bytes of the attempts that have ended. */
 static void tell_removed(Log *log, const Pb__Record *record) {
-    if (log->gap_told || record->log_size == 0)
+    if (log->gap_told || record->log_expired || record->log_size == 0)
         return;
     uint64_t size = log_size_on_disk(log->state_folder, record->id);
     if (size >= record->log_size)
