@@ -1,5 +1,6 @@
 #include "cli/document.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -33,14 +34,30 @@ static void tree_free(void *memory) {
     /* It goes with the arena. */
 }
 
-static int refuse_syntax(Document *document, const json_error_t *error) {
+/* For what other dialects of JSON allow. The parser stops just after the token that it refuses. */
+static const char *cure_for(const json_error_t *error, const char *text) {
+    if (json_error_code(error) == json_error_invalid_utf8)
+        return "; save it as UTF-8";
+    if (json_error_code(error) != json_error_invalid_syntax || error->position < 1)
+        return "";
+
+    const char *token = text + error->position - 1, *before = token;
+    while (before > text && isspace((unsigned char)before[-1]))
+        before--;
+    if ((*token == '}' || *token == ']') && before > text && before[-1] == ',')
+        return "; JSON allows no comma after the last item";
+    if (*token == '/' || *token == '#')
+        return "; JSON allows no comments";
+    return "";
+}
+
+static int refuse_syntax(Document *document, const json_error_t *error, const char *text) {
     if (json_error_code(error) == json_error_stack_overflow)
         return fault_set(&document->fault, EINVAL,
                          "%s:%d:%d: nested deeper than the limit of %d levels of JSON",
                          document->name, error->line, error->column, LIMIT_PLAN_NESTING);
     return fault_set(&document->fault, EINVAL, "%s:%d:%d: %s%s", document->name, error->line,
-                     error->column, error->text,
-                     json_error_code(error) == json_error_invalid_utf8 ? "; save it as UTF-8" : "");
+                     error->column, error->text, cure_for(error, text));
 }
 
 static bool is_blank(const char *text, size_t size) {
@@ -73,7 +90,7 @@ int document_parse(Document *document, const char *name, const char *text, size_
         json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
     json_set_alloc_funcs(malloc, free);
     parsing = NULL;
-    return document->root ? 0 : refuse_syntax(document, &error);
+    return document->root ? 0 : refuse_syntax(document, &error, text);
 }
 
 int document_load(Document *document, const char *path) {

@@ -78,6 +78,15 @@ class Lists(StoredDaemonTest):
         self.wait(*self.add_each([longest], "true"))
 
 
+class Plans(StoredTest):
+    def test_what_only_other_dialects_of_json_allow_is_named(self):
+        for plan, said in [('// plan\n{"jobs": []}', ":1:1: .*no comments"),
+                           ('{"jobs": [\n# none\n]}', ":2:1: .*no comments"),
+                           ('{"jobs": [],\r\n}', ":2:1: .*no comma"),
+                           ('{"jobs": [{}, ]}', ":1:15: .*no comma")]:
+            self.assertRegex(self.refused("submit", "-", input=plan), said)
+
+
 class Programs(StoredDaemonTest):
     def warning(self, *arguments):
         result = self.phasectl("add", "--queue", "held", *arguments, input="a\n")
