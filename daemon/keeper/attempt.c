@@ -379,7 +379,7 @@ int attempts_recover(Attempts *attempts) {
         if (slot->job && !attempt_new(attempts, slot))
             return -ENOMEM;
     }
-    int r = spawn_init(attempts->loop, &attempts->ledger, on_start_problem, attempts);
+    int r = spawn_init(attempts->loop, on_start_problem, attempts);
     if (r == 0)
         r = stoppers_list(attempts->state_folder, recover_stopper, attempts);
     if (r == 0)

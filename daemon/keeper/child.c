@@ -32,14 +32,14 @@ static _Noreturn void fail(int fd, Pb__Obstacle obstacle) {
     _exit(EXIT_NOT_FOUND);
 }
 
-/* The ledger's lock goes only now, so the next keeper finds the pid of each child that may run. */
-static void leave_keeper(const Child *child) {
+/* It holds the ledger's lock until its pid is there, so the next keeper knows of each that runs. */
+static void leave_keeper(Child *child) {
     sigset_t none;
 
     setsid();
     child->slot->born = process_clock();
-    child->slot->pid = getpid();
-    ledger_close(child->ledger);
+    child->slot->pid = child->pid = getpid();
+    sem_post(&child->has_begun);
 
     for (int i = 0; i < CHILD_STREAMS; i++)
         if (child->fds[i] >= 0 && dup2(child->fds[i], i) < 0)
@@ -75,27 +75,27 @@ static Pb__Obstacle obstacle_to_exec(const Program *program, int error) {
     return PB__OBSTACLE__OBSTACLE_INTERPRETER;
 }
 
-void child_run(const Child *child) {
+/* Before the exec, since that succeeds for "#!/usr/bin/env sh\r", and then env fails. */
+static void warn_of_carriage_return(const Program *program) {
+    if (program->has_carriage_return)
+        tell_keeper(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_CARRIAGE_RETURN, 0, NULL);
+}
+
+void child_run(Child *child) {
     const Pb__Caller *caller = child->caller;
     Program program;
 
     leave_keeper(child);
-    environ = child->environment; /* for its PATH */
     umask(caller->umask);
     if (chdir(caller->directory.len ? (char *)caller->directory.data : "") < 0)
         fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_DIRECTORY);
-    if (child->start->output.len && !redirect_output((char *)child->start->output.data))
+    if (child->output && !redirect_output(child->output))
         fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_OUTPUT);
 
-    /* Before the exec, since that succeeds for "#!/usr/bin/env sh\r", and then env fails. */
-    program_inspect(child->argv[0], &program);
-    if (program.has_carriage_return)
-        tell_keeper(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_CARRIAGE_RETURN, 0, NULL);
-
-    if (limit_open_files(child->start->open_files) < 0 ||
-        process_settings_apply(caller->process) < 0)
+    if (limit_open_files(child->open_files) < 0 || process_settings_apply(caller->process) < 0)
         fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_RESOURCES);
-    execvp(child->argv[0], child->argv);
-    tell_keeper(PROBLEMS_FD, obstacle_to_exec(&program, errno), errno, &program);
+
+    int error = program_exec(child->argv, child->environment, warn_of_carriage_return, &program);
+    tell_keeper(PROBLEMS_FD, obstacle_to_exec(&program, error), error, &program);
     _exit(EXIT_NOT_FOUND);
 }

@@ -1,8 +1,11 @@
 /*
  * A command's process from its fork to its exec. Nobody waits for it, so it alone touches the
- * user's file systems, and first lets go of all that is the keeper's.
+ * user's file systems, and first lets go of all that is the keeper's. It may share the keeper's
+ * memory, so it allocates nothing.
  */
 #pragma once
+
+#include <semaphore.h>
 
 #include "keeper.pb-c.h"
 #include "keeper/ledger.h"
@@ -22,13 +25,16 @@ typedef struct StartProblem {
 } StartProblem;
 
 typedef struct Child {
-    const Pb__Start *start;
     Pb__Caller *caller;
-    Ledger *ledger;
-    LedgerSlot *slot;
     char **argv, **environment;
+    const char *output; /* NULL, or as in Start */
+    uint64_t open_files;
     int fds[CHILD_STREAMS]; /* -1 leaves the keeper's own, which is /dev/null */
     int problems;           /* the pipe for a StartProblem */
+
+    LedgerSlot *slot;
+    _Atomic pid_t pid;
+    sem_t has_begun; /* posted when it has set `pid`, and is done with the slot */
 } Child;
 
-_Noreturn void child_run(const Child *child);
+_Noreturn void child_run(Child *child);

@@ -95,7 +95,7 @@ static int take_over(Ledger *ledger, int state_folder, const struct stat *status
             continue;
         if (rebooted || copied)
             slot->ending = PB__ENDING__ENDING_LOST;
-        else if (!slot->pid) /* a child holds our lock until its exec, so this one never began */
+        else if (!slot->pid) /* a child holds our lock until it is here, so none began */
             ledger_release(ledger, slot);
     }
     int r = copied ? stoppers_remove_all(state_folder) : 0;
@@ -127,6 +127,17 @@ static int open_locked(int state_folder, const char *name, FileId *ret_id) {
     return r < 0 ? r : fd_take(&fd);
 }
 
+/* Through a descriptor of its own, or a child that shares the mapping would hold the lock too. */
+static void *map_file(void *address, int flags, int locked) {
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", locked);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return MAP_FAILED;
+    return mmap(address, MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED | flags, fd, 0);
+}
+
 int ledger_open(Ledger *ledger, int state_folder, const BootId *boot) {
     struct stat status;
 
@@ -136,7 +147,7 @@ int ledger_open(Ledger *ledger, int state_folder, const BootId *boot) {
         return ledger->fd;
     if (fstat(ledger->fd, &status) < 0)
         return -errno;
-    void *map = mmap(NULL, MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED, ledger->fd, 0);
+    void *map = map_file(NULL, 0, ledger->fd);
     if (map == MAP_FAILED)
         return -errno;
     ledger->header = map;
@@ -166,8 +177,7 @@ int ledger_write_again(Ledger *ledger, int state_folder) {
 
     /* The file that was moved aside may come back, and will lack the attempts from now on. */
     ledger->header->file.born++;
-    if (mmap(ledger->header, MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
-        MAP_FAILED)
+    if (map_file(ledger->header, MAP_FIXED, fd) == MAP_FAILED)
         return -errno;
     fd_close(&ledger->fd);
     ledger->fd = fd_take(&fd);

@@ -1,5 +1,6 @@
 #include "keeper/program.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -9,10 +10,11 @@
 
 #define DEFAULT_PATH "/bin:/usr/bin" /* that of execvp() */
 
-static bool is_executable(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
+typedef struct Search {
+    char **argv, **environment;
+    void (*before_exec)(const Program *);
+    Program *first;
+} Search;
 
 static void read_first_line(const char *path, Program *program) {
     char line[BINPRM_BUF_SIZE];
@@ -28,33 +30,62 @@ static void read_first_line(const char *path, Program *program) {
     memcpy(program->interpreter, interpreter, strcspn(interpreter, " \t\n"));
 }
 
-static bool inspect_file(const char *path, Program *program) {
-    program->exists = is_executable(path);
-    if (program->exists)
-        read_first_line(path, program);
-    return program->exists;
+static int try_file(const Search *search, const char *path) {
+    Program program = {.exists = true};
+    struct stat status;
+
+    if (stat(path, &status) < 0 || access(path, X_OK) < 0)
+        return errno;
+    if (!S_ISREG(status.st_mode))
+        return EACCES;
+    read_first_line(path, &program);
+    if (!search->first->exists)
+        *search->first = program;
+    search->before_exec(&program);
+    execvpe(path, search->argv, search->environment); /* gives a script with no "#!" to the shell */
+    return errno;
 }
 
-void program_inspect(const char *name, Program *ret) {
+static const char *path_of(char **environment) {
+    for (; *environment; environment++)
+        if (strncmp(*environment, "PATH=", strlen("PATH=")) == 0)
+            return *environment + strlen("PATH=");
+    return DEFAULT_PATH;
+}
+
+static int try_folder(const Search *search, const char *folder, size_t length) {
+    const char *name = search->argv[0];
     char path[PATH_MAX];
 
+    if (length + strlen(name) + sizeof("./") > sizeof(path))
+        return ENOENT;
+    char *end = length > 0 ? mempcpy(path, folder, length) : stpcpy(path, ".");
+    stpcpy(stpcpy(end, "/"), name);
+    return try_file(search, path);
+}
+
+static bool is_not_there(int error) {
+    return error == ENOENT || error == ENOTDIR || error == ESTALE || error == ENODEV ||
+           error == ETIMEDOUT;
+}
+
+int program_exec(char **argv, char **environment, void (*before_exec)(const Program *),
+                 Program *ret) {
+    Search search = {argv, environment, before_exec, ret};
+    int result = ENOENT;
+
     *ret = (Program){0};
-    if (strchr(name, '/')) {
-        inspect_file(name, ret);
-        return;
-    }
-    for (const char *folder = getenv("PATH") ?: DEFAULT_PATH;; folder++) {
+    if (*argv[0] == '\0' || strchr(argv[0], '/'))
+        return try_file(&search, argv[0]);
+    for (const char *folder = path_of(environment);; folder++) {
         size_t length = strcspn(folder, ":");
-        if (length + strlen(name) + sizeof("/") <= sizeof(path)) {
-            char *end = mempcpy(path, folder, length);
-            if (length > 0)
-                *end++ = '/';
-            memcpy(end, name, strlen(name) + 1);
-            if (inspect_file(path, ret))
-                return;
-        }
+        int error = try_folder(&search, folder, length);
+        if (error == EACCES)
+            result = EACCES;
+        else if (!is_not_there(error))
+            return error;
         folder += length;
         if (*folder == '\0')
-            return;
+            return result;
     }
 }

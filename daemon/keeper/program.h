@@ -1,4 +1,4 @@
-/* A look at the file that a command runs, to explain why it fails. Its file system may hang. */
+/* Finds and executes a command's program, and learns enough of it to explain a failure. */
 #pragma once
 
 #include <linux/binfmts.h>
@@ -10,5 +10,9 @@ typedef struct Program {
     char interpreter[BINPRM_BUF_SIZE]; /* empty if it has no such line */
 } Program;
 
-/* Searches PATH as execvp() does. */
-void program_inspect(const char *name, Program *ret);
+/*
+ * Like execvpe(), but with the PATH of `environment`. It calls `before_exec` for each file that it
+ * tries. It returns only an errno value, and then `ret` describes the first of those files.
+ */
+int program_exec(char **argv, char **environment, void (*before_exec)(const Program *),
+                 Program *ret);

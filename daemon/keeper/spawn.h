@@ -1,6 +1,6 @@
 /*
  * Makes a command's process: the caller's in every way that it can be, and in none the keeper's.
- * Nothing here waits for that process, which may hang on any path that it was given.
+ * Nothing here waits for its exec, since it may hang on any path that it was given.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 typedef void StartProblemHandler(void *context, const StartProblem *problem);
 
-int spawn_init(Loop *loop, Ledger *ledger, StartProblemHandler *handler, void *context);
+int spawn_init(Loop *loop, StartProblemHandler *handler, void *context);
 
 /* The loop does this too. Call it before judging a child that has exited with EXIT_NOT_FOUND. */
 void spawn_read_problems(void);

@@ -92,7 +92,6 @@ class OnAMountThatHangs(StoredTest):
         gate.reached()
         _, pid = self.hang_in_output()
         self.assertEqual(sorted(os.listdir(f"/proc/{pid}/fd")), ["0", "1", "2", "3"])
-        self.assertNotIn("ledger", Path(f"/proc/{pid}/maps").read_text())
 
     def test_the_next_keeper_takes_over_and_it_never_runs(self):
         added, pid = self.hang_in_output()
