@@ -369,8 +369,8 @@ static int open_attempts(void) {
                      .may_make_files = has_folder,
                      .become_logger = become_logger,
                      .leftovers = LIST_INIT(keeper.attempts.captures.leftovers),
-                     .most =
-                         (files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) / FDS_PER_CAPTURE,
+                     .most = (size_t)(files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) /
+                             FDS_PER_CAPTURE,
                      .on_none = &keeper.settle},
     };
     return boot_id_read(&boot)

@@ -149,6 +149,7 @@ class StateFolder(StoredTest):
 
     def finish_commands(self, keeper):
         self.assertEqual(Path(f"/proc/{keeper}/exe").readlink(), RELEASED / "phased")
+        self.assertEqual(self.output_of("echo", "beside"), "beside\n")
         self.running.open()
         self.wait("running", status=7)
         self.assertEqual(self.log("running"), "before\nafter\n")
