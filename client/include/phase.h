@@ -8,8 +8,9 @@
  *         fprintf(stderr, "%s\n", phase_error(phase));
  *     phase_close(phase);
  *
- * A handle belongs to one thread at a time. The library has no threads, globals or signal
- * handlers. docs/library.md is its manual.
+ * A handle belongs to the process that opened it, and to one thread at a time. After fork(), the
+ * child's copy is broken with ECHILD and runs no callback. The library has no threads, globals or
+ * signal handlers. docs/library.md is its manual.
  */
 #ifndef PHASE_H
 #define PHASE_H
@@ -31,7 +32,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-/* Durations are in nanoseconds. */
+/* Durations are in nanoseconds. A timer or a timeout counts from the call that sets it. */
 #define PHASE_US INT64_C(1000)
 #define PHASE_MS (1000 * PHASE_US)
 #define PHASE_SECONDS (1000 * PHASE_MS)
@@ -142,7 +143,10 @@ typedef void phase_callback(phase_t *phase, const phase_event *event, void *cont
  */
 phase_t *phase_open(void);
 
-/* Ends the jobs that are left as cancelled, with their `finally`. Not for use in a callback. */
+/*
+ * Ends the jobs that are left, with their `finally`: as cancelled, unless they have taken effect.
+ * Settlements of messages are still sent. Not for use in a callback.
+ */
 void phase_close(phase_t *phase);
 
 /*
@@ -331,7 +335,8 @@ int phase_extend(phase_t *phase, phase_id worker, int64_t duration);
 /*
  * Each settles a message, and fires when that is on disk. It fails with ESTALE if the lease was
  * lost. phase_fail() uses an attempt, and phase_give_back() does not. `result` and `reason` are
- * copied and may be NULL. These jobs cannot be cancelled.
+ * copied and may be NULL. A reason is cut to 1 KiB. A result over 64 KiB or an exit code beyond 0
+ * to 255 fails the attempt, and this job with EINVAL. These jobs take no cancel and no timeout.
  */
 phase_id phase_complete(phase_t *phase, phase_delivery delivery, const void *result, size_t size,
                         phase_callback *then, void *context);

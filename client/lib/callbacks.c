@@ -27,16 +27,15 @@ static inline void call_back(phase_t *phase, Record *record, phase_event *event)
     }
 
     if (event->status == PHASE_OK) {
-        if (then)
-            then(phase, event, context);
+        handle_call(phase, then, event, context);
     } else if (event->status != PHASE_CANCELLED) {
         if (on_failure)
-            on_failure(phase, event, context);
+            handle_call(phase, on_failure, event, context);
         else
             note_uncaught(phase, event);
     }
-    if (event->last && finally)
-        finally(phase, event, context);
+    if (event->last)
+        handle_call(phase, finally, event, context);
 }
 
 static phase_event event_here(const phase_t *phase, phase_status status) {

@@ -8,7 +8,10 @@ phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *th
         return 0;
     job_introduce(phase, CALLER_DIRECTORY | CALLER_UMASK | CALLER_ENVIRONMENT);
     exec.argv = job_strings(phase, argv, &exec.n_argv);
-    return job_start_effect(phase, PB__JOB__KIND_EXEC, &exec.base, then, context);
+    Record *record = job_start(phase, PB__JOB__KIND_EXEC, &exec.base, then, context);
+    if (record)
+        record->has_effect = record->runs_long = true;
+    return job_id(record);
 }
 
 phase_id phase_await(phase_t *phase, const char *stored, phase_callback *then, void *context) {
@@ -21,7 +24,10 @@ phase_id phase_await(phase_t *phase, const char *stored, phase_callback *then, v
 
 int phase_set_detached(phase_t *phase, phase_id job) {
     protobuf_c_boolean detach = true;
-    return job_set(phase, job, "detach", &detach, sizeof(detach));
+    int r = job_set(phase, job, "detach", &detach, sizeof(detach));
+    if (r == 0)
+        table_find(&phase->table, job)->runs_long = false;
+    return r;
 }
 
 int phase_set_name(phase_t *phase, phase_id job, const char *name, bool replace) {

@@ -6,7 +6,6 @@
 
 #include "lib/launch.h"
 #include "lib/lenient_daemon.h"
-#include "proto/base/clock.h"
 #include "proto/base/trust.h"
 #include "proto/limits.h"
 #include "proto/places.h"
@@ -139,6 +138,8 @@ static int greet(Connection *connection, const char *path, const char *state,
 
     hello.version = PB__VERSION__VERSION_1;
     hello.answers = (flags & CONNECTION_ANSWERS) != 0;
+    hello.ends_with_process = hello.answers;
+    uint64_t asked = clock_read(CLOCK_BOOTTIME);
     r = connection_ask(connection, REQUEST(HELLO, hello, &hello), &reply);
     if (!reply)
         return r == -ECONNRESET || r == -EALREADY ? hang_up(connection) : r;
@@ -147,6 +148,8 @@ static int greet(Connection *connection, const char *path, const char *state,
     if (state && !bytes_equal(reply->welcome->state_directory, bytes_of_string(state)))
         return hang_up(connection);
     connection->manager = reply->welcome->manager;
+    if (reply->welcome->clock < asked || reply->welcome->clock > clock_read(CLOCK_BOOTTIME))
+        connection->clock_offset = reply->welcome->clock - asked;
     connection->lenient = !reply->welcome->strict;
     connection->replaceable = reply->welcome->replaceable;
     return 0;

@@ -1,13 +1,14 @@
 /* Requests to the daemon and its replies: the layer beneath both libphase and phasectl. */
 #pragma once
 
+#include "proto/base/clock.h"
 #include "proto/base/fault.h"
 #include "proto/base/parcel.h"
 #include "proto/frame.h"
 
 typedef enum ConnectionFlags {
     CONNECTION_START = 1,    /* start the daemon if none answers; else that is -ECONNREFUSED */
-    CONNECTION_ANSWERS = 2,  /* Hello.answers */
+    CONNECTION_ANSWERS = 2,  /* Hello.answers and Hello.ends_with_process */
     CONNECTION_ACTIVATE = 4, /* without START: a socket that systemd holds may still start one */
 } ConnectionFlags;
 
@@ -20,6 +21,7 @@ typedef struct Connection {
     Pb__Manager manager;
     bool lenient;                           /* the daemon drops fields that it does not know */
     const Pb__ProcessSettings *replaceable; /* of the Welcome, while that is the last reply */
+    uint64_t clock_offset;                  /* not 0 if the daemon is in another time namespace */
     Fault fault;
     ConnectionFlags flags;
     uint64_t pause; /* before the next try to reconnect */
@@ -38,6 +40,13 @@ void connection_close(Connection *connection);
  */
 int connection_lose(Connection *connection);
 int connection_reconnect(Connection *connection, bool wait);
+
+/* The daemon's clock, and never behind it. 0 if the daemon cannot count from a reading. */
+static inline uint64_t connection_now(const Connection *connection) {
+    if (connection->lenient)
+        return 0;
+    return clock_read(CLOCK_BOOTTIME) + connection->clock_offset;
+}
 
 /* Adds a request to the output. REQUEST() makes one in place. */
 int connection_queue(Connection *connection, const Pb__Request *request);

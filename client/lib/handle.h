@@ -9,6 +9,7 @@
 #include "proto/limits.h"
 
 struct phase {
+    bool *owned; /* on a page that fork() leaves blank in the child */
     Connection connection;
     Table table;
     Outbox outbox;
@@ -38,8 +39,24 @@ struct phase {
     Buffer process; /* a frame with its ProcessSettings */
 };
 
-static inline int handle_error(const phase_t *phase) {
-    return phase ? -phase->connection.fault.number : -ENOMEM;
+#define INHERITED_HANDLE "the handle belongs to the parent process: open another after fork"
+
+/* In a child it breaks the handle, so that nothing reaches the descriptors that both share. */
+static inline int handle_error(phase_t *phase) {
+    if (!phase)
+        return -ENOMEM;
+    if (!*phase->owned)
+        return fault_set(&phase->connection.fault, ECHILD, INHERITED_HANDLE);
+    return -phase->connection.fault.number;
+}
+
+/* A callback may fork and return in both processes. The jobs stay the parent's. */
+static inline void handle_call(phase_t *phase, phase_callback *callback, const phase_event *event,
+                               void *context) {
+    if (!callback || !*phase->owned)
+        return;
+    callback(phase, event, context);
+    handle_error(phase);
 }
 
 /* ---- jobs.c ---- */

@@ -40,6 +40,8 @@ Record *job_start(phase_t *phase, Pb__Job__KindCase which, const ProtobufCMessag
     if (handle_error(phase))
         return NULL;
     job.kind_case = which;
+    if (which == PB__JOB__KIND_TIMER)
+        job.timer_from = outbox_note_call(&phase->outbox, &phase->connection);
     job.timer = outbox_copy(&phase->outbox, kind, kind->descriptor->sizeof_message); /* a union */
     Draft draft = {.type = DRAFT_JOB, .job = outbox_copy(&phase->outbox, &job, sizeof(job))};
     return start_draft(phase, draft, then, context);
@@ -83,7 +85,10 @@ ProtobufCBinaryData *job_strings(phase_t *phase, const char *const strings[], si
 /* ---- Timers and their kin ---- */
 
 phase_id phase_after(phase_t *phase, int64_t delay, phase_callback *then, void *context) {
-    Draft draft = {.type = DRAFT_AFTER, .delay = (uint64_t)delay};
+    if (handle_error(phase))
+        return 0;
+    uint64_t now = outbox_note_call(&phase->outbox, &phase->connection);
+    Draft draft = {.type = DRAFT_AFTER, .delay = (uint64_t)delay, .called = now};
     return job_id(start_draft(phase, draft, then, context));
 }
 
@@ -232,6 +237,9 @@ int phase_set_timeout(phase_t *phase, phase_id job, int64_t timeout) {
     int r = job_unsent(phase, job, &spec);
     if (r != 0)
         return r;
+    if (spec->kind_case == PB__JOB__KIND_SETTLE)
+        return -EINVAL;
+    spec->timeout_from = outbox_note_call(&phase->outbox, &phase->connection);
     spec->has_timeout_case = PB__JOB__HAS_TIMEOUT_TIMEOUT_NS;
     spec->timeout_ns = (uint64_t)timeout;
     return 0;

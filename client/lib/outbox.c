@@ -2,6 +2,8 @@
 
 #include "proto/limits.h"
 
+#define CALL_RESOLUTION (500 * NS_PER_US)
+
 enum {
     LONGEST_RUN = 256, /* the daemon keeps a description until the last of its jobs has ended */
     LARGEST_RUN = 64 << 10,    /* of payloads */
@@ -34,6 +36,7 @@ Pb__Job *outbox_describe(Outbox *outbox, Draft *draft) {
         Pb__Timer timer = PB__TIMER__INIT;
         timer.when_case = PB__TIMER__WHEN_AFTER_NS;
         timer.after_ns = draft->delay;
+        job.timer_from = draft->called;
         job.kind_case = PB__JOB__KIND_TIMER;
         job.timer = outbox_copy(outbox, &timer, sizeof(timer));
     } else {
@@ -47,6 +50,11 @@ Pb__Job *outbox_describe(Outbox *outbox, Draft *draft) {
     return draft->job = copy;
 }
 
+/* The delays of a run count from its first call. */
+static uint64_t delay_in_run(const Draft *first, const Draft *draft) {
+    return draft->delay + (draft->called - first->called);
+}
+
 /* An invalid delay goes alone, so that it fails no other job. */
 static bool continues_run(const Draft *first, const Draft *next) {
     if (next->type != first->type)
@@ -55,7 +63,8 @@ static bool continues_run(const Draft *first, const Draft *next) {
         return true;
     return next->id == next[-1].id + 1 && next->payload_size == first->payload_size &&
            (size_t)(next - first) * first->payload_size < LARGEST_RUN &&
-           MAX(first->delay, next->delay) <= LIMIT_DURATION;
+           MAX(first->delay, next->delay) <= LIMIT_DURATION && next->called >= first->called &&
+           delay_in_run(first, next) <= LIMIT_DURATION;
 }
 
 static void send_cancels(Connection *connection, const Draft *run, size_t count) {
@@ -80,7 +89,7 @@ static void send_copies(Outbox *outbox, Connection *connection, const Draft *run
     uint64_t delays[LONGEST_RUN];
 
     for (size_t i = 0; i < count; i++) {
-        delays[i] = run[i].delay;
+        delays[i] = delay_in_run(run, run + i);
         if (buffer_append(&outbox->payloads, run[i].payload, run[i].payload_size) < 0)
             outbox->out_of_memory = true;
     }
@@ -90,6 +99,7 @@ static void send_copies(Outbox *outbox, Connection *connection, const Draft *run
     if (run->type == DRAFT_AFTER) {
         timer.delays_ns = delays;
         timer.n_delays_ns = count;
+        job.timer_from = run->called;
         job.kind_case = PB__JOB__KIND_TIMER;
         job.timer = &timer;
     } else {
@@ -163,10 +173,32 @@ static size_t send_next(Outbox *outbox, Connection *connection, const Draft *fir
     return count;
 }
 
+static uint64_t round_up_call(const Outbox *outbox, uint64_t called) {
+    if (called == 0 || called > outbox->last_call)
+        return called;
+    return called + (outbox->last_call - called) % CALL_RESOLUTION;
+}
+
+/* Timers that are set in one go fire in the order of their delays, however short those are. */
+static void round_up_calls(Outbox *outbox) {
+    for (size_t i = 0, count = outbox_count(outbox); i < count; i++) {
+        Draft *draft = outbox_draft(outbox, i);
+        if (draft->type == DRAFT_AFTER) {
+            draft->called = round_up_call(outbox, draft->called);
+        } else if (draft->type == DRAFT_JOB) {
+            draft->job->timer_from = round_up_call(outbox, draft->job->timer_from);
+            draft->job->timeout_from = round_up_call(outbox, draft->job->timeout_from);
+        }
+    }
+}
+
 void outbox_send(Outbox *outbox, Connection *connection, bool answer) {
     Pb__Submit submit = PB__SUBMIT__INIT;
     size_t count = outbox_count(outbox), unsent = 0;
 
+    if (outbox->last_call && !outbox->out_of_memory)
+        round_up_calls(outbox);
+    outbox->last_call = 0;
     for (size_t i = 0; i < count && !outbox->out_of_memory;) {
         i += send_next(outbox, connection, outbox_draft(outbox, i), count - i);
         if (buffer_size(&connection->out) > unsent + SEND_AHEAD_SIZE) {

@@ -25,6 +25,7 @@ typedef struct Draft {
         Pb__Job *job;
         Pb__Caller *caller;
     };
+    uint64_t called; /* DRAFT_AFTER: outbox_note_call() */
     const void *payload;
     uint32_t payload_size;
     DraftType type;
@@ -32,9 +33,10 @@ typedef struct Draft {
 
 typedef struct Outbox {
     Buffer drafts;
-    Arena arena;     /* all that they point to */
-    Buffer payloads; /* of the bulk description that is being packed */
-    Parcels parcels; /* of the drafts that have `descriptors`, in their order */
+    Arena arena;        /* all that they point to */
+    Buffer payloads;    /* of the bulk description that is being packed */
+    Parcels parcels;    /* of the drafts that have `descriptors`, in their order */
+    uint64_t last_call; /* the latest reading in a draft */
     bool out_of_memory;
 } Outbox;
 
@@ -44,6 +46,11 @@ static inline size_t outbox_count(const Outbox *outbox) {
 
 static inline Draft *outbox_draft(const Outbox *outbox, size_t index) {
     return (Draft *)buffer_data(&outbox->drafts) + index;
+}
+
+/* The reading from which a timer or a timeout that is set now counts. */
+static inline uint64_t outbox_note_call(Outbox *outbox, const Connection *connection) {
+    return outbox->last_call = connection_now(connection);
 }
 
 /* When memory runs out, these return false or NULL, and outbox_send() fails the connection. */

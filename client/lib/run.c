@@ -3,15 +3,35 @@
  * they submitted. The daemon holds this client's later phases until then.
  */
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 #include "lib/messages.h"
 #include "lib/replace_daemon.h"
 #include "proto/process_settings.h"
 
+/* Asking getpid() in each call would cost more than the call. NULL if memory runs out. */
+static bool *map_owner_flag(void) {
+    bool *flag =
+        mmap(NULL, sizeof(*flag), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (flag == MAP_FAILED)
+        return NULL;
+    if (madvise(flag, sizeof(*flag), MADV_WIPEONFORK) < 0) {
+        munmap(flag, sizeof(*flag));
+        return NULL;
+    }
+    *flag = true;
+    return flag;
+}
+
 phase_t *phase_open(void) {
     phase_t *phase = calloc(1, sizeof(*phase));
     if (!phase)
         return NULL;
+    phase->owned = map_owner_flag();
+    if (!phase->owned) {
+        free(phase);
+        return NULL;
+    }
     table_init(&phase->table);
     drain_init(&phase->drain);
     drain_init(&phase->outside);
@@ -28,27 +48,11 @@ phase_t *phase_open(void) {
     return phase;
 }
 
-void phase_close(phase_t *phase) {
-    if (!phase)
-        return;
-    fd_close(&phase->poll_fd);
-    if (phase->lasting > 0)
-        workers_leave(phase);
-    connection_close(&phase->connection);
-    fault_set(&phase->connection.fault, ECANCELED, "the handle was closed");
-
-    phase->calling = true;
-    callbacks_end_all(phase, PHASE_CANCELLED, ECANCELED, phase->connection.fault.message);
-    table_free(&phase->table);
-    outbox_free(&phase->outbox);
-    buffer_free(&phase->environment);
-    buffer_free(&phase->process);
-    free(phase);
-}
-
 const char *phase_error(const phase_t *phase) {
     if (!phase)
         return "out of memory";
+    if (!*phase->owned)
+        return INHERITED_HANDLE;
     if (phase->connection.fault.number)
         return phase->connection.fault.message;
     return phase->uncaught.number ? phase->uncaught.message : NULL;
@@ -141,8 +145,8 @@ static void proceed(phase_t *phase, bool wait) {
 }
 
 static int enter(phase_t *phase) {
-    if (!phase)
-        return -ENOMEM;
+    if (!phase || !*phase->owned)
+        return handle_error(phase);
     if (phase->calling)
         return -EBUSY;
     phase->calling = true;
@@ -196,7 +200,7 @@ static int poll_socket(phase_t *phase, int operation, bool for_room) {
 }
 
 void handle_update_fd(phase_t *phase) {
-    if (phase->poll_fd < 0 || phase->calling)
+    if (phase->poll_fd < 0 || phase->calling || !*phase->owned)
         return;
     bool has_work = buffer_size(&phase->connection.out) > 0 || has_drafts(phase) ||
                     outside_ticks_are_due(phase);

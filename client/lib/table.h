@@ -23,6 +23,7 @@ typedef struct Record {
     bool irrevocable; /* a cancel does nothing */
     bool local;       /* a tick or microtask, of which the daemon never hears */
     bool has_effect;  /* it may be too late to cancel, and then its result counts */
+    bool runs_long;   /* a command that is not detached, for which phase_close() does not wait */
 } Record;
 
 /* Ids are consecutive, so their low bits are a perfect hash. */

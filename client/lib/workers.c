@@ -69,7 +69,7 @@ static int renew(Connection *connection, Lasting *worker, uint64_t extension) {
 
 void phase_finish(phase_t *phase, phase_id worker) {
     Lasting *found = worker_find(phase, worker);
-    if (!found)
+    if (!found || handle_error(phase))
         return;
     found->finishing = true;
     renew(&phase->connection, found, 0);
@@ -133,7 +133,7 @@ void worker_hear(phase_t *phase, Record *record, const Pb__Event *sent, phase_ev
     event.delivery.worker = worker->worker;
     for (size_t i = 0; i < sent->n_revoked && worker->on_revoked && !record->cancelled; i++) {
         event.delivery.lease = sent->revoked[i];
-        worker->on_revoked(phase, &event, record->context);
+        handle_call(phase, worker->on_revoked, &event, record->context);
         if (!phase->drain_by_phase)
             callbacks_drain(phase);
     }

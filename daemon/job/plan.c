@@ -226,6 +226,8 @@ static int check_trigger_known(const Pb__Job *spec, Fault *fault) {
 static const char *check_known(const Step *step) {
     Fault fault;
 
+    if (step->spec->kind_case == PB__JOB__KIND_SETTLE) /* which fails its messages first */
+        return NULL;
     if (step->plan->accepted || (fields_check_known(&step->spec->base, &fault) == 0 &&
                                  check_trigger_known(step->spec, &fault) == 0))
         return NULL;

@@ -5,8 +5,9 @@
 struct Submission {
     Task callback;
     Scope *scope;
-    List batches; /* those with no parent, in order */
-    Plan *plan;   /* the steps with no id */
+    List batches;        /* those with no parent, in order */
+    Plan *plan;          /* the steps with no id */
+    uint64_t first_call; /* the first `timer_from` or `timeout_from`, or 0 */
     uint32_t refused_step;
     const char *cause;
     bool drain_by_phase, tell_idle;
@@ -26,6 +27,22 @@ static void start_jobs(Task *task) {
     scope->queued_submissions--;
     agenda_start_batches(scope, &submission->batches);
     submission_free(submission);
+}
+
+static void start_queued_jobs(Task *task) {
+    CONTAINER_OF(task, Submission, callback)->scope->lane.horizon = NEVER;
+    start_jobs(task);
+}
+
+/* Until it has started, the timers that fell due after its first call wait for its own. */
+static void queue_for_poll(Submission *submission) {
+    Lane *lane = &submission->scope->lane;
+
+    if (submission->first_call && submission->first_call < CLOCK_AT_BOOT) {
+        lane->horizon = MIN(lane->horizon, CLOCK_AT_BOOT + submission->first_call);
+        submission->callback.run = start_queued_jobs;
+    }
+    lane_queue(lane, QUEUE_POLL, &submission->callback);
 }
 
 Submission *submission_new(Scope *scope) {
@@ -71,6 +88,8 @@ int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, co
     if (submission->cause || !scope_charge(scope, 0))
         return 0;
 
+    if (spec->id && !submission->first_call)
+        submission->first_call = spec->timer_from ? spec->timer_from : spec->timeout_from;
     if (!spec->id && !submission->plan)
         submission->plan = plan_new(scope);
     Plan *own_plan = spec->id ? plan_new(scope) : NULL;
@@ -113,6 +132,6 @@ int submission_commit(Submission *submission, const Pb__Submit *submit, uint32_t
     if (submit->answer)
         lane_call(&scope->lane, &submission->callback);
     else
-        lane_queue(&scope->lane, QUEUE_POLL, &submission->callback);
+        queue_for_poll(submission);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "kinds/kinds.h"
 #include "kinds/operation.h"
 #include "proto/base/utf8.h"
+#include "proto/fields.h"
 #include "registry/messages/worker.h"
 
 enum {
@@ -18,7 +19,7 @@ enum {
 typedef struct SettleJob {
     OperationJob base;
     Buffer refused;
-    const char *flaw; /* the first that was found */
+    const char *flaw;
     Pb__Error error;
 } SettleJob;
 
@@ -41,22 +42,26 @@ static const char *validate(const Step *step) {
     return NULL;
 }
 
-static const char *find_flaw(const Pb__Settle *settle, size_t index) {
-    if ((unsigned)settle->verdict > PB__VERDICT__VERDICT_GIVE_BACK)
-        return "the verdict is unknown";
+/* A flaw that concerns all its messages, or NULL. */
+static const char *find_common_flaw(const Step *step) {
+    const Pb__Settle *settle = step->spec->settle;
+    Fault fault;
+
+    if (fields_check_known(&step->spec->base, &fault) < 0)
+        return step_keep_cause(step, fault.message);
     if (settle->n_results > 0 && settle->n_results != settle->n_jobs)
         return "`results` does not match `jobs`";
-    if (settle->n_results > 0 && settle->results[index].len > LIMIT_RESULT)
-        return "a result is beyond the limit of 64 KiB";
     if (settle->exit_code < 0 || settle->exit_code > 255)
         return "an exit code is from 0 to 255";
     return NULL;
 }
 
-static Outcome outcome_of(const Pb__Settle *settle, size_t index) {
+static Outcome outcome_of(const Pb__Settle *settle, size_t index, const char *common_flaw) {
     Outcome outcome = {.verdict = settle->verdict, .exit_code = settle->exit_code};
 
-    outcome.flaw = find_flaw(settle, index);
+    outcome.flaw = common_flaw;
+    if (!common_flaw && settle->n_results > 0 && settle->results[index].len > LIMIT_RESULT)
+        outcome.flaw = "a result is beyond the limit of 64 KiB";
     if (outcome.flaw)
         outcome.verdict = PB__VERDICT__VERDICT_FAIL;
     else if (settle->n_results > 0)
@@ -112,24 +117,24 @@ static void look_up(Operation *operation, Registry *registry) {
 }
 
 /* 1 if it is settled as was asked, now or before, and 0 if it is refused. */
-static int settle_one(Message *message, const Pb__Settle *settle, size_t index, uint64_t now) {
+static int settle_one(Message *message, const Pb__Settle *settle, size_t index,
+                      const Outcome *outcome, uint64_t now) {
     const Pb__Standing *standing = &message->standing;
-    Outcome outcome = outcome_of(settle, index);
 
     if (!standing->lease || standing->worker != settle->worker ||
         standing->lease != settle->leases[index])
         return 0;
     if (standing->state != PB__STATE__STATE_RUNNING)
         return standing->cause == PB__CAUSE__CAUSE_SETTLED &&
-               outcome.verdict == (standing->exit_code ? PB__VERDICT__VERDICT_FAIL
-                                                       : PB__VERDICT__VERDICT_COMPLETE);
-    if (outcome.verdict == PB__VERDICT__VERDICT_GIVE_BACK) {
+               outcome->verdict == (standing->exit_code ? PB__VERDICT__VERDICT_FAIL
+                                                        : PB__VERDICT__VERDICT_COMPLETE);
+    if (outcome->verdict == PB__VERDICT__VERDICT_GIVE_BACK) {
         message_give_back(message);
         return 1;
     }
-    if (outcome.verdict == PB__VERDICT__VERDICT_FAIL)
-        return fail_attempt(message, &outcome, settle->reason, now);
-    if (message_answer(message, outcome.result, "") < 0)
+    if (outcome->verdict == PB__VERDICT__VERDICT_FAIL)
+        return fail_attempt(message, outcome, settle->reason, now);
+    if (message_answer(message, outcome->result, "") < 0)
         return -ENOMEM;
     message_complete(message, now);
     return 1;
@@ -140,16 +145,19 @@ static int apply(Operation *operation, Registry *registry, Fault *fault) {
     const Pb__Settle *settle = job_spec(operation->job)->settle;
     uint64_t now = clock_read(CLOCK_REALTIME);
     Pb__Renew heartbeat = PB__RENEW__INIT;
+    const char *common_flaw = find_common_flaw(job_step(operation->job));
     Entry *entry = NULL;
 
+    job->flaw = common_flaw;
     heartbeat.worker = settle->worker;
     worker_renew(registry, &heartbeat);
     for (uint32_t i = 0; i < settle->n_jobs; i++) {
-        if (!job->flaw)
-            job->flaw = find_flaw(settle, i);
+        Outcome outcome = outcome_of(settle, i, common_flaw);
+        if (outcome.flaw)
+            job->flaw = outcome.flaw;
         entry = entry_near(registry, entry, settle->jobs[i]);
         Message *message = entry_message(entry, settle->jobs[i]);
-        int r = message ? settle_one(message, settle, i, now) : 0;
+        int r = message ? settle_one(message, settle, i, &outcome, now) : 0;
         if (r < 0 || (r == 0 && buffer_append(&job->refused, &i, sizeof(i)) < 0))
             return fault_system(fault, ENOMEM, "cannot settle all the messages");
     }

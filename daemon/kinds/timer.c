@@ -1,5 +1,6 @@
 #include "kinds/timer.h"
 
+#include "job/called.h"
 #include "proto/limits.h"
 
 static uint64_t first_delay(const Pb__Timer *timer, size_t copy) {
@@ -39,7 +40,10 @@ static void wait_until(Job *job, uint64_t deadline) {
 }
 
 void timer_start(Job *job) {
-    wait_until(job, lane_now(job_lane(job)) + first_delay(job_spec(job)->timer, job->index));
+    const Pb__Job *spec = job_spec(job);
+    uint64_t from = called_at(job_lane(job), spec, spec->timer_from);
+
+    wait_until(job, from + first_delay(spec->timer, job->index));
 }
 
 /* Rule 4: beats stay on the grid of the first one, and those that have passed are only counted. */

@@ -121,6 +121,15 @@ static int read_rules(const Step *step, CalendarTimer *calendar, Fault *fault) {
                                 : 0;
 }
 
+/* When it was called for, by the wall clock. */
+static uint64_t called_on_wall(const Pb__Job *spec) {
+    uint64_t now = clock_read(CLOCK_BOOTTIME), wall = clock_read(CLOCK_REALTIME);
+
+    if (!spec->id || !spec->timer_from || spec->timer_from > now)
+        return wall;
+    return wall - MIN(now - spec->timer_from, wall - 1);
+}
+
 static const char *validate(const Step *step) {
     CalendarTimer scratch;
     uint64_t at;
@@ -131,7 +140,7 @@ static const char *validate(const Step *step) {
         return cause;
     int r = read_rules(step, &scratch, &fault);
     if (r == 0 && !is_cron(step))
-        r = moment_parse_future(step->spec->timer->at, &scratch.zone, clock_read(CLOCK_REALTIME),
+        r = moment_parse_future(step->spec->timer->at, &scratch.zone, called_on_wall(step->spec),
                                 &at, &fault);
     return r == 0 ? NULL : step_keep_cause(step, fault.message);
 }
@@ -225,7 +234,7 @@ static bool prepare(CalendarTimer *calendar) {
 
 static void start(Job *job) {
     CalendarTimer *calendar = (CalendarTimer *)job;
-    uint64_t due_at, from = clock_read(CLOCK_REALTIME);
+    uint64_t due_at, from = called_on_wall(job_spec(job));
     Fault fault;
 
     if (!prepare(calendar))

@@ -19,12 +19,24 @@ static void take_some(Lane *lane, Queue queue, unsigned most) {
         list_append(&lane->running, &task->link);
 }
 
+static bool expire_own_timers(Lane *lane) {
+    if (wheel_may_have_timers(lane->overdue)) {
+        if (!wheel_expire(lane->overdue, NEVER, LANE_TIMERS_AT_ONCE))
+            return false;
+        wheel_init(lane->overdue);
+    }
+    if (!wheel_may_have_timers(lane->wheel))
+        return true;
+    uint64_t now = clock_now();
+    return wheel_expire(lane->wheel, MIN(now, lane->horizon), LANE_TIMERS_AT_ONCE);
+}
+
 /* False if more are due than one turn may take. */
 static bool queue_due_timers(Lane *lane) {
-    if (!lane->wheel)
+    if (lane->wheel)
+        lane->alarmed = !expire_own_timers(lane);
+    else
         loop_expire_timers(lane->loop);
-    lane->alarmed = lane->wheel && wheel_may_have_timers(lane->wheel) &&
-                    !wheel_expire(lane->wheel, clock_now(), LANE_TIMERS_AT_ONCE);
     return !lane->alarmed;
 }
 
@@ -35,8 +47,10 @@ static void on_alarm(Task *task) {
 }
 
 static void set_alarm(Lane *lane) {
-    uint64_t earliest = wheel_earliest(lane->wheel);
+    uint64_t earliest = wheel_earliest(lane->overdue);
 
+    if (earliest == NEVER)
+        earliest = wheel_earliest(lane->wheel);
     if (earliest == NEVER)
         timer_stop(&lane->alarm);
     else if (earliest != lane->alarm.deadline || !task_queued(&lane->alarm.task))
@@ -171,7 +185,8 @@ static void run_turn(Task *turn) {
 }
 
 void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks) {
-    *lane = (Lane){.loop = loop, .hooks = hooks, .iteration = 1, .phase = PHASE_POLL};
+    *lane =
+        (Lane){.loop = loop, .hooks = hooks, .horizon = NEVER, .iteration = 1, .phase = PHASE_POLL};
     task_init(&lane->turn, run_turn);
     task_init(&lane->alarm.task, on_alarm);
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
@@ -181,10 +196,12 @@ void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks) {
 }
 
 int lane_add_wheel(Lane *lane) {
-    lane->wheel = malloc(sizeof(*lane->wheel));
+    lane->wheel = malloc(2 * sizeof(*lane->wheel));
     if (!lane->wheel)
         return -ENOMEM;
+    lane->overdue = lane->wheel + 1;
     wheel_init(lane->wheel);
+    wheel_init(lane->overdue);
     return 0;
 }
 
@@ -201,5 +218,5 @@ void lane_destroy(Lane *lane) {
     list_splice(&lane->running, &lane->drain.microtasks);
     task_run_all(&lane->running);
     free(lane->wheel);
-    lane->wheel = NULL;
+    lane->wheel = lane->overdue = NULL;
 }

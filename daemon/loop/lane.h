@@ -65,8 +65,10 @@ struct Lane {
     List queues[QUEUE_COUNT];
     List running; /* what is left of the phase */
     Drain drain;
-    Wheel *wheel; /* its own, or NULL if its timers lie on the loop's */
-    Timer alarm;  /* on the loop's, for the earliest on its own */
+    Wheel *wheel;     /* its own, or NULL if its timers lie on the loop's */
+    Wheel *overdue;   /* with that: for deadlines that it has already passed */
+    uint64_t horizon; /* later timers wait, since a queued callback may start earlier ones */
+    Timer alarm;      /* on the loop's, for the earliest on its own */
     bool alarmed;
     uint64_t iteration;
     uint64_t clock;        /* the current callback's reading, or 0 */
@@ -113,9 +115,12 @@ static inline void lane_queue(Lane *lane, Queue queue, Task *task) {
 
 /* For a timer whose task joins QUEUE_TIMERS. */
 static inline void lane_start_timer(Lane *lane, Timer *timer, uint64_t deadline) {
-    wheel_move(lane->wheel ?: &lane->loop->wheel, timer, deadline);
-    if (lane->wheel)
-        lane_wake(lane); /* to set its alarm */
+    if (!lane->wheel) {
+        loop_start_timer(lane->loop, timer, deadline);
+        return;
+    }
+    wheel_move(deadline < lane->wheel->base ? lane->overdue : lane->wheel, timer, deadline);
+    lane_wake(lane); /* to set its alarm */
 }
 
 static inline void lane_hold(Lane *lane, unsigned reason) {
@@ -144,7 +149,7 @@ static inline void lane_call(Lane *lane, Task *task) {
     task->run(task);
 }
 
-/* Rule 4: all the delays of one callback count from one reading of the clock. */
+/* Rule 4: all the delays of a plan's callback count from one reading of the clock. */
 static inline uint64_t lane_now(Lane *lane) {
     if (!lane->clock)
         lane->clock = clock_now();

@@ -27,6 +27,7 @@ static int handle_hello(Client *client, const Pb__Hello *hello) {
     welcome.state_directory = bytes_of_string(client->server->places->state);
     welcome.manager = client->server->manager;
     welcome.strict = true;
+    welcome.clock = clock_read(CLOCK_BOOTTIME);
     if (is_replaceable(client->server))
         welcome.replaceable = client->server->replaceable;
     client_send(client, REPLY(WELCOME, welcome, &welcome));

@@ -67,9 +67,9 @@ START_TEST(cancel_runs_no_callback_and_ignores_an_ended_job) {
 }
 
 START_TEST(payloads_come_back) {
-    phase_set_payload(loop, phase_after(loop, 2 * PHASE_US, say_payload, NULL), "two", 4);
-    phase_set_payload(loop, phase_after(loop, PHASE_US, say_payload, NULL), "one", 4);
-    phase_set_payload(loop, phase_after(loop, 3 * PHASE_US, say_payload, NULL), "three", 6);
+    phase_set_payload(loop, phase_after(loop, 200 * PHASE_MS, say_payload, NULL), "two", 4);
+    phase_set_payload(loop, phase_after(loop, 0, say_payload, NULL), "one", 4);
+    phase_set_payload(loop, phase_after(loop, 201 * PHASE_MS, say_payload, NULL), "three", 6);
     ASSERT_RUN(0, "one two three");
 }
 

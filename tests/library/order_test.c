@@ -67,17 +67,6 @@ START_TEST(a_cancelled_write_tells_the_truth) {
     ck_assert_str_eq(trace, access("file", F_OK) == 0 ? "ok@poll" : "cancelled@close");
 }
 
-static void set_two_timers(phase_t *phase, const phase_event *event, void *context) {
-    phase_after(phase, 2 * PHASE_MS, say, "long");
-    stall(20 * PHASE_MS);
-    phase_after(phase, PHASE_MS, say, "short");
-}
-
-START_TEST(the_delays_of_one_callback_count_from_one_reading) {
-    phase_immediate(loop, set_two_timers, NULL);
-    ASSERT_RUN(0, "short long");
-}
-
 /* Goes on for as long as it takes another client to be served. */
 static void tick_until_served(phase_t *phase, const phase_event *event, void *other) {
     if (phase_dispatch(other) == 1)
@@ -136,7 +125,6 @@ int main(void) {
         a_timer_that_falls_due_in_a_slow_callback_waits,
         a_job_that_fell_due_meanwhile_can_still_be_cancelled,
         a_job_whose_event_is_on_its_way_can_be_cancelled, a_cancelled_write_tells_the_truth,
-        the_delays_of_one_callback_count_from_one_reading, a_chain_of_ticks_starves_only_its_client,
-        beats_that_pass_in_a_slow_callback_are_counted,
+        a_chain_of_ticks_starves_only_its_client, beats_that_pass_in_a_slow_callback_are_counted,
         a_phase_larger_than_any_frame_keeps_its_order);
 }
