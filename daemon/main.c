@@ -26,7 +26,9 @@
 #include "service/supervisor.h"
 
 enum {
-    EXIT_USAGE = 125
+    EXIT_USAGE = 125,
+    FILES_PATIENCE_MS = 2000, /* at a stop, for each call that is under way */
+    WATCHES_PATIENCE_MS = 500,
 };
 
 static Runtime runtime;
@@ -85,7 +87,9 @@ static void start_runtime(const Config *config) {
 
     runtime.kind_of = kind_of;
     runtime.registry = &registry;
+    runtime.places = &places;
     list_init(&runtime.observers);
+    list_init(&runtime.stored_setups);
     require(zones_open(), "set up time zones");
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
@@ -99,7 +103,19 @@ static void start_runtime(const Config *config) {
     signals_listen(&runtime.signals, SIGINT, &interrupt);
 }
 
-static void stop_runtime(void) {
+/* A thread that hangs may outlive the process, and would keep its lock and its sockets open. */
+static void exit_despite_threads(int status) {
+    journal_say(LOG_WARNING, "stopping while a call on a file has not returned; a mount may hang");
+    job_entries_close();
+    journal_close();
+    closefrom(STDIN_FILENO);
+    _exit(status);
+}
+
+static void stop_runtime(int status) {
+    if (!pool_finish(&runtime.pool, FILES_PATIENCE_MS) ||
+        !inotify_finish_pool(&runtime.inotify, WATCHES_PATIENCE_MS))
+        exit_despite_threads(status);
     pool_destroy(&runtime.pool);
     job_entries_close();
     journal_close();
@@ -142,7 +158,7 @@ static int run(const Config *config, int activation, Fault *fault) {
         server_close(&server);
     }
     registry_close(&registry);
-    stop_runtime();
+    stop_runtime(r == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
     return r;
 }
 

@@ -55,6 +55,9 @@
 #define LIMIT_WATCH_WRITE (500 * NS_PER_MS) /* for a file that was written to be closed */
 #define LIMIT_WATCH_SETTLE (50 * NS_PER_MS) /* for a file that was removed to be replaced */
 #define LIMIT_WATCH_IGNORE 256U             /* patterns, each no longer than a name */
+#define LIMIT_WATCH_BRACES 64U              /* patterns that one's braces may make */
+#define LIMIT_WATCH_QUEUE (4 * MIB)         /* of events that wait for one watch's thread */
+#define LIMIT_SETUP (200 * NS_PER_MS)       /* for a watch or a Unix socket to start */
 #define LIMIT_WATCH_BURST 10U               /* debounce periods that a firing can be put off */
 
 /* ---- Sockets ---- */

@@ -78,6 +78,8 @@ static int wait_for_trigger(Wait *wait) {
     const Pb__Event *event;
     uint64_t beats = 0;
 
+    if (trigger->job.kind_case == PB__JOB__KIND_WATCH) /* to the daemon it is no trigger */
+        trigger->watch.has_editor_files_case = PB__WATCH__HAS_EDITOR_FILES_EDITOR_FILES;
     if (trigger->repeats && !wait->follow)
         trigger_set_count(trigger, wait->count ?: 1);
     if (wait->timeout) {

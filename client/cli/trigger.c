@@ -4,6 +4,7 @@
 
 #include "cli/calendar.h"
 #include "cli/field.h"
+#include "proto/wildcard.h"
 
 /* Makes the trigger's job one of that kind, with an empty description. */
 static void choose(Trigger *trigger, const Arguments *arguments, const char *option,
@@ -28,6 +29,13 @@ static void ignore(Trigger *trigger, const Arguments *arguments, const char *pat
             "--ignore: there are more than %u patterns, with those for .git and the like",
             LIMIT_WATCH_IGNORE);
     trigger->ignore[trigger->ignore_count++] = bytes_of_string(pattern);
+}
+
+/* The daemon would find it too, but only after an add has returned. */
+static void check_watched_path(const Arguments *arguments, const char *path) {
+    const char *cause = wildcard_check_path(path, strlen(path));
+    if (cause)
+        arguments_refuse(arguments, "--watch %.200s: %s", path, cause);
 }
 
 bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) {
@@ -65,6 +73,7 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
         return true;
     case TRIGGER_WATCH:
         choose(trigger, arguments, "--watch", PB__JOB__KIND_WATCH);
+        check_watched_path(arguments, optarg);
         trigger->watch.path = bytes_of_string(optarg);
         trigger->repeats = true;
         return true;
@@ -84,6 +93,10 @@ bool trigger_read_option(Trigger *trigger, const Arguments *arguments, int key) 
     case TRIGGER_WITH_VCS:
         trigger->watch_option = "--with-vcs";
         trigger->with_vcs = true;
+        return true;
+    case TRIGGER_WITH_EDITOR_FILES:
+        trigger->watch_option = "--with-editor-files";
+        trigger->with_editor_files = true;
         return true;
     case TRIGGER_PORT:
         choose(trigger, arguments, "--port", PB__JOB__KIND_CONNECT);
@@ -116,6 +129,9 @@ void trigger_finish(Trigger *trigger, const Arguments *arguments) {
         trigger->watch.n_ignore = trigger->ignore_count;
         trigger->watch.recursive = !trigger->shallow;
         trigger->watch.debounce_ns = trigger->debounce;
+        trigger->watch.editor_files = trigger->with_editor_files;
+        if (trigger->with_editor_files)
+            trigger->watch.has_editor_files_case = PB__WATCH__HAS_EDITOR_FILES_EDITOR_FILES;
     } else if (trigger->watch_option) {
         arguments_refuse(arguments, "%s needs --watch", trigger->watch_option);
     }

@@ -20,6 +20,7 @@ enum {
     TRIGGER_DEBOUNCE,
     TRIGGER_IGNORE,
     TRIGGER_WITH_VCS,
+    TRIGGER_WITH_EDITOR_FILES,
     TRIGGER_PORT,
     TRIGGER_PID,
     TRIGGER_ON,
@@ -41,6 +42,7 @@ enum {
     {"debounce", TRIGGER_DEBOUNCE, "DURATION", "Once for a burst, after that much quiet"}, \
     {"ignore", TRIGGER_IGNORE, "PATTERN", "Not these, such as build or '*.o'; may be repeated"}, \
     {"with-vcs", TRIGGER_WITH_VCS, NULL, "Watch .git, .hg, .jj and .svn too"}, \
+    {"with-editor-files", TRIGGER_WITH_EDITOR_FILES, NULL, "Watch swap and backup files too"}, \
     {"port", TRIGGER_PORT, "ADDRESS", "Once, when PORT, HOST:PORT or a socket's path accepts"}, \
     {"pid", TRIGGER_PID, "N", "Once, when that process has ended"}, \
     {"on", TRIGGER_ON, "EVENT", "Each time the event is emitted"}
@@ -66,7 +68,7 @@ typedef struct Trigger {
     /* These may come before --watch. */
     const char *watch_option;
     uint64_t debounce;
-    bool shallow, with_vcs;
+    bool shallow, with_vcs, with_editor_files;
     ProtobufCBinaryData ignore[LIMIT_WATCH_IGNORE];
     size_t ignore_count;
 

@@ -2,9 +2,22 @@
 
 #include "job/kind.h"
 
+static bool waits_for_setups(const Agenda *agenda, const Kind *kind) {
+    return agenda->awaits_setups && !kind->sets_up_alongside;
+}
+
+bool agenda_must_hold(const Agenda *agenda, const Kind *kind) {
+    return !list_empty(&agenda->held) || waits_for_setups(agenda, kind);
+}
+
+static bool may_start_held(const Agenda *agenda) {
+    return !list_empty(&agenda->held) &&
+           !waits_for_setups(agenda, CONTAINER_OF(agenda->held.next, Batch, in_step)->kind);
+}
+
 static bool is_empty(const Agenda *agenda) {
     return !agenda->last && list_empty(&agenda->to_start) && list_empty(&agenda->to_cancel) &&
-           list_empty(&agenda->unswept) && list_empty(&agenda->tasks);
+           list_empty(&agenda->unswept) && !may_start_held(agenda);
 }
 
 /* A list holds its plan, whose last job may have ended. */
@@ -42,14 +55,15 @@ static void sweep_next(Scope *scope) {
 static bool do_next(Scope *scope) {
     Agenda *agenda = &scope->agenda;
 
-    if (!list_empty(&agenda->tasks)) {
-        Task *task = LIST_POP(&agenda->tasks, Task, link);
-        task->run(task);
-        return false;
-    }
     if (!list_empty(&agenda->to_cancel)) {
         batch_cancel(LIST_POP(&agenda->to_cancel, Batch, in_step));
         return false;
+    }
+    if (may_start_held(agenda)) {
+        Batch *held = LIST_POP(&agenda->held, Batch, in_step);
+        bool shared = held->kind->shared;
+        batch_start_now(held);
+        return shared;
     }
     if (!agenda->last && list_empty(&agenda->to_start)) {
         sweep_next(scope);
@@ -112,8 +126,7 @@ void agenda_start_steps(Scope *scope, Step *first_list, Step *second_list) {
     begin(scope);
 }
 
-void agenda_add_task(Scope *scope, Task *task) {
-    list_append(&scope->agenda.tasks, &task->link);
+void agenda_start_held(Scope *scope) {
     begin(scope);
 }
 
@@ -134,9 +147,11 @@ void agenda_finish(Scope *scope) {
 }
 
 void agenda_init(Agenda *agenda) {
-    *agenda = (Agenda){.tasks = LIST_INIT(agenda->tasks),
+    *agenda = (Agenda){.setups = LIST_INIT(agenda->setups),
+                       .held = LIST_INIT(agenda->held),
                        .to_cancel = LIST_INIT(agenda->to_cancel),
                        .to_start = LIST_INIT(agenda->to_start),
                        .unswept = LIST_INIT(agenda->unswept)};
     task_init(&agenda->rest, do_rest);
+    list_init(&agenda->setup_wait.task.link);
 }

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "job/plan.h"
+#include "loop/wheel.h"
 
 typedef enum Sweep {
     SWEEP_STARTED,
@@ -19,7 +20,6 @@ typedef enum Sweep {
 
 typedef struct Agenda {
     Task rest;
-    List tasks;
     List to_cancel, to_start; /* batches, by `in_step` */
     Step *next, *last;        /* of the list of steps that is being started */
     Step *following;          /* the last step of the list that comes after that one */
@@ -27,6 +27,12 @@ typedef struct Agenda {
     Sweep sweep;
     uint64_t clock; /* the callback's reading */
     bool working;
+
+    /* See setup.h. */
+    List setups;
+    bool awaits_setups;
+    Timer setup_wait;
+    List held; /* batches that would have started meanwhile, by `in_step` */
 } Agenda;
 
 void agenda_init(Agenda *agenda);
@@ -42,9 +48,12 @@ void agenda_cancel_all(Scope *scope, Sweep sweep);
 /* The same for two lists of steps, each given by its last one. Either may be NULL. */
 void agenda_start_steps(Scope *scope, Step *first_list, Step *second_list);
 
-/* For a job that is starting: the task runs, or they are cancelled, before the next one starts. */
-void agenda_add_task(Scope *scope, Task *task);
+/* For a job that is starting: they are cancelled before the next one starts. */
 void agenda_cancel_batches(Scope *scope, List *batches);
+
+/* Whether a job of this kind must wait for a setup, and join `held`, before it starts. */
+bool agenda_must_hold(const Agenda *agenda, const Kind *kind);
+void agenda_start_held(Scope *scope);
 
 /* Does now what would be done in later turns. */
 void agenda_finish(Scope *scope);

@@ -371,11 +371,23 @@ Batch *batch_new(Scope *scope, Step *step, const char *cause) {
 
 void batch_start(Batch *batch) {
     Scope *scope = batch->scope;
+
+    if (!batch->first_id && (!batch->kind->silent || scope_is_stored(scope)))
+        batch_number(batch, scope->last_id + 1);
+    if (!agenda_must_hold(&scope->agenda, batch->kind)) {
+        batch_start_now(batch);
+        return;
+    }
+    if (!batch->deferred) /* else its checkpoint is on disk, and must keep its mark */
+        job_changed(batch_job(batch, 0));
+    list_append(&scope->agenda.held, &batch->in_step);
+}
+
+void batch_start_now(Batch *batch) {
+    Scope *scope = batch->scope;
     const Kind *kind = batch->kind;
     uint64_t timeout = kind == &invalid_kind ? 0 : batch->step->spec->timeout_ns;
 
-    if (!batch->first_id && (!kind->silent || scope_is_stored(scope)))
-        batch_number(batch, scope->last_id + 1);
     job_changed(batch_job(batch, 0));
     if (scope->hooks->admit && scope->owner && !batch->deferred &&
         !scope->hooks->admit(scope->owner, batch)) {

@@ -145,6 +145,7 @@ Job *job_find(Scope *scope, uint64_t id);
 Batch *batch_new(Scope *scope, Step *step, const char *cause);
 void batch_number(Batch *batch, uint64_t first_id);
 void batch_start(Batch *batch);
+void batch_start_now(Batch *batch); /* one that the agenda has held */
 void batch_cancel(Batch *batch);
 
 /* Ends the jobs at once, without events or continuations. */

@@ -11,7 +11,8 @@ struct Kind {
     bool has_effect;  /* once its result is known, a cancel cannot hide it */
     bool shared;      /* others can reach it, or it them, once it starts: see agenda.h */
     bool reports_all; /* `report` also gets the events that are not `ok` */
-    unsigned descriptors; /* the most that a job may come with, in Step.parcel */
+    bool sets_up_alongside; /* may start while other jobs' setups go on: see setup.h */
+    unsigned descriptors;   /* the most that a job may come with, in Step.parcel */
 
     const Kind *stored; /* takes its place in a stored plan or trigger, unless NULL */
 

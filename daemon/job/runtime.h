@@ -10,6 +10,7 @@
 #include "loop/wall.h"
 #include "phase.pb-c.h"
 #include "proto/limits.h"
+#include "proto/places.h"
 
 typedef struct Runtime {
     Loop loop;
@@ -21,6 +22,8 @@ typedef struct Runtime {
     uint64_t jobs;      /* that have not ended */
     Histogram lateness; /* of `after` and `every` timers */
     Inotify inotify;
+    List stored_setups; /* see setup_delay_commits() */
+    const Places *places;
     WallClock wall;
     const struct Kind *(*kind_of)(const Pb__Job *spec);
     struct Registry *registry; /* of stored jobs */

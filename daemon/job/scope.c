@@ -75,6 +75,7 @@ void scope_close(Scope *scope) {
     agenda_finish(scope);
     scope->owner = NULL;
     lane_stop(&scope->lane);
+    timer_stop(&scope->agenda.setup_wait);
     task_init(&scope->closing, end_jobs);
     end_jobs(&scope->closing);
 }

@@ -50,6 +50,7 @@ struct Scope {
     size_t memory, notice_memory; /* the first includes the second */
     Spool notices;
     Strand files;
+    const Pb__Exec *triggers; /* the command for which it holds a trigger, while that starts */
     Buffer *event_data; /* holds the `data` of the event that is going out; the owner may take it */
     uint64_t number;    /* how observers know it */
     uint64_t frame_due; /* the deadline that its waiting frame jobs share */

@@ -1,8 +1,8 @@
 /* Dials each endpoint of an address in turn, and becomes a stream once one accepts. */
 #include "kinds/kinds.h"
 #include "kinds/lookup.h"
+#include "kinds/socket_file.h"
 #include "kinds/stream.h"
-#include "proto/base/socket.h"
 
 #define FIRST_BACK_OFF (2 * NS_PER_MS)
 #define LONGEST_BACK_OFF (100 * NS_PER_MS)
@@ -10,6 +10,7 @@
 typedef struct Connect {
     Stream stream;
     Lookup *lookup;
+    SocketFile file;
     Endpoints endpoints;
     size_t tried;
     Watcher attempt;
@@ -136,11 +137,9 @@ static void on_resolved(Job *job, const Endpoints *endpoints, const Fault *fault
     dial_next(dialer);
 }
 
-static void dial_path(Connect *dialer) {
-    char path[PATH_MAX];
+static void on_path_dialled(Job *job, int fd, const char *path) {
+    Connect *dialer = (Connect *)job;
 
-    caller_resolve(job_step(&dialer->stream.job)->caller, spec_of(dialer)->address, path);
-    int fd = socket_connect(path, SOCK_NONBLOCK);
     if (fd >= 0)
         stream_open(&dialer->stream, fd, bytes_of_string(path));
     else if (fd == -EAGAIN) /* its backlog is full, and the kernel has no way to wait for that */
@@ -156,7 +155,7 @@ static void begin_round(Task *task) {
 
     address_parse(job_step(job)->caller, spec_of(dialer)->address, &address);
     if (address.is_path)
-        dial_path(dialer);
+        socket_file_connect(&dialer->file, job, spec_of(dialer)->address, on_path_dialled);
     else
         lookup_start(&dialer->lookup, job, &address, on_resolved);
 }
@@ -178,6 +177,7 @@ static bool cancel(Job *job) {
     Connect *dialer = (Connect *)job;
 
     lookup_cancel(&dialer->lookup);
+    socket_file_cancel(&dialer->file);
     if (dialer->attempt.events)
         end_attempt(dialer);
     return stream_cancel(job);

@@ -13,6 +13,21 @@ int file_open(FileJob *file, const char *path, int flags, mode_t mode) {
     return -error;
 }
 
+int file_follow_links(char path[static PATH_MAX]) {
+    for (int links = 0; links < MAXSYMLINKS; links++) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(path, target, sizeof(target));
+        if (length < 0)
+            return errno == EINVAL || errno == ENOENT ? 0 : -errno;
+
+        char *place = target[0] == '/' ? path : strrchr(path, '/') + 1;
+        if (place - path + length >= PATH_MAX)
+            return -ENAMETOOLONG;
+        *(char *)mempcpy(place, target, (size_t)length) = '\0';
+    }
+    return -ELOOP;
+}
+
 static void finish(FileJob *file) {
     Fault fault;
 

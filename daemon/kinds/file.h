@@ -43,3 +43,6 @@ void file_release(Job *job);
 
 /* Like open(2), but it never blocks and never reaches the daemon's own descriptors. */
 int file_open(FileJob *file, const char *path, int flags, mode_t mode);
+
+/* Follows an absolute path's last name. Unlike realpath(3), also to a file not yet made. */
+int file_follow_links(char path[static PATH_MAX]);

@@ -5,14 +5,12 @@
  * A connection has at most one notice on its way, and notices keep their order. So the first of
  * `announced` is always the one that the next notice is about.
  */
-#include <sys/stat.h>
-
 #include "kinds/accept.h"
 #include "kinds/kinds.h"
 #include "kinds/lookup.h"
+#include "kinds/socket_file.h"
 #include "kinds/stream.h"
 #include "loop/acceptor.h"
-#include "proto/base/socket.h"
 
 enum {
     PORT_DRAWS = 8 /* for port 0, until one is free at every endpoint */
@@ -39,16 +37,12 @@ struct Listen {
     size_t door_count;
     List announced, reading;
     uint64_t accepted, reported; /* connections */
-    struct stat file;            /* of a Unix socket */
+    SocketFile file;
 };
 
 static const char *validate(const Step *step) {
     Address address;
     return address_parse(step->caller, step->spec->listen->address, &address);
-}
-
-static void resolve_path(const Job *job, char ret[static PATH_MAX]) {
-    caller_resolve(job_step(job)->caller, job_spec(job)->listen->address, ret);
 }
 
 /* ---- Connections ---- */
@@ -215,29 +209,16 @@ static void on_resolved(Job *job, const Endpoints *endpoints, const Fault *fault
     conclude_opening(job, r, endpoint_text(&first, text));
 }
 
-static void open_path(Listen *listener) {
-    char path[PATH_MAX];
+static void on_path_bound(Job *job, int fd, const char *path) {
+    Listen *listener = (Listen *)job;
 
-    resolve_path(&listener->job, path);
-    int fd = socket_listen(path, caller_file_mode(job_step(&listener->job)->caller));
-    if (fd >= 0 && (fd = runtime_grant(job_runtime(&listener->job), fd)) < 0)
-        unlink(path);
-    if (fd >= 0) {
-        lstat(path, &listener->file);
-        add_door(listener, fd);
+    if (runtime_reserves(job_runtime(job), fd)) {
+        socket_file_remove(&listener->file, fd);
+        fd = -EMFILE;
     }
-    conclude_opening(&listener->job, fd, path);
-}
-
-/* Unless another has taken its place. */
-static void remove_file(Listen *listener) {
-    char path[PATH_MAX];
-    struct stat now;
-
-    resolve_path(&listener->job, path);
-    if (lstat(path, &now) == 0 && now.st_dev == listener->file.st_dev &&
-        now.st_ino == listener->file.st_ino)
-        unlink(path);
+    if (fd >= 0)
+        add_door(listener, fd);
+    conclude_opening(job, fd, path);
 }
 
 static void start(Job *job) {
@@ -248,7 +229,7 @@ static void start(Job *job) {
     list_init(&listener->reading);
     address_parse(job_step(job)->caller, job_spec(job)->listen->address, &address);
     if (address.is_path)
-        open_path(listener);
+        socket_file_listen(&listener->file, job, job_spec(job)->listen->address, on_path_bound);
     else
         lookup_start(&listener->lookup, job, &address, on_resolved);
 }
@@ -257,8 +238,12 @@ static bool cancel(Job *job) {
     Listen *listener = (Listen *)job;
 
     lookup_cancel(&listener->lookup);
-    if (S_ISSOCK(listener->file.st_mode))
-        remove_file(listener);
+    socket_file_cancel(&listener->file);
+    if (listener->file.job && listener->door_count > 0) {
+        Acceptor *acceptor = &listener->doors[0].acceptor;
+        acceptor_stop(acceptor);
+        socket_file_remove(&listener->file, fd_take(&acceptor->watcher.fd));
+    }
     close_doors(listener);
     list_splice(&listener->reading, &listener->announced);
     LIST_EACH(Peer, peer, &listener->reading, link)

@@ -1,31 +1,40 @@
-/* A watch: a route to its path, the tree at the end of that, and the changes that both report. */
+/* A watch: a scanner that looks at the files, and the changes that it reports. */
+#include "job/setup.h"
 #include "kinds/kinds.h"
-#include "kinds/watch/ignore.h"
-#include "kinds/watch/tree.h"
+#include "kinds/watch/changes.h"
+#include "kinds/watch/scanner.h"
 
 typedef struct WatchJob {
     Job job;
-    Route route;
-    Tree tree;
+    Scanner scanner;
     Changes changes;
-    Subscription overflow;
+    Setup setup;
+
+    /* For its checkpoint. */
+    ScannerState state;
+    uint64_t seen_until; /* while the scanner is busy, later changes may be on their way */
+    bool was_unreported; /* before the restart, and the scanner has yet to say so */
 } WatchJob;
+
+static WatchJob *watch_of(Scanner *scanner) {
+    return CONTAINER_OF(scanner, WatchJob, scanner);
+}
 
 static const char *validate(const Step *step) {
     const Pb__Watch *watch = step->spec->watch;
 
     if (watch->debounce_ns > LIMIT_DURATION)
         return "`debounce` is negative or longer than 100 years";
-    return ignore_check(watch) ?: caller_check_path(step->caller, watch->path);
+    const char *cause = filter_check(step);
+    return cause ? cause : caller_check_path(step->caller, watch->path);
 }
 
 static bool stop(Job *job) {
     WatchJob *watch = (WatchJob *)job;
 
-    inotify_unsubscribe(&watch->overflow);
-    tree_clear(&watch->tree);
-    route_clear(&watch->route);
+    scanner_stop(&watch->scanner);
     changes_clear(&watch->changes);
+    setup_end(&watch->setup);
     return true;
 }
 
@@ -43,95 +52,82 @@ static const char *explain(int error) {
     }
 }
 
-static void check(WatchJob *watch, int result) {
+static void on_failed(Scanner *scanner, int error, const char *cause) {
+    Job *job = &watch_of(scanner)->job;
     Fault fault;
 
-    if (result >= 0)
-        return;
-    fault_set(&fault, -result, "cannot watch %.*s: %s",
-              BYTES_ARGS(job_spec(&watch->job)->watch->path), explain(-result));
-    stop(&watch->job);
-    job_fail(&watch->job, &fault);
+    fault_set(&fault, -error, "cannot watch %.*s: %s", BYTES_ARGS(job_spec(job)->watch->path),
+              cause ? cause : explain(-error));
+    stop(job);
+    job_fail(job, &fault);
 }
 
-/* Takes the files as they are now. What differs from a checkpoint has been missed. */
-static int look(WatchJob *watch, const Pb__Checkpoint *before) {
-    const Route *route = &watch->route;
+static void on_found(Scanner *scanner, const Record *finding) {
+    WatchJob *watch = watch_of(scanner);
+    Changes *changes = &watch->changes;
+    bool early = finding->key == FINDING_EARLY_CHANGE || finding->key == FINDING_EARLY_MISSED;
 
-    int r = route_follow(&watch->route);
-    if (r < 0)
-        return r;
-    watch->changes.exists = route->mode != 0;
-    bool differs = before && (before->unreported || before->inode != route->inode ||
-                              before->reported_at <= route->changed_at);
-    if (differs)
-        changes_add_missed(&watch->changes);
-    return tree_start(&watch->tree, false, before && !differs ? before->reported_at : NEVER);
+    if (early && setup_is_unseen(&watch->setup))
+        return; /* to its client, the job has yet to start */
+    switch ((Finding)finding->key) {
+    case FINDING_EVENT:
+        changes_add_event(changes, finding->text, finding->value);
+        break;
+    case FINDING_CHANGE:
+    case FINDING_EARLY_CHANGE:
+        changes_add_found(changes, finding->text, (Pb__Change)finding->value);
+        break;
+    case FINDING_MISSED:
+    case FINDING_EARLY_MISSED:
+        changes_add_missed(changes);
+        break;
+    case FINDING_EXISTS:
+        changes->exists = finding->value;
+        break;
+    case FINDING_EDITING:
+        changes_note_editing(changes);
+        break;
+    }
 }
 
-static void recover(WatchJob *watch) {
-    changes_add_missed(&watch->changes);
-    check(watch, look(watch, NULL));
+static void on_busy(Scanner *scanner) {
+    WatchJob *watch = watch_of(scanner);
+    watch->seen_until = watch->changes.reported_at;
 }
 
-static void on_overflow(Subscription *overflow, uint32_t mask, const char *name) {
-    recover(CONTAINER_OF(overflow, WatchJob, overflow));
-}
+static void on_scanned(Scanner *scanner, ScannerState state) {
+    WatchJob *watch = watch_of(scanner);
 
-static void on_tree_failed(Tree *tree, int error) {
-    WatchJob *watch = CONTAINER_OF(tree, WatchJob, tree);
-
-    if (error == -ESTALE)
-        recover(watch);
-    else
-        check(watch, error);
-}
-
-/* A name on the way has come or gone. */
-static int reroute(WatchJob *watch, uint32_t mask, bool at_end) {
-    Route *route = &watch->route;
-    bool existed = route->mode != 0;
-
-    int moved = route_follow(route);
-    if (moved < 0 || (!moved && !at_end))
-        return moved;
-
-    /* The file may be several changes ahead by now, so its own event is the better witness. */
-    if (!moved)
-        changes_add_event(&watch->changes, "", route->end, mask);
-    else if (route->mode)
-        changes_add_found(&watch->changes, "", PB__CHANGE__CHANGE_CREATED);
-    else if (existed || (at_end && mask & IN_DEPARTED))
-        changes_add_found(&watch->changes, "", PB__CHANGE__CHANGE_REMOVED);
-
-    tree_clear(&watch->tree);
-    return moved || mask & IN_ARRIVED ? tree_start(&watch->tree, true, NEVER) : 0;
-}
-
-static void on_route_event(Route *route, uint32_t mask, bool at_end) {
-    WatchJob *watch = CONTAINER_OF(route, WatchJob, route);
-
-    if (mask & IN_UNMOUNT)
-        recover(watch);
-    else if (mask & IN_ENTRIES)
-        check(watch, reroute(watch, mask, at_end));
-    else
-        changes_add_event(&watch->changes, "", route->end, mask);
+    if (state.inode != watch->state.inode || state.digest != watch->state.digest ||
+        watch->seen_until != watch->changes.reported_at)
+        job_changed(&watch->job);
+    watch->state = state;
+    watch->was_unreported = false;
+    setup_end(&watch->setup);
 }
 
 static void begin(Job *job, const Pb__Checkpoint *before) {
+    static const ScannerHooks hooks = {
+        .busy = on_busy, .found = on_found, .scanned = on_scanned, .failed = on_failed};
     WatchJob *watch = (WatchJob *)job;
-    Inotify *inotify = &job_runtime(job)->inotify;
 
-    watch->route = (Route){.job = job, .notify = on_route_event};
-    list_init(&watch->route.hops);
     changes_init(&watch->changes, job);
-    watch->overflow.notify = on_overflow;
-    tree_init(&watch->tree, &watch->route, &watch->changes, on_tree_failed);
+    watch->seen_until = watch->changes.reported_at;
+    if (before) {
+        watch->state = (ScannerState){before->inode, before->digest};
+        watch->seen_until = before->reported_at;
+        watch->was_unreported = before->unreported;
+    }
 
-    inotify_catch_up(inotify);
-    inotify_subscribe_overflow(inotify, &watch->overflow);
-    check(watch, look(watch, before));
+    int r = scanner_start(&watch->scanner, job, &hooks, before);
+    if (r < 0) {
+        on_failed(&watch->scanner, r, NULL);
+        return;
+    }
+    watch->changes.skips_editor_files = watch->scanner.filter.skips_editor_files;
+    setup_begin(&watch->setup, job_scope(job));
+    if (!before)
+        setup_delay_commits(&watch->setup);
 }
 
 static void start(Job *job) {
@@ -141,9 +137,10 @@ static void start(Job *job) {
 static void save(const Job *job, Pb__Checkpoint *checkpoint) {
     const WatchJob *watch = (const WatchJob *)job;
 
-    checkpoint->reported_at = tree_seen_until(&watch->tree);
-    checkpoint->unreported = changes_are_unreported(&watch->changes);
-    checkpoint->inode = watch->route.inode;
+    checkpoint->reported_at = watch->scanner.busy ? watch->seen_until : watch->changes.reported_at;
+    checkpoint->unreported = watch->was_unreported || changes_are_unreported(&watch->changes);
+    checkpoint->inode = watch->state.inode;
+    checkpoint->digest = watch->state.digest;
 }
 
 static bool describe(const Notice *notice, Pb__Event *event) {
@@ -154,6 +151,7 @@ static bool describe(const Notice *notice, Pb__Event *event) {
 
 const Kind watch_kind = {
     .size = sizeof(WatchJob),
+    .sets_up_alongside = true,
     .validate = validate,
     .start = start,
     .describe = describe,

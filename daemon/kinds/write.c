@@ -44,22 +44,6 @@ static int resume(FileJob *file) {
     return write_rest(file, file->stream.fd);
 }
 
-/* Unlike realpath(3), this also follows a link whose target has yet to be made. */
-static int follow_links(char path[static PATH_MAX]) {
-    for (int links = 0; links < MAXSYMLINKS; links++) {
-        char target[PATH_MAX];
-        ssize_t length = readlink(path, target, sizeof(target));
-        if (length < 0)
-            return errno == EINVAL || errno == ENOENT ? 0 : -errno;
-
-        char *place = target[0] == '/' ? path : strrchr(path, '/') + 1;
-        if (place - path + length >= PATH_MAX)
-            return -ENAMETOOLONG;
-        *(char *)mempcpy(place, target, (size_t)length) = '\0';
-    }
-    return -ELOOP;
-}
-
 static int fill_replacement(FileJob *file, int fd, const struct stat *old) {
     int r = write_rest(file, fd);
     if (r < 0)
@@ -80,7 +64,7 @@ static int replace(FileJob *file, const char *link, const struct stat *old) {
     uint64_t unique = 0;
 
     snprintf(path, sizeof(path), "%s", link);
-    int r = follow_links(path);
+    int r = file_follow_links(path);
     if (r < 0)
         return r;
     char *name = strrchr(path, '/');

@@ -34,6 +34,7 @@ static Mark *mark_new(Inotify *inotify, int descriptor) {
     }
     free(mark);
     inotify_rm_watch(inotify->watcher.fd, descriptor);
+    inotify->removals++;
     return NULL;
 }
 
@@ -43,24 +44,34 @@ static void mark_hold(Mark *mark) {
 }
 
 static void mark_drop(Mark *mark) {
-    if (--mark->references > 0)
-        return;
-    list_append(&mark->inotify->unused, &mark->in_unused);
-    loop_defer(mark->inotify->loop, &mark->inotify->sweep);
+    if (--mark->references == 0)
+        list_append(&mark->inotify->unused, &mark->in_unused);
+}
+
+/* Whether there were any. */
+static bool remove_some_unused(Inotify *inotify) {
+    pthread_mutex_lock(&inotify->lock);
+    bool any = !list_empty(&inotify->unused);
+    for (int i = 0; i < REMOVALS_AT_ONCE && !list_empty(&inotify->unused); i++) {
+        Mark *mark = LIST_POP(&inotify->unused, Mark, in_unused);
+        inotify_rm_watch(inotify->watcher.fd, mark->descriptor);
+        inotify->removals++;
+        tdelete(mark, &inotify->marks, compare_marks);
+        free(mark);
+    }
+    pthread_mutex_unlock(&inotify->lock);
+    return any;
 }
 
 static void sweep(Task *task) {
     Inotify *inotify = CONTAINER_OF(task, Inotify, sweep);
 
-    for (int i = 0; i < REMOVALS_AT_ONCE; i++) {
-        Mark *mark = LIST_POP(&inotify->unused, Mark, in_unused);
-        if (!mark)
-            return;
-        inotify_rm_watch(inotify->watcher.fd, mark->descriptor);
-        tdelete(mark, &inotify->marks, compare_marks);
-        free(mark);
-    }
-    loop_defer(inotify->loop, task);
+    if (remove_some_unused(inotify))
+        inotify_remove_unused(inotify);
+}
+
+void inotify_remove_unused(Inotify *inotify) {
+    loop_defer(inotify->loop, &inotify->sweep);
 }
 
 /* ---- Events ---- */
@@ -84,11 +95,13 @@ static ssize_t read_events(Inotify *inotify) {
     _Alignas(struct inotify_event) char bytes[READ_SIZE];
 
     ssize_t size = read(inotify->watcher.fd, bytes, sizeof(bytes));
+    pthread_mutex_lock(&inotify->lock);
     for (ssize_t offset = 0; offset < size;) {
         const struct inotify_event *event = (const void *)(bytes + offset);
         dispatch(inotify, event);
         offset += (ssize_t)(sizeof(*event) + event->len);
     }
+    pthread_mutex_unlock(&inotify->lock);
     return size;
 }
 
@@ -108,50 +121,123 @@ void inotify_catch_up(Inotify *inotify) {
 /* ---- Subscriptions ---- */
 
 static int open_instance(Inotify *inotify) {
+    if (inotify->watcher.fd >= 0)
+        return 0;
+    inotify->watcher.fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (inotify->watcher.fd < 0)
-        inotify->watcher.fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    return inotify->watcher.fd < 0 ? -errno : loop_watch(inotify->loop, &inotify->watcher, EPOLLIN);
+        return -errno;
+    int r = loop_watch(inotify->loop, &inotify->watcher, EPOLLIN);
+    if (r < 0)
+        fd_close(&inotify->watcher.fd);
+    return r;
 }
 
+/* The lock is held. */
 static void subscribe(Subscription *subscription, Mark *mark) {
     mark_hold(mark);
     subscription->mark = mark;
     list_append(&mark->subscriptions, &subscription->link);
 }
 
+/* The kernel's descriptor, or a negative errno. The lock is not taken across the call. */
+static int add_watch(Inotify *inotify, const char *directory, uint32_t mask) {
+    mask |= IN_MASK_ADD | IN_ONLYDIR | IN_DONT_FOLLOW | IN_EXCL_UNLINK;
+    for (;;) {
+        int descriptor = inotify_add_watch(inotify->watcher.fd, directory, mask);
+        if (descriptor >= 0)
+            return descriptor;
+        int error = errno;
+        if (error != ENOSPC || !remove_some_unused(inotify))
+            return -error;
+    }
+}
+
+static uint64_t count_removals(Inotify *inotify) {
+    pthread_mutex_lock(&inotify->lock);
+    uint64_t removals = inotify->removals;
+    pthread_mutex_unlock(&inotify->lock);
+    return removals;
+}
+
+static int subscribe_by_descriptor(Inotify *inotify, Subscription *subscription, int descriptor) {
+    pthread_mutex_lock(&inotify->lock);
+    Mark *mark = mark_find(inotify, descriptor);
+    if (!mark)
+        mark = mark_new(inotify, descriptor);
+    if (mark)
+        subscribe(subscription, mark);
+    pthread_mutex_unlock(&inotify->lock);
+    return mark ? 0 : -ENOMEM;
+}
+
+/*
+ * Another thread may remove the kernel's watch as unused before this one holds its mark. So after
+ * any removal it asks again: the same descriptor shows that the watch is still there.
+ */
 int inotify_subscribe(Inotify *inotify, Subscription *subscription, const char *directory,
                       uint32_t mask) {
-    int descriptor, r = open_instance(inotify);
-    if (r < 0)
-        return r;
+    int r = open_instance(inotify);
 
-    mask |= IN_MASK_ADD | IN_ONLYDIR | IN_DONT_FOLLOW | IN_EXCL_UNLINK;
-    while ((descriptor = inotify_add_watch(inotify->watcher.fd, directory, mask)) < 0) {
-        if (errno != ENOSPC || list_empty(&inotify->unused))
-            return -errno;
-        sweep(&inotify->sweep);
+    while (r == 0) {
+        uint64_t removals = count_removals(inotify);
+        int descriptor = add_watch(inotify, directory, mask);
+        if (subscription->mark && subscription->mark->descriptor == descriptor)
+            break;
+        inotify_unsubscribe_on_pool(subscription);
+        if (descriptor < 0)
+            return descriptor;
+        r = subscribe_by_descriptor(inotify, subscription, descriptor);
+        if (count_removals(inotify) == removals)
+            break;
     }
-    Mark *mark = mark_find(inotify, descriptor) ?: mark_new(inotify, descriptor);
-    if (!mark)
-        return -ENOMEM;
-    subscribe(subscription, mark);
-    return 0;
+    return r;
 }
 
 void inotify_subscribe_overflow(Inotify *inotify, Subscription *subscription) {
+    pthread_mutex_lock(&inotify->lock);
     subscribe(subscription, &inotify->overflow);
+    pthread_mutex_unlock(&inotify->lock);
 }
 
-void inotify_unsubscribe(Subscription *subscription) {
+void inotify_unsubscribe_on_pool(Subscription *subscription) {
     if (!subscription->mark)
         return;
+    Inotify *inotify = subscription->mark->inotify;
+    pthread_mutex_lock(&inotify->lock);
     list_remove(&subscription->link);
     mark_drop(subscription->mark);
     subscription->mark = NULL;
+    pthread_mutex_unlock(&inotify->lock);
+}
+
+void inotify_unsubscribe(Subscription *subscription) {
+    if (subscription->mark)
+        inotify_remove_unused(subscription->mark->inotify);
+    inotify_unsubscribe_on_pool(subscription);
+}
+
+/* ---- Starting and stopping ---- */
+
+int inotify_start_pool(Inotify *inotify) {
+    int r = open_instance(inotify);
+    if (r < 0 || inotify->has_pool)
+        return r;
+
+    r = pool_init_isolated(&inotify->pool, inotify->loop, inotify->watcher.fd);
+    inotify->has_pool = r == 0;
+    if (r < 0)
+        pool_destroy(&inotify->pool);
+    return r;
+}
+
+bool inotify_finish_pool(Inotify *inotify, int patience_ms) {
+    return !inotify->has_pool || pool_finish(&inotify->pool, patience_ms);
 }
 
 void inotify_setup(Inotify *inotify, Loop *loop) {
-    *inotify = (Inotify){.loop = loop, .watcher = {.fd = -1, .ready = on_readable}};
+    *inotify = (Inotify){.loop = loop,
+                         .watcher = {.fd = -1, .ready = on_readable},
+                         .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
     list_init(&inotify->unused);
     task_init(&inotify->sweep, sweep);
     mark_init(&inotify->overflow, inotify, -1);
@@ -159,6 +245,8 @@ void inotify_setup(Inotify *inotify, Loop *loop) {
 }
 
 void inotify_destroy(Inotify *inotify) {
+    if (inotify->has_pool)
+        pool_destroy(&inotify->pool);
     task_stop(&inotify->sweep);
     tdestroy(inotify->marks, free);
     loop_close(inotify->loop, &inotify->watcher);

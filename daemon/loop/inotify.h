@@ -1,12 +1,15 @@
 /*
  * The daemon's one inotify instance, made on first use. The kernel has one watch for a directory,
  * here a Mark, however many subscribe to it.
+ *
+ * Adding a watch looks up a path, which can hang. So users' directories are subscribed to from the
+ * threads of `pool`, and a lock guards the marks. Events are always delivered in the loop.
  */
 #pragma once
 
 #include <sys/inotify.h>
 
-#include "loop/loop.h"
+#include "loop/pool.h"
 
 #define IN_ARRIVED (IN_CREATE | IN_MOVED_TO)
 #define IN_DEPARTED (IN_DELETE | IN_MOVED_FROM)
@@ -33,16 +36,30 @@ typedef struct Subscription {
 struct Inotify {
     Loop *loop;
     Watcher watcher;
-    void *marks; /* a tsearch(3) tree */
+    Task sweep;
+    Pool pool;
+    bool has_pool;
+
+    pthread_mutex_t lock; /* for what follows; it is held during `notify`, and is recursive */
+    void *marks;          /* a tsearch(3) tree */
     Mark overflow;
     List unused;
-    Task sweep;
+    uint64_t removals; /* of the kernel's watches, ever */
 };
 
 void inotify_setup(Inotify *inotify, Loop *loop);
 void inotify_destroy(Inotify *inotify);
 
-/* To the entries of a directory, which is no symlink. -ENOSPC and -EMFILE are inotify's limits. */
+/* Makes the instance and starts `pool`, unless that has been done. */
+int inotify_start_pool(Inotify *inotify);
+
+/* As pool_finish(). If false, a thread hangs, and the instance must not be destroyed. */
+bool inotify_finish_pool(Inotify *inotify, int patience_ms);
+
+/*
+ * To the entries of a directory, which is no symlink. -ENOSPC and -EMFILE are inotify's limits.
+ * It may be called on `pool`.
+ */
 int inotify_subscribe(Inotify *inotify, Subscription *subscription, const char *directory,
                       uint32_t mask);
 
@@ -51,6 +68,10 @@ void inotify_subscribe_overflow(Inotify *inotify, Subscription *subscription);
 
 /* Does nothing to one that has not started. */
 void inotify_unsubscribe(Subscription *subscription);
+
+/* The same on `pool`. The work's completion must call inotify_remove_unused(). */
+void inotify_unsubscribe_on_pool(Subscription *subscription);
+void inotify_remove_unused(Inotify *inotify);
 
 /* Delivers what has happened so far, so that a new subscriber hears none of it. Not in `notify`. */
 void inotify_catch_up(Inotify *inotify);

@@ -3,6 +3,9 @@
  *
  * Work is submitted to a strand, whose items run one after the other and complete in that order.
  * Strands take turns on the threads, so that a long one does not keep the others waiting.
+ *
+ * A call on a mount that hangs may never return. So a thread whose work takes long no longer counts
+ * towards POOL_THREADS, and another is started in its place.
  */
 #pragma once
 
@@ -11,7 +14,8 @@
 #include "loop/loop.h"
 
 enum {
-    POOL_THREADS = 16
+    POOL_THREADS = 16,
+    POOL_MOST_THREADS = 1024, /* with those whose work takes long */
 };
 
 typedef struct Strand {
@@ -26,6 +30,7 @@ typedef struct Work {
     Task done;                        /* runs in the loop */
     size_t (*run)(struct Work *work); /* runs on a thread, and returns what it adds to `backlog` */
     Strand *strand;
+    uint64_t began;
     bool begun;
 } Work;
 
@@ -34,18 +39,26 @@ typedef struct Pool {
     Watcher completions; /* an eventfd */
     Task hand_over;
     List submitted;
-    pthread_t threads[POOL_THREADS];
-    unsigned thread_count;
+    Timer recount; /* while work waits for a thread */
+    int only_fd;   /* see pool_init_isolated(); otherwise -1 */
 
     pthread_mutex_t lock; /* for what follows, and for the strands */
-    pthread_cond_t wanted;
+    pthread_cond_t wanted, thread_ended;
+    unsigned thread_count, idle_threads;
     List runnable;
+    List running; /* of Work, the oldest first */
     List completed;
     unsigned active_strands; /* runnable or busy */
     bool stopping;
 } Pool;
 
 int pool_init(Pool *pool, Loop *loop);
+
+/*
+ * The same, but its threads have a descriptor table of their own, which shares only `fd`. A thread
+ * that hangs in FUSE outlives even SIGKILL, and would keep the daemon's locks and sockets open.
+ */
+int pool_init_isolated(Pool *pool, Loop *loop, int fd);
 
 /*
  * Blocks until all work has completed, and all that its completions submit. False if one item took

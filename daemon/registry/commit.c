@@ -1,3 +1,4 @@
+#include "job/setup.h"
 #include "proto/log.h"
 #include "registry/registry.h"
 #include "registry/rows.h"
@@ -260,7 +261,7 @@ void commits_proceed(Registry *registry) {
         else
             skip_commit(registry);
     }
-    if (commits->stage == STAGE_WRITE)
+    if (commits->stage == STAGE_WRITE && !setups_delay_commit(registry->runtime, &registry->turn))
         commit(registry);
 }
 

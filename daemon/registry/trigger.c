@@ -147,8 +147,10 @@ static int start_job(Trigger *trigger, Step *step) {
     int r = fresh ? 0
                   : message_unpack(entry->progress.checkpoint, &pb__checkpoint__descriptor, &arena,
                                    &checkpoint);
+    trigger->scope->triggers = entry_spec(entry)->exec;
     if (r == 0)
         checkpoint_restore(trigger->scope, step, TRIGGER_ID, checkpoint);
+    trigger->scope->triggers = NULL;
     arena_free(&arena);
     trigger->due = trigger_next_at(entry);
     trigger->was_overdue = !fresh && trigger->due < clock_read(CLOCK_REALTIME);

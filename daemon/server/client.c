@@ -69,8 +69,10 @@ void client_send(Client *client, const Pb__Reply *reply) {
 /* What it has submitted still starts, if nothing but time is in the way. epoll then tells again. */
 static void on_hang_up(Client *client) {
     const Scope *scope = client->scope;
-    bool has_submitted = scope->queued_submissions > (client->submission ? 1 : 0);
-    bool goes_on = task_queued(&scope->lane.turn) || agenda_is_unfinished(&scope->agenda);
+    bool has_submitted = scope->queued_submissions > (client->submission ? 1 : 0) ||
+                         !list_empty(&scope->agenda.held);
+    bool goes_on = task_queued(&scope->lane.turn) || agenda_is_unfinished(&scope->agenda) ||
+                   scope->agenda.awaits_setups;
 
     if (!task_queued(&client->backlog) && !(has_submitted && goes_on))
         client_free(client);
@@ -89,6 +91,8 @@ void client_flush(Client *client) {
         say_why_and_free(client);
     else if (agenda_is_unfinished(&client->scope->agenda))
         loop_postpones(lane->loop, &client->flush);
+    else if (client->scope->agenda.awaits_setups && !lane->loop->stopped)
+        return; /* the lane has a turn after them, which flushes */
     else if (channel_write(&client->channel) < 0)
         on_hang_up(client);
     else if (lane->holds & HOLD_FOR_READING && buffer_size(&client->channel.out) == 0)

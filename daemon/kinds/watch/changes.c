@@ -1,15 +1,15 @@
 #include "kinds/watch/changes.h"
 
 #include <search.h>
-#include <sys/stat.h>
 
-#include "kinds/file.h"
+#include "kinds/watch/scan.h"
 
 #define CREATED PB__CHANGE__CHANGE_CREATED
 #define MODIFIED PB__CHANGE__CHANGE_MODIFIED
 #define REMOVED PB__CHANGE__CHANGE_REMOVED
 
 #define TICK_POLL NS_PER_MS
+#define VIM_PROBE "4913" /* the file by which vim tries whether it may write in a directory */
 
 struct Change {
     const char *path; /* first, so that a pointer to a path serves as a key */
@@ -17,7 +17,7 @@ struct Change {
     Timer timer;
     Pb__Change type;
     bool writing, missed;
-    List in_ripening;
+    List in_deferred;
     uint64_t complete, complete_at; /* by the monotonic clock, and by that of files */
     char storage[];
 };
@@ -28,12 +28,12 @@ static int compare_paths(const void *left, const void *right) {
 
 void changes_init(Changes *changes, Job *job) {
     *changes = (Changes){.job = job,
-                         .ripening = LIST_INIT(changes->ripening),
+                         .deferred = LIST_INIT(changes->deferred),
                          .reported_at = clock_read(CLOCK_REALTIME)};
 }
 
 bool changes_are_unreported(const Changes *changes) {
-    return changes->held || changes->burst || !list_empty(&changes->ripening) ||
+    return changes->held || changes->burst || !list_empty(&changes->deferred) ||
            changes->job->batch->notices > 0;
 }
 
@@ -97,21 +97,21 @@ void changes_describe(Changes *changes, const Notice *notice, Pb__Event *event) 
         changes->missed_queued = false;
 }
 
-/* ---- Ripening ---- */
+/* ---- Waiting for the next tick ---- */
 
 static void on_tick(Task *task) {
     Changes *changes = CONTAINER_OF(task, Change, timer.task)->changes;
     uint64_t tick = clock_read(CLOCK_MONOTONIC_COARSE);
 
     inotify_catch_up(&job_runtime(changes->job)->inotify); /* all that bears an earlier time */
-    LIST_EACH(Change, change, &changes->ripening, in_ripening) {
+    LIST_EACH(Change, change, &changes->deferred, in_deferred) {
         if (change->complete >= tick) {
             change_wait(change, clock_now() + TICK_POLL);
             return;
         }
         changes->reported_at = change->complete_at;
         notify(changes, change->path, change->type, change->missed);
-        list_remove(&change->in_ripening);
+        list_remove(&change->in_deferred);
         change_free(change);
     }
 }
@@ -127,9 +127,9 @@ static void report(Changes *changes, const char *path, Pb__Change type, bool mis
     change->missed = missed;
     change->complete_at = clock_read(CLOCK_REALTIME);
     change->complete = clock_read(CLOCK_MONOTONIC);
-    if (list_empty(&changes->ripening))
+    if (list_empty(&changes->deferred))
         change_wait(change, clock_now() + TICK_POLL);
-    list_append(&changes->ripening, &change->in_ripening);
+    list_append(&changes->deferred, &change->in_deferred);
 }
 
 /* ---- Debouncing ---- */
@@ -197,16 +197,8 @@ static Change *find_held(Changes *changes, const char *path) {
     return found ? *found : NULL;
 }
 
-static bool is_our_temporary(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return strncmp(slash ? slash + 1 : path, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0;
-}
-
 /* Joins the change to the one that is held for its path. NULL if it is not to be reported. */
 static Change *hold(Changes *changes, const char *path, Pb__Change type) {
-    if (is_our_temporary(path))
-        return NULL;
-
     Change *change = find_held(changes, path);
     if (change) {
         if (type == REMOVED || change->type == REMOVED)
@@ -223,10 +215,26 @@ static Change *hold(Changes *changes, const char *path, Pb__Change type) {
     return change;
 }
 
+void changes_note_editing(Changes *changes) {
+    if (changes->skips_editor_files)
+        changes->editing_until = clock_now() + LIMIT_WATCH_WRITE;
+}
+
+static void complete(Change *change) {
+    uint64_t now = clock_now();
+
+    if (now >= change->changes->editing_until) {
+        release(change);
+        return;
+    }
+    change->writing = false;
+    change_wait(change, now + LIMIT_WATCH_SETTLE);
+}
+
 static void add_complete(Changes *changes, const char *path, Pb__Change type) {
     Change *change = hold(changes, path, type);
     if (change)
-        release(change);
+        complete(change);
 }
 
 /* Further writes do not put it off, or a busy log would never fire. */
@@ -246,18 +254,29 @@ void changes_add_found(Changes *changes, const char *path, Pb__Change type) {
     }
 }
 
-/* Whether a file that has just appeared was made by open(2), so that a close will follow. */
-static bool was_opened(const char *absolute) {
-    struct stat status;
-    return lstat(absolute, &status) < 0 || (S_ISREG(status.st_mode) && status.st_nlink == 1);
+/* A user's file may have that name too, so it is left out only if it goes again at once. */
+static bool is_vim_probe(const Changes *changes, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return changes->skips_editor_files && strcmp(slash ? slash + 1 : path, VIM_PROBE) == 0;
 }
 
-void changes_add_event(Changes *changes, const char *path, const char *absolute, uint32_t mask) {
+void changes_add_event(Changes *changes, const char *path, uint32_t mask) {
     Change *held = find_held(changes, path);
+
+    if (held && held->type == REMOVED && mask & EVENT_OPENED)
+        changes_note_editing(changes);
+    if (held && held->type == CREATED && is_vim_probe(changes, path)) {
+        changes_note_editing(changes);
+        if (mask & IN_DELETE) {
+            tdelete(held, &changes->held, compare_paths);
+            change_free(held);
+            return;
+        }
+    }
 
     if (mask & IN_DEPARTED)
         changes_add_found(changes, path, REMOVED);
-    else if (mask & IN_CREATE && !(mask & IN_ISDIR) && was_opened(absolute))
+    else if (mask & EVENT_OPENED)
         add_write(changes, path, CREATED);
     else if (mask & IN_ARRIVED)
         add_complete(changes, path, CREATED);
@@ -266,7 +285,7 @@ void changes_add_event(Changes *changes, const char *path, const char *absolute,
     else if (mask & (IN_MODIFY | IN_ATTRIB) && !held)
         add_complete(changes, path, MODIFIED);
     else if (mask & IN_CLOSE_WRITE && held && held->type != REMOVED)
-        release(held);
+        complete(held);
 }
 
 void changes_add_missed(Changes *changes) {
@@ -277,6 +296,6 @@ void changes_clear(Changes *changes) {
     tdestroy(changes->held, change_free);
     change_free(changes->burst);
     changes->held = changes->burst = NULL;
-    for (Change *change; (change = LIST_POP(&changes->ripening, Change, in_ripening));)
+    for (Change *change; (change = LIST_POP(&changes->deferred, Change, in_deferred));)
         change_free(change);
 }

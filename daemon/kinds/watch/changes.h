@@ -6,8 +6,8 @@
  * What comes out of that is debounced, if the job asks for it, and becomes a notice.
  *
  * After a restart, a stored watch tells what it has not reported by the files' change times. Those
- * come from a clock that ticks every few milliseconds, so its notices ripen until the next tick: no
- * change that follows a notice can then bear a time from before it.
+ * come from a clock that ticks every few milliseconds, so its notices are deferred until the next
+ * tick: no change that follows a notice can then bear a time from before it.
  *
  * A path here is the part below the watched one, and empty for that one itself.
  */
@@ -22,14 +22,17 @@ typedef struct Changes {
     void *held;  /* a tsearch(3) tree of Change, by path */
     bool exists; /* the watched path, as far as the client has been told */
 
+    bool skips_editor_files;
+    uint64_t editing_until;
+
     Change *burst; /* the last change of a debounced burst; its timer ends the burst */
     uint64_t burst_limit;
     bool burst_missed;
 
     bool missed_queued; /* a notice that says so has yet to be delivered */
 
-    List ripening;        /* of Change; the first one's timer is running */
-    uint64_t reported_at; /* when the latest to have ripened was complete */
+    List deferred;        /* of Change; the first one's timer is running */
+    uint64_t reported_at; /* when the latest to have left that list was complete */
 } Changes;
 
 void changes_init(Changes *changes, Job *job);
@@ -37,8 +40,11 @@ void changes_init(Changes *changes, Job *job);
 /* Whether a change has been seen of which the client has yet to hear. */
 bool changes_are_unreported(const Changes *changes);
 
-/* An inotify event. `absolute` is where the daemon finds the file. */
-void changes_add_event(Changes *changes, const char *path, const char *absolute, uint32_t mask);
+/* An inotify event, as scan.h has it. */
+void changes_add_event(Changes *changes, const char *path, uint32_t mask);
+
+/* An editor is at work. Its save may go on after the close, for example to restore the mode. */
+void changes_note_editing(Changes *changes);
 
 /* A change that was found by looking, and of which events may yet come. */
 void changes_add_found(Changes *changes, const char *path, Pb__Change type);

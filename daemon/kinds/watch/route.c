@@ -1,12 +1,12 @@
 #include "kinds/watch/route.h"
 
+#include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "proto/limits.h"
 
 typedef struct Hop {
-    Subscription subscription; /* to the directory, unless that may be searched but not read */
+    SourceListener listener; /* to the directory, unless that may be searched but not read */
     Route *route;
     List link;
     bool at_end;
@@ -18,31 +18,31 @@ typedef struct Resolver {
     char rest[PATH_MAX];
     char *next; /* in `rest` */
     unsigned symlinks;
+    uint64_t directory_changed_at; /* of the latest that it went down to */
 } Resolver;
 
-static void on_event(Subscription *subscription, uint32_t mask, const char *name) {
-    Hop *hop = CONTAINER_OF(subscription, Hop, subscription);
-    uint32_t wanted = hop->at_end ? IN_ENTRIES | IN_CONTENTS : IN_ENTRIES;
+static void on_event(SourceListener *listener, uint32_t mask, const char *name) {
+    Hop *hop = CONTAINER_OF(listener, Hop, listener);
 
-    if (mask & IN_UNMOUNT || (mask & wanted && strcmp(name, hop->name) == 0))
+    if (hop->at_end || mask & (IN_ENTRIES | IN_UNMOUNT))
         hop->route->notify(hop->route, mask, hop->at_end);
 }
 
 static Hop *hop_new(Route *route, const char *name, size_t length) {
-    Hop *hop = scope_alloc(job_scope(route->job), sizeof(*hop) + length + 1);
+    Hop *hop = scan_alloc(route->sources->scan, sizeof(*hop) + length + 1);
     if (!hop)
         return NULL;
-    hop->subscription.notify = on_event;
+    hop->listener.notify = on_event;
+    hop->listener.only_name = memcpy(hop->name, name, length);
     hop->route = route;
-    memcpy(hop->name, name, length);
     list_append(&route->hops, &hop->link);
     return hop;
 }
 
 static void free_hops(Route *route, List *hops) {
     for (Hop *hop; (hop = LIST_POP(hops, Hop, link));) {
-        inotify_unsubscribe(&hop->subscription);
-        scope_free(job_scope(route->job), hop, sizeof(*hop) + strlen(hop->name) + 1);
+        sources_stop_listening(&hop->listener);
+        scan_free(route->sources->scan, hop, sizeof(*hop) + strlen(hop->name) + 1);
     }
 }
 
@@ -57,7 +57,9 @@ static size_t next_name(Resolver *resolver) {
 }
 
 static void go_up(Resolver *resolver) {
-    *(strrchr(resolver->done, '/') ?: resolver->done) = '\0';
+    char *slash = strrchr(resolver->done, '/');
+    if (slash)
+        *slash = '\0';
 }
 
 /* Puts a path in front of the names that are left. */
@@ -96,33 +98,39 @@ static int go_down(Route *route, Resolver *resolver, const char *name, size_t le
     if (!hop)
         return -ENOMEM;
     hop->at_end = next_name(resolver) == 0;
-    int watched = inotify_subscribe(&job_runtime(route->job)->inotify, &hop->subscription,
-                                    used ? resolver->done : "/",
-                                    hop->at_end ? IN_ENTRIES | IN_CONTENTS : IN_ENTRIES);
+    int watched = sources_listen(route->sources, &hop->listener, used ? resolver->done : "/",
+                                 hop->at_end ? IN_ENTRIES | IN_CONTENTS : IN_ENTRIES);
     if (watched < 0 && watched != -EACCES)
         return watched;
 
     stpcpy(stpcpy(resolver->done + used, "/"), hop->name);
-    if (lstat(resolver->done, &status) < 0)
-        return watched ?: -errno;
-    if (S_ISLNK(status.st_mode)) {
+    if (lstat(resolver->done, &status) < 0) {
+        route->moved_at = MAX(route->moved_at, resolver->directory_changed_at);
+        return watched < 0 ? watched : -errno;
+    }
+    if (S_ISLNK(status.st_mode))
         hop->at_end = false;
+    if (hop->at_end)
+        route->status = status;
+    else if (!file_changed_by_entries(&status))
+        route->moved_at = MAX(route->moved_at, file_changed_at(&status));
+
+    if (S_ISLNK(status.st_mode))
         return go_through_symlink(resolver);
+    if (S_ISDIR(status.st_mode)) {
+        resolver->directory_changed_at = file_changed_at(&status);
+        return 0;
     }
-    if (hop->at_end) {
-        route->mode = status.st_mode;
-        route->inode = status.st_ino;
-        route->changed_at =
-            (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
-    }
-    return S_ISDIR(status.st_mode) ? 0 : watched ?: hop->at_end ? 0 : -ENOTDIR;
+    if (watched < 0)
+        return watched;
+    return hop->at_end ? 0 : -ENOTDIR;
 }
 
 static int resolve(Route *route, Resolver *resolver) {
     int r = 0;
 
-    route->mode = 0;
-    route->inode = route->changed_at = 0;
+    route->status = (struct stat){0};
+    route->moved_at = 0;
     for (size_t length; r == 0 && (length = next_name(resolver)) > 0;) {
         const char *name = resolver->next;
         resolver->next += length;
@@ -136,7 +144,7 @@ static int resolve(Route *route, Resolver *resolver) {
     }
     if (r == 0 && !*resolver->done) {
         stpcpy(resolver->done, "/");
-        route->mode = S_IFDIR;
+        route->status.st_mode = S_IFDIR;
     }
     return r == -ENOENT || r == -ENOTDIR ? 0 : r;
 }
@@ -145,15 +153,15 @@ static bool end_alike(List *left, List *right) {
     if (list_empty(left) || list_empty(right))
         return false;
     const Hop *a = CONTAINER_OF(left->prev, Hop, link), *b = CONTAINER_OF(right->prev, Hop, link);
-    return a->subscription.mark == b->subscription.mark && a->at_end == b->at_end &&
+    return a->listener.source == b->listener.source && a->at_end == b->at_end &&
            strcmp(a->name, b->name) == 0;
 }
 
-int route_follow(Route *route) {
+int route_follow(Route *route, const char *path) {
     Resolver resolver = {.next = resolver.rest};
     List before = LIST_INIT(before);
 
-    caller_resolve(job_step(route->job)->caller, job_spec(route->job)->watch->path, resolver.rest);
+    snprintf(resolver.rest, sizeof(resolver.rest), "%s", path);
     list_splice(&before, &route->hops);
     int r = resolve(route, &resolver);
     bool moved = !end_alike(&before, &route->hops);
@@ -161,7 +169,9 @@ int route_follow(Route *route) {
 
     free(route->end);
     route->end = strdup(resolver.done);
-    return r < 0 ? r : route->end ? moved : -ENOMEM;
+    if (r < 0)
+        return r;
+    return route->end ? moved : -ENOMEM;
 }
 
 void route_clear(Route *route) {

@@ -2,46 +2,42 @@
  * The entries of a watched directory and, if the job is recursive, of all those below it.
  *
  * A directory is watched first and listed second, so each entry shows in the listing or in an
- * event. Listing goes on in short slices between the loop's other work. A directory that is renamed
- * is forgotten under its old name and listed under its new one.
+ * event. A directory that is renamed is forgotten under its old name and listed under its new one.
  */
 #pragma once
 
-#include <dirent.h>
-
-#include "kinds/watch/changes.h"
+#include "kinds/watch/filter.h"
 #include "kinds/watch/route.h"
 
-typedef struct Directory Directory;
-typedef struct Tree Tree;
+#define TREE_EMPTY_DIGEST 1 /* since a checkpoint's 0 means that it has none */
 
-struct Tree {
+typedef struct Directory Directory;
+
+/* What a listing compares the files' change times with. NEVER turns a comparison off. */
+typedef struct TreeTimes {
+    uint64_t started_at; /* a later change is reported by its path */
+    uint64_t away_since; /* a later change sets Tree.changed_while_away */
+    bool digest_known;   /* so entries that came or went meanwhile show without the times */
+} TreeTimes;
+
+typedef struct Tree {
     const Route *route; /* to its root */
-    Changes *changes;
-    /* The tree cannot go on, and must be cleared. -ESTALE: a file system in it was unmounted. */
-    void (*failed)(Tree *tree, int error);
+    const Filter *filter;
+    bool recursive;
+    bool keeps_digest;
 
     Directory *root;
     List unlisted;
-    Directory *listing;
-    DIR *stream; /* of `listing` */
-    Task first_walk, walk;
-    uint64_t started_at;
-    unsigned clearings;    /* a directory from before the latest only waits to be freed */
-    List cleared, unswept; /* those that were unlisted then, and those that are freed next */
-    Task sweep;
-    uint64_t since;      /* a file with a later change time has changed under the watch */
-    uint64_t away_since; /* or while the daemon was away; NEVER once that has been reported */
-    uint64_t walk_began; /* what Changes.reported_at was then */
-};
+    uint64_t digest;
+    TreeTimes times;
+    bool changed_while_away;
+    bool unmounted; /* a file system in it has gone, so it must be started afresh */
+} Tree;
 
-void tree_init(Tree *tree, const Route *route, Changes *changes, void (*failed)(Tree *, int));
+/* Starts afresh, if the route ends at a directory. If `is_new`, all in it counts as created. */
+void tree_start(Tree *tree, bool is_new);
 
-/* Starts afresh, if the route ends at a directory. If `is_new`, all in it counts as created. If any
- * entry has changed since `away_since`, changes have been missed. */
-int tree_start(Tree *tree, bool is_new, uint64_t away_since);
-
-/* The time before which every change has been seen. */
-uint64_t tree_seen_until(const Tree *tree);
+/* Watches and lists the directories that tree_start() and events have added. */
+void tree_walk(Tree *tree);
 
 void tree_clear(Tree *tree);

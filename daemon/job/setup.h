@@ -1,0 +1,40 @@
+/*
+ * For a job that starts or stops on a thread, as a watch does, yet must seem to have done so within
+ * its callback.
+ *
+ * Until each setup of a scope has ended, its lane stands still, its client is sent nothing, and the
+ * jobs that it starts wait in its agenda. A mount may hang, so this lasts LIMIT_SETUP at most.
+ */
+#pragma once
+
+#include "job/scope.h"
+
+enum {
+    LANE_HOLD_FOR_SETUP = LANE_HOLD_FOR_CALLBACK << 1
+};
+
+/* All zeros is one that is not under way. */
+typedef struct Setup {
+    Scope *scope; /* NULL once it has ended, or is no longer waited for */
+    List in_scope;
+    List in_runtime;
+    uint64_t began_at;
+} Setup;
+
+void setup_begin(Setup *setup, Scope *scope);
+void setup_end(Setup *setup);
+
+/* Whether nobody can know yet that the job has started. */
+static inline bool setup_is_unseen(const Setup *setup) {
+    return setup->scope && !scope_is_stored(setup->scope);
+}
+
+/*
+ * Others learn from a commit that a stored job has started, so a new stored watch delays commits
+ * until it listens, or until the next tick of the clock that files get their times from. From then
+ * on those times tell it what it has missed. This does nothing for a job that is not stored.
+ */
+void setup_delay_commits(Setup *setup);
+
+/* Whether a commit must wait for that. If so, `retry` is deferred. */
+bool setups_delay_commit(Runtime *runtime, Task *retry);

@@ -1,0 +1,181 @@
+#include "kinds/watch/filter.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "kinds/file.h"
+
+static const char *const editor_files[] = {
+    "*~",               /* backups: vim, emacs, nano, kate, gedit, joe, JetBrains */
+    ".*.sw[a-px]",      /* vim and nano */
+    ".*.swpx",          /* vim */
+    ".sw[a-px]",        /* vim, for a buffer with no name */
+    ".swpx",            /* likewise */
+    ".#*",              /* emacs's lock */
+    "#*#",              /* emacs's auto-save */
+    "*___jb_???___",    /* JetBrains */
+    "*.kate-swp",       /* kate */
+    ".goutputstream-*", /* gedit, and others on GLib */
+    ".*.kak.??????",    /* kakoune */
+    ".subl*.tmp",       /* Sublime Text */
+    ".~lock.*#",        /* LibreOffice */
+};
+
+static const char *name_of(const char *path) {
+    return strrchr(path, '/') + 1;
+}
+
+const char *filter_check(const Step *step) {
+    const Pb__Watch *watch = step->spec->watch;
+    Fault fault;
+
+    if (watch->n_ignore > LIMIT_WATCH_IGNORE)
+        return "there are more than 256 patterns to ignore";
+    for (size_t i = 0; i < watch->n_ignore && !step->plan->accepted; i++) {
+        ProtobufCBinaryData pattern = watch->ignore[i];
+        const char *cause = pattern_check(pattern);
+        if (cause) {
+            pattern.len = MIN(pattern.len, 100);
+            fault_set(&fault, EINVAL, "cannot ignore \"%.*s\": %s", BYTES_ARGS(pattern), cause);
+            return step_keep_cause(step, fault.message);
+        }
+    }
+    return NULL;
+}
+
+static int own_file_init(OwnFile *file, const char *path) {
+    if (!*path)
+        return 0;
+    file->path = strdup(path);
+    return file->path ? 0 : -ENOMEM;
+}
+
+int filter_init(Filter *filter, const Job *job) {
+    const Pb__Watch *watch = job_spec(job)->watch;
+    const Places *places = job_runtime(job)->places;
+    const Scope *scope = job_scope(job);
+    char output[PATH_MAX] = "";
+
+    *filter = (Filter){.step = job_step(job), .state_folder = places->state};
+    if (watch->has_editor_files_case)
+        filter->skips_editor_files = !watch->editor_files;
+    else
+        filter->skips_editor_files = scope->triggers != NULL;
+
+    if (scope->triggers && scope->triggers->output.len > 0)
+        caller_resolve(filter->step->caller, scope->triggers->output, output);
+    int r = own_file_init(&filter->own_files[0], places->public_socket);
+    return r < 0 ? r : own_file_init(&filter->own_files[1], output);
+}
+
+void filter_free(Filter *filter) {
+    patterns_free(&filter->ignored);
+    for (OwnFile *file = filter->own_files; file < filter->own_files + FILTER_OWN_FILES; file++) {
+        free(file->path);
+        free(file->target);
+        *file = (OwnFile){0};
+    }
+}
+
+int filter_set_root(Filter *filter, const char *root) {
+    const Pb__Watch *watch = filter->step->spec->watch;
+    const Caller *caller = filter->step->caller;
+    ProtobufCBinaryData directory = caller ? caller->spec->directory : bytes_of_string("");
+    int r = 0;
+
+    patterns_free(&filter->ignored);
+    for (size_t i = 0; i < watch->n_ignore && r == 0; i++)
+        r = patterns_add(&filter->ignored, watch->ignore[i], root, directory);
+    return r;
+}
+
+/* ---- phased's own files, which are known by inode, so that no spelling hides them ---- */
+
+int filter_find_own_files(Filter *filter) {
+    char target[PATH_MAX];
+
+    if (filter->state.st_ino == 0)
+        stat(filter->state_folder, &filter->state);
+    for (OwnFile *file = filter->own_files; file < filter->own_files + FILTER_OWN_FILES; file++) {
+        if (!file->path)
+            continue;
+        snprintf(target, sizeof(target), "%s", file->path);
+        file_follow_links(target);
+        free(file->target);
+        file->target = strdup(target);
+        if (!file->target)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_state_folder(const Filter *filter, const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && is_same_file(&status, &filter->state);
+}
+
+static bool stat_parent(const char *path, struct stat *ret) {
+    char parent[PATH_MAX];
+
+    snprintf(parent, sizeof(parent), "%.*s", (int)(name_of(path) - path), path);
+    return stat(parent, ret) == 0;
+}
+
+static bool has_name(const OwnFile *file, const char *name) {
+    return file->target && strcmp(name_of(file->target), name) == 0;
+}
+
+bool filter_must_look_at(const Filter *filter, const char *name) {
+    for (size_t i = 0; i < FILTER_OWN_FILES; i++)
+        if (has_name(&filter->own_files[i], name))
+            return true;
+    return false;
+}
+
+/* By its directory and its name, since the file itself comes and goes. */
+static bool is_own_file(const Filter *filter, const char *path) {
+    struct stat parent, own_parent;
+
+    for (size_t i = 0; i < FILTER_OWN_FILES; i++) {
+        const OwnFile *file = &filter->own_files[i];
+        if (has_name(file, name_of(path)) && stat_parent(path, &parent) &&
+            stat_parent(file->target, &own_parent) && is_same_file(&parent, &own_parent))
+            return true;
+    }
+    return false;
+}
+
+bool filter_covers_own(const Filter *filter, const char *path) {
+    char above[PATH_MAX];
+
+    snprintf(above, sizeof(above), "%s", path);
+    for (; *above; *strrchr(above, '/') = '\0')
+        if (is_state_folder(filter, above))
+            return true;
+    return is_own_file(filter, path);
+}
+
+/* ---- Entries ---- */
+
+static bool is_editor_file(const char *name) {
+    for (size_t i = 0; i < ARRAY_SIZE(editor_files); i++)
+        if (fnmatch(editor_files[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+Verdict filter_judge(const Filter *filter, const char *path, bool is_directory) {
+    const char *name = name_of(path);
+
+    if (filter->skips_editor_files && !is_directory && is_editor_file(name))
+        return FILTER_EDITOR_FILE;
+    if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0 ||
+        patterns_match(&filter->ignored, path))
+        return FILTER_LEAVE_OUT;
+    bool is_own = is_directory ? is_state_folder(filter, path) : is_own_file(filter, path);
+    return is_own ? FILTER_LEAVE_OUT : FILTER_KEEP;
+}
