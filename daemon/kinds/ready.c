@@ -6,6 +6,7 @@
  * also finds a regular file always ready, so epoll, which refuses one, never sees it.
  */
 #include <poll.h>
+#include <stdio.h>
 
 #include "kinds/kinds.h"
 
@@ -81,6 +82,15 @@ static void probe(Task *task) {
         fail(job, -r);
 }
 
+/* It would report the daemon's signals, and never the client's. */
+static bool is_signalfd(int fd) {
+    static const char name[] = "anon_inode:[signalfd]";
+    char path[64], target[sizeof(name)] = "";
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    return readlink(path, target, sizeof(target)) > 0 && memcmp(target, name, sizeof(name)) == 0;
+}
+
 static void start(Job *job) {
     ReadyJob *ready = (ReadyJob *)job;
     const Parcel *parcel = job_step(job)->parcel;
@@ -88,6 +98,12 @@ static void start(Job *job) {
     task_init(&ready->probe, probe);
     if (!parcel) {
         fail(job, job_spec(job)->ready->error ?: EBADF);
+        return;
+    }
+    if (is_signalfd(parcel->fds[0])) {
+        Fault fault;
+        fault_set(&fault, EINVAL, "a signalfd works only in its own process: use a pipe");
+        job_fail(job, &fault);
         return;
     }
     ready->watcher = (Watcher){.fd = parcel->fds[0], .ready = on_hint};

@@ -1,5 +1,7 @@
 /* phase_ready(). */
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "fixture.h"
@@ -94,8 +96,17 @@ START_TEST(each_of_many_jobs_gets_its_own_descriptor) {
     ASSERT_RUN(0, "");
 }
 
+START_TEST(a_signalfd_is_refused) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    phase_id job = phase_ready(loop, signalfd(-1, &signals, 0), PHASE_READABLE, say, "then");
+    phase_catch(loop, job, say_outcome);
+    ASSERT_RUN(0, "EINVAL@pending");
+}
+
 int main(void) {
     return RUN_WITH_DAEMON("ready", it_fires_while_there_is_data_and_never_after, it_waits_for_data,
                            a_regular_file_is_always_ready, a_bad_descriptor_fails_only_its_job,
-                           the_copy_closes_with_the_job, each_of_many_jobs_gets_its_own_descriptor);
+                           a_signalfd_is_refused, the_copy_closes_with_the_job,
+                           each_of_many_jobs_gets_its_own_descriptor);
 }
