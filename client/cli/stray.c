@@ -34,7 +34,8 @@ static bool share_an_extension(const char *first, const char *second) {
 }
 
 static bool may_share_a_glob(const char *first, const char *second) {
-    if (strcmp(first, second) == 0 || !exists(first) || !exists(second))
+    /* The command first: it is seldom a file here, and the value may lie on a mount that hangs. */
+    if (strcmp(first, second) == 0 || !exists(second) || !exists(first))
         return false;
     return depth_of(first) == depth_of(second) || share_an_extension(first, second);
 }

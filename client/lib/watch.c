@@ -15,3 +15,8 @@ int phase_set_ignore(phase_t *phase, phase_id job, const char *const patterns[])
     spec->watch->ignore = job_strings(phase, patterns, &spec->watch->n_ignore);
     return spec->watch->ignore ? 0 : -ENOMEM;
 }
+
+int phase_set_editor_files(phase_t *phase, phase_id job, bool reported) {
+    protobuf_c_boolean value = reported;
+    return job_set(phase, job, "editor_files", &value, sizeof(value));
+}

@@ -9,10 +9,6 @@
 
 #include "job/scope.h"
 
-enum {
-    LANE_HOLD_FOR_SETUP = LANE_HOLD_FOR_CALLBACK << 1
-};
-
 /* All zeros is one that is not under way. */
 typedef struct Setup {
     Scope *scope; /* NULL once it has ended, or is no longer waited for */

@@ -115,7 +115,7 @@ void lane_trace_wait(Lane *lane) {
 }
 
 static bool is_in_parts(const Lane *lane) {
-    return lane->holds & LANE_HOLD_FOR_CALLBACK;
+    return lane->holds & (LANE_HOLD_FOR_CALLBACK | LANE_HOLD_FOR_SETUP);
 }
 
 /* Whether none is left. */

@@ -36,6 +36,7 @@ typedef enum Queue {
 enum {
     LANE_TIMERS_AT_ONCE = 2048,       /* that a turn sorts or queues */
     LANE_HOLD_FOR_CALLBACK = 1 << 16, /* which is in parts; the lower bits are the owner's */
+    LANE_HOLD_FOR_SETUP = 1 << 17,    /* or whose jobs are starting on a thread */
 };
 
 typedef struct Lane Lane;

@@ -81,6 +81,15 @@ class Hanging(StoredTest):
             self.assertEqual(outline(events), "timer@timers hung:cancelled@close")
         self.assert_all_else_works()
 
+    def test_a_watch_that_does_not_enter_it(self):
+        self.mount.hang()
+        for options in ["--no-recursive"], ["--ignore", "mount", "--ignore", "hang"]:
+            added = self.add("--watch", self.mount.path.parent, *options, "touch", "ran")
+            until(lambda: self.mount.files.touch() or Path("ran").exists())
+            self.phasectl("cancel", added)
+            until(lambda: self.show(added)["state"] == "cancelled")
+            Path("ran").unlink()
+
     def test_a_stored_connect(self):
         self.mount.hang()
         added = self.add("--port", f"{self.hung}/socket", "true")

@@ -56,6 +56,19 @@ START_TEST(what_is_ignored_is_not_reported) {
     ASSERT_RUN(0, "created ./a.c");
 }
 
+START_TEST(editor_files_are_left_out_on_request) {
+    phase_set_count(loop, phase_watch(loop, ".", say_change, NULL), 1);
+    phase_immediate(loop, save, "a~");
+    ASSERT_RUN(0, "created ./a~");
+
+    phase_id watch = phase_watch(loop, ".", say_change, NULL);
+    ck_assert_int_eq(phase_set_editor_files(loop, watch, false), 0);
+    phase_set_count(loop, watch, 1);
+    phase_immediate(loop, save, "b~");
+    phase_immediate(loop, save, "b");
+    ASSERT_RUN(0, "created ./b");
+}
+
 START_TEST(a_debounced_watch_waits) {
     int64_t start = now();
     phase_id watch = phase_watch(loop, "f", say_change, NULL);
@@ -78,5 +91,6 @@ START_TEST(bad_settings_are_errors) {
 int main(void) {
     return RUN_WITH_DAEMON("watch", a_file_is_followed_through_its_life,
                            a_recursive_watch_sees_below, what_is_ignored_is_not_reported,
-                           a_debounced_watch_waits, bad_settings_are_errors);
+                           editor_files_are_left_out_on_request, a_debounced_watch_waits,
+                           bad_settings_are_errors);
 }

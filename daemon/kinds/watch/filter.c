@@ -176,6 +176,10 @@ Verdict filter_judge(const Filter *filter, const char *path, bool is_directory) 
     if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0 ||
         patterns_match(&filter->ignored, path))
         return FILTER_LEAVE_OUT;
-    bool is_own = is_directory ? is_state_folder(filter, path) : is_own_file(filter, path);
-    return is_own ? FILTER_LEAVE_OUT : FILTER_KEEP;
+    if (!is_directory)
+        return is_own_file(filter, path) ? FILTER_LEAVE_OUT : FILTER_KEEP;
+
+    /* A directory that is not entered is not looked at, since it may be a mount that hangs. */
+    bool recursive = filter->step->spec->watch->recursive;
+    return recursive && is_state_folder(filter, path) ? FILTER_LEAVE_OUT : FILTER_KEEP;
 }

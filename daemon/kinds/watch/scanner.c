@@ -78,8 +78,9 @@ static void look_after_restart(Scanner *scanner) {
                               .away_since = before->reported_at,
                               .digest_known = before->digest != 0});
     bool file_changed = !S_ISDIR(status->st_mode) && file_changed_at(status) >= before->reported_at;
-    if (before->unreported || before->inode != status->st_ino || file_changed ||
-        scanner->tree.changed_while_away ||
+    bool clock_was_set_back = scanner->started_at < before->reported_at;
+    if (before->unreported || clock_was_set_back || before->inode != status->st_ino ||
+        file_changed || scanner->tree.changed_while_away ||
         (before->digest && before->digest != scanner->tree.digest))
         scan_report(&scanner->scan, FINDING_MISSED, 0, "");
 }
