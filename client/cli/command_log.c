@@ -54,13 +54,13 @@ static void print_runs(Log *log, const Pb__Record *schedule, uint32_t attempt, b
 static void print_result(Log *log, const Pb__Record *record, uint32_t attempt, bool following) {
     if (attempt)
         die("--attempt is for a command: a message keeps only its last result");
-    if (!following) {
-        record_print_result(record);
-        return;
+    if (following) {
+        log->job = reference_of(record->id);
+        Pb__Await await = await_of_job(log->job.text);
+        record = session_ask(&log->connection, JOB(AWAIT, await, &await))->records[0];
     }
-    log->job = reference_of(record->id);
-    Pb__Await await = await_of_job(log->job.text);
-    record_print_result(session_ask(&log->connection, JOB(AWAIT, await, &await))->records[0]);
+    if (!record_print_result(record))
+        log->status = EXIT_FAILURE;
 }
 
 /* ---- The command ---- */

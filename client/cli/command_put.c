@@ -115,7 +115,9 @@ static int await_results(uint64_t first, size_t count) {
 
     session_open(&connection);
     for (size_t i = 0; i < count; i++) {
-        record_print_result(record_fetch(&connection, awaited.jobs[i]));
+        bool whole = record_print_result(record_fetch(&connection, awaited.jobs[i]));
+        if (!whole && status == EXIT_SUCCESS)
+            status = EXIT_FAILURE;
         free(awaited.jobs[i]);
     }
     connection_close(&connection);

@@ -123,6 +123,8 @@ static ssize_t pass_output(int output, Outcome *outcome) {
     size_t kept = MIN((size_t)size, sizeof(outcome->result) - outcome->result_size);
     memcpy(outcome->result + outcome->result_size, bytes, kept);
     outcome->result_size += kept;
+    if (kept < (size_t)size)
+        outcome->result_cut = true;
     for (ssize_t at = 0; at < size && !outcome->output_error;) {
         ssize_t written = write(STDOUT_FILENO, bytes + at, (size_t)(size - at));
         if (written >= 0)

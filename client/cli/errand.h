@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "proto/limits.h"
@@ -23,6 +24,7 @@ typedef struct Outcome {
     int start_error, output_error; /* errno values */
     int status;                    /* as a shell gives it */
     size_t result_size;
+    bool result_cut;
     char result[LIMIT_RESULT]; /* the start of its standard output */
 } Outcome;
 

@@ -148,7 +148,7 @@ int record_exit_status(const Pb__Record *record) {
     }
 }
 
-void record_print_result(const Pb__Record *record) {
+static void print_result(const Pb__Record *record) {
     const uint8_t *text = record->result.data;
     size_t size = record->result.len;
 
@@ -162,6 +162,15 @@ void record_print_result(const Pb__Record *record) {
         text_print(stdout, text + at, length, TEXT_WHOLE);
         putchar('\n');
     }
+}
+
+bool record_print_result(const Pb__Record *record) {
+    print_result(record);
+    if (record->log_cut)
+        complain("the result of message %" PRIu64 " was cut after %zu bytes; only its worker's "
+                 "output has the rest",
+                 record->id, record->result.len);
+    return !record->log_cut;
 }
 
 void record_complain(const Pb__Record *record) {

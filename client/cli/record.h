@@ -49,8 +49,11 @@ char *record_command(const Pb__Record *record);
 /* The exit status that stands for a job that has ended. */
 int record_exit_status(const Pb__Record *record);
 
-/* A message's result. A program gets the exact bytes, and a terminal gets escaped lines. */
-void record_print_result(const Pb__Record *record);
+/*
+ * A message's result. A program gets the exact bytes, and a terminal gets escaped lines. If it
+ * was cut, it says so and returns false.
+ */
+bool record_print_result(const Pb__Record *record);
 
 /* Says on standard error how it ended, and why. */
 void record_complain(const Pb__Record *record);

@@ -80,6 +80,8 @@ static void report(Worker *worker, Task *task, const Outcome *outcome) {
                             : phase_complete(phase, task->delivery, NULL, 0, NULL, task);
 
     phase_set_result(phase, settling, outcome->result, outcome->result_size);
+    if (outcome->result_cut)
+        phase_set_cut(phase, settling);
     hand_over(worker, task, settling);
 }
 

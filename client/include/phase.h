@@ -348,6 +348,10 @@ phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback
 /* Gives a failure that was just started a result too. It returns as phase_set_timeout() does. */
 int phase_set_result(phase_t *phase, phase_id failure, const void *result, size_t size);
 
+/* Marks the result of a completion or failure that was just started as the start of a longer one.
+ */
+int phase_set_cut(phase_t *phase, phase_id settlement);
+
 /* ---- Any job that has not ended ---- */
 
 /* Runs when the job fails or times out. It gets the job's context, as `finally` does. */

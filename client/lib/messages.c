@@ -82,6 +82,15 @@ int phase_set_result(phase_t *phase, phase_id failure, const void *result, size_
     return 0;
 }
 
+int phase_set_cut(phase_t *phase, phase_id settlement) {
+    Pb__Job *spec;
+
+    int r = job_unsent_of_kind(phase, settlement, PB__JOB__KIND_SETTLE, &spec);
+    if (r == 0)
+        spec->settle->cut = true;
+    return r;
+}
+
 phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback *then,
                          void *context) {
     Pb__Settle spec = PB__SETTLE__INIT;
@@ -117,7 +126,7 @@ static bool puts_agree(const Pb__Put *a, const Pb__Put *b) {
 
 static bool settles_agree(const Pb__Settle *a, const Pb__Settle *b) {
     return a->worker == b->worker && a->verdict == b->verdict && a->exit_code == b->exit_code &&
-           strcmp(a->reason, b->reason) == 0;
+           a->cut == b->cut && strcmp(a->reason, b->reason) == 0;
 }
 
 static bool continues_run(phase_t *phase, const Draft *next) {

@@ -28,6 +28,7 @@ typedef struct Outcome {
     Pb__Verdict verdict;
     int32_t exit_code;
     ProtobufCBinaryData result;
+    bool cut;
     const char *flaw;
 } Outcome;
 
@@ -66,6 +67,7 @@ static Outcome outcome_of(const Pb__Settle *settle, size_t index, const char *co
         outcome.verdict = PB__VERDICT__VERDICT_FAIL;
     else if (settle->n_results > 0)
         outcome.result = settle->results[index];
+    outcome.cut = settle->cut && !outcome.flaw;
     if (outcome.exit_code < 1 || outcome.exit_code > 255)
         outcome.exit_code = 1;
     return outcome;
@@ -95,7 +97,7 @@ static int fail_attempt(Message *message, const Outcome *outcome, const char *gi
     else
         snprintf(reason, sizeof(reason), "%s", given);
     fit_reason(reason);
-    if (message_answer(message, outcome->result, reason) < 0)
+    if (message_answer(message, outcome->result, outcome->cut, reason) < 0)
         return -ENOMEM;
     message_fail(message, PB__CAUSE__CAUSE_SETTLED, outcome->exit_code, now);
     return 1;
@@ -134,7 +136,7 @@ static int settle_one(Message *message, const Pb__Settle *settle, size_t index,
     }
     if (outcome->verdict == PB__VERDICT__VERDICT_FAIL)
         return fail_attempt(message, outcome, settle->reason, now);
-    if (message_answer(message, outcome->result, "") < 0)
+    if (message_answer(message, outcome->result, outcome->cut, "") < 0)
         return -ENOMEM;
     message_complete(message, now);
     return 1;

@@ -202,7 +202,19 @@ class Working(WorkersTest):
         message = self.put("x")
         output = self.drain("seq", 300000).stdout
         self.assertEqual(output, "".join(f"{n}\n" for n in range(1, 300001)))
-        self.assertEqual(self.log(message), output[:RESULT_LIMIT])
+        self.restart()
+        for options in [], ["-f"]:
+            result = self.phasectl("log", *options, message, status=1)
+            self.assertEqual(result.stdout, output[:RESULT_LIMIT])
+            self.assertIn(f"the result of message {message} was cut", result.stderr)
+
+    def test_put_fails_only_for_a_result_that_was_cut(self):
+        self.spawn(BUILD / "phasectl", "work", "q", "-j", "2", "cat", stdout=subprocess.DEVNULL)
+        fits = "x" * RESULT_LIMIT
+        self.assertEqual(self.phasectl("put", "q", "--wait", input=fits).stdout, fits)
+        result = self.phasectl("put", "q", "--wait", "--each", "-", input=f"{fits}y\nz", status=1)
+        self.assertEqual(result.stdout, fits + "z")
+        self.assertRegex(result.stderr, "^phasectl: the result of message 2 was cut.*\n$")
 
     def test_drain_of_nothing(self):
         self.assertEqual(self.drain("false").stdout, "")

@@ -77,7 +77,7 @@ void message_fail(Message *message, Pb__Cause cause, int32_t exit_code, uint64_t
 
     count_attempt(standing, cause, exit_code);
     if (cause != PB__CAUSE__CAUSE_SETTLED)
-        message_answer(message, bytes_of(NULL, 0), "");
+        message_answer(message, bytes_of(NULL, 0), false, "");
     if (++standing->failures > put_retry(put)) {
         end(message, timed_out ? PB__STATE__STATE_TIMEOUT : PB__STATE__STATE_FAILED, now);
     } else if (timed_out || cause == PB__CAUSE__CAUSE_SETTLED) {
@@ -103,14 +103,15 @@ void message_give_back(Message *message) {
     message_set_state(message, PB__STATE__STATE_QUEUED);
 }
 
-int message_answer(Message *message, ProtobufCBinaryData result, const char *reason) {
-    if (result.len == 0 && !*reason)
+int message_answer(Message *message, ProtobufCBinaryData result, bool cut, const char *reason) {
+    if (result.len == 0 && !cut && !*reason)
         return entry_keep(&message->answer, result);
 
     Pb__Answer answer = PB__ANSWER__INIT;
     Buffer frame = {0};
     answer.index = message_index(message);
     answer.result = result;
+    answer.cut = cut;
     answer.reason = (char *)reason;
     int r = frame_put(&frame, &answer.base)
                 ?: entry_keep(&message->answer, bytes_of(buffer_data(&frame), buffer_size(&frame)));
@@ -124,7 +125,7 @@ int message_answer(Message *message, ProtobufCBinaryData result, const char *rea
 static void forget_outcome(Message *message) {
     message->standing.cause = PB__CAUSE__CAUSE_NONE;
     message->standing.worker = message->standing.lease = 0;
-    message_answer(message, bytes_of(NULL, 0), "");
+    message_answer(message, bytes_of(NULL, 0), false, "");
 }
 
 void message_cancel(Message *message) {
@@ -155,7 +156,7 @@ void message_remove(Message *message) {
     Bundle *bundle = message->bundle;
 
     message->standing.removed = true;
-    message_answer(message, bytes_of(NULL, 0), "");
+    message_answer(message, bytes_of(NULL, 0), false, "");
     message_save(message);
     for (uint32_t i = bundle->count; i-- > 0;)
         if (!bundle->messages[i].standing.removed)

@@ -80,7 +80,7 @@ void message_suspect(Message *message, Pb__Cause cause);
 void message_give_back(Message *message);
 
 /* Replaces what its worker said last. */
-int message_answer(Message *message, ProtobufCBinaryData result, const char *reason);
+int message_answer(Message *message, ProtobufCBinaryData result, bool cut, const char *reason);
 
 void message_cancel(Message *message);
 int message_retry(Message *message);

@@ -81,6 +81,7 @@ Pb__Record *record_of_message(const Message *message, Arena *arena) {
         return NULL;
     if (answer && message_has_ended(message)) {
         record->result = answer->result;
+        record->log_cut = answer->cut;
         record->reason = answer->reason;
     }
     record->data =
