@@ -238,6 +238,7 @@ phase_id phase_watch(phase_t *phase, const char *path, phase_callback *then, voi
 int phase_set_recursive(phase_t *phase, phase_id job);
 int phase_set_debounce(phase_t *phase, phase_id job, int64_t quiet);
 int phase_set_ignore(phase_t *phase, phase_id job, const char *const patterns[]); /* up to a NULL */
+int phase_set_editor_files(phase_t *phase, phase_id job, bool reported); /* true at first */
 
 /* ---- Sockets: docs/sockets.md ---- */
 
