@@ -11,6 +11,7 @@
 
 #include "background.h"
 #include "config.h"
+#include "guard.h"
 #include "home.h"
 #include "keeper/keeper.h"
 #include "keeper/unit_stop.h"
@@ -24,6 +25,9 @@
 #include "service/kernel.h"
 #include "service/own_unit.h"
 #include "service/supervisor.h"
+#include "state/folder.h"
+#include "state/host.h"
+#include "store/vfs.h"
 
 enum {
     EXIT_USAGE = 125,
@@ -94,7 +98,8 @@ static void start_runtime(const Config *config) {
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
     require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");
-    require(journal_open(&runtime.loop, config->background ? places.state : NULL), "open the log");
+    require(journal_open(&runtime.loop, config->background ? state_folder_path() : NULL),
+            "open the log");
     job_entries_open(&runtime.loop);
     supervisor_init(&supervisor, &runtime.loop, describe_state);
     inotify_setup(&runtime.inotify, &runtime.loop);
@@ -133,7 +138,8 @@ static void enter_background(void) {
         setenv(KEEPER_DELEGATED, "1", true);
 }
 
-static void serve(const Config *config) {
+static void serve(const Config *config, Server *server) {
+    guard_open(server);
     if (config->background)
         require(background_ready(), "detach");
     journal_say(LOG_NOTICE, "ready at %s", places_socket(&places));
@@ -141,25 +147,32 @@ static void serve(const Config *config) {
     slice_shorten();
     require(loop_run(&runtime.loop), "go on with the loop");
     supervisor_stopping(&supervisor);
+    guard_close();
 }
 
-/* An error is one that kept it from starting. */
+/* Returns the exit status, or an error that kept it from starting. */
 static int run(const Config *config, int activation, Fault *fault) {
     RegistryOptions options = {places.state, config->retention, raise_descriptor_limit(),
                                &supervisor.changed};
-    Server server;
+    Server server = {0};
 
+    if (host_claim(fault) < 0 || vfs_open(fault) < 0)
+        return -fault->number;
     start_runtime(config);
     int r = registry_open(&registry, &runtime, options, fault);
     if (r == 0) {
         r = server_open(&server, &runtime, &places, activation, fault);
         if (r == 0)
-            serve(config);
+            serve(config, &server);
         server_close(&server);
     }
     registry_close(&registry);
-    stop_runtime(r == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
-    return r;
+    vfs_close();
+    if (r == 0 && registry_stopping(&registry).running == 0)
+        host_release();
+    int status = r < 0 || server.lost.number ? EXIT_FAILURE : EXIT_SUCCESS;
+    stop_runtime(status);
+    return r < 0 ? r : status;
 }
 
 /* Says why it cannot start, also to the clients of a unit, and returns the exit status. */
@@ -195,7 +208,6 @@ int main(int argc, char **argv) {
         return EXIT_SUCCESS;
     if (home >= 0 && config.background)
         enter_background();
-    if (home >= 0 && run(&config, activation, &fault) == 0)
-        return EXIT_SUCCESS;
-    return refuse(activation, &fault, EXIT_FAILURE);
+    r = home < 0 ? home : run(&config, activation, &fault);
+    return r < 0 ? refuse(activation, &fault, EXIT_FAILURE) : r;
 }

@@ -4,6 +4,7 @@
 #include "registry/rows.h"
 #include "registry/stored_plan.h"
 #include "service/journal.h"
+#include "state/folder.h"
 
 #define SOON (10 * NS_PER_MS)
 #define AFTER_FAILURE NS_PER_S
@@ -86,7 +87,7 @@ static void remove_dead_logs(StoreRequest *request) {
     const uint64_t *ids = buffer_data(dead_logs);
 
     for (size_t i = 0; i < buffer_size(dead_logs) / sizeof(*ids); i++)
-        log_remove(registry->options.state_folder, ids[i]);
+        log_remove(state_folder_path(), ids[i]);
     buffer_free(dead_logs);
 }
 

@@ -35,6 +35,9 @@ void client_dismiss(Client *client) {
     if (client->awaits_shutdown) {
         channel_write(&client->channel);
         client_free(client);
+    } else if (client->server->lost.number) { /* to the next daemon its ids may mean other jobs */
+        fault_set(&client->fault, ESTALE, "lost the daemon: %s", client->server->lost.message);
+        say_why_and_free(client);
     } else {
         fault_set(&client->fault, ECONNRESET, "lost the daemon: it was told to stop");
         say_why_and_free(client);

@@ -8,6 +8,7 @@
 #include "proto/base/trust.h"
 #include "proto/limits.h"
 #include "server/client.h"
+#include "service/journal.h"
 #include "service/supervisor.h"
 
 static void turn_away(int fd, int number, const char *why) {
@@ -20,9 +21,32 @@ static void turn_away(int fd, int number, const char *why) {
     close(fd);
 }
 
+static ino_t inode_at(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+/* It removes no socket that systemd or another daemon has put there meanwhile. */
+static void stop_listening(Server *server) {
+    for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++) {
+        Listener *listener = &server->listeners[i];
+        if (!listener->path)
+            continue;
+        if (listener->inode && listener->inode == inode_at(listener->path))
+            unlink(listener->path);
+        acceptor_close(&listener->acceptor);
+        listener->path = NULL;
+    }
+}
+
 static void admit(Acceptor *acceptor, int fd) {
     Server *server = CONTAINER_OF(acceptor, Listener, acceptor)->server;
 
+    if (!server->may_serve()) { /* the client then finds no daemon, and starts the next */
+        stop_listening(server);
+        close(fd);
+        return;
+    }
     if (!socket_peer_is_us(fd))
         turn_away(fd, EACCES, "this daemon belongs to another user");
     else if (server->client_count >= LIMIT_CLIENTS)
@@ -60,17 +84,14 @@ static void listen_on(Listener *listener, int fd, const char *path) {
     acceptor_start(&listener->acceptor);
 }
 
-static ino_t inode_at(const char *path) {
-    struct stat status;
-    return lstat(path, &status) == 0 ? status.st_ino : 0;
-}
-
 static int listen_at(Listener *listener, const char *path, Fault *fault) {
     if (trust_path(path, fault) == -EPERM)
         return -EPERM;
     int fd = socket_listen(path, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return fault_system(fault, -fd, "cannot listen at %s", path);
+    if (listener->path)
+        acceptor_close(&listener->acceptor);
     listener->inode = inode_at(path);
     listen_on(listener, fd, path);
     return 0;
@@ -114,15 +135,20 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
     return places->socket_was_named ? r : 0;
 }
 
-void server_close(Server *server) {
+void server_restore_sockets(Server *server) {
+    Fault fault;
+
     for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++) {
-        if (!server->listeners[i].path)
+        Listener *listener = &server->listeners[i];
+        if (!listener->path || !listener->inode || listener->inode == inode_at(listener->path))
             continue;
-        if (server->listeners[i].inode && /* systemd may have put its own there meanwhile */
-            server->listeners[i].inode == inode_at(server->listeners[i].path))
-            unlink(server->listeners[i].path);
-        acceptor_close(&server->listeners[i].acceptor);
+        if (listen_at(listener, listener->path, &fault) < 0)
+            journal_say(LOG_WARNING, "%s", fault.message);
     }
+}
+
+void server_close(Server *server) {
+    stop_listening(server);
     fd_close(&server->spare_fd);
     server->runtime->census = NULL;
     task_stop(&server->census);

@@ -21,6 +21,8 @@ struct Server {
     Listener listeners[2]; /* the state folder's socket, and the public one if there is one */
     Pb__Manager manager;
     Pb__ProcessSettings *replaceable; /* the daemon's, if a client may start another in its place */
+    bool (*may_serve)(void);          /* asked for each new client; set before the loop runs */
+    Fault lost;                       /* why it may not */
     int spare_fd;
     List clients;
     unsigned client_count;
@@ -34,6 +36,9 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
 
 /* Tells those who wait at systemd's socket why no daemon will serve them. */
 void server_refuse_waiting(int activation, const Fault *fault);
+
+/* Makes those of its own sockets again that were removed or replaced. */
+void server_restore_sockets(Server *server);
 
 void server_take_census(Task *task);
 

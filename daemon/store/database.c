@@ -1,11 +1,11 @@
 #include "store/database.h"
 
-#include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "proto/limits.h"
+#include "state/folder.h"
+#include "store/vfs.h"
 
 enum {
     APPLICATION_ID = 0x70687364, /* "phsd" */
@@ -123,13 +123,13 @@ static void allow_checkpoint(Database *database, bool allow) {
 }
 
 static int connect_and_prepare(Database *database, Fault *fault) {
-    /* SQLite would make it readable by all, and gives its other files the mode of this one. */
-    if (mknod(database->path, S_IFREG | S_IRUSR | S_IWUSR, 0) < 0 && errno != EEXIST)
-        return fault_system(fault, errno, "cannot make the store %s", database->path);
+    char path[PATH_MAX];
 
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, false); /* which takes a lock for each allocation */
-    int code = sqlite3_open_v2(database->path, &database->connection,
-                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (vfs_create(fault) < 0)
+        return -fault->number;
+    snprintf(path, sizeof(path), "%s/" STORE_FILE, state_folder_path());
+    int code = sqlite3_open_v2(path, &database->connection,
+                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, VFS_NAME);
     if (code != SQLITE_OK)
         return explain(database, code, fault);
     allow_checkpoint(database, false);
@@ -165,7 +165,7 @@ void database_close(Database *database) {
         sqlite3_finalize(database->statements[sql]);
         database->statements[sql] = NULL;
     }
-    if (database->connection && database->damaged)
+    if (database->connection && (database->damaged || vfs_is_overwritten()))
         allow_checkpoint(database, false);
     sqlite3_close(database->connection);
     database->connection = NULL;
@@ -209,6 +209,8 @@ int database_run(Database *database, Sql sql, const Value *parameters, RowHandle
 
     if (database->damaged && sql == SQL_BEGIN)
         return refuse_damaged(database, "as an earlier request found", fault);
+    if (sql == SQL_BEGIN && vfs_verify(fault) < 0)
+        return -fault->number;
     if (!*statement)
         code = sqlite3_prepare_v3(database->connection, sql_texts[sql], -1,
                                   SQLITE_PREPARE_PERSISTENT, statement, NULL);

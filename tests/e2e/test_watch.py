@@ -16,10 +16,14 @@ QUEUE_SIZE = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
 
 
 def kernel_watches(daemon):
+    """Leaves out the instance with which the daemon guards its own files."""
+    own = f" ino:{os.stat(os.environ['PHASE_STATE_DIR']).st_ino:x} "
     count = 0
     for descriptor in Path(f"/proc/{daemon.pid}/fdinfo").iterdir():
         try:
-            count += descriptor.read_text().count("inotify wd:")
+            details = descriptor.read_text()
+            if own not in details:
+                count += details.count("inotify wd:")
         except FileNotFoundError:
             pass  # closed since the listing
     return count
