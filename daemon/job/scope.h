@@ -23,6 +23,9 @@ typedef struct ScopeHooks {
     /* Only a scope that outlives the daemon has these two: see checkpoint.h. */
     void (*changed)(void *owner, uint64_t id);
     bool (*admit)(void *owner, struct Batch *batch); /* if not, it starts the batch later */
+
+    /* Only a trigger's scope has this: the command that it starts, as that is now. */
+    const Pb__Exec *(*command)(void *owner);
 } ScopeHooks;
 
 /* While among the runtime's `observers`, it sees all events. A stored job's has no scope. */
@@ -50,7 +53,6 @@ struct Scope {
     size_t memory, notice_memory; /* the first includes the second */
     Spool notices;
     Strand files;
-    const Pb__Exec *triggers; /* the command for which it holds a trigger, while that starts */
     Buffer *event_data; /* holds the `data` of the event that is going out; the owner may take it */
     uint64_t number;    /* how observers know it */
     uint64_t frame_due; /* the deadline that its waiting frame jobs share */

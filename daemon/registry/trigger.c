@@ -123,6 +123,11 @@ static void on_changed(void *owner, uint64_t id) {
     entry_save(trigger->entry, SAVE_SOON);
 }
 
+static const Pb__Exec *command_of(void *owner) {
+    const Trigger *trigger = owner;
+    return entry_spec(trigger->entry)->exec;
+}
+
 static void on_turn_done(void *owner) {
     Trigger *trigger = owner;
     Entry *entry = trigger->entry;
@@ -147,10 +152,8 @@ static int start_job(Trigger *trigger, Step *step) {
     int r = fresh ? 0
                   : message_unpack(entry->progress.checkpoint, &pb__checkpoint__descriptor, &arena,
                                    &checkpoint);
-    trigger->scope->triggers = entry_spec(entry)->exec;
     if (r == 0)
         checkpoint_restore(trigger->scope, step, TRIGGER_ID, checkpoint);
-    trigger->scope->triggers = NULL;
     arena_free(&arena);
     trigger->due = trigger_next_at(entry);
     trigger->was_overdue = !fresh && trigger->due < clock_read(CLOCK_REALTIME);
@@ -175,7 +178,7 @@ static void begin(Task *task) {
 /* It listens from here on, so that nothing which follows the answer to an add is missed. */
 void trigger_start(Entry *entry) {
     static const ScopeHooks hooks = {
-        .event = on_event, .turn_done = on_turn_done, .changed = on_changed};
+        .event = on_event, .turn_done = on_turn_done, .changed = on_changed, .command = command_of};
 
     if (entry->trigger || entry->registry->closing)
         return;

@@ -5,10 +5,12 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 from harness import BUILD, DaemonTest, job, until
 from stored import StoredDaemonTest, StoredTest, lines
+from test_calendar import ShiftedClockTest
 from test_watch import Watching, kernel_watches
 
 SCRATCH = ["f~", ".f.swp", ".f.swx", ".f.swo", ".swp", ".#f", "#f#", "f___jb_tmp___",
@@ -74,6 +76,16 @@ class OwnFiles(Schedules):
             until(lambda: lines(output))
             self.assert_runs("d")
             self.phasectl("cancel", added)
+
+    def test_an_output_that_is_changed_in_place(self):
+        self.daemon = self.start_daemon()
+        os.mkdir("d")
+        Path("d/second").touch()
+        for output in "d/first", "d/second":
+            self.schedule("d", "--name", "build", "--replace", "--output", output)
+            self.assert_runs("d")
+            until(lambda: lines(output))
+            self.assert_runs("d")
 
     def test_a_namesake_of_its_output_counts(self):
         self.daemon = self.start_daemon()
@@ -148,6 +160,19 @@ class Editors(Schedules, StoredDaemonTest):
         self.daemon = self.start_daemon()
         self.show(added)
         self.assert_runs("d")
+
+
+class Clock(ShiftedClockTest):
+    def test_a_restart_under_a_clock_that_was_set_back_fires(self):
+        os.mkdir("d")
+        Path("d/f").touch()
+        self.boot(time.time() + 3600)
+        self.add("--watch", "d", "touch", "ran")
+        self.phasectl("shutdown")
+        self.daemon.wait()
+        Path("d/f").write_text("x")
+        self.daemon = self.start_daemon()
+        until(Path("ran").exists)
 
 
 class Plans(Watching, DaemonTest):

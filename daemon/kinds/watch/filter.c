@@ -50,31 +50,48 @@ static int own_file_init(OwnFile *file, const char *path) {
     return file->path ? 0 : -ENOMEM;
 }
 
+static void own_file_free(OwnFile *file) {
+    free(file->path);
+    free(file->target);
+    *file = (OwnFile){0};
+}
+
+int filter_update_output(Filter *filter, const Job *job) {
+    const Scope *scope = job_scope(job);
+    OwnFile *output = &filter->own_files[OWN_OUTPUT];
+    char path[PATH_MAX];
+
+    const Pb__Exec *command = scope->hooks->command ? scope->hooks->command(scope->owner) : NULL;
+    if (!command || command->output.len == 0)
+        return 0;
+    caller_resolve(filter->step->caller, command->output, path);
+    if (output->path && strcmp(output->path, path) == 0)
+        return 0;
+
+    own_file_free(&filter->own_files[OWN_FORMER_OUTPUT]);
+    filter->own_files[OWN_FORMER_OUTPUT] = *output;
+    *output = (OwnFile){0};
+    return own_file_init(output, path);
+}
+
 int filter_init(Filter *filter, const Job *job) {
     const Pb__Watch *watch = job_spec(job)->watch;
     const Places *places = job_runtime(job)->places;
-    const Scope *scope = job_scope(job);
-    char output[PATH_MAX] = "";
 
     *filter = (Filter){.step = job_step(job), .state_folder = places->state};
     if (watch->has_editor_files_case)
         filter->skips_editor_files = !watch->editor_files;
     else
-        filter->skips_editor_files = scope->triggers != NULL;
+        filter->skips_editor_files = job_scope(job)->hooks->command != NULL;
 
-    if (scope->triggers && scope->triggers->output.len > 0)
-        caller_resolve(filter->step->caller, scope->triggers->output, output);
-    int r = own_file_init(&filter->own_files[0], places->public_socket);
-    return r < 0 ? r : own_file_init(&filter->own_files[1], output);
+    int r = own_file_init(&filter->own_files[OWN_SOCKET], places->public_socket);
+    return r < 0 ? r : filter_update_output(filter, job);
 }
 
 void filter_free(Filter *filter) {
     patterns_free(&filter->ignored);
-    for (OwnFile *file = filter->own_files; file < filter->own_files + FILTER_OWN_FILES; file++) {
-        free(file->path);
-        free(file->target);
-        *file = (OwnFile){0};
-    }
+    for (size_t i = 0; i < FILTER_OWN_FILES; i++)
+        own_file_free(&filter->own_files[i]);
 }
 
 int filter_set_root(Filter *filter, const char *root) {
@@ -130,9 +147,11 @@ static bool has_name(const OwnFile *file, const char *name) {
 }
 
 bool filter_must_look_at(const Filter *filter, const char *name) {
-    for (size_t i = 0; i < FILTER_OWN_FILES; i++)
-        if (has_name(&filter->own_files[i], name))
+    for (size_t i = 0; i < FILTER_OWN_FILES; i++) {
+        const OwnFile *file = &filter->own_files[i];
+        if (has_name(file, name) || (file->path && !file->target))
             return true;
+    }
     return false;
 }
 

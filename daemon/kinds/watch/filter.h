@@ -7,12 +7,15 @@
 #include "kinds/watch/patterns.h"
 
 enum {
-    FILTER_OWN_FILES = 2 /* the public socket, and the `output` of the job that the watch starts */
+    OWN_SOCKET,
+    OWN_OUTPUT,        /* of the command that the watch starts */
+    OWN_FORMER_OUTPUT, /* in which a run may still write after the command has been changed */
+    FILTER_OWN_FILES,
 };
 
 typedef struct OwnFile {
     char *path;   /* absolute, or NULL */
-    char *target; /* where its symlinks lead */
+    char *target; /* where its symlinks lead; NULL until that has been looked up */
 } OwnFile;
 
 typedef struct Filter {
@@ -36,6 +39,9 @@ const char *filter_check(const Step *step);
 /* In the loop. Call filter_free() whether or not it succeeds. */
 int filter_init(Filter *filter, const Job *job);
 void filter_free(Filter *filter);
+
+/* In the loop, since a schedule may be changed under its trigger. 0 or -ENOMEM. */
+int filter_update_output(Filter *filter, const Job *job);
 
 /* Whether filter_judge() would touch the file system for a file of this name. */
 bool filter_must_look_at(const Filter *filter, const char *name);

@@ -173,6 +173,10 @@ static void submit(Scanner *scanner, size_t (*run)(Work *work)) {
     pool_submit(&scanner->sources.inotify->pool, &scanner->strand, &scanner->work);
 }
 
+static void update_output(Scanner *scanner) {
+    scan_fail(&scanner->scan, filter_update_output(&scanner->filter, scanner->job));
+}
+
 static void become_busy(Scanner *scanner) {
     if (scanner->busy)
         return;
@@ -211,6 +215,7 @@ static void proceed(Task *task) {
     scanner->busy = more;
     scanner->hooks->scanned(scanner, state);
     if (more) {
+        update_output(scanner);
         scanner->events = scanner->queued;
         scanner->must_look = scanner->overflowed;
         scanner->queued = (Buffer){0};
@@ -251,6 +256,8 @@ static void on_received(Sources *sources, int descriptor, uint32_t mask, const c
         return;
     if (!scanner->busy && !sources_want(sources, descriptor, mask, name))
         return;
+    if (!scanner->busy)
+        update_output(scanner);
     if (!scanner->busy && !needs_thread(scanner, mask, name)) {
         sources_dispatch(sources, descriptor, mask, name);
         if (!pass_on_findings(scanner) || scanner->scan.error)
