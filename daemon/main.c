@@ -15,8 +15,10 @@
 #include "home.h"
 #include "keeper/keeper.h"
 #include "keeper/unit_stop.h"
+#include "keeper/wrapper.h"
 #include "kinds/kinds.h"
 #include "loop/slice.h"
+#include "proto/base/signals.h"
 #include "proto/calendar/zone.h"
 #include "registry/registry.h"
 #include "server/server.h"
@@ -130,10 +132,20 @@ static void stop_runtime(int status) {
     loop_destroy(&runtime.loop);
 }
 
+/* Whoever happens to start the daemon must not decide how it serves everyone else. */
+static void drop_inheritance(void) {
+    static const char *const variables[] = {
+        "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "JOURNAL_STREAM", KEEPER_DELEGATED,
+        "TMPDIR",        "SQLITE_TMPDIR", "HOSTALIASES",  "LOCALDOMAIN",    "RES_OPTIONS"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+        unsetenv(variables[i]);
+    signals_restore_defaults();
+    process_settings_relax();
+}
+
 static void enter_background(void) {
     require(background_enter(), "detach");
-    unsetenv("NOTIFY_SOCKET"); /* our caller's, as is any delegation */
-    unsetenv(KEEPER_DELEGATED);
     if (own_unit_enter())
         setenv(KEEPER_DELEGATED, "1", true);
 }
@@ -150,6 +162,12 @@ static void serve(const Config *config, Server *server) {
     guard_close();
 }
 
+/* One that a client starts in its place would not have the same configuration. */
+static bool may_be_replaced(const Config *config) {
+    return config->background && !places.socket_was_named &&
+           config->retention.age == LIMIT_KEPT_AGE && config->retention.size == LIMIT_KEPT_SIZE;
+}
+
 /* Returns the exit status, or an error that kept it from starting. */
 static int run(const Config *config, int activation, Fault *fault) {
     RegistryOptions options = {places.state, config->retention, raise_descriptor_limit(),
@@ -162,6 +180,8 @@ static int run(const Config *config, int activation, Fault *fault) {
     int r = registry_open(&registry, &runtime, options, fault);
     if (r == 0) {
         r = server_open(&server, &runtime, &places, activation, fault);
+        if (may_be_replaced(config))
+            server.replaceable = &registry.runner.own.message;
         if (r == 0)
             serve(config, &server);
         server_close(&server);
@@ -190,13 +210,17 @@ int main(int argc, char **argv) {
 
     if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
         return keeper_main(argv[1]);
+    if (argc > 3 && strcmp(argv[1], WRAPPER_OPTION) == 0)
+        return wrapper_main(argv + 2);
 
     if (config_parse(argc, argv, &config, &fault) < 0)
         return refuse(supervisor_socket(), &fault, EXIT_USAGE);
     if (config.unit_to_stop)
         return unit_stop_main(config.unit_to_stop);
-    if (config.background)
+    if (config.background) {
         background_drop_descriptors();
+        drop_inheritance();
+    }
     int activation = config.background ? -1 : supervisor_socket();
     if (kernel_check(&fault) < 0)
         return refuse(activation, &fault, EXIT_FAILURE);
