@@ -5,8 +5,11 @@
 #include <sys/prctl.h>
 
 #include "keeper/keeper.h"
+#include "proto/grown_logs.h"
 
 #define LOGGER_NAME "phased-logger"
+
+#define LATE_OUTPUT_STEP (64 * KIB)
 
 /* Enough to empty the largest pipe that a user can make, though a child may keep filling it. */
 #define DRAINING_READS (MIB / LOG_CHUNK_MOST)
@@ -23,7 +26,18 @@ struct Capture {
     List link;        /* in `leftovers`, from then on */
     Pipe out, err;
     LogWriter log;
+    size_t unreported; /* bytes that came after its release */
 };
+
+static void report_late_output(Capture *capture) {
+    Captures *captures = capture->captures;
+
+    capture->unreported = 0;
+    if (!captures->may_make_files())
+        return;
+    grown_logs_add(captures->state_folder, capture->log.name.job);
+    captures->on_log_grown(capture->log.name.job);
+}
 
 /* One read in a turn, so that no command starves another. True if there may be more. */
 static bool pump(Pipe *pipe) {
@@ -43,7 +57,11 @@ static bool pump(Pipe *pipe) {
     if (capture->slot) {
         capture->slot->log_size = capture->log.size;
         capture->slot->log_cut = capture->log.cut;
+    } else {
+        capture->unreported += (size_t)size;
     }
+    if (capture->unreported >= LATE_OUTPUT_STEP)
+        report_late_output(capture);
     return true;
 }
 
@@ -52,6 +70,8 @@ static void free_if_done(Capture *capture) {
 
     if (capture->slot || capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0)
         return;
+    if (capture->unreported > 0)
+        report_late_output(capture);
     log_writer_close(&capture->log);
     list_remove(&capture->link);
     free(capture);

@@ -14,8 +14,9 @@ typedef struct Capture Capture;
 typedef struct Captures {
     Loop *loop;
     const char *state_folder;
-    bool (*may_make_files)(void); /* false once another keeper may have the folder */
-    void (*become_logger)(void);  /* gives up the ledger and the daemon */
+    bool (*may_make_files)(void);       /* false once another keeper may have the folder */
+    void (*become_logger)(void);        /* gives up the ledger and the daemon */
+    void (*on_log_grown)(uint64_t job); /* after its attempt has ended */
     size_t count, most;
     List leftovers;
     Task *on_none; /* deferred when the last one goes */

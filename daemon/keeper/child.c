@@ -38,7 +38,8 @@ static void leave_keeper(Child *child) {
 
     setsid();
     child->slot->born = process_clock();
-    child->slot->pid = child->pid = getpid();
+    child->slot->pid = getpid();
+    child->pid = child->slot->pid;
     sem_post(&child->has_begun);
 
     for (int i = 0; i < CHILD_STREAMS; i++)

@@ -167,6 +167,15 @@ static void report(Attempts *attempts, const Pb__Run *run) {
         loop_defer(&keeper.loop, &keeper.settle);
 }
 
+static void report_grown_log(uint64_t job) {
+    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
+
+    reply.body_case = PB__KEEPER_REPLY__BODY_LOG_GROWN;
+    reply.log_grown = job;
+    if (has_daemon() && buffer_size(&keeper.daemon.out) < BACKLOG_BYTES)
+        send_reply(&reply);
+}
+
 static void report_withdrawn(Pb__Attempt *which) {
     Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
 
@@ -369,6 +378,7 @@ static int open_attempts(void) {
                      .may_make_files = has_folder,
                      .become_logger = become_logger,
                      .leftovers = LIST_INIT(keeper.attempts.captures.leftovers),
+                     .on_log_grown = report_grown_log,
                      .most = (size_t)(files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) /
                              FDS_PER_CAPTURE,
                      .on_none = &keeper.settle},

@@ -1,6 +1,7 @@
 #include "registry/command.h"
 
 #include "keeper/keeper.h"
+#include "proto/log.h"
 #include "registry/fresh_stdin.h"
 #include "registry/registry.h"
 #include "registry/slurm.h"
@@ -137,7 +138,10 @@ static void record_result(Entry *entry, const Pb__Run *run) {
     progress->signal = run->signal;
     progress->started_at = run->started_at;
     progress->ran_ns = run->ran_ns;
-    progress->log_size += run->log_size;
+    if (lost || progress->log_size > 0) /* the keeper's figure would not be the whole */
+        progress->log_size = log_size_on_disk(entry->registry->options.state_folder, entry->id);
+    else
+        progress->log_size = run->log_size;
     progress->log_cut = run->log_cut;
     progress->log_expired = false;
 }

@@ -61,6 +61,10 @@ void expiry_schedule(Registry *registry) {
         start_pass_within(registry, due + slack(expiry) > now ? due + slack(expiry) - now : 0);
 }
 
+void expiry_rewind(Expiry *expiry) {
+    expiry->cursors[STEP_LARGE_OK] = expiry->cursors[STEP_LARGE_OTHERS] = 0;
+}
+
 void expiry_count_run(const Entry *schedule) {
     uint64_t runs = schedule->progress.runs;
 
@@ -268,6 +272,7 @@ static void start_pass(Task *task) {
 
     if (expiry->reading || list_linked(&expiry->removal.link))
         return;
+    late_output_count(registry); /* a logger cannot tell us */
     expiry->spared = false;
     begin_step(registry, STEP_OK_RUNS);
 }

@@ -43,6 +43,9 @@ typedef struct Expiry {
 void expiry_init(Expiry *expiry, Retention retention);
 void expiry_schedule(Registry *registry);
 
+/* A job that earlier passes went by may have grown. */
+void expiry_rewind(Expiry *expiry);
+
 /* A schedule has just added a run. */
 void expiry_count_run(const Entry *schedule);
 

@@ -135,6 +135,7 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
     commits_init(&registry->commits);
     runner_init(&registry->runner);
     expiry_init(&registry->expiry, options.retention);
+    late_output_init(&registry->late_output);
     deadlocks_init(&registry->deadlocks);
 
     Value large = value_of_integer(EXPIRY_LARGE);
@@ -152,6 +153,7 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
     registry->closing = r < 0;
     if (r == 0) {
         expiry_schedule(registry);
+        late_output_count(registry);
         registry_wake(registry);
     }
     return r;

@@ -10,6 +10,7 @@
 #include "registry/ends.h"
 #include "registry/entry.h"
 #include "registry/expiry.h"
+#include "registry/late_output.h"
 #include "registry/queue.h"
 #include "registry/runner.h"
 
@@ -28,6 +29,7 @@ struct Registry {
     Commits commits;
     Runner runner;
     Expiry expiry;
+    LateOutput late_output;
     Deadlocks deadlocks;
 
     void *entries, *templates, *origins, *workers; /* tsearch(3) trees */

@@ -27,7 +27,7 @@ void rows_write_entry(Commits *commits, Entry *entry) {
         request->deletes = true;
         /* Its row goes with its last job, and a put may use it again. */
         entry->template->stored = false;
-        /* Whatever `log_size` says: it misses a lost attempt, and a background process. */
+        /* Whatever `log_size` says: a background process may have just written. */
         buffer_append(&commits->dead_logs, &entry->id, sizeof(entry->id));
         return;
     }

@@ -159,6 +159,7 @@ static void on_synced(Registry *registry, const Pb__Synced *synced) {
             command_reconcile(entry, synced->epoch);
         queue_unmark(queue);
     }
+    late_output_count(registry);
     commits_resume(registry);
 }
 
@@ -177,6 +178,8 @@ static int handle_next_reply(Registry *registry) {
         command_withdrawn(registry, reply->withdrawn);
     else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_ECHO)
         send_request(registry, KEEPER_REQUEST(ECHO, echo, reply->echo));
+    else if (reply && reply->body_case == PB__KEEPER_REPLY__BODY_LOG_GROWN)
+        late_output_count_soon(registry);
     arena_free(&arena);
     return r;
 }
