@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import socket
+import subprocess
 from datetime import datetime
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from released import RELEASED, build_released
 from stored import StoredTest, lines
 
 PROGRAMS = BUILD / "tests/upgrade"
+# The released tests of behaviour whose change is in CHANGELOG.md.
+CHANGED = {"order_test": ["the_delays_of_one_callback_count_from_one_reading"]}
 ENDED = {"ok", "failed", "timeout", "cancelled", "skipped", "interrupted"}
 SETTINGS = "limit", "paused", "rate", "period", "slurm", "srun_arguments"
 
@@ -40,7 +43,11 @@ class Library(StoredTest):
         self.assertEqual(len(programs), len(list(RELEASED.parent.glob("tests/library/*_test.c"))))
         for program in programs:
             with self.subTest(program.name):
-                self.run_program(program, env=os.environ | {"CK_TAP_LOG_FILE_NAME": os.devnull})
+                output = self.spawn(program, env=os.environ | {"CK_TAP_LOG_FILE_NAME": "-"},
+                                    stderr=subprocess.STDOUT).communicate()[0]
+                self.assertRegex(output, r"(?m)^1\.\.[1-9]")  # it got to its end
+                failed = re.findall(r"^not ok \d+ - [^:]*:[^:]*:(\w+)", output, re.MULTILINE)
+                self.assertEqual(failed, CHANGED.get(program.name, []), output)
 
 
 class StateFolder(StoredTest):
@@ -141,6 +148,8 @@ class StateFolder(StoredTest):
         after = self.jobs()
         self.assertEqual(list(after), list(before))
         for number, record in before.items():
+            if record["schedule"]:  # a run has gained its schedule's name
+                record = record | {"name": before[record["schedule"]]["name"]}
             moving = set() if record["state"] in ENDED else {"ran", "reason", "next_at"}
             with self.subTest(job=record["name"] or number):
                 self.assertAlmostEqual(due_time(after[number]), due_time(record), delta=1)
