@@ -96,6 +96,7 @@ static bool ask_to_yield(int fd) {
     uint8_t bytes[2 * PATH_MAX];
 
     hello.version = PB__VERSION__VERSION_1;
+    hello.control = true;
     send_request(fd, PB__REQUEST__BODY_HELLO, &hello.base);
     poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LIMIT_LOCK_WAIT / NS_PER_MS);
     ssize_t size = recv(fd, bytes, sizeof(bytes), 0);

@@ -21,7 +21,8 @@ static int run_status(Arguments *arguments) {
     arguments_end(arguments);
 
     Connection connection;
-    session_check(&connection, connection_open(&connection, CONNECTION_ACTIVATE));
+    session_check(&connection,
+                  connection_open(&connection, CONNECTION_ACTIVATE | CONNECTION_CONTROL));
     const Pb__DaemonStatus *status = session_status(&connection);
     if (form == OPTION_JSON)
         encode_line(&status->base);
@@ -69,7 +70,7 @@ static int run_shutdown(Arguments *arguments) {
     Connection connection;
     Pb__Empty empty = PB__EMPTY__INIT;
     Pb__Reply *reply;
-    int r = connection_open(&connection, 0);
+    int r = connection_open(&connection, CONNECTION_CONTROL);
     if (r >= 0)
         r = connection_ask(&connection, REQUEST(SHUTDOWN, shutdown, &empty), &reply);
 

@@ -140,6 +140,7 @@ static int greet(Connection *connection, const char *path, const char *state,
     hello.answers = (flags & CONNECTION_ANSWERS) != 0;
     hello.ends_with_process = hello.answers;
     uint64_t asked = clock_read(CLOCK_BOOTTIME);
+    hello.control = (flags & CONNECTION_CONTROL) != 0;
     r = connection_ask(connection, REQUEST(HELLO, hello, &hello), &reply);
     if (!reply)
         return r == -ECONNRESET || r == -EALREADY ? hang_up(connection) : r;

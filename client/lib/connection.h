@@ -10,6 +10,7 @@ typedef enum ConnectionFlags {
     CONNECTION_START = 1,    /* start the daemon if none answers; else that is -ECONNREFUSED */
     CONNECTION_ANSWERS = 2,  /* Hello.answers and Hello.ends_with_process */
     CONNECTION_ACTIVATE = 4, /* without START: a socket that systemd holds may still start one */
+    CONNECTION_CONTROL = 8,  /* Hello.control */
 } ConnectionFlags;
 
 /* The first error sticks: it stays in `fault`, and each later call returns it. */

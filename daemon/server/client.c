@@ -21,6 +21,8 @@ static void client_free(Client *client) {
         client->channel.watcher.fd = -1;
     }
     channel_close(&client->channel);
+    if (client->beyond_limit)
+        spare_forget(client);
     free(client);
 }
 
@@ -166,11 +168,11 @@ static void on_ready(Watcher *watcher, uint32_t events) {
         client_flush(client);
 }
 
-void client_open(Server *server, int fd) {
+Client *client_open(Server *server, int fd) {
     Client *client = malloc(sizeof(*client));
     if (!client) {
         close(fd);
-        return;
+        return NULL;
     }
     *client = (Client){.server = server, .opened = clock_now()};
     task_init(&client->flush, on_flush);
@@ -180,6 +182,9 @@ void client_open(Server *server, int fd) {
 
     client->scope = scope_new(server->runtime, &client_scope_hooks, client);
     if (channel_open(&client->channel, &server->runtime->loop, fd, on_ready) < 0 ||
-        !client->scope || lane_add_wheel(&client->scope->lane) < 0)
+        !client->scope || lane_add_wheel(&client->scope->lane) < 0) {
         client_free(client);
+        return NULL;
+    }
+    return client;
 }

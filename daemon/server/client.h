@@ -20,7 +20,7 @@ typedef struct EventRun {
     Buffer part_sizes, parts;
 } EventRun;
 
-typedef struct Client {
+struct Client {
     Server *server;
     List link;
     Channel channel;
@@ -34,14 +34,17 @@ typedef struct Client {
     Fault fault;        /* once set, the connection ends at the next flush */
     bool promised_more; /* the last Turn left its phase open */
     bool greeted, answers, awaits_shutdown;
-} Client;
+    int beyond_limit; /* EUSERS or EMFILE for a spare one, which has these two, and else 0 */
+    List in_spares;
+    Timer spare_time;
+};
 
 #define REPLY(CASE, member, value)                                 \
     (&(Pb__Reply){PROTOBUF_C_MESSAGE_INIT(&pb__reply__descriptor), \
                   .body_case = PB__REPLY__BODY_##CASE, .member = (value)})
 
-/* Takes the descriptor. */
-void client_open(Server *server, int fd);
+/* Takes the descriptor. NULL if there is no memory. */
+Client *client_open(Server *server, int fd);
 
 /* Ends the connection because the daemon is stopping. */
 void client_dismiss(Client *client);

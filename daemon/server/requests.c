@@ -123,9 +123,18 @@ static int check_known(const Pb__Request *request, Fault *fault) {
     return fields_check_known(&request->base, fault);
 }
 
+static bool is_control(const Pb__Request *request) {
+    if (request->body_case == PB__REQUEST__BODY_HELLO)
+        return request->hello->control;
+    return request->body_case == PB__REQUEST__BODY_STATUS ||
+           request->body_case == PB__REQUEST__BODY_SHUTDOWN;
+}
+
 int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
     if (client->greeted == (request->body_case == PB__REQUEST__BODY_HELLO))
         return fault_set(&client->fault, EPROTO, "a connection must begin with one Hello");
+    if (client->beyond_limit && !is_control(request))
+        return spare_refuse(client);
     if (check_known(request, &client->fault) < 0)
         return -EOPNOTSUPP;
 

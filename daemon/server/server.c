@@ -39,9 +39,7 @@ static void stop_listening(Server *server) {
     }
 }
 
-static void admit(Acceptor *acceptor, int fd) {
-    Server *server = CONTAINER_OF(acceptor, Listener, acceptor)->server;
-
+static void admit_client(Server *server, int fd, bool took_spare_fd) {
     if (!server->may_serve()) { /* the client then finds no daemon, and starts the next */
         stop_listening(server);
         close(fd);
@@ -49,26 +47,27 @@ static void admit(Acceptor *acceptor, int fd) {
     }
     if (!socket_peer_is_us(fd))
         turn_away(fd, EACCES, "this daemon belongs to another user");
-    else if (server->client_count >= LIMIT_CLIENTS)
-        turn_away(fd, EUSERS, "the daemon has reached its limit of 16384 clients");
+    else if (took_spare_fd)
+        spare_admit(server, fd, EMFILE);
+    else if (server->client_count - server->spares.client_count >= LIMIT_CLIENTS)
+        spare_admit(server, fd, EUSERS);
     else
         client_open(server, fd);
 }
 
-static void take_spare_fd(Server *server) {
-    if (server->spare_fd < 0)
-        server->spare_fd = open("/", O_PATH | O_CLOEXEC);
+static void admit(Acceptor *acceptor, int fd) {
+    admit_client(CONTAINER_OF(acceptor, Listener, acceptor)->server, fd, false);
 }
 
 /* With no descriptor left, a client would wait in the backlog and never learn why. */
-static int refuse_one(Acceptor *acceptor) {
+static int admit_without_fd(Acceptor *acceptor) {
     Server *server = CONTAINER_OF(acceptor, Listener, acceptor)->server;
 
-    fd_close(&server->spare_fd);
+    spares_release_fd(&server->spares);
     int fd = acceptor_take(acceptor);
     if (fd >= 0)
-        turn_away(fd, EMFILE, "the daemon has no descriptor left for another client");
-    take_spare_fd(server);
+        admit_client(server, fd, true);
+    spares_hold_fds(&server->spares);
     return MIN(fd, 0);
 }
 
@@ -80,7 +79,7 @@ void server_refuse_waiting(int activation, const Fault *fault) {
 static void listen_on(Listener *listener, int fd, const char *path) {
     listener->path = path;
     acceptor_init(&listener->acceptor, &listener->server->runtime->loop, fd, admit);
-    listener->acceptor.shed = refuse_one;
+    listener->acceptor.shed = admit_without_fd;
     acceptor_start(&listener->acceptor);
 }
 
@@ -111,13 +110,12 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
     *server = (Server){
         .runtime = runtime,
         .places = places,
-        .spare_fd = -1,
         .clients = LIST_INIT(server->clients),
         .started = clock_now(),
     };
     for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
         server->listeners[i].server = server;
-    take_spare_fd(server);
+    spares_open(&server->spares);
     task_init(&server->census, server_take_census);
     runtime->census = &server->census;
 
@@ -149,10 +147,10 @@ void server_restore_sockets(Server *server) {
 
 void server_close(Server *server) {
     stop_listening(server);
-    fd_close(&server->spare_fd);
     server->runtime->census = NULL;
     task_stop(&server->census);
     LIST_EACH(Client, client, &server->clients, link)
         client_dismiss(client);
+    spares_close(&server->spares);
     loop_finish_chores(&server->runtime->loop);
 }

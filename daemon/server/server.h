@@ -5,8 +5,7 @@
 #include "loop/acceptor.h"
 #include "proto/base/fault.h"
 #include "proto/places.h"
-
-typedef struct Server Server;
+#include "server/spare.h"
 
 typedef struct Listener {
     Server *server;
@@ -23,7 +22,7 @@ struct Server {
     Pb__ProcessSettings *replaceable; /* the daemon's, if a client may start another in its place */
     bool (*may_serve)(void);          /* asked for each new client; set before the loop runs */
     Fault lost;                       /* why it may not */
-    int spare_fd;
+    Spares spares;
     List clients;
     unsigned client_count;
     Task census;

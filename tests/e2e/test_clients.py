@@ -93,7 +93,7 @@ class Exhaustion(ScratchTest):
         served = [client for client in clients
                   if (reply := client.receive()) and reply.HasField("welcome")]
         self.assertTrue(20 < len(served) < 64, len(served))
-        self.assertNotEqual(self.phasectl("status", status=125).stderr, "")
+        self.assertNotEqual(self.phasectl("list", status=125).stderr, "")
         wait_until_resting(served[0])
 
         for client in clients[1:]:

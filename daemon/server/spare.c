@@ -1,0 +1,84 @@
+#include "server/spare.h"
+
+#include <fcntl.h>
+
+#include "server/client.h"
+
+void spares_hold_fds(Spares *spares) {
+    while (spares->fd_count + spares->client_count < ARRAY_SIZE(spares->fds)) {
+        int fd = open("/", O_PATH | O_CLOEXEC);
+        if (fd < 0)
+            return;
+        spares->fds[spares->fd_count++] = fd;
+    }
+}
+
+void spares_release_fd(Spares *spares) {
+    if (spares->fd_count > 0)
+        close(spares->fds[--spares->fd_count]);
+}
+
+void spares_open(Spares *spares) {
+    *spares = (Spares){.clients = LIST_INIT(spares->clients)};
+    spares_hold_fds(spares);
+}
+
+void spares_close(Spares *spares) {
+    while (spares->fd_count > 0)
+        spares_release_fd(spares);
+}
+
+int spare_refuse(Client *client) {
+    if (client->beyond_limit == EMFILE)
+        return fault_set(&client->fault, EMFILE,
+                         "the daemon has no descriptor left for another client");
+    return fault_set(&client->fault, EUSERS, "the daemon has reached its limit of %u clients",
+                     LIMIT_CLIENTS);
+}
+
+static void turn_out(Client *client) {
+    if (client->awaits_shutdown)
+        return;
+    spare_refuse(client);
+    client_flush(client);
+}
+
+static void on_time_up(Task *task) {
+    turn_out(CONTAINER_OF(task, Client, spare_time.task));
+}
+
+/* Silent connections must not crowd out one that has said what it wants. */
+static void make_room(Spares *spares) {
+    LIST_EACH(Client, client, &spares->clients, in_spares)
+        if (!client->greeted) {
+            turn_out(client);
+            return;
+        }
+    turn_out(CONTAINER_OF(spares->clients.next, Client, in_spares));
+}
+
+void spare_admit(Server *server, int fd, int limit) {
+    Spares *spares = &server->spares;
+
+    if (spares->client_count >= LIMIT_SPARE_CLIENTS)
+        make_room(spares);
+    Client *client = client_open(server, fd);
+    if (!client)
+        return;
+    client->beyond_limit = limit;
+    list_append(&spares->clients, &client->in_spares);
+    spares->client_count++;
+    task_init(&client->spare_time.task, on_time_up);
+    loop_start_timer(client->channel.loop, &client->spare_time, clock_now() + LIMIT_SPARE_TIME);
+    client->channel.watcher.ready(&client->channel.watcher,
+                                  EPOLLIN); /* before the next one comes */
+}
+
+void spare_forget(Client *client) {
+    Spares *spares = &client->server->spares;
+
+    timer_stop(&client->spare_time);
+    list_remove(&client->in_spares);
+    spares->client_count--;
+    spares_hold_fds(spares);
+}
