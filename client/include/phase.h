@@ -273,9 +273,9 @@ void phase_resume(phase_t *phase, phase_id connection);
 /* ---- Commands: docs/commands.md ---- */
 
 /*
- * Runs `argv`, which ends with NULL, with this process's environment, directory and umask. It fires
- * when the command has exited with 0, and otherwise fails; either event has its output. The command
- * is cancelled with the job, or when the handle is closed.
+ * Runs `argv`, which ends with NULL, with this process's environment, directory, umask, priority
+ * and resource limits. It fires when the command has exited with 0, and otherwise fails; either
+ * event has its output. The command is cancelled with the job, or when the handle is closed.
  */
 phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *then, void *context);
 
