@@ -209,7 +209,7 @@ int main(int argc, char **argv) {
     Fault fault;
 
     if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
-        return keeper_main(argv[1]);
+        return keeper_main();
     if (argc > 3 && strcmp(argv[1], WRAPPER_OPTION) == 0)
         return wrapper_main(argv + 2);
 

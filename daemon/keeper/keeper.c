@@ -388,7 +388,7 @@ static int open_attempts(void) {
                ?: attempts_recover(&keeper.attempts);
 }
 
-int keeper_main(const char *state_folder) {
+int keeper_main(void) {
     snprintf(keeper.folder_path, sizeof(keeper.folder_path), "/proc/self/fd/%d", KEEPER_FOLDER_FD);
     snprintf(keeper.socket_path, sizeof(keeper.socket_path), "%s/" KEEPER_SOCKET,
              keeper.folder_path);

@@ -26,7 +26,7 @@ enum {
 };
 
 /* Returns the exit status. */
-int keeper_main(const char *state_folder);
+int keeper_main(void);
 
 /* ---- For the daemon ---- */
 

@@ -190,6 +190,13 @@ void command_withdrawn(Registry *registry, const Pb__Attempt *attempt) {
         undo_start(entry);
 }
 
+/* A restored store has the job as it was before this attempt. The next needs a number of its own.
+ */
+static void abandon_unknown_attempt(Entry *entry, const Pb__Attempt *attempt) {
+    entry->progress.attempts = attempt->number;
+    runner_stop(entry->registry, attempt);
+}
+
 void command_report(Registry *registry, const Pb__Run *run) {
     Entry *entry = entry_by_id(registry, run->attempt->job);
     uint32_t number = run->attempt->number;
@@ -198,6 +205,9 @@ void command_report(Registry *registry, const Pb__Run *run) {
         bool being_stored = entry && entry->owes_forget && number == entry->progress.attempts;
         if (run->ending && !being_stored)
             runner_forget(registry, run->attempt->job, number);
+        else if (!run->ending && entry && !entry_has_ended(entry) &&
+                 number > entry->progress.attempts)
+            abandon_unknown_attempt(entry, run->attempt);
     } else if (run->ending) {
         entry->owes_forget = true;
         conclude(entry, run);

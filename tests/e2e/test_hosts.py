@@ -50,6 +50,10 @@ class Hosts(StoredDaemonTest):
         fcntl.flock(folder, fcntl.LOCK_EX)
         self.assert_refused(NAME, MACHINE, BOOT)
 
+    def test_it_is_refused_where_neither_is_shared(self):
+        self.run_program("cp", "-a", self.state, "view")
+        self.assert_refused(NAME, 'mount --bind $W/view "$PHASE_STATE_DIR"')
+
     def test_hosts_from_one_image_are_told_apart_on_a_network_file_system(self):
         stop(self.daemon)
         record = self.state / "host"
