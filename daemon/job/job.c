@@ -1,5 +1,6 @@
 #include "job/job.h"
 
+#include "job/called.h"
 #include "job/kind.h"
 
 static inline Job *batch_job(Batch *batch, size_t index) {
@@ -405,6 +406,9 @@ void batch_start_now(Batch *batch) {
             kind->start(job);
         }
     }
-    if (timeout)
-        lane_start_timer(&scope->lane, &batch->timeout, lane_now(&scope->lane) + timeout);
+    if (timeout) {
+        const Pb__Job *spec = batch->step->spec;
+        uint64_t from = called_at(&scope->lane, spec, spec->timeout_from);
+        lane_start_timer(&scope->lane, &batch->timeout, from + timeout);
+    }
 }

@@ -10,6 +10,7 @@ static void client_free(Client *client) {
     buffer_free(&client->run.payloads);
     buffer_free(&client->run.part_sizes);
     buffer_free(&client->run.parts);
+    loop_close(&client->server->runtime->loop, &client->process);
     task_stop(&client->flush);
     task_stop(&client->backlog);
     list_remove(&client->link);
@@ -174,7 +175,7 @@ Client *client_open(Server *server, int fd) {
         close(fd);
         return NULL;
     }
-    *client = (Client){.server = server, .opened = clock_now()};
+    *client = (Client){.server = server, .process.fd = -1, .opened = clock_now()};
     task_init(&client->flush, on_flush);
     task_init(&client->backlog, on_backlog);
     list_append(&server->clients, &client->link);

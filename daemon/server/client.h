@@ -24,6 +24,7 @@ struct Client {
     Server *server;
     List link;
     Channel channel;
+    Watcher process; /* a pidfd, for Hello.ends_with_process */
     Task flush;
     Task backlog; /* queued while frames that were read wait for their turn */
     Scope *scope;
@@ -45,6 +46,9 @@ struct Client {
 
 /* Takes the descriptor. NULL if there is no memory. */
 Client *client_open(Server *server, int fd);
+
+/* Makes the connection end with the process that made it. */
+void client_watch_process(Client *client);
 
 /* Ends the connection because the daemon is stopping. */
 void client_dismiss(Client *client);

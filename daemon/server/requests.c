@@ -22,6 +22,8 @@ static int handle_hello(Client *client, const Pb__Hello *hello) {
         return -EOPNOTSUPP;
     client->greeted = true;
     client->answers = hello->answers;
+    if (hello->ends_with_process)
+        client_watch_process(client);
     welcome.version = PB__VERSION__VERSION_1;
     welcome.pid = (uint32_t)getpid();
     welcome.state_directory = bytes_of_string(client->server->places->state);

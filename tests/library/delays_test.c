@@ -45,6 +45,19 @@ START_TEST(periods_timeouts_and_times_too) {
     ASSERT_RUN(0, "every at zero timeout@close");
 }
 
+static void say_later(phase_t *phase, const phase_event *event, void *word) {
+    phase_after(phase, 0, say, word);
+}
+
+START_TEST(a_timeout_passes_during_the_work) {
+    phase_id waiting = phase_after(loop, HOUR, say, "never");
+    phase_set_timeout(loop, waiting, WORK);
+    phase_catch(loop, waiting, say_outcome);
+    stall(WORK);
+    phase_after(loop, 0, say_later, "timer");
+    ASSERT_RUN(0, "timeout@close timer");
+}
+
 static void stop(phase_t *phase, const phase_event *event, void *context) {
     phase_stop(phase);
 }
@@ -88,7 +101,7 @@ START_TEST(the_longest_delay_fits_beside_others) {
 
 int main(void) {
     return RUN_WITH_DAEMON("delays", in_a_callback, before_the_loop_runs, when_both_are_overdue,
-                           periods_timeouts_and_times_too,
+                           periods_timeouts_and_times_too, a_timeout_passes_during_the_work,
                            a_timer_that_was_sent_before_takes_its_place_among_them,
                            overdue_timers_keep_their_order_behind_an_event_on_its_way,
                            the_longest_delay_fits_beside_others);
