@@ -10,7 +10,7 @@ COMMIT = re.search(r"RELEASE := (\w+)", (ROOT / "tests/upgrade/upgrade.mk").read
 RELEASED = (BUILD / "tests/upgrade/released").resolve()
 
 
-def build_released():
+def require_released():
     """Gives the folder with its programs, and skips the test where there is no history."""
     if subprocess.call(f"git cat-file -e {COMMIT} 2>/dev/null", shell=True, cwd=ROOT) != 0:
         raise unittest.SkipTest(f"git's history does not have {COMMIT}")

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from harness import BUILD, job, stop, until
-from released import build_released
+from released import require_released
 from stored import StoredTest
 
 REPORT = "nice; ulimit -St; ulimit -Sn; ulimit -Hn"
@@ -15,7 +15,7 @@ LIMITED = ("nice", "-n", "19", "prlimit", "--cpu=500:", "--nofile=100:200")
 class SkewTest(StoredTest):
     @classmethod
     def setUpClass(cls):
-        cls.released = build_released()
+        cls.released = require_released()
 
     def setUp(self):
         super().setUp()

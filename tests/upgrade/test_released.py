@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from harness import BUILD, job, send_signal, stop, until
-from released import RELEASED, build_released
+from released import RELEASED, require_released
 from stored import StoredTest, lines
 
 PROGRAMS = BUILD / "tests/upgrade"
@@ -21,7 +21,7 @@ SETTINGS = "limit", "paused", "rate", "period", "slurm", "srun_arguments"
 
 
 def setUpModule():
-    build_released()
+    require_released()
 
 
 def due_time(record):

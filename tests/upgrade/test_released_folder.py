@@ -5,12 +5,12 @@ import signal
 import subprocess
 
 from harness import processes, stop, until
-from released import RELEASED, build_released
+from released import RELEASED, require_released
 from stored import StoredTest
 
 
 def setUpModule():
-    build_released()
+    require_released()
 
 
 class ReleasedKeeper(StoredTest):
