@@ -57,6 +57,7 @@ struct Scope {
     uint64_t number;    /* how observers know it */
     uint64_t frame_due; /* the deadline that its waiting frame jobs share */
     size_t frame_waiters;
+    pid_t client_pid; /* 0 if it has no client */
     int failure;
     bool swept; /* all that has started has been cancelled for lack of a referenced job */
     bool tell_idle;

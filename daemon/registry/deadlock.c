@@ -134,7 +134,7 @@ void deadlocks_init(Deadlocks *deadlocks) {
 
 void wait_begin(Wait *wait, const Job *job) {
     Registry *registry = job_runtime(job)->registry;
-    pid_t client = 0;
+    pid_t client = job_scope(job)->client_pid;
 
     if (client <= 0 || job_spec(job)->timeout_ns)
         return;
