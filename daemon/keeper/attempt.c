@@ -193,7 +193,7 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
         return;
     }
     if (spawn_abort(attempt->slot)) {
-        note_exit(attempt, W_EXITCODE(0, SIGKILL));
+        note_exit(attempt, W_EXITCODE(0, SIGTERM)); /* as a moment after its exec */
         finish(attempt, ending);
         return;
     }

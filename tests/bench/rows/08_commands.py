@@ -61,4 +61,4 @@ def measure(machine: Machine) -> Iterator[Line]:
     else:
         peers = {"xargs": xargs, "task-spooler": spooler, "GNU parallel": parallel,
                  "Two spawn loops": limit}
-        yield from Contest(ours, peers, rounds=3).compare(metric, {"xargs": 1.3})
+        yield from Contest(ours, peers, rounds=3).compare(metric, {"xargs": 1.0})
