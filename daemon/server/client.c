@@ -185,12 +185,8 @@ Client *client_open(Server *server, int fd) {
     if (channel_open(&client->channel, &server->runtime->loop, fd, on_ready) < 0 ||
         !client->scope || lane_add_wheel(&client->scope->lane) < 0) {
         client_free(client);
-<<<<<<< ours
         return NULL;
     }
+    client->scope->client_pid = socket_peer(fd).pid;
     return client;
-=======
-    else
-        client->scope->client_pid = socket_peer(fd).pid;
->>>>>>> theirs
 }
