@@ -50,7 +50,7 @@ class Hanging(StoredTest):
         self.assertEqual(self.show(added)["state"], "waiting")
         self.mount.resume()
         self.assertEqual(stopped.wait(), 0)
-        until(lambda: Path(self.hung).touch() or lines("ran"))
+        until(lambda: Path(self.hung, "f").write_text("") or lines("ran"))
 
     def test_a_daemon_that_is_killed_leaves_its_folder_to_the_next(self):
         self.mount.hang()
