@@ -348,7 +348,7 @@ class KernelWatchTest(Watching):
         for leaf in leaves[::50]:
             Path(leaf.replace("d", "away"), "file").touch()
         self.daemon.send_signal(signal.SIGCONT)
-        self.assertEqual(self.until_fence(), ["removed d"])
+        self.expect("", "removed d")
 
     def test_running_out_of_watches_names_the_sysctl(self):
         self.start_limited("max_inotify_watches", 30)
