@@ -20,7 +20,7 @@ static void take_some(Lane *lane, Queue queue, unsigned most) {
 }
 
 static bool expire_own_timers(Lane *lane) {
-    if (wheel_may_have_timers(lane->overdue)) {
+    if (lane->overdue && wheel_may_have_timers(lane->overdue)) {
         if (!wheel_expire(lane->overdue, NEVER, LANE_TIMERS_AT_ONCE))
             return false;
         wheel_init(lane->overdue);
@@ -47,7 +47,7 @@ static void on_alarm(Task *task) {
 }
 
 static void set_alarm(Lane *lane) {
-    uint64_t earliest = wheel_earliest(lane->overdue);
+    uint64_t earliest = lane->overdue ? wheel_earliest(lane->overdue) : NEVER;
 
     if (earliest == NEVER)
         earliest = wheel_earliest(lane->wheel);
@@ -196,13 +196,21 @@ void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks) {
 }
 
 int lane_add_wheel(Lane *lane) {
-    lane->wheel = malloc(2 * sizeof(*lane->wheel));
+    lane->wheel = malloc(sizeof(*lane->wheel));
     if (!lane->wheel)
         return -ENOMEM;
-    lane->overdue = lane->wheel + 1;
     wheel_init(lane->wheel);
-    wheel_init(lane->overdue);
     return 0;
+}
+
+Wheel *lane_overdue_wheel(Lane *lane) {
+    if (lane->overdue)
+        return lane->overdue;
+    lane->overdue = malloc(sizeof(*lane->overdue));
+    if (!lane->overdue)
+        return lane->wheel;
+    wheel_init(lane->overdue);
+    return lane->overdue;
 }
 
 void lane_stop(Lane *lane) {
@@ -218,5 +226,6 @@ void lane_destroy(Lane *lane) {
     list_splice(&lane->running, &lane->drain.microtasks);
     task_run_all(&lane->running);
     free(lane->wheel);
+    free(lane->overdue);
     lane->wheel = lane->overdue = NULL;
 }

@@ -90,6 +90,9 @@ void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks);
  */
 int lane_add_wheel(Lane *lane);
 
+/* Few lanes need one, so it is made on first use. Without memory, this gives the usual wheel. */
+Wheel *lane_overdue_wheel(Lane *lane);
+
 /* It has no turn ever again. */
 void lane_stop(Lane *lane);
 
@@ -120,7 +123,10 @@ static inline void lane_start_timer(Lane *lane, Timer *timer, uint64_t deadline)
         loop_start_timer(lane->loop, timer, deadline);
         return;
     }
-    wheel_move(deadline < lane->wheel->base ? lane->overdue : lane->wheel, timer, deadline);
+    if (deadline < lane->wheel->base)
+        wheel_move(lane_overdue_wheel(lane), timer, deadline);
+    else
+        wheel_move(lane->wheel, timer, deadline);
     lane_wake(lane); /* to set its alarm */
 }
 

@@ -109,7 +109,7 @@ static void count_echo(Entry *schedule, const Pb__Watch *watch, ProtobufCBinaryD
     }
 }
 
-static int schedule_run_now(Entry *schedule) {
+int schedule_run_now(Entry *schedule) {
     if (!entry_spec(schedule)->exec->now || schedule->run_count > 0)
         return 0;
     return add_run(schedule, bytes_of(NULL, 0));

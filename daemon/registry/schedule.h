@@ -11,6 +11,9 @@ extern const EntryType schedule_type;
 /* `firing` is the path that changed, or the event's data. 0 or -ENOMEM. */
 int schedule_fire(Entry *schedule, Pb__Job__KindCase trigger, ProtobufCBinaryData firing);
 
+/* Adds the run that `now` asks for, unless one is under way. 0 or -ENOMEM. */
+int schedule_run_now(Entry *schedule);
+
 /* It has another template, which `differs` in more than what it inherits. 0 or -ENOMEM. */
 int schedule_changed(Entry *schedule, bool same_trigger, bool differs);
 

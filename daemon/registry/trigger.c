@@ -157,8 +157,8 @@ static int start_job(Trigger *trigger, Step *step) {
     arena_free(&arena);
     trigger->due = trigger_next_at(entry);
     trigger->was_overdue = !fresh && trigger->due < clock_read(CLOCK_REALTIME);
-    if (r == 0 && fresh && entry_spec(entry)->exec->now)
-        r = schedule_fire(entry, step->spec->kind_case, bytes_of(NULL, 0));
+    if (r == 0 && fresh)
+        r = schedule_run_now(entry);
     return r;
 }
 
