@@ -139,6 +139,34 @@ static const char *program_of(const Order *order) {
 
 /* ---- add ---- */
 
+static void check_input_sizes(const Pb__Exec *exec, const Each *each) {
+    size_t largest = each->longest_size;
+
+    for (size_t i = 0; i < exec->n_argv; i++)
+        largest = MAX(largest, placeholders_most(exec->argv[i], false, each->longest_size));
+    if (largest >= LIMIT_ARGUMENT)
+        each_refuse_longest(each, "Linux needs an argument to be below the limit of 128 KiB");
+}
+
+/* This only warns, since an earlier job may make the directory. */
+static void warn_of_output(const Order *order) {
+    const char *path = (const char *)order->exec.output.data;
+    char directory[PATH_MAX];
+
+    if (order->exec.output.len == 0)
+        return;
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return;
+    ProtobufCBinaryData start = bytes_of(path, (size_t)(slash + 1 - path));
+    if (order->each_path && placeholders_found(start, false))
+        return;
+    snprintf(directory, sizeof(directory), "%.*s", BYTES_ARGS(start));
+    if (access(directory, X_OK) < 0)
+        complain("warning: cannot enter %s, the directory of --output: %s", directory,
+                 strerror(errno));
+}
+
 static int run_add(Arguments *arguments) {
     Order order;
     Each each = {0};
@@ -148,8 +176,8 @@ static int run_add(Arguments *arguments) {
     read_order(&order, arguments);
     if (order.each_path)
         each = each_read(order.each_path, order.nul_separated);
-    if (each.longest_size >= LIMIT_ARGUMENT)
-        each_refuse_longest(&each, "Linux needs an argument to be below the limit of 128 KiB");
+    if (each.count > 0)
+        check_input_sizes(&order.exec, &each);
     if (order.takes_stdin)
         input_must_read(STDIN_FILENO, "standard input", LIMIT_STDIN, &input);
     if (order.each_path && !*order.exec.queue)
@@ -167,6 +195,7 @@ static int run_add(Arguments *arguments) {
     must_flush();
     if (!order.each_path || !strchr(program_of(&order), '{'))
         program_warn(program_of(&order));
+    warn_of_output(&order);
     if (order.trigger.repeats || order.trigger.job.kind_case == PB__JOB__KIND_TIMER)
         advise_on_schedules(&connection);
 

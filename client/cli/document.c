@@ -7,9 +7,8 @@
 
 #include "cli/die.h"
 #include "cli/input.h"
+#include "cli/text.h"
 #include "proto/limits.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 _Static_assert(LIMIT_PLAN_NESTING == JSON_PARSER_MAX_DEPTH, "jansson sets this limit");
 
@@ -73,8 +72,8 @@ static bool is_utf16(const char *text, size_t size) {
 
 int document_parse(Document *document, const char *name, const char *text, size_t size) {
     *document = (Document){.name = name};
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0) {
+    size_t mark = strlen(UTF8_MARK);
+    if (size >= mark && memcmp(text, UTF8_MARK, mark) == 0) {
         text += mark;
         size -= mark;
     }

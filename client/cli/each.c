@@ -4,9 +4,8 @@
 
 #include "cli/die.h"
 #include "cli/input.h"
+#include "cli/text.h"
 #include "proto/limits.h"
-
-#define UTF8_MARK "\xef\xbb\xbf"
 
 static bool starts_with(ProtobufCBinaryData text, const char *start) {
     return text.len >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;

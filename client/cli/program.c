@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "cli/die.h"
+#include "cli/text.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin" /* of execvp() */
 #define SHELL_SYNTAX " \t\n|&;<>()$`*?=~"
@@ -74,7 +75,13 @@ static void check_interpreter(const char *path) {
     char line[FIRST_LINE + 1] = "";
 
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 || read(fd, line, FIRST_LINE) < 0 || strncmp(line, "#!", 2) != 0)
+    if (fd < 0 || read(fd, line, FIRST_LINE) < 0)
+        return;
+    if (strncmp(line, UTF8_MARK "#!", strlen(UTF8_MARK "#!")) == 0) {
+        complain("warning: a byte-order mark hides the #! line of %s; save it without one", path);
+        return;
+    }
+    if (strncmp(line, "#!", 2) != 0)
         return;
     line[strcspn(line, "\n")] = '\0';
     if (strchr(line, '\r')) {

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
 #define TEXT_WHOLE SIZE_MAX
 
 /* C0, DEL, C1, and the marks that reverse the direction of what follows. */

@@ -62,8 +62,10 @@ class Placeholders(StoredDaemonTest):
         self.assertEqual(self.log(job), "$(x) 2\n")
 
     def test_an_argument_that_linux_would_refuse(self):
-        self.assertIn("128 KiB", self.refused("add", "--each", "-", "--", "true", "{}{}",
-                                              input="x" * 70000))
+        said = self.refused("add", "--each", "-", "--", "true", "{}{}", input="a\n" + "x" * 70000)
+        self.assertRegex(said, "line 2: .* 128 KiB")
+        plan = '{"jobs": [{"exec": {"argv": ["true", "%s"]}}]}' % ("x" * 140000)
+        self.assertIn("128 KiB", self.refused("submit", "-", input=plan))
         self.assertEqual(self.records(), {})
 
 

@@ -101,6 +101,7 @@ class Programs(StoredDaemonTest):
     def test_add_says_at_once_what_cannot_start(self):
         script("plain.sh", mode=0o644)
         script("dos.sh", "#!/bin/sh\r\ntrue\r\n")
+        script("marked.sh", "\ufeff#!/bin/bash\n")
         script("odd.sh", "#! /no/such/shell -e\n")
         for program, said in [
             ("./bakup.sh", "cannot run ./bakup.sh: No such file"),
@@ -109,6 +110,7 @@ class Programs(StoredDaemonTest):
             ("./plain.sh", "not executable"),
             ("/tmp", "Is a directory"),
             ("./dos.sh", "ends with a CR"),
+            ("./marked.sh", "byte-order mark"),
             ("./odd.sh", "/no/such/shell, the interpreter of ./odd.sh"),
             ("a.sh x >>log", "use -c"),
             ("./a.sh x >/dev/null", "use -c"),
@@ -119,6 +121,12 @@ class Programs(StoredDaemonTest):
                 self.assertIn(said, self.warning("--", program))
         self.assertIn("./bakup.sh", self.warning("--cron", "@daily", "./bakup.sh"))
         self.assertIn("./bakup.sh", self.warning("--each", "-", "./bakup.sh"))
+
+    def test_a_missing_directory_of_the_output_is_named(self):
+        self.assertIn("lgos/", self.warning("--cron", "@daily", "--output", "lgos/out", "true"))
+        self.assertIn("lgos/", self.warning("--each", "-", "--output", "lgos/{}", "true"))
+        for arguments in ["out"], ["./out"], ["{}/out", "--each", "-"]:
+            self.assertNotIn("warning", self.warning("--output", *arguments, "true"))
 
     def test_add_is_silent_about_what_can(self):
         script("my script", "no first line\r\n")
