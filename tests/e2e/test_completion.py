@@ -56,7 +56,7 @@ class Completion(ScratchTest):
         self.assertFalse(self.state.exists())
 
     def test_jobs_and_queues_are_offered_as_text(self):
-        self.phasectl("queue", "gpu:big", "--limit", 1)
+        self.phasectl("queue", "gpu:big", "--limit", "1")
         for name in "nightly", ODD_NAME, "line\nbreak":
             self.phasectl("add", "--in", "1h", "--name", name, "true")
         self.check({
