@@ -32,7 +32,9 @@ static void update_strand(Pool *pool, Strand *strand) {
 static void run_next(Pool *pool, Strand *strand) {
     Work *work = LIST_POP(&strand->waiting, Work, done.link);
     work->begun = strand->busy = true;
-    work->began = clock_now();
+    work->last_ran = clock_now();
+    work->thread_time = 0;
+    pthread_getcpuclockid(pthread_self(), &work->thread_clock);
     list_append(&pool->running, &work->done.link);
 
     pthread_mutex_unlock(&pool->lock);
@@ -108,6 +110,16 @@ static int add_thread(Pool *pool) {
     return -r;
 }
 
+static bool is_stuck(Work *work, uint64_t now) {
+    if (now < work->last_ran + LONG_WORK / 2)
+        return false;
+    uint64_t thread_time = clock_read(work->thread_clock);
+    if (thread_time != work->thread_time)
+        work->last_ran = now;
+    work->thread_time = thread_time;
+    return now >= work->last_ran + LONG_WORK;
+}
+
 /* The lock is held. */
 static unsigned threads_wanted(Pool *pool) {
     unsigned allowed = POOL_THREADS;
@@ -116,7 +128,7 @@ static unsigned threads_wanted(Pool *pool) {
         return pool->active_strands;
     uint64_t now = clock_now();
     LIST_EACH(Work, work, &pool->running, done.link)
-        if (work->began + LONG_WORK <= now && allowed < POOL_MOST_THREADS)
+        if (is_stuck(work, now) && allowed < POOL_MOST_THREADS)
             allowed++;
     return MIN(pool->active_strands, allowed);
 }

@@ -4,8 +4,9 @@
  * Work is submitted to a strand, whose items run one after the other and complete in that order.
  * Strands take turns on the threads, so that a long one does not keep the others waiting.
  *
- * A call on a mount that hangs may never return. So a thread whose work takes long no longer counts
- * towards POOL_THREADS, and another is started in its place.
+ * A call on a mount that hangs may never return. So a thread that has not run for a while no
+ * longer counts towards POOL_THREADS, and another is started in its place. One that is merely slow
+ * still counts, since each may be filling a large buffer.
  */
 #pragma once
 
@@ -15,7 +16,7 @@
 
 enum {
     POOL_THREADS = 16,
-    POOL_MOST_THREADS = 1024, /* with those whose work takes long */
+    POOL_MOST_THREADS = 1024, /* with those that are stuck */
 };
 
 typedef struct Strand {
@@ -30,7 +31,9 @@ typedef struct Work {
     Task done;                        /* runs in the loop */
     size_t (*run)(struct Work *work); /* runs on a thread, and returns what it adds to `backlog` */
     Strand *strand;
-    uint64_t began;
+    clockid_t thread_clock;
+    uint64_t thread_time; /* a reading of that, or 0 */
+    uint64_t last_ran;    /* when the work began, or was last seen to use a processor */
     bool begun;
 } Work;
 

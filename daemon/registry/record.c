@@ -34,6 +34,7 @@ static void add_watch(Pb__Record *record, const Pb__Watch *watch) {
     record->debounce_ns = watch->debounce_ns;
     record->ignore = watch->ignore;
     record->n_ignore = watch->n_ignore;
+    record->editor_files = watch->editor_files;
 }
 
 static void add_trigger(Pb__Record *record, const Pb__Job *spec, Copier *copier) {

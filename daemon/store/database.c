@@ -56,7 +56,7 @@ static void join_blobs_step(sqlite3_context *context, int count, sqlite3_value *
     const void *blob = sqlite3_value_blob(values[0]);
     size_t size = (size_t)sqlite3_value_bytes(values[0]);
 
-    if (!joined || (!blob && size > 0) || buffer_append(joined, blob, size) < 0)
+    if (size > 0 && (!joined || !blob || buffer_append(joined, blob, size) < 0))
         sqlite3_result_error_nomem(context);
 }
 

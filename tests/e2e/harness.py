@@ -215,7 +215,7 @@ class ScratchTest(unittest.TestCase):
     def start_daemon(self, *wrapper, **options):
         """A daemon in the foreground. It must stop cleanly, unless the test has waited for it."""
         daemon = self.spawn(*wrapper, BUILD / "phased", cwd="/", **options)
-        self.assertIn("ready", daemon.stderr.readline())
+        self.assertIn("ready at", daemon.stderr.readline())
 
         def stop_cleanly():
             if daemon.returncode is None:

@@ -63,13 +63,14 @@ class Filters(StoredDaemonTest):
                          "--overlap", "queue", "--missed", "skip", "--after-any", parent,
                          "--stdin", "--", "true", input="abc")
         watching = self.add("--watch", ".", "--no-recursive", "--debounce", "2s", "--ignore", "*.o",
-                            "--now", "--", "true")
+                            "--with-editor-files", "--now", "--", "true")
         expected = {"backoff": 300, "overlap": "queue", "when_missed": "skip", "tz": "UTC",
                     "after_any": [parent], "stdin_size": 3}
         self.assertEqual({key: self.show(timed)[key] for key in expected}, expected)
         record = self.show(watching)
         self.assertEqual((record["debounce"], record["recursive"], record["now"]), (2, False, True))
         self.assertIn("*.o", record["ignore"])
+        self.assertTrue(record["editor_files"])
         self.assertRegex(self.phasectl("show", timed).stdout, r"backoff +5m")
 
     def test_a_run_that_fires_its_own_watch_is_named(self):

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 from pathlib import Path
 
 from hanging_mount import HangingMount
@@ -57,8 +58,10 @@ class Hanging(StoredTest):
         self.add("--watch", self.hung, "true")
         self.mount.await_hung()
         killed = self.daemon
+        client = self.connect()
         killed.kill()
-        until(lambda: "zombie" in Path(f"/proc/{killed.pid}/status").read_text())
+        self.assertIsNone(client.receive())
+        until(lambda: not subprocess.call(["flock", "--nonblock", self.state, "true"]))
         self.daemon = self.start_daemon()
         self.assert_all_else_works()
         self.mount.resume()

@@ -20,11 +20,14 @@ large = unittest.skipIf(SANITIZED, "too large for the sanitizers")
 
 
 def padded(size, **request):
-    """A frame whose message has exactly that size, thanks to a field that nobody knows."""
+    """A frame whose message has exactly that size, thanks to a Caller that the request replaces."""
+    def header(tag, length):
+        return tag + bytes(length >> shift & 127 | 128 * (shift < 21) for shift in (0, 7, 14, 21))
+
     message = pb.Request(**request).SerializeToString()
-    padding = size - len(message) - 6
-    length = bytes(padding >> shift & 127 | 128 * (shift < 21) for shift in (0, 7, 14, 21))
-    return struct.pack("<I", size) + message + b"\xfa\x7f" + length + bytes(padding)
+    padding = size - len(message) - 10
+    caller = header(b"\x12", padding + 5) + header(b"\x0a", padding) + bytes(padding)
+    return struct.pack("<I", size) + caller + message
 
 
 class CappedTest(ScratchTest):

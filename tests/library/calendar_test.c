@@ -24,6 +24,7 @@ static phase_id briefly(phase_id job) {
 START_TEST(the_zone_is_the_callers_unless_one_is_set) {
     setenv("TZ", "Nowhere/Land", true);
     briefly(phase_cron(loop, "0 0 29 2 *", say, "then"));
+    ck_assert_int_eq(phase_run(loop), 0);
     phase_id job = briefly(phase_cron(loop, "0 0 29 2 *", say, "then"));
     ck_assert_int_eq(phase_set_zone(loop, job, "Asia/Tokyo"), 0);
     ASSERT_RUN(0, "EINVAL@pending timeout@close");
