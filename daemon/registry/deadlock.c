@@ -135,10 +135,11 @@ void deadlocks_init(Deadlocks *deadlocks) {
 void wait_begin(Wait *wait, const Job *job) {
     Registry *registry = job_runtime(job)->registry;
     pid_t client = job_scope(job)->client_pid;
+    pid_t session = client > 0 ? getsid(client) : 0; /* 0 too if it began in another namespace */
 
-    if (client <= 0 || job_spec(job)->timeout_ns)
+    if (session <= 0 || job_spec(job)->timeout_ns)
         return;
-    wait->session = getsid(client);
+    wait->session = session;
     list_append(&registry->deadlocks.waits, &wait->link);
     registry->deadlocks.has_new = task_queued(&registry->deadlocks.check.task);
     if (!registry->deadlocks.has_new)

@@ -60,6 +60,7 @@ int __wrap_client_handle(Client *client, Arena *arena, const Pb__Request *reques
     switch (request->body_case) {
     case PB__REQUEST__BODY_STATUS:
     case PB__REQUEST__BODY_SHUTDOWN:
+    case PB__REQUEST__BODY_SHUTDOWN_IF_IDLE:
     case PB__REQUEST__BODY_RENEW:
         return 0; /* these need a store */
     case PB__REQUEST__BODY_JOB:
