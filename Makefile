@@ -32,9 +32,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
 SCHEMAS := proto/phase.proto daemon/store/stored.proto daemon/keeper/keeper.proto
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.h,$(notdir $(SCHEMAS)))
-PROTO_OBJECTS := $(call objects,proto) $(BUILD)/obj/phase.pb-c.o
+SHARED_OBJECTS := $(call objects,common proto) $(BUILD)/obj/phase.pb-c.o
 # The calendar changes $TZ, which a library must leave alone.
-LIBRARY_PROTO_OBJECTS := $(filter-out $(call objects,proto/calendar),$(PROTO_OBJECTS))
+LIBRARY_SHARED_OBJECTS := $(filter-out $(call objects,common/calendar),$(SHARED_OBJECTS))
 DAEMON_OBJECTS := $(call objects,daemon) $(BUILD)/obj/stored.pb-c.o $(BUILD)/obj/keeper.pb-c.o
 LIBRARY_OBJECTS := $(call objects,client/lib)
 CLI_OBJECTS := $(call objects,client/cli)
@@ -48,7 +48,7 @@ all: $(BUILD)/includes.checked $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/libpha
 
 # ---- Building ----
 
-$(BUILD)/includes.checked: tests/check-includes.awk $(shell find daemon client proto -name '*.[ch]')
+$(BUILD)/includes.checked: tests/check-includes.awk $(shell find daemon client common proto -name '*.[ch]')
 	@awk -f $^
 	@mkdir -p $(@D) && touch $@
 
@@ -67,7 +67,7 @@ $(BUILD)/obj/%.o: %.c $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE) $(WARNINGS) -c -o $@ $<
 
-$(BUILD)/phased: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
+$(BUILD)/phased: $(DAEMON_OBJECTS) $(SHARED_OBJECTS)
 	$(LINK) -lprotobuf-c -lsqlite3 -lsystemd -pthread
 
 # Loading these two as shared libraries would take a tenth of a whole `phasectl add`. Some
@@ -75,17 +75,17 @@ $(BUILD)/phased: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
 static_if_present = $(or $(filter /%,$(shell $(CC) $(CFLAGS) -print-file-name=lib$(1).a)),-l$(1))
 CLI_LIBS ?= $(call static_if_present,protobuf-c) $(call static_if_present,jansson)
 
-$(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS)
+$(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS)
 	$(LINK) $(CLI_LIBS)
 
 # One object with its inner names made local, so that they cannot clash with a program's.
-$(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(LIBRARY_PROTO_OBJECTS)
+$(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(LIBRARY_SHARED_OBJECTS)
 	$(LD) -r --gc-sections --gc-keep-exported -o $(BUILD)/obj/libphase.o $^
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libphase.o
 	$(AR) rcs $@ $(BUILD)/obj/libphase.o
 
 $(BUILD)/$(SONAME): LINK_AS = -shared -Wl,-soname,$(SONAME)
-$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(LIBRARY_PROTO_OBJECTS)
+$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(LIBRARY_SHARED_OBJECTS)
 	$(LINK) -lprotobuf-c
 
 $(BUILD)/libphase.so: $(BUILD)/$(SONAME)
@@ -179,7 +179,7 @@ uninstall:
 deb: | $(filter deps,$(MAKECMDGOALS))
 	rm -rf $(BUILD)/deb $(BUILD)/*.deb
 	mkdir -p $(BUILD)/deb/phased
-	cp -R Makefile README.md client daemon debian docs proto systemd tests $(BUILD)/deb/phased
+	cp -R Makefile README.md client common daemon debian docs proto systemd tests $(BUILD)/deb/phased
 	cd $(BUILD)/deb/phased && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
 	mv $(BUILD)/deb/*.deb $(BUILD)
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 static int readiness = -1;
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/duration.h"
+#include "common/duration.h"
 
 static const char help[] =
     "Usage: phased [--background]\n"

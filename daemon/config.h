@@ -1,7 +1,7 @@
 /* The daemon's options. Its limits are in proto/limits.h. */
 #pragma once
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 #include "registry/expiry.h"
 
 typedef struct Config {

@@ -10,8 +10,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "proto/base/clock.h"
-#include "proto/base/trust.h"
+#include "common/clock.h"
+#include "common/trust.h"
 #include "proto/frame.h"
 #include "proto/limits.h"
 #include "state/folder.h"

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 
 #include "background.h"
+#include "common/calendar/zone.h"
+#include "common/signals.h"
 #include "config.h"
 #include "guard.h"
 #include "home.h"
@@ -17,9 +19,7 @@
 #include "keeper/unit_stop.h"
 #include "keeper/wrapper.h"
 #include "kinds/kinds.h"
-#include "loop/slice.h"
-#include "proto/base/signals.h"
-#include "proto/calendar/zone.h"
+#include "loop/scheduler.h"
 #include "registry/registry.h"
 #include "server/server.h"
 #include "service/job_entries.h"
@@ -156,7 +156,7 @@ static void serve(const Config *config, Server *server) {
         require(background_ready(), "detach");
     journal_say(LOG_NOTICE, "ready at %s", places_socket(&places));
     supervisor_ready(&supervisor);
-    slice_shorten();
+    scheduler_shorten_slice();
     require(loop_run(&runtime.loop), "go on with the loop");
     supervisor_stopping(&supervisor);
     guard_close();

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
+#include "common/fault.h"
 #include "phase.pb-c.h"
-#include "proto/base/fault.h"
 
 #define RESTART_THE_DAEMON "restart the daemon, which is older than this client: phasectl shutdown"
 

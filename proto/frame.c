@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 #include "proto/limits.h"
 
 #define HEADER_SIZE sizeof(uint32_t)
@@ -162,4 +162,18 @@ Pb__Error error_message(int number, const char *text) {
     error.message = (char *)(text ?: strerrordesc_np(number));
     error.number = number;
     return error;
+}
+
+int bytes_replace(ProtobufCBinaryData *field, ProtobufCBinaryData bytes) {
+    void *copy = NULL;
+
+    if (bytes.len > 0) {
+        copy = malloc(bytes.len);
+        if (!copy)
+            return -ENOMEM;
+        memcpy(copy, bytes.data, bytes.len);
+    }
+    free(field->data);
+    *field = bytes_of(copy, bytes.len);
+    return 0;
 }

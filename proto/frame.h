@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
+#include "common/arena.h"
+#include "common/buffer.h"
 #include "phase.pb-c.h"
-#include "proto/base/arena.h"
-#include "proto/base/buffer.h"
 
 /* 0, -ENOMEM, or -EMSGSIZE beyond LIMIT_FRAME. */
 int frame_put(Buffer *out, const ProtobufCMessage *message);
@@ -47,6 +47,19 @@ static inline ProtobufCBinaryData bytes_of(const void *data, size_t size) {
 static inline ProtobufCBinaryData bytes_of_string(const char *string) {
     return bytes_of(string, strlen(string));
 }
+
+static inline ProtobufCBinaryData bytes_of_buffer(const Buffer *buffer) {
+    return bytes_of(buffer_data(buffer), buffer_size(buffer));
+}
+
+/* Empty if memory runs out, which `arena->failed` then tells. */
+static inline ProtobufCBinaryData bytes_copy(Arena *arena, ProtobufCBinaryData bytes) {
+    void *copy = bytes.len > 0 ? arena_copy(arena, bytes.data, bytes.len) : NULL;
+    return bytes_of(copy, copy ? bytes.len : 0);
+}
+
+/* Frees the bytes of `field`, and gives it a copy of these from malloc(3). 0 or -ENOMEM. */
+int bytes_replace(ProtobufCBinaryData *field, ProtobufCBinaryData bytes);
 
 /* The arguments of a "%.*s". */
 #define BYTES_ARGS(bytes) (int)(bytes).len, ((bytes).len ? (const char *)(bytes).data : "")

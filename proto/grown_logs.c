@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 #include "proto/reference.h"
 
 static char *folder_path(const char *state_folder, char path[static PATH_MAX]) {

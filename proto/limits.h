@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/base/clock.h"
+#include "common/clock.h"
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 #define NO_SEGMENT UINT32_MAX
 

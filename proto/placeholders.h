@@ -1,7 +1,7 @@
 /* GNU parallel's placeholders, which stand for one input of a batch or for a part of it. */
 #pragma once
 
-#include "proto/base/arena.h"
+#include "common/arena.h"
 #include "proto/frame.h"
 
 typedef struct Input {

@@ -9,8 +9,8 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "proto/base/fault.h"
-#include "proto/base/socket.h"
+#include "common/fault.h"
+#include "common/socket.h"
 
 /* Begins the variable by which the keeper knows the processes of one attempt. */
 #define RUN_MARKER "PHASE_RUN="

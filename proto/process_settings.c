@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 #include "proto/frame.h"
 
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"

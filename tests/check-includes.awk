@@ -1,4 +1,4 @@
-# Includes point one way. Each folder may use its own headers, proto/, and those listed here.
+# Includes point one way. Each folder may use its own headers, common/, proto/, and those listed here.
 BEGIN {
     may["daemon/server"] = "kinds registry service job loop"
     may["daemon/kinds"] = "state registry keeper/keeper.h job loop"
@@ -12,20 +12,21 @@ BEGIN {
     may["client/cli"] = "lib jansson.h"
     may["client/lib"] = ""
     may["proto"] = ""
+    may["common"] = ""
 }
 
 /^#include ("|<(sqlite3|systemd|jansson))/ {
     split(FILENAME, place, "/")
-    folder = place[1] == "proto" ? "proto" : place[1] "/" place[2]
+    folder = place[1] in may ? place[1] : place[1] "/" place[2]
     header = substr($2, 2, length($2) - 2)
     split(header, part, "/")
 
     if (!(folder in may) || part[1] == place[2])
         next
-    if (folder == "daemon/loop")
-        allowed = header ~ /^proto\/base\//
+    if (folder == "daemon/loop" || folder == "common")
+        allowed = part[1] == "common" || header == "proto/limits.h"
     else
-        allowed = part[1] == "proto" || header ~ /\.pb-c\.h$/ ||
+        allowed = part[1] == "common" || part[1] == "proto" || header ~ /\.pb-c\.h$/ ||
             index(" " may[folder] " ", " " part[1] " ") || index(" " may[folder] " ", " " header " ")
     if (!allowed) {
         printf "%s:%d: %s may not include %s\n", FILENAME, FNR, folder, header >"/dev/stderr"

@@ -4,9 +4,9 @@
 
 PACKAGES_lint = clang-format clang-tidy shellcheck flake8 $(PACKAGES_test) $(PACKAGES_bench_headers)
 
-SOURCE_C := $(call sources,daemon client proto)
+SOURCE_C := $(call sources,daemon client common proto)
 ALL_C := $(SOURCE_C) $(call sources,tests)
-HEADERS := $(shell find daemon client proto tests -name '*.h')
+HEADERS := $(shell find daemon client common proto tests -name '*.h')
 SCRIPTS := .ci/run $(shell find client debian docs tests -name '*.sh' -o -name '*.bash')
 
 # The list has the Python files from before this check. It gains none.

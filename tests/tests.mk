@@ -14,7 +14,7 @@ CHECK_LIBS = $(shell pkg-config --libs check)
 
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c tests/order/live.c))
 PROJECT_OBJECTS := $(filter-out %/main.o,\
-	$(DAEMON_OBJECTS) $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(PROTO_OBJECTS))
+	$(DAEMON_OBJECTS) $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS))
 FIXTURE_OBJECTS := $(filter-out %_test.o,$(call objects,tests/library))
 LINK_AS_USER = $(LINK) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -lphase
 

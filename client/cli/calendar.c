@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "cli/die.h"
+#include "common/calendar/moment.h"
+#include "common/duration.h"
 #include "lib/caller.h"
-#include "proto/calendar/moment.h"
-#include "proto/duration.h"
 
 enum {
     FIRINGS_SHOWN = 5

@@ -8,7 +8,7 @@
 
 #include "cli/die.h"
 #include "cli/stray.h"
-#include "proto/duration.h"
+#include "common/duration.h"
 
 static const Option help_option = {"help", 'h', NULL, "Show this help"};
 

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdnoreturn.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 typedef struct Arguments Arguments;
 

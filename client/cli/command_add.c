@@ -245,10 +245,10 @@ static void attach_streams(Connection *connection, const Order *order, Pb__Job *
     }
     if (job->descriptors == 0)
         return;
-    Parcel *parcel = parcel_new(fds, job->descriptors);
-    if (!parcel)
+    FdList *fd_list = fd_list_new(fds, job->descriptors);
+    if (!fd_list)
         die("cannot pass on the standard streams: %s", strerror(errno));
-    connection_attach(connection, parcel);
+    connection_attach(connection, fd_list);
 }
 
 /* NULL after a second signal. The first only cancels, so that the command's last words show. */

@@ -6,7 +6,7 @@
 #include "cli/encode.h"
 #include "cli/record.h"
 #include "cli/table.h"
-#include "proto/duration.h"
+#include "common/duration.h"
 
 enum {
     OPTION_JSON = OPTION_LONG_ONLY,

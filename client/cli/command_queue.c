@@ -7,7 +7,7 @@
 #include "cli/queues.h"
 #include "cli/session.h"
 #include "cli/table.h"
-#include "proto/duration.h"
+#include "common/duration.h"
 
 enum {
     OPTION_JSON = OPTION_LONG_ONLY,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "cli/die.h"
-#include "proto/base/base64.h"
-#include "proto/duration.h"
+#include "common/base64.h"
+#include "common/duration.h"
 #include "proto/limits.h"
 
 void choices_add(Choices *choices, int length, const char *name) {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/text.h"
-#include "proto/duration.h"
+#include "common/duration.h"
 
 static void describe_excerpt(ProtobufCBinaryData text, size_t columns) {
     putchar('"');

@@ -3,7 +3,7 @@
 
 #include <stdnoreturn.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 enum {
     EXIT_TIMEOUT = 124,

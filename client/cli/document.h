@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "proto/base/arena.h"
-#include "proto/base/fault.h"
+#include "common/arena.h"
+#include "common/fault.h"
 
 typedef struct Document {
     const char *name;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "cli/text.h"
-#include "proto/base/base64.h"
-#include "proto/base/clock.h"
-#include "proto/base/utf8.h"
+#include "common/base64.h"
+#include "common/clock.h"
+#include "common/utf8.h"
 
 /* Escapes more than JSON demands, because the output may well go to a terminal. */
 static void encode_text(FILE *out, ProtobufCBinaryData text) {

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #include "cli/die.h"
-#include "proto/base/signals.h"
+#include "common/signals.h"
 
 #define SIGNAL_STOP SIGUSR1
 #define SIGNAL_KILL SIGUSR2

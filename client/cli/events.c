@@ -5,8 +5,8 @@
 #include "cli/describe.h"
 #include "cli/encode.h"
 #include "cli/text.h"
-#include "proto/base/clock.h"
-#include "proto/base/macros.h"
+#include "common/clock.h"
+#include "common/macros.h"
 
 enum {
     NAME_NARROWEST = 8,

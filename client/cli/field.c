@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "cli/die.h"
-#include "proto/base/clock.h"
+#include "common/clock.h"
 
 #define DURATION_SUFFIX "_ns"
 #define TIME_SUFFIX "_at"

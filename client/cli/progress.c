@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "cli/text.h"
-#include "proto/base/clock.h"
-#include "proto/base/macros.h"
-#include "proto/duration.h"
+#include "common/clock.h"
+#include "common/duration.h"
+#include "common/macros.h"
 
 #define PERIOD (200 * NS_PER_MS)
 #define ERASE_REST "\033[K"

@@ -6,8 +6,8 @@
 #include "cli/die.h"
 #include "cli/field.h"
 #include "cli/text.h"
-#include "proto/base/utf8.h"
-#include "proto/duration.h"
+#include "common/duration.h"
+#include "common/utf8.h"
 
 /* ---- Fetching ---- */
 

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 #include "cli/die.h"
-#include "proto/base/parcel.h"
+#include "common/fd_list.h"
 
 #define CHUNK (64 * KIB)
 
@@ -135,19 +135,19 @@ static void feed_attempt(Replay *replay, int pipe) {
 
 static noreturn void feed_attempts(int socket) {
     Replay replay = {.socket = socket, .kept = -1, .is_file = input_type() == S_IFREG};
-    Parcels parcels = {0};
+    FdLists fd_lists = {0};
     Buffer in = {0};
 
     if (replay.is_file) {
         replay.kept = STDIN_FILENO;
         replay.start = lseek(STDIN_FILENO, 0, SEEK_CUR);
     }
-    while (buffer_reserve(&in, 1) && parcels_receive(&parcels, &in, 1, socket, 0) > 0) {
-        Parcel *parcel = parcels_pop(&parcels);
-        if (!parcel || parcel->count != 1)
+    while (buffer_reserve(&in, 1) && fd_lists_receive(&fd_lists, &in, 1, socket, 0) > 0) {
+        FdList *fd_list = fd_lists_pop(&fd_lists);
+        if (!fd_list || fd_list->count != 1)
             give_up("get the command's pipe");
-        feed_attempt(&replay, parcel->fds[0]);
-        parcel_free(parcel);
+        feed_attempt(&replay, fd_list->fds[0]);
+        fd_list_free(fd_list);
     }
     _exit(EXIT_SUCCESS);
 }

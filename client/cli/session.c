@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "cli/die.h"
+#include "common/clock.h"
 #include "lib/caller.h"
 #include "lib/replace_daemon.h"
-#include "proto/base/clock.h"
 #include "proto/limits.h"
 #include "proto/process_settings.h"
 

@@ -4,8 +4,8 @@
 
 #include "cli/field.h"
 #include "cli/status.h"
-#include "proto/base/clock.h"
-#include "proto/base/macros.h"
+#include "common/clock.h"
+#include "common/macros.h"
 
 static void declare(const char *name, const char *type, const char *help) {
     printf("# HELP phased_%s %s\n# TYPE phased_%s %s\n", name, help, name, type);

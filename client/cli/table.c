@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 #define GAP "  "
 #define REMARK_MARK GAP "# "

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <wchar.h>
 
-#include "proto/base/macros.h"
-#include "proto/base/utf8.h"
+#include "common/macros.h"
+#include "common/utf8.h"
 
 #define USUAL_COLUMNS 80U /* of a terminal that does not say */
 

@@ -5,7 +5,7 @@
 
 #include "cli/die.h"
 #include "cli/encode.h"
-#include "proto/base/clock.h"
+#include "common/clock.h"
 
 /* The format has processes with threads, which viewers draw as groups of tracks. */
 enum {

@@ -4,7 +4,7 @@
 
 #include "cli/calendar.h"
 #include "cli/field.h"
-#include "proto/wildcard.h"
+#include "common/wildcard.h"
 
 /* Makes the trigger's job one of that kind, with an empty description. */
 static void choose(Trigger *trigger, const Arguments *arguments, const char *option,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "proto/calendar/cron.h"
+#include "common/calendar/cron.h"
 #include "proto/frame.h"
 
 /* Above the keys of any command's own options. */

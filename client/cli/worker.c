@@ -16,7 +16,7 @@
 #include "cli/die.h"
 #include "cli/errand.h"
 #include "cli/interruptions.h"
-#include "proto/base/list.h"
+#include "common/list.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,

@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 /* A shell writes no dots into $PWD, and a path through a process means another in the daemon. */
 static bool is_lasting_path(const char *path) {

@@ -4,9 +4,9 @@
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 
+#include "common/trust.h"
 #include "lib/launch.h"
 #include "lib/lenient_daemon.h"
-#include "proto/base/trust.h"
 #include "proto/limits.h"
 #include "proto/places.h"
 
@@ -35,12 +35,12 @@ int connection_flush(Connection *connection, bool wait) {
     Buffer *out = &connection->out;
 
     while (buffer_size(out) > 0 && !connection->fault.number) {
-        int r = parcels_send(&connection->to_send, out, connection->fd, wait ? 0 : MSG_DONTWAIT);
+        int r = fd_lists_send(&connection->to_send, out, connection->fd, wait ? 0 : MSG_DONTWAIT);
         if (r == -EAGAIN)
             break;
         if (r == -EPIPE || r == -ECONNRESET) {
             buffer_clear(out); /* the daemon's last words, still to be read, say why */
-            parcels_clear(&connection->to_send);
+            fd_lists_clear(&connection->to_send);
         } else if (r < 0 && r != -EINTR) {
             fault_system(&connection->fault, -r, "cannot write to the daemon");
         }
@@ -192,7 +192,7 @@ void connection_close(Connection *connection) {
     fd_close(&connection->fd);
     buffer_free(&connection->in);
     buffer_free(&connection->out);
-    parcels_clear(&connection->to_send);
+    fd_lists_clear(&connection->to_send);
     arena_free(&connection->arena);
 }
 

@@ -1,9 +1,9 @@
 /* Requests to the daemon and its replies: the layer beneath both libphase and phasectl. */
 #pragma once
 
-#include "proto/base/clock.h"
-#include "proto/base/fault.h"
-#include "proto/base/parcel.h"
+#include "common/clock.h"
+#include "common/fault.h"
+#include "common/fd_list.h"
 #include "proto/frame.h"
 
 typedef enum ConnectionFlags {
@@ -17,7 +17,7 @@ typedef enum ConnectionFlags {
 typedef struct Connection {
     int fd;
     Buffer in, out;
-    Parcels to_send;
+    FdLists to_send;
     Arena arena; /* holds the last reply */
     Pb__Manager manager;
     bool lenient;                           /* the daemon drops fields that it does not know */
@@ -56,9 +56,9 @@ int connection_queue(Connection *connection, const Pb__Request *request);
     (&(Pb__Request){PROTOBUF_C_MESSAGE_INIT(&pb__request__descriptor), \
                     .body_case = PB__REQUEST__BODY_##CASE, .member = (value)})
 
-/* Takes over the parcel, which goes with the request that is queued next. */
-static inline void connection_attach(Connection *connection, Parcel *parcel) {
-    parcels_attach(&connection->to_send, &connection->out, parcel);
+/* Takes over the descriptor list, which goes with the request that is queued next. */
+static inline void connection_attach(Connection *connection, FdList *fd_list) {
+    fd_lists_attach(&connection->to_send, &connection->out, fd_list);
 }
 
 /* Sends the output: all of it if `wait`, else as much as the socket takes. */

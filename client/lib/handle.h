@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
+#include "common/drain.h"
 #include "lib/outbox.h"
 #include "lib/table.h"
-#include "proto/base/drain.h"
 #include "proto/limits.h"
 
 struct phase {
@@ -79,8 +79,8 @@ int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret);
 /* The same for a setter of one kind. -EINVAL if the job is of another. */
 int job_unsent_of_kind(phase_t *phase, phase_id id, Pb__Job__KindCase kind, Pb__Job **ret);
 
-/* Takes over the parcel, for the job that was started last. */
-void job_attach(phase_t *phase, phase_id id, Parcel *parcel);
+/* Takes over the descriptor list, for the job that was started last. */
+void job_attach(phase_t *phase, phase_id id, FdList *fd_list);
 
 /* A copy that lasts until the job is sent. Past `limit` it is cut, but stays too long to pass. */
 ProtobufCBinaryData job_bytes(phase_t *phase, const void *bytes, size_t size, size_t limit);

@@ -211,14 +211,14 @@ int job_unsent_of_kind(phase_t *phase, phase_id id, Pb__Job__KindCase kind, Pb__
     return r == 0 && (*ret)->kind_case != kind ? -EINVAL : r;
 }
 
-void job_attach(phase_t *phase, phase_id id, Parcel *parcel) {
+void job_attach(phase_t *phase, phase_id id, FdList *fd_list) {
     Pb__Job *spec;
     if (job_unsent(phase, id, &spec) != 0) {
-        parcel_free(parcel);
+        fd_list_free(fd_list);
         return;
     }
-    spec->descriptors = parcel->count;
-    parcels_push(&phase->outbox.parcels, parcel);
+    spec->descriptors = fd_list->count;
+    fd_lists_push(&phase->outbox.fd_lists, fd_list);
 }
 
 int phase_set_payload(phase_t *phase, phase_id job, const void *payload, size_t size) {

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 
 /* The one beside this program, unless someone else has put it there; else a name for PATH. */
 const char *launch_find_daemon(char path[static PATH_MAX]);

@@ -158,7 +158,7 @@ static size_t send_next(Outbox *outbox, Connection *connection, const Draft *fir
         first->job->id = first->id;
         first->job->payloads = bytes_of(first->payload, first->payload_size);
         if (first->job->descriptors)
-            connection_attach(connection, parcels_pop(&outbox->parcels));
+            connection_attach(connection, fd_lists_pop(&outbox->fd_lists));
         connection_queue(connection, REQUEST(JOB, job, first->job));
         return 1;
     }
@@ -218,6 +218,6 @@ void outbox_send(Outbox *outbox, Connection *connection, bool answer) {
 void outbox_free(Outbox *outbox) {
     buffer_free(&outbox->drafts);
     buffer_free(&outbox->payloads);
-    parcels_clear(&outbox->parcels);
+    fd_lists_clear(&outbox->fd_lists);
     arena_free(&outbox->arena);
 }

@@ -35,7 +35,7 @@ typedef struct Outbox {
     Buffer drafts;
     Arena arena;        /* all that they point to */
     Buffer payloads;    /* of the bulk description that is being packed */
-    Parcels parcels;    /* of the drafts that have `descriptors`, in their order */
+    FdLists fd_lists;   /* of the drafts that have `descriptors`, in their order */
     uint64_t last_call; /* the latest reading in a draft */
     bool out_of_memory;
 } Outbox;

@@ -3,8 +3,8 @@
 
 #include <phase.h>
 
-#include "proto/base/arena.h"
-#include "proto/base/list.h"
+#include "common/arena.h"
+#include "common/list.h"
 
 typedef struct Record {
     List link;     /* among all records, by id; or among the spare ones */

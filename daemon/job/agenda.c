@@ -80,7 +80,8 @@ static bool do_next(Scope *scope) {
 /* Whether all is done. */
 static bool work(Scope *scope, bool in_one_go) {
     scope->agenda.working = true;
-    for (Stint stint = {0}; !is_empty(&scope->agenda) && (in_one_go || stint_step(&stint));)
+    for (TimeSlice slice = {0};
+         !is_empty(&scope->agenda) && (in_one_go || time_slice_step(&slice));)
         in_one_go |= do_next(scope);
     scope->agenda.working = false;
     scope->agenda.clock = scope->lane.clock;
@@ -96,7 +97,7 @@ static void go_on(Scope *scope, bool in_one_go) {
         loop_end_parts(lane->loop);
         lane_release(lane, LANE_HOLD_FOR_CALLBACK);
     } else {
-        loop_add_chore(lane->loop, &scope->agenda.rest);
+        loop_add_cleanup(lane->loop, &scope->agenda.rest);
     }
 }
 

@@ -1,8 +1,8 @@
 /*
  * The jobs that the running callback has yet to start or cancel.
  *
- * If they take longer than a stint, the rest is done in later turns of the loop, and other clients'
- * timers fire meanwhile. It still has the effect of one callback:
+ * If they take longer than a time slice, the rest is done in later turns of the loop, and other
+ * clients' timers fire meanwhile. It still has the effect of one callback:
  *
  *   - Its lane stands still, and the timers that it starts wait on the lane's own wheel.
  *   - The registry, the pools and its client's replies wait: see loop_postpones().

@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "common/macros.h"
 #include "job/scope.h"
-#include "proto/base/macros.h"
 #include "proto/limits.h"
 
 _Static_assert(LIMIT_PATH < PATH_MAX, "a path and its NUL must fit");

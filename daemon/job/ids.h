@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "proto/base/buffer.h"
+#include "common/buffer.h"
 
 struct Batch;
 

@@ -180,7 +180,7 @@ void job_finish(Job *job, Queue queue) {
         return;
     job->state = JOB_DONE;
     job->batch->result_queue = (uint8_t)queue;
-    if (job->batch->notices == 0)
+    if (job->batch->queued_events == 0)
         job_fire(job, queue);
     else
         timer_stop(&job->timer);
@@ -209,16 +209,16 @@ void job_fail(Job *job, const Fault *fault) {
     job_finish_with_error(job);
 }
 
-/* ---- Notices ---- */
+/* ---- Queued events ---- */
 
-static void notice_call_back(const Notice *notice) {
-    Job *job = notice->job;
+static void queued_event_call_back(const QueuedEvent *queued) {
+    Job *job = queued->job;
     const Kind *kind = job->batch->kind;
     Pb__Event event;
 
     event_init(&event);
     job->firings++;
-    bool detailed = kind->describe(notice, &event);
+    bool detailed = kind->describe(queued, &event);
     if (event.last) {
         if (job->state == JOB_ACTIVE && kind->cancel)
             kind->cancel(job);
@@ -227,46 +227,47 @@ static void notice_call_back(const Notice *notice) {
     job_deliver(job, &event, !detailed);
 }
 
-static void on_notice(Task *task) {
-    Notice *notice = CONTAINER_OF(task, Notice, task);
-    Job *job = notice->job;
+static void on_queued_event(Task *task) {
+    QueuedEvent *queued = CONTAINER_OF(task, QueuedEvent, task);
+    Job *job = queued->job;
     Batch *batch = job->batch;
-    size_t size = sizeof(*notice) + notice->size;
+    size_t size = sizeof(*queued) + queued->size;
 
-    batch->scope->notice_memory -= size;
+    batch->scope->queued_event_memory -= size;
     if (job->state < JOB_CLOSING)
-        notice_call_back(notice);
-    if (--batch->notices == 0 && job->state == JOB_DONE)
+        queued_event_call_back(queued);
+    if (--batch->queued_events == 0 && job->state == JOB_DONE)
         job_fire(job, batch->result_queue);
     scope_refund(batch->scope, size);
-    spool_free(notice);
+    spool_free(queued);
     job_drop(job);
 }
 
-Notice *job_notify(Job *job, const void *bytes, size_t size) {
+QueuedEvent *job_queue_event(Job *job, const void *bytes, size_t size) {
     Scope *scope = job_scope(job);
 
-    if (job->state != JOB_ACTIVE || !scope_charge(scope, sizeof(Notice) + size))
+    if (job->state != JOB_ACTIVE || !scope_charge(scope, sizeof(QueuedEvent) + size))
         return NULL;
-    Notice *notice = spool_alloc(&scope->notices, sizeof(*notice) + size, scope->notice_memory > 0);
-    if (!notice) {
+    QueuedEvent *queued =
+        spool_alloc(&scope->queued_events, sizeof(*queued) + size, scope->queued_event_memory > 0);
+    if (!queued) {
         scope_fail(scope, -ENOMEM);
         return NULL;
     }
-    *notice = (Notice){.task.run = on_notice, .job = job, .size = (uint32_t)size};
+    *queued = (QueuedEvent){.task.run = on_queued_event, .job = job, .size = (uint32_t)size};
     if (size > 0)
-        memcpy(notice->bytes, bytes, size);
+        memcpy(queued->bytes, bytes, size);
 
-    scope->notice_memory += sizeof(*notice) + size;
-    job->batch->notices++;
+    scope->queued_event_memory += sizeof(*queued) + size;
+    job->batch->queued_events++;
     job_hold(job);
-    lane_queue(&scope->lane, QUEUE_POLL, &notice->task);
-    return notice;
+    lane_queue(&scope->lane, QUEUE_POLL, &queued->task);
+    return queued;
 }
 
-bool job_notify_or_fail(Job *job, const void *bytes, size_t size) {
+bool job_queue_event_or_fail(Job *job, const void *bytes, size_t size) {
     if (!job_is_swamped(job))
-        return job_notify(job, bytes, size) != NULL;
+        return job_queue_event(job, bytes, size) != NULL;
 
     Fault fault;
     fault_set(&fault, ENOBUFS, "the client fell more than %zu MiB of events behind",
@@ -318,7 +319,7 @@ static void time_out(Task *task) {
     Batch *batch = CONTAINER_OF(task, Batch, timeout.task);
     Lane *lane = &batch->scope->lane;
 
-    if (batch->notices > 0 && lane->phase == PHASE_TIMERS)
+    if (batch->queued_events > 0 && lane->phase == PHASE_TIMERS)
         lane_queue(lane, QUEUE_POLL, task); /* behind the firings that came before it */
     else if (batch->scope->callbacks_due)
         lane_retry(lane, task); /* a callback that the client has yet to run may cancel the job */
@@ -363,8 +364,8 @@ Batch *batch_new(Scope *scope, Step *step, const char *cause) {
     scope->runtime->jobs += count;
     scope->referenced_jobs += step->spec->unref ? 0 : count;
     if (cause)
-        batch_set_error(batch, step->parcel && step->parcel->error ? step->parcel->error : EINVAL,
-                        cause);
+        batch_set_error(
+            batch, step->fd_list && step->fd_list->error ? step->fd_list->error : EINVAL, cause);
     if (step->spec->id && !kind->silent)
         batch_number(batch, step->spec->id);
     return batch;

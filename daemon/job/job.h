@@ -36,10 +36,10 @@ typedef struct Batch {
     Timer timeout;
     char *error_message;
     int error;
-    uint32_t notices;     /* that wait in the lane */
-    uint8_t result_queue; /* the Queue of a result that waits behind them */
-    uint8_t declined;     /* the Pb__Status of a close that came too late */
-    bool deferred;        /* by ScopeHooks.admit, which is asked only once */
+    uint32_t queued_events; /* that wait in the lane */
+    uint8_t result_queue;   /* the Queue of a result that waits behind them */
+    uint8_t declined;       /* the Pb__Status of a close that came too late */
+    bool deferred;          /* by ScopeHooks.admit, which is asked only once */
     bool started;
     _Alignas(8) char jobs[];
 } Batch;
@@ -89,29 +89,30 @@ void job_fire(Job *job, Queue queue);
 void job_fire_now(Job *job);
 
 /* One of many callbacks of a job that stays active, such as a change under a watch. */
-typedef struct Notice {
+typedef struct QueuedEvent {
     Task task;
     Job *job;
     uint64_t number; /* it and `type` mean what the kind likes */
     uint32_t type;
     uint32_t size;
     uint8_t bytes[];
-} Notice;
+} QueuedEvent;
 
 /*
  * Queues a callback in `poll`, with a copy of the bytes; the caller sets the other fields. A result
- * or a timeout waits behind the job's notices, whereas a cancel drops them. NULL if the job is not
- * active or the scope has failed.
+ * or a timeout waits behind the job's queued events, whereas a cancel drops them. NULL if the job
+ * is not active or the scope has failed.
  */
-Notice *job_notify(Job *job, const void *bytes, size_t size);
+QueuedEvent *job_queue_event(Job *job, const void *bytes, size_t size);
 
-/* Whether the client has fallen so far behind that a kind should stop adding notices. */
+/* Whether the client has fallen so far behind that a kind should stop adding queued events. */
 static inline bool job_is_swamped(const Job *job) {
-    return job_scope(job)->notice_memory > LIMIT_CLIENT_NOTICES;
+    return job_scope(job)->queued_event_memory > LIMIT_CLIENT_NOTICES;
 }
 
-/* job_notify(), but if the client is swamped the job fails with ENOBUFS. False: stop the source. */
-bool job_notify_or_fail(Job *job, const void *bytes, size_t size);
+/* job_queue_event(), but if the client is swamped the job fails with ENOBUFS. False: stop the
+ * source. */
+bool job_queue_event_or_fail(Job *job, const void *bytes, size_t size);
 
 /* For `report` and `describe`: whether this firing uses up a `count`, of which 0 has no end. */
 static inline bool job_count_reached(const Job *job, uint32_t count) {

@@ -12,21 +12,21 @@ struct Kind {
     bool shared;      /* others can reach it, or it them, once it starts: see agenda.h */
     bool reports_all; /* `report` also gets the events that are not `ok` */
     bool sets_up_alongside; /* may start while other jobs' setups go on: see setup.h */
-    unsigned descriptors;   /* the most that a job may come with, in Step.parcel */
+    unsigned descriptors;   /* the most that a job may come with, in Step.descriptor list */
 
     const Kind *stored; /* takes its place in a stored plan or trigger, unless NULL */
 
     /* The cause for refusing the description, or NULL. See step_keep_cause(). */
     const char *(*validate)(const Step *step);
 
-    /* Must lead to job_finish(), job_fail(), job_fire() or job_notify(), now or later. */
+    /* Must lead to job_finish(), job_fail(), job_fire() or job_queue_event(), now or later. */
     void (*start)(Job *job);
 
     /* Fills in an `ok` event. Returns false if it is plain, in the sense of ScopeHooks.event. */
     bool (*report)(Job *job, Pb__Event *event);
 
-    /* The same for a notice. If it sets `last`, the job is stopped with `cancel` and ends. */
-    bool (*describe)(const Notice *notice, Pb__Event *event);
+    /* The same for a queued event. If it sets `last`, the job is stopped with `cancel` and ends. */
+    bool (*describe)(const QueuedEvent *queued, Pb__Event *event);
 
     /* Stops a job that has started and has no result yet. False: too late, a result will follow. */
     bool (*cancel)(Job *job);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 /* FNV-1a, with its well-mixed upper half folded into the bits that choose a bucket. */
 static uint64_t hash_of(const char *text) {

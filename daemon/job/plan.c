@@ -1,7 +1,7 @@
 #include "job/plan.h"
 
+#include "common/utf8.h"
 #include "job/kind.h"
-#include "proto/base/utf8.h"
 #include "proto/fields.h"
 #include "proto/limits.h"
 
@@ -18,16 +18,16 @@ static void free_steps(Task *freeing) {
     Plan *plan = CONTAINER_OF(freeing, Plan, freeing);
     Scope *scope = plan->scope;
 
-    for (Stint stint = {0}; plan->step_count > 0;) {
-        if (!stint_step(&stint)) {
+    for (TimeSlice slice = {0}; plan->step_count > 0;) {
+        if (!time_slice_step(&slice)) {
             task_init(freeing, free_steps);
-            loop_add_chore(&scope->runtime->loop, freeing);
+            loop_add_cleanup(&scope->runtime->loop, freeing);
             return;
         }
         Step *step = plan->steps[--plan->step_count];
         Arena arena = step->arena;
         caller_drop(step->caller);
-        parcel_free(step->parcel);
+        fd_list_free(step->fd_list);
         arena_free(&arena);
     }
     names_clear(&plan->labels);
@@ -135,10 +135,10 @@ const char *step_keep_cause(const Step *step, const char *cause) {
     return copy ?: "the job is invalid, and the daemon has no memory to say why";
 }
 
-static const char *check_parcel(const Step *step) {
-    switch (step->parcel->error) {
+static const char *check_fd_list(const Step *step) {
+    switch (step->fd_list->error) {
     case 0:
-        return step->parcel->count <= step->kind->descriptors
+        return step->fd_list->count <= step->kind->descriptors
                    ? NULL
                    : "this kind does not take that number of descriptors";
     case ETOOMANYREFS: /* LIMIT_DESCRIPTORS */
@@ -185,7 +185,7 @@ static const char *check_common_fields(const Step *step) {
         return "the payloads do not divide evenly among the copies";
     if (spec->payloads.len / step_copies(step) > LIMIT_PAYLOAD)
         return "the payload is larger than 64 KiB";
-    return step->parcel ? check_parcel(step) : NULL;
+    return step->fd_list ? check_fd_list(step) : NULL;
 }
 
 static void join_list(Step *step, Step **last) {

@@ -5,11 +5,11 @@
  */
 #pragma once
 
+#include "common/fault.h"
+#include "common/fd_list.h"
 #include "job/caller.h"
 #include "job/names.h"
 #include "loop/task.h"
-#include "proto/base/fault.h"
-#include "proto/base/parcel.h"
 
 typedef struct Kind Kind;
 typedef struct Plan Plan;
@@ -30,8 +30,8 @@ typedef struct Step {
     const char *kind_name;
     uint32_t index; /* in its plan */
     Caller *caller;
-    Parcel *parcel; /* the descriptors that came with it, or NULL */
-    Arena arena;    /* holds the step and its spec */
+    FdList *fd_list; /* the descriptors that came with it, or NULL */
+    Arena arena;     /* holds the step and its spec */
     struct Step *last_child[PB__CONTINUATION__CONTINUATION_FINALLY + 1]; /* of each list */
     struct Step *sibling; /* the next in its list; after the last, the first */
     const Label *target;  /* of a cancel by name */

@@ -55,17 +55,17 @@ Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner) {
 
 static void end_jobs(Task *closing) {
     Scope *scope = CONTAINER_OF(closing, Scope, closing);
-    Stint stint = {0};
+    TimeSlice slice = {0};
 
     for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));) {
         batch_abandon(batch);
-        if (!stint_step(&stint) && !scope_is_stored(scope)) {
-            loop_add_chore(&scope->runtime->loop, closing);
+        if (!time_slice_step(&slice) && !scope_is_stored(scope)) {
+            loop_add_cleanup(&scope->runtime->loop, closing);
             return;
         }
     }
     lane_destroy(&scope->lane);
-    spool_close(&scope->notices);
+    spool_close(&scope->queued_events);
     scope_drop(scope);
 }
 

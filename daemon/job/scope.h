@@ -49,9 +49,9 @@ struct Scope {
     uint64_t last_id;
     uint64_t jobs, referenced_jobs, uncaught;
     unsigned queued_submissions;
-    unsigned feeds;               /* its jobs that report on other scopes */
-    size_t memory, notice_memory; /* the first includes the second */
-    Spool notices;
+    unsigned subscriptions;             /* its jobs that report on other scopes */
+    size_t memory, queued_event_memory; /* the first includes the second */
+    Spool queued_events;
     Strand files;
     Buffer *event_data; /* holds the `data` of the event that is going out; the owner may take it */
     uint64_t number;    /* how observers know it */
@@ -80,7 +80,7 @@ void scope_fail(Scope *scope, int error);
 /* Adds to the scope's memory, or fails the scope and returns false. */
 bool scope_charge(Scope *scope, size_t bytes);
 
-/* The same for memory that has been taken already. The next charge notices an excess. */
+/* The same for memory that has been taken already. The next charge queued_events an excess. */
 static inline void scope_owe(Scope *scope, size_t bytes) {
     scope->memory += bytes;
     runtime_note_growth(scope->runtime, bytes);

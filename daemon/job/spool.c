@@ -1,6 +1,6 @@
 #include "job/spool.h"
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 enum {
     BLOCK_SIZE = 4096,

@@ -1,6 +1,6 @@
 /*
  * Memory for small things that are freed in about the order in which they were made, such as one
- * client's notices. They lie side by side in blocks, and a block goes with the last of them.
+ * client's queued events. They lie side by side in blocks, and a block goes with the last of them.
  * An emit to many clients would otherwise spend most of its time in malloc and in cache misses.
  * It is for the loop's thread alone.
  */

@@ -80,7 +80,7 @@ static void add_step(Submission *submission, Step *step) {
 }
 
 int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, const Kind *kind,
-                   Caller *caller, Parcel **parcel) {
+                   Caller *caller, FdList **fd_list) {
     Scope *scope = submission->scope;
 
     if (spec->id && (spec->id <= scope->last_id || spec->id > INT64_MAX))
@@ -97,8 +97,8 @@ int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, co
 
     Step *step = plan ? plan_add(plan, arena, spec, kind, caller) : NULL;
     if (step) {
-        step->parcel = *parcel;
-        *parcel = NULL;
+        step->fd_list = *fd_list;
+        *fd_list = NULL;
         add_step(submission, step);
     } else {
         scope_fail(scope, -ENOMEM);

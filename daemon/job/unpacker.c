@@ -46,8 +46,8 @@ void unpacker_begin(Unpacker *unpacker, Scope *scope, ProtobufCBinaryData frames
 int unpacker_proceed(Unpacker *unpacker, Fault *fault) {
     if (!unpacker->plan)
         return fault_system(fault, ENOMEM, "cannot hold the plan");
-    for (Stint stint = {0}; unpacker->frames.len > 0;) {
-        int r = stint_step(&stint) ? unpack_step(unpacker, fault) : UNPACKER_GOES_ON;
+    for (TimeSlice slice = {0}; unpacker->frames.len > 0;) {
+        int r = time_slice_step(&slice) ? unpack_step(unpacker, fault) : UNPACKER_GOES_ON;
         if (r != 0)
             return r;
     }

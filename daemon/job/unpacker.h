@@ -1,4 +1,4 @@
-/* Builds a plan that can be stored from a frame for each step, a stint at a time. */
+/* Builds a plan that can be stored from a frame for each step, a time slice at a time. */
 #pragma once
 
 #include "job/kind.h"
@@ -19,6 +19,6 @@ enum {
 void unpacker_begin(Unpacker *unpacker, Scope *scope, ProtobufCBinaryData frames, Caller *caller,
                     bool accepted);
 
-/* Takes one stint. 0 once the plan is whole, or -EINVAL for a bad step. */
+/* Takes one time slice. 0 once the plan is whole, or -EINVAL for a bad step. */
 int unpacker_proceed(Unpacker *unpacker, Fault *fault);
 void unpacker_end(Unpacker *unpacker);

@@ -297,7 +297,7 @@ static void refuse(Attempts *attempts, const Pb__Start *start, int error) {
     report(&(Attempt){.attempts = attempts, .slot = &slot});
 }
 
-static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
+static int launch(Attempt *attempt, const Pb__Start *start, FdList *streams) {
     Attempts *attempts = attempt->attempts;
     LedgerSlot *slot = attempt->slot;
 
@@ -321,7 +321,7 @@ static int launch(Attempt *attempt, const Pb__Start *start, Parcel *streams) {
     return 0;
 }
 
-void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams) {
+void attempts_start(Attempts *attempts, const Pb__Start *start, FdList *streams) {
     LedgerSlot *slot;
 
     if (attempts->shutting_down)

@@ -1,10 +1,10 @@
 /* The life of an attempt in the keeper: started, perhaps stopped, reaped, reported, forgotten. */
 #pragma once
 
+#include "common/fd_list.h"
 #include "keeper.pb-c.h"
 #include "keeper/capture.h"
 #include "keeper/tree.h"
-#include "proto/base/parcel.h"
 
 typedef struct Attempts {
     Loop *loop;
@@ -20,7 +20,7 @@ typedef struct Attempts {
 /* Takes on what is in the ledger, which is open, and begins to end what a dead keeper left. */
 int attempts_recover(Attempts *attempts);
 
-void attempts_start(Attempts *attempts, const Pb__Start *start, Parcel *streams);
+void attempts_start(Attempts *attempts, const Pb__Start *start, FdList *streams);
 void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
 
 /* True if it had not reached its program. It then never began, and is forgotten. */

@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 #include "proto/limits.h"
 
 int census_take(Census *census, uint64_t since) {

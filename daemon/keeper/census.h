@@ -1,8 +1,8 @@
 /* The machine's processes, as /proc shows them. */
 #pragma once
 
+#include "common/buffer.h"
 #include "loop/process.h"
-#include "proto/base/buffer.h"
 
 typedef struct Census {
     Buffer storage;

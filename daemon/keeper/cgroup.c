@@ -9,9 +9,9 @@
 #include <sys/statfs.h>
 #include <systemd/sd-login.h>
 
+#include "common/clock.h"
+#include "common/macros.h"
 #include "keeper/keeper.h"
-#include "proto/base/clock.h"
-#include "proto/base/macros.h"
 
 #define PREFIX "job-"
 #define SWEEP_PAUSE (60 * NS_PER_S)

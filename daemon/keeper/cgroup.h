@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "common/buffer.h"
 #include "keeper/ledger.h"
-#include "proto/base/buffer.h"
 
 void cgroups_open(void);
 

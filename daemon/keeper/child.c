@@ -7,9 +7,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "common/macros.h"
+#include "common/open.h"
 #include "keeper/keeper.h"
-#include "proto/base/macros.h"
-#include "proto/base/open.h"
 #include "proto/process_settings.h"
 
 enum {

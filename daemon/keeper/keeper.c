@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "common/signals.h"
+#include "common/socket.h"
 #include "keeper/attempt.h"
 #include "keeper/cgroup.h"
 #include "keeper/pending.h"
@@ -15,8 +17,6 @@
 #include "loop/acceptor.h"
 #include "loop/channel.h"
 #include "loop/signals.h"
-#include "proto/base/signals.h"
-#include "proto/base/socket.h"
 #include "proto/fields.h"
 #include "proto/frame.h"
 #include "proto/process_settings.h"
@@ -211,7 +211,7 @@ static void on_start(Task *task) {
 static int add_start(const Pb__Start *start, Arena *arena) {
     if (!start->attempt)
         return -EBADMSG;
-    Parcel *streams = start->streams ? parcels_pop(&keeper.daemon.received) : NULL;
+    FdList *streams = start->streams ? fd_lists_pop(&keeper.daemon.received) : NULL;
     return pending_add(&keeper.pending, start, streams, arena);
 }
 

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 
 #define KEEPER_NAME "phased-keeper"        /* as argv[0], it makes phased the keeper */
 #define KEEPER_DELEGATED "PHASE_DELEGATED" /* a variable, set if it may divide its cgroup */

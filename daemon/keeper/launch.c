@@ -7,9 +7,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "common/socket.h"
 #include "keeper/keeper.h"
 #include "keeper/ledger.h"
-#include "proto/base/socket.h"
 #include "proto/log.h"
 #include "state/folder.h"
 

@@ -9,9 +9,9 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "common/macros.h"
 #include "keeper.pb-c.h"
 #include "keeper/stopper.h"
-#include "proto/base/macros.h"
 #include "proto/limits.h"
 #include "proto/log.h"
 

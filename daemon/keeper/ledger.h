@@ -8,8 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/file_id.h"
 #include "loop/process.h"
-#include "proto/base/file_id.h"
 
 #define LEDGER_FILE "ledger" /* in the state folder */
 

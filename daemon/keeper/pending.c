@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-int pending_add(List *pending, const Pb__Start *start, Parcel *streams, Arena *arena) {
+int pending_add(List *pending, const Pb__Start *start, FdList *streams, Arena *arena) {
     PendingStart *waiting = arena_alloc(arena, sizeof(*waiting));
     if (!waiting) {
-        parcel_free(streams);
+        fd_list_free(streams);
         return -ENOMEM;
     }
     *waiting = (PendingStart){.start = start, .streams = streams, .arena = *arena};
@@ -18,7 +18,7 @@ void pending_free(PendingStart *waiting) {
     Arena arena = waiting->arena;
 
     list_remove(&waiting->link);
-    parcel_free(waiting->streams);
+    fd_list_free(waiting->streams);
     arena_free(&arena);
 }
 

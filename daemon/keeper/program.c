@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin" /* that of execvp() */
 

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "common/pidfd.h"
 #include "keeper/cgroup.h"
 #include "keeper/vfork_pool.h"
-#include "proto/base/pidfd.h"
 #include "proto/fields.h"
 #include "proto/frame.h"
 
@@ -115,7 +115,7 @@ static int file_of(ProtobufCBinaryData bytes) {
     return (size_t)written == bytes.len ? fd_take(&fd) : -ENOSPC;
 }
 
-static int prepare_streams(int fds[static CHILD_STREAMS], const Pb__Start *start, Parcel *passed,
+static int prepare_streams(int fds[static CHILD_STREAMS], const Pb__Start *start, FdList *passed,
                            Capture *capture) {
     if ((passed ? passed->count : 0) != (unsigned)__builtin_popcount(start->streams))
         return passed && passed->error ? -passed->error : -EBADF;
@@ -184,7 +184,7 @@ static int check_known(const Pb__Start *start, const Pb__Caller *caller) {
     return r < 0 ? r : fields_check_known(&caller->base, &fault);
 }
 
-int spawn_command(const Pb__Start *start, const char *marker, Parcel *streams, Capture *capture,
+int spawn_command(const Pb__Start *start, const char *marker, FdList *streams, Capture *capture,
                   LedgerSlot *slot) {
     int fds[CHILD_STREAMS] = {-1, -1, -1};
     Arena arena = {0};

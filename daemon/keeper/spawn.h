@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "common/fd_list.h"
 #include "keeper/capture.h"
 #include "keeper/child.h"
-#include "proto/base/parcel.h"
 
 typedef void StartProblemHandler(void *context, const StartProblem *problem);
 
@@ -17,7 +17,7 @@ void spawn_read_problems(void);
 
 /* `marker` is one more variable, and `streams` are those of Start.streams. The slot gets the pid.
  */
-int spawn_command(const Pb__Start *start, const char *marker, Parcel *streams, Capture *capture,
+int spawn_command(const Pb__Start *start, const char *marker, FdList *streams, Capture *capture,
                   LedgerSlot *slot);
 
 /* Makes a process in "/", with /dev/null for its streams. Returns its pid or a negative errno. */

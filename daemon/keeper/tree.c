@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "common/pidfd.h"
 #include "keeper/census.h"
 #include "keeper/cgroup.h"
-#include "proto/base/pidfd.h"
 #include "proto/limits.h"
 #include "proto/places.h"
 

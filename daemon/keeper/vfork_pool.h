@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "common/arena.h"
 #include "keeper/child.h"
-#include "proto/base/arena.h"
 
 /*
  * Returns the pid or a negative errno, once the child has its descriptors and has filled in its

@@ -3,9 +3,9 @@
 #include <err.h>
 #include <limits.h>
 
+#include "common/base64.h"
+#include "common/macros.h"
 #include "keeper/keeper.h"
-#include "proto/base/base64.h"
-#include "proto/base/macros.h"
 #include "proto/frame.h"
 #include "proto/process_settings.h"
 

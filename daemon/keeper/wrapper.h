@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "common/arena.h"
 #include "keeper.pb-c.h"
-#include "proto/base/arena.h"
 
 #define WRAPPER_OPTION "--apply-process-settings" /* as argv[1], it makes phased the wrapper */
 

@@ -1,6 +1,6 @@
 #include "kinds/kinds.h"
 
-#include "kinds/timer.h"
+#include "kinds/time/timer.h"
 
 static const Kind *const kinds[] = {
     /* Time and order */
@@ -23,7 +23,7 @@ static const Kind *const kinds[] = {
     [PB__JOB__KIND_CONNECT] = &connect_kind,
     [PB__JOB__KIND_LISTEN] = &listen_kind,
     [PB__JOB__KIND_ACCEPT] = &accept_kind,
-    [PB__JOB__KIND_STEER] = &steer_kind,
+    [PB__JOB__KIND_STEER] = &socket_operation_kind,
     [PB__JOB__KIND_READY] = &ready_kind,
 
     /* Other processes */

@@ -6,7 +6,7 @@
 extern const Kind timer_kind, stored_timer_kind, calendar_timer_kind, frame_kind, cancel_kind;
 extern const Kind immediate_kind, tick_kind, microtask_kind, idle_kind, prepare_kind;
 extern const Kind read_kind, write_kind, stat_kind, watch_kind;
-extern const Kind connect_kind, listen_kind, accept_kind, steer_kind, ready_kind;
+extern const Kind connect_kind, listen_kind, accept_kind, socket_operation_kind, ready_kind;
 extern const Kind pid_kind, signal_kind, on_kind, emit_kind;
 extern const Kind exec_kind, detach_kind, history_kind, await_kind, manage_kind, listing_kind;
 extern const Kind queue_kind, put_kind, work_kind, settle_kind;

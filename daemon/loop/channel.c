@@ -15,8 +15,8 @@ void channel_close(Channel *channel) {
     loop_close(channel->loop, &channel->watcher);
     buffer_free(&channel->in);
     buffer_free(&channel->out);
-    parcels_clear(&channel->received);
-    parcels_clear(&channel->to_send);
+    fd_lists_clear(&channel->received);
+    fd_lists_clear(&channel->to_send);
 }
 
 int channel_read(Channel *channel) {
@@ -25,7 +25,8 @@ int channel_read(Channel *channel) {
         return -ENOMEM;
 
     size_t most = MIN(buffer_room(in), LARGEST_READ);
-    ssize_t size = parcels_receive(&channel->received, in, most, channel->watcher.fd, MSG_DONTWAIT);
+    ssize_t size =
+        fd_lists_receive(&channel->received, in, most, channel->watcher.fd, MSG_DONTWAIT);
     if (size < 0)
         return size == -EAGAIN || size == -EINTR ? 0 : (int)size;
     if (size == 0)
@@ -41,7 +42,7 @@ int channel_write(Channel *channel) {
     if (buffer_size(out) == 0)
         return 0;
 
-    int r = parcels_send(&channel->to_send, out, channel->watcher.fd, MSG_DONTWAIT);
+    int r = fd_lists_send(&channel->to_send, out, channel->watcher.fd, MSG_DONTWAIT);
     if (r < 0 && r != -EAGAIN && r != -EINTR)
         return r;
     return loop_watch(channel->loop, &channel->watcher,

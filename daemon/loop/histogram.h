@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 enum {
     HISTOGRAM_STEP_BITS = 3,

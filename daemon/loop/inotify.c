@@ -84,7 +84,7 @@ static void dispatch(Inotify *inotify, const struct inotify_event *event) {
     List waiting = LIST_INIT(waiting);
     list_splice(&waiting, &mark->subscriptions);
     mark_hold(mark);
-    for (Subscription *next; (next = LIST_POP(&waiting, Subscription, link));) {
+    for (InotifySubscription *next; (next = LIST_POP(&waiting, InotifySubscription, link));) {
         list_append(&mark->subscriptions, &next->link);
         next->notify(next, event->mask, event->len ? event->name : "");
     }
@@ -133,7 +133,7 @@ static int open_instance(Inotify *inotify) {
 }
 
 /* The lock is held. */
-static void subscribe(Subscription *subscription, Mark *mark) {
+static void subscribe(InotifySubscription *subscription, Mark *mark) {
     mark_hold(mark);
     subscription->mark = mark;
     list_append(&mark->subscriptions, &subscription->link);
@@ -159,7 +159,8 @@ static uint64_t count_removals(Inotify *inotify) {
     return removals;
 }
 
-static int subscribe_by_descriptor(Inotify *inotify, Subscription *subscription, int descriptor) {
+static int subscribe_by_descriptor(Inotify *inotify, InotifySubscription *subscription,
+                                   int descriptor) {
     pthread_mutex_lock(&inotify->lock);
     Mark *mark = mark_find(inotify, descriptor);
     if (!mark)
@@ -174,7 +175,7 @@ static int subscribe_by_descriptor(Inotify *inotify, Subscription *subscription,
  * Another thread may remove the kernel's watch as unused before this one holds its mark. So after
  * any removal it asks again: the same descriptor shows that the watch is still there.
  */
-int inotify_subscribe(Inotify *inotify, Subscription *subscription, const char *directory,
+int inotify_subscribe(Inotify *inotify, InotifySubscription *subscription, const char *directory,
                       uint32_t mask) {
     int r = open_instance(inotify);
 
@@ -193,13 +194,13 @@ int inotify_subscribe(Inotify *inotify, Subscription *subscription, const char *
     return r;
 }
 
-void inotify_subscribe_overflow(Inotify *inotify, Subscription *subscription) {
+void inotify_subscribe_overflow(Inotify *inotify, InotifySubscription *subscription) {
     pthread_mutex_lock(&inotify->lock);
     subscribe(subscription, &inotify->overflow);
     pthread_mutex_unlock(&inotify->lock);
 }
 
-void inotify_unsubscribe_on_pool(Subscription *subscription) {
+void inotify_unsubscribe_on_pool(InotifySubscription *subscription) {
     if (!subscription->mark)
         return;
     Inotify *inotify = subscription->mark->inotify;
@@ -210,7 +211,7 @@ void inotify_unsubscribe_on_pool(Subscription *subscription) {
     pthread_mutex_unlock(&inotify->lock);
 }
 
-void inotify_unsubscribe(Subscription *subscription) {
+void inotify_unsubscribe(InotifySubscription *subscription) {
     if (subscription->mark)
         inotify_remove_unused(subscription->mark->inotify);
     inotify_unsubscribe_on_pool(subscription);

@@ -26,12 +26,12 @@ typedef struct Mark {
     List in_unused;
 } Mark;
 
-typedef struct Subscription {
+typedef struct InotifySubscription {
     /* May start and end any subscriptions. It also gets the events that others have asked for. */
-    void (*notify)(struct Subscription *subscription, uint32_t mask, const char *name);
+    void (*notify)(struct InotifySubscription *subscription, uint32_t mask, const char *name);
     Mark *mark; /* NULL unless it has started */
     List link;
-} Subscription;
+} InotifySubscription;
 
 struct Inotify {
     Loop *loop;
@@ -60,17 +60,17 @@ bool inotify_finish_pool(Inotify *inotify, int patience_ms);
  * To the entries of a directory, which is no symlink. -ENOSPC and -EMFILE are inotify's limits.
  * It may be called on `pool`.
  */
-int inotify_subscribe(Inotify *inotify, Subscription *subscription, const char *directory,
+int inotify_subscribe(Inotify *inotify, InotifySubscription *subscription, const char *directory,
                       uint32_t mask);
 
 /* To the news that the kernel has dropped events. */
-void inotify_subscribe_overflow(Inotify *inotify, Subscription *subscription);
+void inotify_subscribe_overflow(Inotify *inotify, InotifySubscription *subscription);
 
 /* Does nothing to one that has not started. */
-void inotify_unsubscribe(Subscription *subscription);
+void inotify_unsubscribe(InotifySubscription *subscription);
 
 /* The same on `pool`. The work's completion must call inotify_remove_unused(). */
-void inotify_unsubscribe_on_pool(Subscription *subscription);
+void inotify_unsubscribe_on_pool(InotifySubscription *subscription);
 void inotify_remove_unused(Inotify *inotify);
 
 /* Delivers what has happened so far, so that a new subscriber hears none of it. Not in `notify`. */

@@ -3,9 +3,10 @@
 #include <errno.h>
 
 enum {
-    TURN_BUDGET = 1024, /* callbacks before other lanes get a turn, unless a stint ends first */
-    CLOCK_STRIDE = 64,  /* callbacks between two looks at that */
-    POLL_BUDGET = 256,  /* results in one poll phase, so that I/O cannot starve timers */
+    TURN_BUDGET =
+        1024,          /* callbacks before other lanes get a turn, unless a time slice ends first */
+    CLOCK_STRIDE = 64, /* callbacks between two looks at that */
+    POLL_BUDGET = 256, /* results in one poll phase, so that I/O cannot starve timers */
 };
 
 _Static_assert(PHASE_CLOSE + 1 == LOOP_PHASES, "each phase has its time");
@@ -128,7 +129,7 @@ static bool run_callbacks(Lane *lane, List *queue) {
             break; /* what comes next is known only when it is whole */
         queue = next_callbacks(lane);
         if (queue == &lane->running && lane->budget % CLOCK_STRIDE == 0 &&
-            clock_now() > lane->began + STINT_TIME)
+            clock_now() > lane->began + TIME_SLICE)
             lane_yield(lane);
     }
     lane->ended = clock_now();

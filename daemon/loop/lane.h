@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "common/drain.h"
 #include "loop/loop.h"
-#include "proto/base/drain.h"
 
 typedef enum Phase {
     PHASE_TIMERS,

@@ -8,23 +8,23 @@ static void on_alarm(Watcher *alarm, uint32_t events) {
     CONTAINER_OF(alarm, Loop, alarm)->armed = NEVER;
 }
 
-static void do_chores(Task *task) {
-    task_run_all(&CONTAINER_OF(task, Loop, do_chores)->chores);
+static void do_cleanups(Task *task) {
+    task_run_all(&CONTAINER_OF(task, Loop, do_cleanups)->cleanups);
 }
 
-void loop_add_chore(Loop *loop, Task *chore) {
-    list_append(&loop->chores, &chore->link);
-    loop_defer(loop, &loop->do_chores);
+void loop_add_cleanup(Loop *loop, Task *cleanup) {
+    list_append(&loop->cleanups, &cleanup->link);
+    loop_defer(loop, &loop->do_cleanups);
 }
 
-void loop_finish_chores(Loop *loop) {
-    while (!list_empty(&loop->chores))
-        task_run_all(&loop->chores);
+void loop_finish_cleanups(Loop *loop) {
+    while (!list_empty(&loop->cleanups))
+        task_run_all(&loop->cleanups);
 }
 
 void loop_begin_parts(Loop *loop, Task *rest) {
     loop->in_parts = true;
-    loop_add_chore(loop, rest);
+    loop_add_cleanup(loop, rest);
 }
 
 void loop_end_parts(Loop *loop) {
@@ -49,8 +49,8 @@ int loop_init(Loop *loop) {
     wheel_init(&loop->wheel);
     list_init(&loop->tasks);
     list_init(&loop->backlog);
-    list_init(&loop->chores);
-    task_init(&loop->do_chores, do_chores);
+    list_init(&loop->cleanups);
+    task_init(&loop->do_cleanups, do_cleanups);
     list_init(&loop->postponed);
     task_init(&loop->run_postponed, run_postponed);
     list_init(&loop->tracers);
@@ -65,7 +65,7 @@ int loop_init(Loop *loop) {
 }
 
 void loop_destroy(Loop *loop) {
-    loop_finish_chores(loop);
+    loop_finish_cleanups(loop);
     fd_close(&loop->alarm.fd);
     fd_close(&loop->epoll_fd);
 }
@@ -146,12 +146,12 @@ static int poll_watchers(Loop *loop, bool block) {
     return 0;
 }
 
-/* What one stint leaves stays in the list. */
+/* What one time slice leaves stays in the list. */
 static void run_tasks(List *tasks) {
-    Stint stint = {0};
+    TimeSlice slice = {0};
 
     for (Task *task; (task = LIST_POP(tasks, Task, link));) {
-        bool more = list_empty(tasks) || stint_has_time(&stint);
+        bool more = list_empty(tasks) || time_slice_has_time(&slice);
         task->run(task);
         if (!more)
             break;

@@ -1,13 +1,14 @@
 /*
- * The daemon's one loop: it waits on epoll, and runs the timers, watchers and tasks that feed the
- * lanes. The six phases are in lane.c, and a lane that has work is one of this loop's tasks.
+ * The daemon's one loop: it waits on epoll, and runs the timers, watchers and tasks that
+ * subscription the lanes. The six phases are in lane.c, and a lane that has work is one of this
+ * loop's tasks.
  */
 #pragma once
 
 #include <sys/epoll.h>
 
 #include "loop/histogram.h"
-#include "loop/stint.h"
+#include "loop/time_slice.h"
 #include "loop/wheel.h"
 
 typedef struct Watcher {
@@ -27,8 +28,8 @@ typedef struct Loop {
     uint64_t armed; /* the deadline that it is set for */
     Wheel wheel;
     List tasks, backlog;
-    List chores;
-    Task do_chores;
+    List cleanups;
+    Task do_cleanups;
     List postponed;
     Task run_postponed;
     bool in_parts; /* a callback is half done */
@@ -64,12 +65,12 @@ static inline void loop_defer(Loop *loop, Task *task) {
 }
 
 /* loop_defer() for the next part of a clean-up, which must be finished even if the loop stops. */
-void loop_add_chore(Loop *loop, Task *chore);
-void loop_finish_chores(Loop *loop);
+void loop_add_cleanup(Loop *loop, Task *cleanup);
+void loop_finish_cleanups(Loop *loop);
 
 /*
- * One callback at a time may be done in parts, of which `rest` is the next, as a chore. What it has
- * postponed runs before the next one may be.
+ * One callback at a time may be done in parts, of which `rest` is the next, as a cleanup. What it
+ * has postponed runs before the next one may be.
  */
 void loop_begin_parts(Loop *loop, Task *rest);
 void loop_end_parts(Loop *loop);

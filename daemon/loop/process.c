@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "proto/base/clock.h"
-#include "proto/base/macros.h"
-#include "proto/base/pidfd.h"
+#include "common/clock.h"
+#include "common/macros.h"
+#include "common/pidfd.h"
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum {

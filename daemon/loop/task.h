@@ -1,7 +1,7 @@
 /* Something to run later. It lives inside its owner, so queueing it cannot fail. */
 #pragma once
 
-#include "proto/base/list.h"
+#include "common/list.h"
 
 typedef struct Task {
     List link;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "proto/base/utf8.h"
+#include "common/utf8.h"
 #include "registry/registry.h"
 #include "registry/schedule.h"
 #include "registry/trigger.h"

@@ -265,7 +265,7 @@ static int describe_start(Entry *entry, Arena *scratch, Pb__Start *ret) {
 }
 
 static int send_start(const Entry *entry, const Pb__Start *start) {
-    const Parcel *streams = holder_of_streams(entry)->streams;
+    const FdList *streams = holder_of_streams(entry)->streams;
 
     if (!entry_spec(entry)->exec->fresh_stdin || !(start->streams & 1U << STDIN_FILENO))
         return runner_start(entry->registry, start, streams);
@@ -273,7 +273,7 @@ static int send_start(const Entry *entry, const Pb__Start *start) {
     AUTO_CLOSE int input = fresh_stdin_open(streams->fds[0]);
     if (input < 0)
         return input;
-    Parcel with_input = *streams;
+    FdList with_input = *streams;
     with_input.fds[0] = input;
     return runner_start(entry->registry, start, &with_input);
 }

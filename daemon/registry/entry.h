@@ -10,9 +10,9 @@
  */
 #pragma once
 
+#include "common/fd_list.h"
+#include "common/heap.h"
 #include "loop/wheel.h"
-#include "proto/base/heap.h"
-#include "proto/base/parcel.h"
 #include "registry/template.h"
 #include "store/store.h"
 #include "stored.pb-c.h"
@@ -69,7 +69,7 @@ struct Entry {
     uint64_t marked_at;
     uint32_t slot, pid;
     uint32_t announced_slot; /* what observers were last told of `slot` */
-    const Parcel *streams;   /* the caller's descriptors, while that is attached */
+    const FdList *streams;   /* the caller's descriptors, while that is attached */
     uint32_t stream_mask;
     struct Job *audience; /* the attached job that hears of runs that cannot start */
 

@@ -4,21 +4,21 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "proto/base/macros.h"
-#include "proto/base/parcel.h"
+#include "common/fd_list.h"
+#include "common/macros.h"
 
 static int send_descriptor(int socket, int fd) {
-    Parcels parcels = {0};
+    FdLists fd_lists = {0};
     Buffer out = {0};
 
-    Parcel *parcel = parcel_new(&fd, 1);
-    if (!parcel)
+    FdList *fd_list = fd_list_new(&fd, 1);
+    if (!fd_list)
         return -errno;
-    parcels_attach(&parcels, &out, parcel);
+    fd_lists_attach(&fd_lists, &out, fd_list);
     int r = buffer_append(&out, "", 1);
     if (r == 0)
-        r = parcels_send(&parcels, &out, socket, MSG_DONTWAIT);
-    parcels_clear(&parcels);
+        r = fd_lists_send(&fd_lists, &out, socket, MSG_DONTWAIT);
+    fd_lists_clear(&fd_lists);
     buffer_free(&out);
     return r;
 }

@@ -99,13 +99,13 @@ static void free_released(Task *freeing) {
     List *released = &registry->commits.lookups.released;
 
     task_stop(freeing);
-    for (Stint stint = {0}; !list_empty(released) && stint_step(&stint);) {
+    for (TimeSlice slice = {0}; !list_empty(released) && time_slice_step(&slice);) {
         Lookup *lookup = LIST_POP(released, Lookup, in_round);
         entry_drop(lookup->entry);
         free(lookup);
     }
     if (!list_empty(released))
-        loop_add_chore(registry->loop, freeing);
+        loop_add_cleanup(registry->loop, freeing);
 }
 
 void lookups_release(Registry *registry) {

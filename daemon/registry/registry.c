@@ -31,7 +31,7 @@ static void on_turn(Task *task) {
         return;
     if (registry->commits.round.half_applied || registry_settle(registry))
         commits_proceed(registry);
-    registry->stint = (Stint){0};
+    registry->slice = (TimeSlice){0};
     loop_defer(registry->loop, registry->options.on_change);
 }
 
@@ -125,7 +125,7 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
         .runtime = runtime,
         .loop = &runtime->loop,
         .options = options,
-        .stint.ends = NEVER, /* so that no client sees loaded jobs before they have their states */
+        .slice.ends = NEVER, /* so that no client sees loaded jobs before they have their states */
         .queues = LIST_INIT(registry->queues),
         .plans = LIST_INIT(registry->plans),
         .unsettled_entries = LIST_INIT(registry->unsettled_entries),

@@ -44,7 +44,7 @@ struct Registry {
     /* Those that may be able to move on. Working through lists keeps long chains off the stack. */
     List unsettled_entries, unsettled_queues;
     Task turn;
-    Stint stint;
+    TimeSlice slice;
     bool closing;
 };
 
@@ -60,7 +60,8 @@ static inline void registry_wake(Registry *registry) {
 
 /* Work on many jobs asks before each, and goes on in the next turn once it is told no. */
 static inline bool registry_may_work(Registry *registry) {
-    bool may = registry->closing || (!registry->loop->in_parts && stint_step(&registry->stint));
+    bool may =
+        registry->closing || (!registry->loop->in_parts && time_slice_step(&registry->slice));
     if (!may)
         registry_wake(registry);
     return may;

@@ -69,9 +69,9 @@ static void send_request(Registry *registry, const Pb__KeeperRequest *request) {
         loop_defer(registry->loop, &runner->flush);
 }
 
-static int send_start(Registry *registry, const Pb__Start *start, const Parcel *streams) {
+static int send_start(Registry *registry, const Pb__Start *start, const FdList *streams) {
     if (streams) {
-        Parcel *copies = parcel_new(streams->fds, streams->count);
+        FdList *copies = fd_list_new(streams->fds, streams->count);
         if (!copies)
             return -errno;
         channel_attach(&registry->runner.channel, copies);
@@ -80,7 +80,7 @@ static int send_start(Registry *registry, const Pb__Start *start, const Parcel *
     return 0;
 }
 
-int runner_start(Registry *registry, const Pb__Start *start, const Parcel *streams) {
+int runner_start(Registry *registry, const Pb__Start *start, const FdList *streams) {
     Pb__Start wrapped = *start;
     Arena scratch = {0};
 

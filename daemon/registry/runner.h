@@ -1,9 +1,9 @@
 /* The daemon's connection to its keeper, which it finds or starts when it first needs one. */
 #pragma once
 
+#include "common/fault.h"
 #include "keeper.pb-c.h"
 #include "loop/channel.h"
-#include "proto/base/fault.h"
 #include "proto/process_settings.h"
 #include "registry/template.h"
 
@@ -34,7 +34,7 @@ bool runner_is_ready(Registry *registry);
 Shortfall runner_shortfall(const Runner *runner, const Pb__Caller *caller);
 
 /* Passes on copies of `streams`, which may be NULL. */
-int runner_start(Registry *registry, const Pb__Start *start, const Parcel *streams);
+int runner_start(Registry *registry, const Pb__Start *start, const FdList *streams);
 
 /* These are lost with the connection, and are made good when the next one is reconciled. */
 void runner_stop(Registry *registry, const Pb__Attempt *attempt);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <poll.h>
 
-#include "proto/base/utf8.h"
+#include "common/utf8.h"
 #include "registry/add.h"
 #include "registry/registry.h"
 #include "registry/trigger.h"
@@ -82,7 +82,7 @@ static bool is_skipped(const Entry *schedule, Pb__Job__KindCase trigger) {
 
 static void tell_audience(const Entry *schedule, const char *sentence) {
     if (schedule->audience && !job_is_swamped(schedule->audience))
-        job_notify(schedule->audience, sentence, strlen(sentence));
+        job_queue_event(schedule->audience, sentence, strlen(sentence));
 }
 
 /* A change during a run, or just after it, may be the run's own. Several in a row will be. */
@@ -186,7 +186,7 @@ static void pay_debt(Entry *schedule) {
 }
 
 static bool has_lost_its_reader(const Entry *schedule) {
-    const Parcel *streams = schedule->streams;
+    const FdList *streams = schedule->streams;
 
     for (size_t i = schedule->stream_mask & 1U << STDIN_FILENO; i < streams->count; i++)
         if (poll(&(struct pollfd){.fd = streams->fds[i]}, 1, 0) > 0)

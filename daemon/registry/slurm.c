@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 #include "proto/limits.h"
 #include "registry/slurm_allocation.h"
 

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 /* The parts of a heterogeneous job each have their own copy of a variable, with a suffix. */
 static const char *const patterns[] = {

@@ -1,6 +1,6 @@
 #include <search.h>
 
-#include "proto/base/utf8.h"
+#include "common/utf8.h"
 #include "registry/registry.h"
 
 const char *name_check(const char *name) {

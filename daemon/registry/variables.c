@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "proto/base/base64.h"
-#include "proto/base/buffer.h"
+#include "common/base64.h"
+#include "common/buffer.h"
 #include "registry/trigger.h"
 
 /* A command that adds another must not pass on what fired itself. */

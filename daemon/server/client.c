@@ -124,15 +124,15 @@ static void handle_next_frame(Client *client) {
         fault_system(&client->fault, -r, "the daemon cannot unpack a request");
     arena_free(&arena);
 
-    if (parcels_unclaimed(&client->channel.received, &client->channel.in) && !client->fault.number)
+    if (fd_lists_unclaimed(&client->channel.received, &client->channel.in) && !client->fault.number)
         fault_set(&client->fault, EPROTO, "descriptors came that no job claims");
 }
 
 static inline void handle_frames(Client *client) {
-    for (Stint stint = {0}; frame_ready(&client->channel.in);) {
+    for (TimeSlice slice = {0}; frame_ready(&client->channel.in);) {
         if (client->fault.number || client->scope->failure)
             break;
-        if (!stint_step(&stint)) {
+        if (!time_slice_step(&slice)) {
             loop_defer(client->channel.loop, &client->backlog);
             break;
         }

@@ -64,10 +64,10 @@ void client_flush(Client *client);
 /* Acts on a request, and may take over its arena. An error, in `client->fault`, is fatal. */
 int client_handle(Client *client, Arena *arena, const Pb__Request *request);
 
-/* Spoils the newest parcel if it holds what the daemon must not keep. */
+/* Spoils the newest descriptor list if it holds what the daemon must not keep. */
 void client_screen_descriptors(Client *client);
 
-/* The parcel of a job that has `descriptors`. An error, in `client->fault`, is fatal. */
-int client_claim_descriptors(Client *client, const Pb__Job *spec, Parcel **ret);
+/* The descriptor list of a job that has `descriptors`. An error, in `client->fault`, is fatal. */
+int client_claim_descriptors(Client *client, const Pb__Job *spec, FdList **ret);
 
 extern const ScopeHooks client_scope_hooks;

@@ -22,24 +22,24 @@ static bool is_connection(const Server *server, int fd) {
 
 /* If the daemon held the far end of a connection, it would never see that connection end. */
 void client_screen_descriptors(Client *client) {
-    Parcel *parcel = client->channel.received.last;
+    FdList *fd_list = client->channel.received.last;
 
-    for (unsigned i = 0; i < parcel->count; i++)
-        if (is_connection(client->server, parcel->fds[i]))
-            parcel_spoil(parcel, ELOOP);
-        else if (runtime_reserves(client->server->runtime, parcel->fds[i]))
-            parcel_spoil(parcel, EMFILE);
+    for (unsigned i = 0; i < fd_list->count; i++)
+        if (is_connection(client->server, fd_list->fds[i]))
+            fd_list_spoil(fd_list, ELOOP);
+        else if (runtime_reserves(client->server->runtime, fd_list->fds[i]))
+            fd_list_spoil(fd_list, EMFILE);
 }
 
-int client_claim_descriptors(Client *client, const Pb__Job *spec, Parcel **ret) {
-    Parcel *parcel = parcels_pop(&client->channel.received);
-    unsigned count = parcel ? parcel->count : 0;
+int client_claim_descriptors(Client *client, const Pb__Job *spec, FdList **ret) {
+    FdList *fd_list = fd_lists_pop(&client->channel.received);
+    unsigned count = fd_list ? fd_list->count : 0;
 
-    if (count == spec->descriptors || (parcel && parcel->error)) {
-        *ret = parcel;
+    if (count == spec->descriptors || (fd_list && fd_list->error)) {
+        *ret = fd_list;
         return 0;
     }
-    parcel_free(parcel);
+    fd_list_free(fd_list);
     return fault_set(&client->fault, EPROTO, "a job has `descriptors` %u, but %u came with it",
                      spec->descriptors, count);
 }

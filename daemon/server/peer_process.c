@@ -1,8 +1,8 @@
 /* A child that holds a copy of a client's socket must not keep that client's jobs and leases. */
 #include <sys/socket.h>
 
-#include "proto/base/pidfd.h"
-#include "proto/base/socket.h"
+#include "common/pidfd.h"
+#include "common/socket.h"
 #include "server/client.h"
 
 /* What it has sent is still read, as after any other end of the stream. */

@@ -59,14 +59,14 @@ static Submission *open_submission(Client *client) {
 
 static int handle_job(Client *client, Arena *arena, const Pb__Job *spec) {
     Submission *submission = open_submission(client);
-    Parcel *parcel = NULL;
+    FdList *fd_list = NULL;
 
     if (!submission)
         return 0;
-    if (spec->descriptors && client_claim_descriptors(client, spec, &parcel) < 0)
+    if (spec->descriptors && client_claim_descriptors(client, spec, &fd_list) < 0)
         return -EPROTO;
-    int r = submission_add(submission, arena, spec, kind_of(spec), client->caller, &parcel);
-    parcel_free(parcel);
+    int r = submission_add(submission, arena, spec, kind_of(spec), client->caller, &fd_list);
+    fd_list_free(fd_list);
     if (r < 0)
         return fault_set(&client->fault, EPROTO,
                          "a job's id must be greater than all before it, and below 2^63");

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "proto/base/trust.h"
+#include "common/trust.h"
 #include "proto/limits.h"
 #include "server/client.h"
 #include "service/journal.h"
@@ -152,5 +152,5 @@ void server_close(Server *server) {
     LIST_EACH(Client, client, &server->clients, link)
         client_dismiss(client);
     spares_close(&server->spares);
-    loop_finish_chores(&server->runtime->loop);
+    loop_finish_cleanups(&server->runtime->loop);
 }

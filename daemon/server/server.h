@@ -1,9 +1,9 @@
 /* Listening sockets, and the clients that they have let in. */
 #pragma once
 
+#include "common/fault.h"
 #include "job/runtime.h"
 #include "loop/acceptor.h"
-#include "proto/base/fault.h"
 #include "proto/places.h"
 #include "server/spare.h"
 

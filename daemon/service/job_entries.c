@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "proto/base/arena.h"
-#include "proto/base/buffer.h"
+#include "common/arena.h"
+#include "common/buffer.h"
 #include "proto/limits.h"
 #include "service/journal.h"
 

@@ -7,9 +7,9 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "common/buffer.h"
+#include "common/utf8.h"
 #include "loop/pool.h"
-#include "proto/base/buffer.h"
-#include "proto/base/utf8.h"
 #include "proto/limits.h"
 
 #define FILE_NAME "phased.log"

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 /* With bad arguments, a call that is there gives a known error and needs no resources. */
 static const struct {

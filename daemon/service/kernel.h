@@ -1,7 +1,7 @@
 /* Without the system calls of Linux 5.6, timeouts and cancels would silently do nothing. */
 #pragma once
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 
 /* -ENOSYS if the kernel lacks one, or a seccomp filter denies it. */
 int kernel_check(Fault *fault);

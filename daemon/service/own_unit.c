@@ -5,7 +5,7 @@
 #include <systemd/sd-bus.h>
 #include <systemd/sd-login.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 enum {
     PATIENCE_US = 2000000,

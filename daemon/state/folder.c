@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "proto/base/file_id.h"
+#include "common/file_id.h"
 
 static struct {
     int fd;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 
 /* Once, before there are threads. It copies neither. */
 int state_folder_set(int fd, const char *name);

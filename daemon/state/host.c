@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "common/file_id.h"
+#include "common/utf8.h"
 #include "loop/process.h"
-#include "proto/base/file_id.h"
-#include "proto/base/utf8.h"
 #include "state/folder.h"
 
 #define UNKNOWN "-"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 
 #define HOST_FILE "host"
 

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 #include "proto/frame.h"
 #include "store/sql.h"
 

@@ -1,6 +1,6 @@
 #include "store/sql.h"
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 /* Takes a job's description off its account, and deletes it with its last job. */
 #define RELEASE_SPEC                                                            \

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "proto/base/clock.h"
-#include "proto/base/file_id.h"
+#include "common/clock.h"
+#include "common/file_id.h"
 #include "proto/limits.h"
 #include "state/folder.h"
 #include "state/host.h"

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 
 #define VFS_NAME "phased"
 #define STORE_FILE "store.db"

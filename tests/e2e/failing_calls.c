@@ -29,7 +29,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "proto/base/macros.h"
+#include "common/macros.h"
 
 /* test_injected.py has these three too. */
 typedef enum Program {

@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT
 
-HEADERS = "".join((ROOT / name).read_text() for name in ("proto/base/clock.h", "proto/limits.h"))
+HEADERS = "".join((ROOT / name).read_text() for name in ("common/clock.h", "proto/limits.h"))
 MACROS = dict(re.findall(r"^#define (\w+) (.+?)(?: */\*.*)?$", HEADERS, re.MULTILINE))
 
 

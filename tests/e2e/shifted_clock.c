@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
-#include "proto/base/clock.h"
-#include "proto/base/macros.h"
+#include "common/clock.h"
+#include "common/macros.h"
 
 #define OVERRIDE __attribute__((visibility("default")))
 

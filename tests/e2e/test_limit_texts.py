@@ -34,7 +34,7 @@ def table_rows():
 
 def stated_limits():
     """For each limit that is typed into a string, its place, its value and the constants nearby."""
-    for path in [path for part in ("client/cli", "client/lib", "daemon", "proto")
+    for path in [path for part in ("client/cli", "client/lib", "common", "daemon", "proto")
                  for path in (ROOT / part).rglob("*.[ch]")]:
         lines = path.read_text().splitlines()
         for index, line in enumerate(lines):

@@ -1,7 +1,7 @@
 /* The address of a connect or a listen. It is only parsed. */
 #include <stdio.h>
 
-#include "kinds/address.h"
+#include "kinds/net/address.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
-/* In place of proto/base/arena.c: each allocation is a block, whose ends the sanitizer guards. */
-#include "proto/base/arena.h"
+/* In place of common/arena.c: each allocation is a block, whose ends the sanitizer guards. */
+#include "common/arena.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -1,7 +1,7 @@
 /* An input for the calendar: a byte that picks a zone, four for the present, and then the text. */
 #pragma once
 
-#include "proto/calendar/zone.h"
+#include "common/calendar/zone.h"
 #include "tests/fuzz/fuzz.h"
 
 typedef void CalendarCheck(const char *text, const Zone *zone, uint64_t now);

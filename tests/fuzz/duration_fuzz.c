@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "proto/duration.h"
+#include "common/duration.h"
 #include "proto/limits.h"
 #include "tests/fuzz/fuzz.h"
 

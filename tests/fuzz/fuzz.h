@@ -4,7 +4,7 @@
 #undef NDEBUG
 #include <assert.h>
 
-#include "proto/base/fault.h"
+#include "common/fault.h"
 #include "proto/frame.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);

@@ -1,7 +1,7 @@
 /* A plan's JSON, as far as phasectl takes it: to the frames that it would send. */
 #include "cli/encode.h"
 #include "cli/plan.h"
-#include "proto/base/utf8.h"
+#include "common/utf8.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_frame(const Pb__Job *job, Arena *arena) {

@@ -5,8 +5,8 @@
 #include <endian.h>
 #include <sys/socket.h>
 
+#include "common/calendar/zone.h"
 #include "kinds/kinds.h"
-#include "proto/calendar/zone.h"
 #include "server/client.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -29,9 +29,10 @@ int __wrap_zone_find(const char *chosen, const char *variable, Zone *ret, Fault 
 
 /* A steer can only write to a connection, and none is ever made. */
 static bool stays_inside(const Kind *kind) {
-    static const Kind *const kinds[] = {
-        &timer_kind, &immediate_kind, &tick_kind, &microtask_kind, &cancel_kind,  &idle_kind,
-        &frame_kind, &prepare_kind,   &on_kind,   &emit_kind,      &observe_kind, &steer_kind};
+    static const Kind *const kinds[] = {&timer_kind,     &immediate_kind, &tick_kind,
+                                        &microtask_kind, &cancel_kind,    &idle_kind,
+                                        &frame_kind,     &prepare_kind,   &on_kind,
+                                        &emit_kind,      &observe_kind,   &socket_operation_kind};
 
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (kind == kinds[i])

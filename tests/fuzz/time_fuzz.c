@@ -1,4 +1,4 @@
-#include "proto/calendar/moment.h"
+#include "common/calendar/moment.h"
 #include "tests/fuzz/calendar.h"
 
 static void check(const char *text, const Zone *zone, uint64_t now) {

@@ -1,7 +1,7 @@
-/* What the tests of proto/calendar share. */
+/* What the tests of common/calendar share. */
 #pragma once
 
-#include "proto/calendar/moment.h"
+#include "common/calendar/moment.h"
 #include "tests/unit/suite.h"
 
 static inline Zone zone_named(const char *name) {

@@ -1,4 +1,4 @@
-#include "proto/calendar/cron.h"
+#include "common/calendar/cron.h"
 
 #include <stdio.h>
 

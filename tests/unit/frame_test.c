@@ -1,6 +1,6 @@
 #include "proto/frame.h"
 
-#include "proto/base/utf8.h"
+#include "common/utf8.h"
 #include "proto/limits.h"
 #include "tests/unit/suite.h"
 

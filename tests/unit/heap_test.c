@@ -1,4 +1,4 @@
-#include "proto/base/heap.h"
+#include "common/heap.h"
 
 #include "tests/unit/suite.h"
 

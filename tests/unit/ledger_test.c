@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "common/macros.h"
 #include "keeper.pb-c.h"
-#include "proto/base/macros.h"
 #include "tests/unit/scratch.h"
 
 static const BootId this_boot = {"this"}, next_boot = {"next"};

@@ -1,7 +1,7 @@
 /* What phasectl prints: JSON, base64, and users' text on a terminal. */
 #include "cli/encode.h"
 #include "cli/text.h"
-#include "proto/base/base64.h"
+#include "common/base64.h"
 #include "tests/unit/suite.h"
 
 static char printed[1024];

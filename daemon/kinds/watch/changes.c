@@ -34,7 +34,7 @@ void changes_init(Changes *changes, Job *job) {
 
 bool changes_are_unreported(const Changes *changes) {
     return changes->held || changes->burst || !list_empty(&changes->deferred) ||
-           changes->job->batch->notices > 0;
+           changes->job->batch->queued_events > 0;
 }
 
 static Change *change_new(Changes *changes, const char *path, Pb__Change type,
@@ -64,7 +64,7 @@ static void change_wait(Change *change, uint64_t deadline) {
     loop_start_timer(&job_runtime(change->changes->job)->loop, &change->timer, deadline);
 }
 
-/* ---- Notices ---- */
+/* ---- Queued events ---- */
 
 static void notify(Changes *changes, const char *path, Pb__Change type, bool missed) {
     ProtobufCBinaryData watched = job_spec(changes->job)->watch->path;
@@ -82,17 +82,17 @@ static void notify(Changes *changes, const char *path, Pb__Change type, bool mis
     if (*path && end[-1] != '/')
         *end++ = '/';
     end = stpcpy(end, path);
-    Notice *notice = job_notify(changes->job, spelled, (size_t)(end - spelled));
-    if (notice) {
-        notice->type = type;
-        notice->number = missed;
+    QueuedEvent *queued = job_queue_event(changes->job, spelled, (size_t)(end - spelled));
+    if (queued) {
+        queued->type = type;
+        queued->number = missed;
     }
 }
 
-void changes_describe(Changes *changes, const Notice *notice, Pb__Event *event) {
-    event->path = bytes_of(notice->bytes, notice->size);
-    event->change = notice->type;
-    event->missed_changes = notice->number != 0;
+void changes_describe(Changes *changes, const QueuedEvent *queued, Pb__Event *event) {
+    event->path = bytes_of(queued->bytes, queued->size);
+    event->change = queued->type;
+    event->missed_changes = queued->number != 0;
     if (event->missed_changes)
         changes->missed_queued = false;
 }

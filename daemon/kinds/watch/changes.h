@@ -3,11 +3,11 @@
  *
  * One save is several events, so a change to a path may be held while more of it is expected: a
  * write until the file is closed, a removal until an editor has had time to put a new file there.
- * What comes out of that is debounced, if the job asks for it, and becomes a notice.
+ * What comes out of that is debounced, if the job asks for it, and becomes a queued event.
  *
  * After a restart, a stored watch tells what it has not reported by the files' change times. Those
- * come from a clock that ticks every few milliseconds, so its notices are deferred until the next
- * tick: no change that follows a notice can then bear a time from before it.
+ * come from a clock that ticks every few milliseconds, so its queued events are deferred until the
+ * next tick: no change that follows a queued event can then bear a time from before it.
  *
  * A path here is the part below the watched one, and empty for that one itself.
  */
@@ -29,7 +29,7 @@ typedef struct Changes {
     uint64_t burst_limit;
     bool burst_missed;
 
-    bool missed_queued; /* a notice that says so has yet to be delivered */
+    bool missed_queued; /* a queued event that says so has yet to be delivered */
 
     List deferred;        /* of Change; the first one's timer is running */
     uint64_t reported_at; /* when the latest to have left that list was complete */
@@ -51,8 +51,8 @@ void changes_add_found(Changes *changes, const char *path, Pb__Change type);
 
 void changes_add_missed(Changes *changes);
 
-/* Fills in the event for one of its notices. */
-void changes_describe(Changes *changes, const Notice *notice, Pb__Event *event);
+/* Fills in the event for one of its queued events. */
+void changes_describe(Changes *changes, const QueuedEvent *queued, Pb__Event *event);
 
-/* Drops all that has not become a notice. */
+/* Drops all that has not become a queued event. */
 void changes_clear(Changes *changes);

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "proto/base/buffer.h"
+#include "common/buffer.h"
 
 /* The hashes of one directory's entries, in order. All zeros is an empty one. */
 typedef struct EntrySet {

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "kinds/file.h"
+#include "kinds/files/file.h"
 
 static const char *const editor_files[] = {
     "*~",               /* backups: vim, emacs, nano, kate, gedit, joe, JetBrains */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "proto/base/buffer.h"
+#include "common/buffer.h"
 #include "proto/frame.h"
 
 /* All zeros is an empty list. */

@@ -1,8 +1,8 @@
 /* A queue of small records in a Buffer, as they pass between the loop and a watch's thread. */
 #pragma once
 
-#include "proto/base/buffer.h"
-#include "proto/base/macros.h"
+#include "common/buffer.h"
+#include "common/macros.h"
 
 typedef struct Record {
     int key;

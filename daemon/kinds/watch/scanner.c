@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "proto/wildcard.h"
+#include "common/wildcard.h"
 
 enum {
     FINDINGS_AT_ONCE = 128 /* in one turn of the loop */
@@ -271,7 +271,7 @@ static void on_received(Sources *sources, int descriptor, uint32_t mask, const c
     become_busy(scanner);
 }
 
-static void on_overflow(Subscription *overflow, uint32_t mask, const char *name) {
+static void on_overflow(InotifySubscription *overflow, uint32_t mask, const char *name) {
     Scanner *scanner = CONTAINER_OF(overflow, Scanner, overflow);
 
     scanner->overflowed = true;

@@ -34,7 +34,7 @@ struct Scanner {
     Work work;
     Strand strand;
     Task proceed;
-    Subscription overflow;
+    InotifySubscription overflow;
     Buffer queued;   /* events that came since the thread was last given some */
     bool overflowed; /* and some were dropped */
     bool busy, on_pool;

@@ -7,7 +7,7 @@ struct Source {
     atomic_bool active;
     unsigned references;
     Sources *sources;
-    Subscription subscription;
+    InotifySubscription subscription;
     List listeners;
     char *just_arrived; /* the name, if the latest change to its entries moved one in */
 };
@@ -35,7 +35,7 @@ static void source_drop(Source *source) {
 }
 
 /* An event without a name is about the directory itself, which its parent reports too. */
-static void on_event(Subscription *subscription, uint32_t mask, const char *name) {
+static void on_event(InotifySubscription *subscription, uint32_t mask, const char *name) {
     Source *source = CONTAINER_OF(subscription, Source, subscription);
 
     if (source->active && (*name || mask & IN_UNMOUNT))

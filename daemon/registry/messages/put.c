@@ -76,8 +76,8 @@ static int out_of_memory(Fault *fault) {
 }
 
 static int add_bundles(Registry *registry, const Pb__Put *put, Putting *putting, Fault *fault) {
-    for (Stint stint = {0}; putting->count < put->n_messages;) {
-        if (putting->count > 0 && !stint_has_time(&stint))
+    for (TimeSlice slice = {0}; putting->count < put->n_messages;) {
+        if (putting->count > 0 && !time_slice_has_time(&slice))
             return OPERATION_GOES_ON;
         size_t count = add_bundle(putting, put);
         putting->count += count;

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/base/clock.h"
-#include "proto/base/macros.h"
+#include "common/clock.h"
+#include "common/macros.h"
 
 #define PAYLOAD "0123456789abcdefghijklmnopqrstuv"
 #define PAYLOAD_SIZE (sizeof(PAYLOAD) - 1)

@@ -1,0 +1,107 @@
+#include "common/calendar/cron.h"
+
+/* ---- On a clock that never jumps ---- */
+
+static bool has(uint64_t set, int64_t value) {
+    return set >> value & 1;
+}
+
+static long count_below(uint64_t set, long value) {
+    return __builtin_popcountll(set & ((UINT64_C(1) << value) - 1));
+}
+
+static Civil round_down(Civil civil, long unit) {
+    return civil - (civil % unit + unit) % unit;
+}
+
+/* 0 if it fires on that day. Else how many days can be passed over. */
+static long days_to_pass(const Cron *cron, Civil day) {
+    struct tm date;
+    gmtime_r(&day, &date);
+
+    if (!has(cron->months, date.tm_mon + 1))
+        return MAX(29 - date.tm_mday, 1);
+    bool by_date = has(cron->days, date.tm_mday), by_weekday = has(cron->weekdays, date.tm_wday);
+    return !(cron->either_day ? by_date || by_weekday : by_date && by_weekday);
+}
+
+static Civil first_match(const Cron *cron, Civil from) {
+    Civil at = round_down(from + MINUTE - 1, MINUTE);
+
+    for (;;) {
+        Civil day = round_down(at, DAY);
+        long days = days_to_pass(cron, day);
+        for (; days == 0 && at < day + DAY; at = round_down(at, HOUR) + HOUR) {
+            uint64_t minutes = cron->minutes >> (at - day) % HOUR / MINUTE;
+            if (minutes && has(cron->hours, (at - day) / HOUR))
+                return at + (long)__builtin_ctzll(minutes) * MINUTE;
+        }
+        at = day + MAX(days, 1) * DAY;
+    }
+}
+
+/* On a day on which it fires, before so many seconds have passed. */
+static long matches_before(const Cron *cron, long seconds) {
+    long minutes = (seconds + MINUTE - 1) / MINUTE, hour = minutes / 60;
+    return count_below(cron->hours, hour) * count_below(cron->minutes, 60) +
+           has(cron->hours, hour) * count_below(cron->minutes, minutes % 60);
+}
+
+static long count_matches(const Cron *cron, Civil from, Civil end) {
+    long count = 0;
+    for (Civil day = round_down(from, DAY); from < end && day < end; day += DAY)
+        if (days_to_pass(cron, day) == 0)
+            count += matches_before(cron, (long)MIN(end - day, DAY)) -
+                     matches_before(cron, (long)MAX(from - day, 0));
+    return count;
+}
+
+/* ---- In a zone ---- */
+
+static time_t next_fixed(const Cron *cron, const Zone *zone, time_t after) {
+    for (Civil civil = after + zone_offset(zone, after);;) {
+        civil = first_match(cron, civil + 1);
+        time_t due = zone_instant(zone, civil);
+        if (due > after) /* else the hour is being repeated */
+            return due;
+    }
+}
+
+/* Offsets differ by less than two days, so only a wait's first day and last two need a look. */
+static time_t next_wildcard(const Cron *cron, const Zone *zone, time_t after) {
+    for (time_t from = after + 1;;) {
+        long offset = zone_offset(zone, from);
+        time_t due = first_match(cron, from + offset) - offset;
+        time_t end = zone_steady_until(zone, from, from + DAY);
+        if (due < end)
+            return due;
+        from = zone_offset(zone, end) == offset ? MAX(end, due - 2 * DAY) : end;
+    }
+}
+
+uint64_t cron_next(const Cron *cron, const Zone *zone, uint64_t after) {
+    time_t second = (time_t)(after / NS_PER_S);
+    return (uint64_t)(cron->fixed ? next_fixed : next_wildcard)(cron, zone, second) * NS_PER_S;
+}
+
+/* The first time that the clocks have not shown before `at`. They may be repeating an hour. */
+static Civil first_unshown(const Zone *zone, time_t at) {
+    time_t earlier = at - 1 - DAY, jump = zone_steady_until(zone, earlier, at - 1);
+    return MAX(jump + zone_offset(zone, earlier), at + zone_offset(zone, at - 1));
+}
+
+uint64_t cron_count(const Cron *cron, const Zone *zone, uint64_t after, uint64_t until) {
+    time_t from = (time_t)(after / NS_PER_S) + 1, limit = (time_t)(until / NS_PER_S) + 1;
+    long count = 0;
+
+    from = MAX(from, limit - (time_t)(LIMIT_MISSED_SPAN / NS_PER_S));
+    Civil reached = first_unshown(zone, from);
+    while (from < limit) {
+        long offset = zone_offset(zone, from);
+        time_t end = zone_steady_until(zone, from, MIN(from + DAY, limit));
+        count += count_matches(cron, cron->fixed ? reached : from + offset, end + offset);
+        reached = MAX(reached, end + offset);
+        from = end;
+    }
+    return (uint64_t)count;
+}

@@ -1,0 +1,28 @@
+/*
+ * A job that reports on the rest of the daemon, to a client that may not keep up.
+ *
+ * When that client is swamped, one queued event marks a gap. Reports are only counted until that
+ * queued's turn comes, so the count arrives in its place even if nothing happens after it.
+ */
+#pragma once
+
+#include "job/job.h"
+
+typedef struct Subscription {
+    Job job;
+    Observer observer;
+    uint64_t started;
+    uint64_t missed;
+    Buffer packed;
+} Subscription;
+
+/* Its observer's hooks must be set. */
+void subscription_start(Subscription *subscription);
+
+/* Whether the next report is to be sent. If not, it has been counted. */
+bool subscription_admit(Subscription *subscription);
+void subscription_send(Subscription *subscription, const ProtobufCMessage *report);
+
+/* A kind's `describe` and `cancel`. */
+bool subscription_describe(const QueuedEvent *queued, Pb__Event *event);
+bool subscription_stop(Job *job);

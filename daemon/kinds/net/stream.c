@@ -1,0 +1,216 @@
+#include "kinds/net/stream.h"
+
+#include <sys/socket.h>
+
+#define SWAMPED_CHUNK (4 * KIB)
+
+bool socket_notify(Job *job, Pb__SocketEvent type, ProtobufCBinaryData bytes) {
+    QueuedEvent *queued = job_queue_event(job, bytes.data, bytes.len);
+    if (queued)
+        queued->type = type;
+    return queued;
+}
+
+void socket_describe(const QueuedEvent *queued, Pb__Event *event) {
+    event->type = queued->type;
+    if (event->type == SOCKET_EVENT(DATA)) {
+        event->has_data_case = PB__EVENT__HAS_DATA_DATA;
+        event->data = bytes_of(queued->bytes, queued->size);
+    } else {
+        event->address = bytes_of(queued->bytes, queued->size);
+    }
+}
+
+int socket_read(const Job *job, int fd, ProtobufCBinaryData *ret) {
+    static uint8_t chunk[LIMIT_SOCKET_CHUNK];
+
+    ssize_t size = recv(fd, chunk, job_is_swamped(job) ? SWAMPED_CHUNK : sizeof(chunk), 0);
+    *ret = bytes_of(chunk, (size_t)MAX(size, 0));
+    return size < 0 ? -errno : 0;
+}
+
+static Loop *loop_of(const Stream *stream) {
+    return &job_runtime(&stream->job)->loop;
+}
+
+/* An idle connection keeps no buffer. */
+static void drop_output(Stream *stream) {
+    scope_refund(job_scope(&stream->job), stream->charged);
+    stream->charged = 0;
+    buffer_free(&stream->out);
+}
+
+bool stream_cancel(Job *job) {
+    Stream *stream = (Stream *)job;
+
+    if (stream->open)
+        loop_close(loop_of(stream), &stream->watcher);
+    stream->open = false;
+    drop_output(stream);
+    return true;
+}
+
+void stream_release(Job *job) {
+    stream_cancel(job); /* it may have been written to, and never started */
+    steer_forget((Stream *)job);
+}
+
+static void fail(Stream *stream, int error, const char *verb) {
+    Fault fault;
+
+    fault_system(&fault, -error, "cannot %s the connection", verb);
+    stream->job.batch->kind->cancel(&stream->job);
+    job_fail(&stream->job, &fault);
+}
+
+static void finish(Stream *stream) {
+    stream->job.batch->kind->cancel(&stream->job);
+    job_finish(&stream->job, QUEUE_CLOSE);
+}
+
+/* One that is closing reads and drops, or a peer that answers each write might never take more. */
+static bool may_read(const Stream *stream) {
+    return !stream->peer_ended && (stream->closing || !(stream->paused || stream->undelivered));
+}
+
+/*
+ * Does what has become due, and sets what to wait for. Most chunks are delivered before the loop
+ * next asks the kernel, so it goes on watching for input until some comes that it cannot take.
+ */
+static void settle(Stream *stream, bool unwanted_input) {
+    bool empty = buffer_size(&stream->out) == 0;
+
+    if (stream->job.state != JOB_ACTIVE)
+        return;
+    if (stream->overrun) {
+        fail(stream, -EPIPE, "write after the end of");
+        return;
+    }
+    if (!stream->open) {
+        if (empty && stream->closing)
+            finish(stream);
+        return;
+    }
+
+    if (empty && stream->tell_drained) {
+        stream->tell_drained = false;
+        socket_notify(&stream->job, SOCKET_EVENT(DRAINED), bytes_of(NULL, 0));
+    }
+    if (empty && stream->ending && !stream->ended) {
+        stream->ended = true;
+        shutdown(stream->watcher.fd, SHUT_WR);
+    }
+    if (empty &&
+        (stream->closing || (stream->peer_ended && (stream->ended || !stream->half_open)))) {
+        finish(stream);
+        return;
+    }
+
+    bool input = may_read(stream) || (stream->watcher.events & EPOLLIN && !unwanted_input);
+    int r = loop_watch(loop_of(stream), &stream->watcher,
+                       (input ? EPOLLIN : 0) | (empty ? 0 : EPOLLOUT));
+    if (r < 0)
+        fail(stream, r, "wait for");
+}
+
+static void receive(Stream *stream) {
+    ProtobufCBinaryData chunk;
+
+    int r = socket_read(&stream->job, stream->watcher.fd, &chunk);
+    if (r < 0) {
+        if (r != -EAGAIN)
+            fail(stream, r, "read from");
+        return;
+    }
+    stream->peer_ended = chunk.len == 0;
+    stream->undelivered = true;
+    if (!stream->closing)
+        socket_notify(&stream->job, chunk.len ? SOCKET_EVENT(DATA) : SOCKET_EVENT(END), chunk);
+}
+
+/* How many bytes the kernel took. */
+static size_t transmit(Stream *stream, const void *bytes, size_t size) {
+    ssize_t sent = send(stream->watcher.fd, bytes, size, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN)
+        fail(stream, -errno, "write to");
+    stream->flushed += (size_t)MAX(sent, 0);
+    return (size_t)MAX(sent, 0);
+}
+
+static void flush(Stream *stream) {
+    size_t size = buffer_size(&stream->out);
+    size_t sent = transmit(stream, buffer_data(&stream->out), size);
+
+    if (sent == size)
+        drop_output(stream);
+    else
+        buffer_consume(&stream->out, sent);
+}
+
+static void on_ready(Watcher *watcher, uint32_t events) {
+    Stream *stream = CONTAINER_OF(watcher, Stream, watcher);
+    bool input = events & ~(uint32_t)EPOLLOUT, wanted = may_read(stream);
+
+    if (input && wanted)
+        receive(stream);
+    if (events & ~(uint32_t)EPOLLIN && buffer_size(&stream->out) > 0)
+        flush(stream);
+    settle(stream, input && !wanted);
+}
+
+void stream_open(Stream *stream, int fd, ProtobufCBinaryData address) {
+    stream->watcher = (Watcher){.fd = fd, .ready = on_ready};
+    stream->open = true;
+    socket_notify(&stream->job, SOCKET_EVENT(CONNECTED), address);
+    settle(stream, false);
+}
+
+static void write_or_keep(Stream *stream, ProtobufCBinaryData data) {
+    Scope *scope = job_scope(&stream->job);
+    size_t sent = 0;
+
+    if (stream->ending) {
+        stream->overrun = true;
+        return;
+    }
+    if (stream->open && buffer_size(&stream->out) == 0)
+        sent = transmit(stream, data.data, data.len);
+    if (stream->job.state > JOB_ACTIVE)
+        return;
+    if (buffer_append(&stream->out, data.data + sent, data.len - sent) < 0)
+        scope_fail(scope, -ENOMEM);
+    else if (scope_charge(scope, stream->out.capacity - stream->charged))
+        stream->charged = stream->out.capacity;
+}
+
+void stream_obey(Stream *stream, const Pb__Steer *steer) {
+    if (stream->job.state > JOB_ACTIVE || stream->closing)
+        return;
+    if (steer->data.len > 0)
+        write_or_keep(stream, steer->data);
+    stream->tell_drained |= steer->tell_drained;
+    stream->ending |= steer->action == PB__STEER__ACTION__ACTION_END;
+    stream->closing |= steer->action == PB__STEER__ACTION__ACTION_CLOSE;
+    if (steer->action == PB__STEER__ACTION__ACTION_PAUSE ||
+        steer->action == PB__STEER__ACTION__ACTION_RESUME)
+        stream->paused = steer->action == PB__STEER__ACTION__ACTION_PAUSE;
+    settle(stream, false);
+}
+
+bool stream_describe(const QueuedEvent *queued, Pb__Event *event) {
+    Stream *stream = (Stream *)queued->job;
+
+    socket_describe(queued, event);
+    event->flushed = stream->flushed;
+    stream->flushed = 0;
+    if (event->type == SOCKET_EVENT(DATA)) {
+        stream->undelivered = false;
+        settle(stream, false);
+    }
+    return true;
+}
+
+bool stream_report(Job *job, Pb__Event *event) {
+    event->type = SOCKET_EVENT(CLOSED);
+    return true;
+}

@@ -1,0 +1,55 @@
+/*
+ * A connection that is a job: what connect and accept share.
+ *
+ * A stream reads again only when its last queued has been delivered, so a slow client slows the
+ * peer and costs the daemon one chunk. What the peer does not take yet waits in `out`, on the
+ * scope's account, and the client learns from each event how much has left.
+ */
+#pragma once
+
+#include "job/kind.h"
+
+typedef struct Stream {
+    Job job;
+    Watcher watcher;
+    Buffer out;
+    size_t charged;   /* of `out`, to the scope */
+    uint64_t flushed; /* since the last event */
+    uint64_t steers;  /* that have been obeyed */
+    struct Steering *early, *last_early;
+    bool open;
+    bool half_open;   /* it stays when the peer has ended */
+    bool undelivered; /* the last chunk that it read */
+    bool paused;
+    bool tell_drained;
+    bool peer_ended;
+    bool ending, ended; /* our side: asked for, and done */
+    bool closing;
+    bool overrun; /* it was written to after its end */
+} Stream;
+
+/* Takes over a connected socket, and reports `connected`. */
+void stream_open(Stream *stream, int fd, ProtobufCBinaryData address);
+
+/* Does what the client asks, also before the stream is open. */
+void stream_obey(Stream *stream, const Pb__Steer *steer);
+
+/* For a Kind. */
+bool stream_describe(const QueuedEvent *queued, Pb__Event *event);
+bool stream_report(Job *job, Pb__Event *event);
+bool stream_cancel(Job *job);
+void stream_release(Job *job);
+
+/* In steer.c: lets go of the steers that still wait for their turn. */
+void steer_forget(Stream *stream);
+
+/* ---- For any job that has sockets ---- */
+
+/* False if the job is over. */
+bool socket_notify(Job *job, Pb__SocketEvent type, ProtobufCBinaryData bytes);
+void socket_describe(const QueuedEvent *queued, Pb__Event *event);
+
+/* Reads one chunk, which lasts until the next call and is empty at the end. 0 or an errno. */
+int socket_read(const Job *job, int fd, ProtobufCBinaryData *ret);
+
+#define SOCKET_EVENT(name) PB__SOCKET_EVENT__SOCKET_EVENT_##name

@@ -1,0 +1,308 @@
+/*
+ * Timers that mind the wall clock: `at` and `cron`, which follow it, and a stored `after` or
+ * `every`, whose deadline is kept on disk as one of its times. A plain timer has no room for this.
+ */
+#include "common/calendar/cron.h"
+#include "common/calendar/moment.h"
+#include "kinds/time/timer.h"
+
+typedef struct WallTimer {
+    Job job;
+    WallListener listener; /* while it waits */
+    bool ancleanupd;       /* its deadline follows from `listener.due_at`, and not the reverse */
+} WallTimer;
+
+typedef struct CalendarTimer {
+    WallTimer timer;
+    Cron cron;
+    Zone zone;
+    uint64_t counted_from; /* the time from which its deadline was worked out */
+} CalendarTimer;
+
+static WallClock *wall_of(const Job *job) {
+    return &job_runtime(job)->wall;
+}
+
+/* Not every step is notified, so the clock is read once more. After one, it is armed anew. */
+static void on_due(Task *task) {
+    WallTimer *timer = CONTAINER_OF(task, WallTimer, job.timer.task);
+
+    if (wall_check(wall_of(&timer->job)) && timer->ancleanupd)
+        return;
+    list_remove(&timer->listener.link);
+    job_fire(&timer->job, QUEUE_TIMERS);
+}
+
+static void arm(WallTimer *timer) {
+    Job *job = &timer->job;
+
+    job->timer.task.run = on_due;
+    if (timer->ancleanupd)
+        lane_start_timer(job_lane(job), &job->timer,
+                         wall_deadline(wall_of(job), timer->listener.due_at));
+}
+
+static void on_step(WallListener *listener, int64_t forward) {
+    WallTimer *timer = CONTAINER_OF(listener, WallTimer, listener);
+
+    arm(timer);
+    job_changed(&timer->job);
+    lane_wake(job_lane(&timer->job));
+}
+
+/* For a time of the wall clock or, with 0, for the deadline that the plain timer has set. */
+static void wait_for(WallTimer *timer, uint64_t due_at) {
+    Fault fault;
+
+    timer->ancleanupd = due_at != 0;
+    timer->listener.due_at = due_at;
+    timer->listener.stepped = timer->listener.stepped ?: on_step;
+    list_init(&timer->listener.link);
+    int r = wall_listen(wall_of(&timer->job), &timer->listener);
+    if (r < 0) {
+        fault_system(&fault, -r, "cannot follow the wall clock");
+        job_fail(&timer->job, &fault);
+    } else {
+        arm(timer);
+    }
+}
+
+static bool cancel(Job *job) {
+    list_remove(&((WallTimer *)job)->listener.link);
+    return true;
+}
+
+static void save(const Job *job, Pb__Checkpoint *checkpoint) {
+    const WallTimer *timer = (const WallTimer *)job;
+    checkpoint->deadline_at =
+        timer->ancleanupd ? timer->listener.due_at : clock_to_wall(job->timer.deadline);
+}
+
+/* ---- A stored `after` or `every` ---- */
+
+static void start_stored(Job *job) {
+    timer_start(job);
+    wait_for((WallTimer *)job, 0);
+}
+
+static bool report_stored(Job *job, Pb__Event *event) {
+    bool detailed = timer_report(job, event);
+    if (!event->last)
+        wait_for((WallTimer *)job, 0);
+    return detailed;
+}
+
+/* The machine may have booted with a wrong clock, which is then corrected before it is due. */
+static void resume_stored(Job *job, const Pb__Checkpoint *checkpoint) {
+    wait_for((WallTimer *)job, MAX(checkpoint->deadline_at, 1));
+}
+
+const Kind stored_timer_kind = {
+    .size = sizeof(WallTimer),
+    .validate = timer_validate,
+    .start = start_stored,
+    .report = report_stored,
+    .cancel = cancel,
+    .save = save,
+    .resume = resume_stored,
+};
+
+/* ---- `at` and `cron` ---- */
+
+static bool is_cron(const Step *step) {
+    return step->spec->timer->when_case == PB__TIMER__WHEN_CRON;
+}
+
+static int read_rules(const Step *step, CalendarTimer *calendar, Fault *fault) {
+    const Pb__Timer *spec = step->spec->timer;
+
+    return zone_find(spec->tz, step->caller ? step->caller->spec->zone : "", &calendar->zone, fault)
+               ?: is_cron(step) ? cron_parse(spec->cron, &calendar->cron, fault)
+                                : 0;
+}
+
+/* When it was called for, by the wall clock. */
+static uint64_t called_on_wall(const Pb__Job *spec) {
+    uint64_t now = clock_read(CLOCK_BOOTTIME), wall = clock_read(CLOCK_REALTIME);
+
+    if (!spec->id || !spec->timer_from || spec->timer_from > now)
+        return wall;
+    return wall - MIN(now - spec->timer_from, wall - 1);
+}
+
+static const char *validate(const Step *step) {
+    CalendarTimer scratch;
+    uint64_t at;
+    Fault fault;
+
+    const char *cause = timer_validate(step);
+    if (cause || step->plan->accepted)
+        return cause;
+    int r = read_rules(step, &scratch, &fault);
+    if (r == 0 && !is_cron(step))
+        r = moment_parse_future(step->spec->timer->at, &scratch.zone, called_on_wall(step->spec),
+                                &at, &fault);
+    return r == 0 ? NULL : step_keep_cause(step, fault.message);
+}
+
+/*
+ * Before the zone's rules are used, so that no change goes unnoticed. Beyond inotify's limits a
+ * timer is still better than none, and it sees a change when it next fires.
+ */
+static void watch_zone(CalendarTimer *calendar) {
+    char path[PATH_MAX];
+
+    zone_path(&calendar->zone, path);
+    if (zone_watch_add(&wall_of(&calendar->timer.job)->zones, path) != 0)
+        zones_forget();
+}
+
+static uint64_t next_after(CalendarTimer *calendar, uint64_t from) {
+    calendar->counted_from = from;
+    return cron_next(&calendar->cron, &calendar->zone, from);
+}
+
+/* For a clock that has gone back. */
+static uint64_t next_if_sooner(CalendarTimer *calendar, uint64_t due_at) {
+    uint64_t now = clock_read(CLOCK_REALTIME);
+
+    if (cron_next(&calendar->cron, &calendar->zone, now) < due_at)
+        return next_after(calendar, now);
+    return due_at;
+}
+
+/* The deadline by the zone's present rules. A cron job never runs just because they changed. */
+static uint64_t recount(CalendarTimer *calendar, uint64_t due_at) {
+    const Step *step = job_step(&calendar->timer.job);
+    uint64_t at, from = calendar->counted_from, now = clock_read(CLOCK_REALTIME);
+    Fault fault;
+
+    if (!from)
+        return due_at;
+    if (!is_cron(step)) {
+        int r = moment_parse(step->spec->timer->at, &calendar->zone, from, &at, &fault);
+        return r == 0 ? MAX(at, 1) : due_at;
+    }
+    at = next_after(calendar, from);
+    return at <= now && now < due_at ? next_after(calendar, now) : at;
+}
+
+static void on_zones_changed(WallListener *listener) {
+    CalendarTimer *calendar = CONTAINER_OF(listener, CalendarTimer, timer.listener);
+    Zone found;
+    Fault fault;
+
+    watch_zone(calendar);
+    if (zone_find("", calendar->zone.name, &found, &fault) < 0) /* it is being replaced */
+        return;
+    uint64_t due_at = recount(calendar, listener->due_at);
+    if (due_at != listener->due_at) {
+        listener->due_at = due_at;
+        on_step(listener, 0);
+    }
+}
+
+/* A fixed time is not repeated, unless the clock was so wrong that waiting would lose days. */
+static uint64_t step_waited_out(const Cron *cron) {
+    return cron->fixed ? LIMIT_STEP_FIXED : LIMIT_STEP_WILDCARD;
+}
+
+static void on_cron_step(WallListener *listener, int64_t forward) {
+    CalendarTimer *calendar = CONTAINER_OF(listener, CalendarTimer, timer.listener);
+
+    if (forward < -(int64_t)step_waited_out(&calendar->cron))
+        listener->due_at = next_if_sooner(calendar, listener->due_at);
+    on_step(listener, forward);
+}
+
+/* False if the job has failed. */
+static bool prepare(CalendarTimer *calendar) {
+    Job *job = &calendar->timer.job;
+    Fault fault;
+
+    if (read_rules(job_step(job), calendar, &fault) < 0) {
+        job_fail(job, &fault);
+        return false;
+    }
+    zone_watch_ref(&wall_of(job)->zones);
+    watch_zone(calendar);
+    calendar->timer.listener.zones_changed = on_zones_changed;
+    if (is_cron(job_step(job)))
+        calendar->timer.listener.stepped = on_cron_step;
+    return true;
+}
+
+static void start(Job *job) {
+    CalendarTimer *calendar = (CalendarTimer *)job;
+    uint64_t due_at, from = called_on_wall(job_spec(job));
+    Fault fault;
+
+    if (!prepare(calendar))
+        return;
+    calendar->counted_from = from;
+    if (is_cron(job_step(job)))
+        wait_for(&calendar->timer, next_after(calendar, from));
+    else if (moment_parse(job_spec(job)->timer->at, &calendar->zone, from, &due_at, &fault) == 0)
+        wait_for(&calendar->timer, MAX(due_at, 1));
+    else
+        job_fail(job, &fault);
+}
+
+static void save_calendar(const Job *job, Pb__Checkpoint *checkpoint) {
+    save(job, checkpoint);
+    checkpoint->counted_from_at = ((const CalendarTimer *)job)->counted_from;
+}
+
+static void resume(Job *job, const Pb__Checkpoint *checkpoint) {
+    CalendarTimer *calendar = (CalendarTimer *)job;
+    uint64_t due_at = checkpoint->deadline_at;
+
+    if (!due_at) {
+        start(job);
+        return;
+    }
+    if (!prepare(calendar))
+        return;
+    calendar->counted_from = checkpoint->counted_from_at;
+    if (is_cron(job_step(job)) && !calendar->counted_from) /* stored by version 0.1 */
+        calendar->counted_from = MIN(clock_read(CLOCK_REALTIME), due_at - 1);
+    due_at = recount(calendar, due_at);
+    if (is_cron(job_step(job)) && !calendar->cron.fixed)
+        due_at = next_if_sooner(calendar, due_at);
+    wait_for(&calendar->timer, due_at);
+}
+
+static bool report(Job *job, Pb__Event *event) {
+    CalendarTimer *calendar = (CalendarTimer *)job;
+    uint64_t due_at = calendar->timer.listener.due_at, now = clock_read(CLOCK_REALTIME);
+
+    if (!is_cron(job_step(job))) {
+        event->last = true;
+        return false;
+    }
+    watch_zone(calendar);
+    event->missed = cron_count(&calendar->cron, &calendar->zone, due_at, now);
+    event->last = job_count_reached(job, job_spec(job)->timer->count);
+    if (now < due_at &&
+        due_at - now <= step_waited_out(&calendar->cron)) /* a step since it fell due */
+        now = due_at;
+    if (!event->last)
+        wait_for(&calendar->timer, next_after(calendar, now));
+    return event->missed > 0;
+}
+
+static void release(Job *job) {
+    if (((WallTimer *)job)->listener.zones_changed)
+        zone_watch_unref(&wall_of(job)->zones);
+}
+
+const Kind calendar_timer_kind = {
+    .size = sizeof(CalendarTimer),
+    .validate = validate,
+    .start = start,
+    .report = report,
+    .cancel = cancel,
+    .save = save_calendar,
+    .resume = resume,
+    .release = release,
+};
