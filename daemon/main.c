@@ -37,7 +37,7 @@ enum {
     WATCHES_PATIENCE_MS = 500,
 };
 
-static Runtime runtime;
+static Runtime runtime = {.topics.compare = map_compare_names};
 static Registry registry;
 static Supervisor supervisor;
 static Places places;

@@ -18,7 +18,7 @@
 #define LIMIT_SPARE_TIME (2 * NS_PER_S) /* and how long each may stay */
 #define LIMIT_CLIENTS_MEMORY (UINT64_C(4) * GIB) /* their jobs, requests and replies together */
 #define LIMIT_CLIENT_MEMORY GIB                  /* what one connection's jobs may hold */
-#define LIMIT_CLIENT_NOTICES (32 * MIB)          /* firings that wait for one connection */
+#define LIMIT_CLIENT_QUEUED_EVENTS (32 * MIB)    /* firings that wait for one connection */
 #define LIMIT_CLIENT_UNREAD (256 * KIB) /* replies that it has not read, before its jobs wait */
 #define LIMIT_CLIENT_OUTPUT (2 * LIMIT_FRAME) /* and before it is ended */
 #define LIMIT_FRAME (LIMIT_DATA + 64 * KIB)   /* one message on the wire */

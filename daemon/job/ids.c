@@ -27,7 +27,8 @@ static Slot *slot_of(Ids *ids, uint64_t id) {
     if (count == 0 || id < slot->first_id)
         return NULL;
     for (; count > 1; count -= count / 2)
-        slot += slot[count / 2].first_id <= id ? count / 2 : 0;
+        if (slot[count / 2].first_id <= id)
+            slot += count / 2;
     return slot;
 }
 

@@ -63,7 +63,8 @@ void job_drop(Job *job) {
 static inline void job_end(Job *job) {
     Scope *scope = job_scope(job);
     job->state = JOB_ENDED;
-    scope->referenced_jobs -= !job_spec(job)->unref;
+    if (!job_spec(job)->unref)
+        scope->referenced_jobs--;
     scope->jobs--;
     scope->runtime->jobs--;
 }
@@ -102,10 +103,11 @@ static inline void start_continuations(Job *job, const Pb__Event *event) {
         outcome = lists[PB__CONTINUATION__CONTINUATION_THEN];
     } else if (event->status != PB__STATUS__STATUS_CANCELLED) {
         outcome = lists[PB__CONTINUATION__CONTINUATION_CATCH];
-        job_scope(job)->uncaught += !outcome && !job_spec(job)->catches;
+        if (!outcome && !job_spec(job)->catches)
+            job_scope(job)->uncaught++;
     }
     if (outcome || finally)
-        agenda_start_steps(job_scope(job), outcome, finally);
+        scope_start_steps(job_scope(job), outcome, finally);
 }
 
 static inline void job_announce(Job *job, Pb__Event *event, bool plain) {
@@ -153,9 +155,12 @@ static void job_call_back(Task *task) {
         event.error = &error;
         detailed = true;
     }
-    job->firings += job->status == PB__STATUS__STATUS_OK;
-    if (batch->kind->report && (job->status == PB__STATUS__STATUS_OK || batch->kind->reports_all))
-        detailed |= batch->kind->report(job, &event);
+    if (job->status == PB__STATUS__STATUS_OK)
+        job->firings++;
+    if (batch->kind->report && (job->status == PB__STATUS__STATUS_OK || batch->kind->reports_all)) {
+        if (batch->kind->report(job, &event))
+            detailed = true;
+    }
     job_deliver(job, &event, !detailed);
 }
 
@@ -238,8 +243,7 @@ static void on_queued_event(Task *task) {
         queued_event_call_back(queued);
     if (--batch->queued_events == 0 && job->state == JOB_DONE)
         job_fire(job, batch->result_queue);
-    scope_refund(batch->scope, size);
-    spool_free(queued);
+    scope_free(batch->scope, queued, size);
     job_drop(job);
 }
 
@@ -248,8 +252,7 @@ QueuedEvent *job_queue_event(Job *job, const void *bytes, size_t size) {
 
     if (job->state != JOB_ACTIVE || !scope_charge(scope, sizeof(QueuedEvent) + size))
         return NULL;
-    QueuedEvent *queued =
-        spool_alloc(&scope->queued_events, sizeof(*queued) + size, scope->queued_event_memory > 0);
+    QueuedEvent *queued = malloc(sizeof(*queued) + size);
     if (!queued) {
         scope_fail(scope, -ENOMEM);
         return NULL;
@@ -271,7 +274,7 @@ bool job_queue_event_or_fail(Job *job, const void *bytes, size_t size) {
 
     Fault fault;
     fault_set(&fault, ENOBUFS, "the client fell more than %zu MiB of events behind",
-              LIMIT_CLIENT_NOTICES / MIB);
+              LIMIT_CLIENT_QUEUED_EVENTS / MIB);
     job_fail(job, &fault);
     return false;
 }
@@ -285,7 +288,8 @@ void job_close(Job *job, Pb__Status status) {
         return;
     job_changed(job);
     if (job->state == JOB_ACTIVE && kind->cancel && !kind->cancel(job)) {
-        job->batch->declined = job->batch->declined ?: (uint8_t)status;
+        if (!job->batch->declined)
+            job->batch->declined = (uint8_t)status;
         return;
     }
     if (job->state == JOB_DONE && (kind->has_effect || status == PB__STATUS__STATUS_TIMEOUT))
@@ -362,30 +366,18 @@ Batch *batch_new(Scope *scope, Step *step, const char *cause) {
     scope->references++;
     scope->jobs += count;
     scope->runtime->jobs += count;
-    scope->referenced_jobs += step->spec->unref ? 0 : count;
-    if (cause)
-        batch_set_error(
-            batch, step->fd_list && step->fd_list->error ? step->fd_list->error : EINVAL, cause);
+    if (!step->spec->unref)
+        scope->referenced_jobs += count;
+    if (cause && step->fd_list && step->fd_list->error)
+        batch_set_error(batch, step->fd_list->error, cause);
+    else if (cause)
+        batch_set_error(batch, EINVAL, cause);
     if (step->spec->id && !kind->silent)
         batch_number(batch, step->spec->id);
     return batch;
 }
 
-void batch_start(Batch *batch) {
-    Scope *scope = batch->scope;
-
-    if (!batch->first_id && (!batch->kind->silent || scope_is_stored(scope)))
-        batch_number(batch, scope->last_id + 1);
-    if (!agenda_must_hold(&scope->agenda, batch->kind)) {
-        batch_start_now(batch);
-        return;
-    }
-    if (!batch->deferred) /* else its checkpoint is on disk, and must keep its mark */
-        job_changed(batch_job(batch, 0));
-    list_append(&scope->agenda.held, &batch->in_step);
-}
-
-void batch_start_now(Batch *batch) {
+static void batch_start_now(Batch *batch) {
     Scope *scope = batch->scope;
     const Kind *kind = batch->kind;
     uint64_t timeout = kind == &invalid_kind ? 0 : batch->step->spec->timeout_ns;
@@ -411,5 +403,33 @@ void batch_start_now(Batch *batch) {
         const Pb__Job *spec = batch->step->spec;
         uint64_t from = called_at(&scope->lane, spec, spec->timeout_from);
         lane_start_timer(&scope->lane, &batch->timeout, from + timeout);
+    }
+}
+
+static bool must_wait_for_setups(const Batch *batch) {
+    return scope_awaits_setups(batch->scope) && !batch->kind->sets_up_alongside;
+}
+
+void batch_start(Batch *batch) {
+    Scope *scope = batch->scope;
+
+    if (!batch->first_id && (!batch->kind->silent || scope_is_stored(scope)))
+        batch_number(batch, scope->last_id + 1);
+    if (list_empty(&scope->held) && !must_wait_for_setups(batch)) {
+        batch_start_now(batch);
+        return;
+    }
+    if (!batch->deferred) /* else its checkpoint is on disk, and must keep its start intent */
+        job_changed(batch_job(batch, 0));
+    list_append(&scope->held, &batch->in_step);
+}
+
+void batch_start_held(Scope *scope) {
+    while (!list_empty(&scope->held)) {
+        Batch *batch = CONTAINER_OF(scope->held.next, Batch, in_step);
+        if (must_wait_for_setups(batch))
+            return;
+        list_remove(&batch->in_step);
+        batch_start_now(batch);
     }
 }

@@ -107,11 +107,10 @@ QueuedEvent *job_queue_event(Job *job, const void *bytes, size_t size);
 
 /* Whether the client has fallen so far behind that a kind should stop adding queued events. */
 static inline bool job_is_swamped(const Job *job) {
-    return job_scope(job)->queued_event_memory > LIMIT_CLIENT_NOTICES;
+    return job_scope(job)->queued_event_memory > LIMIT_CLIENT_QUEUED_EVENTS;
 }
 
-/* job_queue_event(), but if the client is swamped the job fails with ENOBUFS. False: stop the
- * source. */
+/* The same, but if the client is swamped the job fails with ENOBUFS. False: stop the source. */
 bool job_queue_event_or_fail(Job *job, const void *bytes, size_t size);
 
 /* For `report` and `describe`: whether this firing uses up a `count`, of which 0 has no end. */
@@ -145,8 +144,10 @@ Job *job_find(Scope *scope, uint64_t id);
 /* NULL if the scope has failed. A `cause` makes jobs that only fail with it. */
 Batch *batch_new(Scope *scope, Step *step, const char *cause);
 void batch_number(Batch *batch, uint64_t first_id);
+
+/* While the scope awaits setups, it is held back until batch_start_held(). */
 void batch_start(Batch *batch);
-void batch_start_now(Batch *batch); /* one that the agenda has held */
+void batch_start_held(Scope *scope);
 void batch_cancel(Batch *batch);
 
 /* Ends the jobs at once, without events or continuations. */

@@ -9,10 +9,9 @@ struct Kind {
     bool bulk;        /* takes Job.copies */
     bool silent;      /* has no id and no events */
     bool has_effect;  /* once its result is known, a cancel cannot hide it */
-    bool shared;      /* others can reach it, or it them, once it starts: see agenda.h */
     bool reports_all; /* `report` also gets the events that are not `ok` */
     bool sets_up_alongside; /* may start while other jobs' setups go on: see setup.h */
-    unsigned descriptors;   /* the most that a job may come with, in Step.descriptor list */
+    unsigned descriptors;   /* the most that a job may come with, in Step.fd_list */
 
     const Kind *stored; /* takes its place in a stored plan or trigger, unless NULL */
 

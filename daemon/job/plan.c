@@ -1,5 +1,6 @@
 #include "job/plan.h"
 
+#include "common/map.h"
 #include "common/utf8.h"
 #include "job/kind.h"
 #include "proto/fields.h"
@@ -14,85 +15,26 @@ Plan *plan_new(Scope *scope) {
     return plan;
 }
 
-static void free_steps(Task *freeing) {
-    Plan *plan = CONTAINER_OF(freeing, Plan, freeing);
-    Scope *scope = plan->scope;
+void plan_drop(Plan *plan) {
+    if (!plan || --plan->references > 0)
+        return;
 
-    for (TimeSlice slice = {0}; plan->step_count > 0;) {
-        if (!time_slice_step(&slice)) {
-            task_init(freeing, free_steps);
-            loop_add_cleanup(&scope->runtime->loop, freeing);
-            return;
-        }
+    while (plan->step_count > 0) {
         Step *step = plan->steps[--plan->step_count];
-        Arena arena = step->arena;
+        Arena arena = step->arena; /* the step itself lies in it */
         caller_drop(step->caller);
         fd_list_free(step->fd_list);
         arena_free(&arena);
     }
-    names_clear(&plan->labels);
+    scope_refund(plan->scope, plan->memory);
+    scope_drop(plan->scope);
     free(plan->steps);
     free(plan);
-    scope_drop(scope);
-}
-
-void plan_drop(Plan *plan) {
-    if (!plan || --plan->references > 0)
-        return;
-    scope_refund(plan->scope, plan->memory);
-    free_steps(&plan->freeing);
 }
 
 static void plan_charge(Plan *plan, size_t bytes) {
     plan->memory += bytes;
     scope_owe(plan->scope, bytes);
-}
-
-static bool label_is_unclear(const Label *label) {
-    return label->cancelled && label->bearers != 1;
-}
-
-/* A new label lives in the arena of the step that first uses it. */
-static Label *label_of(Plan *plan, Arena *arena, const char *text) {
-    NameLink *name = names_find(&plan->labels, text);
-    if (name)
-        return CONTAINER_OF(name, Label, name);
-
-    Label *label = arena_copy(arena, &(Label){.name.text = text}, sizeof(*label));
-    return label && names_add(&plan->labels, &label->name) == 0 ? label : NULL;
-}
-
-static int use_label(Step *step, Arena *arena, const char *text, bool cancels) {
-    Plan *plan = step->plan;
-
-    if (!*text)
-        return 0;
-    Label *label = label_of(plan, arena, text);
-    if (!label)
-        return -ENOMEM;
-
-    plan->unclear_labels -= label_is_unclear(label);
-    if (cancels) {
-        step->target = label;
-        label->cancelled = true;
-    } else {
-        label->step = step;
-        label->bearers++;
-    }
-    plan->unclear_labels += label_is_unclear(label);
-    return 0;
-}
-
-/* Names are matched as the steps arrive, which leaves nothing to do for all of them at once. */
-static int use_labels(Step *step, Arena *arena) {
-    const Pb__Job *spec = step->spec;
-
-    int r = use_label(step, arena, spec->name, false);
-    if (r == 0 && spec->kind_case == PB__JOB__KIND_CANCEL)
-        r = use_label(step, arena, spec->cancel->name, true);
-    if (r < 0)
-        names_clear(&step->plan->labels); /* one may be in this arena, which is about to go */
-    return r;
 }
 
 Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, Caller *caller) {
@@ -117,13 +59,12 @@ Step *plan_add(Plan *plan, Arena *arena, const Pb__Job *spec, const Kind *kind, 
         .index = (uint32_t)plan->step_count,
         .running = LIST_INIT(step->running),
     };
-    if (!spec->id && use_labels(step, arena) < 0)
-        return NULL;
     step->caller = caller_hold(caller);
     step->arena = *arena;
     plan_charge(plan, arena->size);
     *arena = (Arena){0};
-    return plan->steps[plan->step_count++] = step;
+    plan->steps[plan->step_count++] = step;
+    return step;
 }
 
 const char *step_keep_cause(const Step *step, const char *cause) {
@@ -132,15 +73,17 @@ const char *step_keep_cause(const Step *step, const char *cause) {
 
     const char *copy = arena_copy(arena, cause, strlen(cause) + 1);
     plan_charge(step->plan, arena->size - size);
-    return copy ?: "the job is invalid, and the daemon has no memory to say why";
+    if (!copy)
+        return "the job is invalid, and the daemon has no memory to say why";
+    return copy;
 }
 
 static const char *check_fd_list(const Step *step) {
     switch (step->fd_list->error) {
     case 0:
-        return step->fd_list->count <= step->kind->descriptors
-                   ? NULL
-                   : "this kind does not take that number of descriptors";
+        if (step->fd_list->count > step->kind->descriptors)
+            return "this kind does not take that number of descriptors";
+        return NULL;
     case ETOOMANYREFS: /* LIMIT_DESCRIPTORS */
         return "more than 8 descriptors came with the job";
     case ELOOP:
@@ -185,13 +128,19 @@ static const char *check_common_fields(const Step *step) {
         return "the payloads do not divide evenly among the copies";
     if (spec->payloads.len / step_copies(step) > LIMIT_PAYLOAD)
         return "the payload is larger than 64 KiB";
-    return step->fd_list ? check_fd_list(step) : NULL;
+    if (step->fd_list)
+        return check_fd_list(step);
+    return NULL;
 }
 
 static void join_list(Step *step, Step **last) {
-    Step *before = *last ?: step;
-    step->sibling = before->sibling;
-    before->sibling = *last = step;
+    if (*last) {
+        step->sibling = (*last)->sibling;
+        (*last)->sibling = step;
+    } else {
+        step->sibling = step;
+    }
+    *last = step;
 }
 
 static const char *join_parent(Step *step) {
@@ -202,8 +151,10 @@ static const char *join_parent(Step *step) {
         return "the parent is not an earlier step of this submission";
     if (spec->parent && (unsigned)spec->list > PB__CONTINUATION__CONTINUATION_FINALLY)
         return "the list is none of then, catch and finally";
-    join_list(step, spec->parent ? &plan->steps[spec->parent - 1]->last_child[spec->list]
-                                 : &plan->last_root);
+    if (spec->parent)
+        join_list(step, &plan->steps[spec->parent - 1]->last_child[spec->list]);
+    else
+        join_list(step, &plan->last_root);
     return NULL;
 }
 
@@ -243,20 +194,72 @@ const char *step_check(Step *step) {
         cause = check_common_fields(step);
     if (!cause && step->kind->validate)
         cause = step->kind->validate(step);
-    return cause ?: join_parent(step);
+    if (!cause)
+        cause = join_parent(step);
+    return cause;
 }
 
-int plan_check_names(const Plan *plan, uint32_t *ret_step, Fault *fault) {
-    for (size_t i = 0; plan->unclear_labels > 0 && i < plan->step_count; i++) {
-        const Label *label = plan->steps[i]->target;
-        if (!label || !label_is_unclear(label))
+/* A name that a plan cancels, and the steps that have it. */
+typedef struct Target {
+    const char *name;
+    Step *step;
+    size_t count;
+} Target;
+
+/* Empty unless the step cancels by name. */
+static const char *cancelled_name(const Step *step) {
+    return step->spec->kind_case == PB__JOB__KIND_CANCEL ? step->spec->cancel->name : "";
+}
+
+static int collect_targets(const Plan *plan, Map *targets) {
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const char *name = cancelled_name(plan->steps[i]);
+        if (!*name || map_find_name(targets, name))
             continue;
-        *ret_step = (uint32_t)i + 1;
-        if (label->bearers == 0)
-            return fault_set(fault, EINVAL, "the plan has no job named \"%s\" to cancel",
-                             label->name.text);
-        return fault_set(fault, EINVAL, "the cancel is ambiguous: several jobs are named \"%s\"",
-                         label->name.text);
+        Target *target = malloc(sizeof(*target));
+        if (!target)
+            return -ENOMEM;
+        *target = (Target){.name = name};
+        if (map_add(targets, target) < 0) {
+            free(target);
+            return -ENOMEM;
+        }
+    }
+    for (size_t i = 0; targets->count > 0 && i < plan->step_count; i++) {
+        Target *target = map_find_name(targets, plan->steps[i]->spec->name);
+        if (target) {
+            target->step = plan->steps[i];
+            target->count++;
+        }
     }
     return 0;
+}
+
+static int resolve_cancel(Step *step, const Map *targets, Fault *fault) {
+    const Target *target = map_find_name(targets, cancelled_name(step));
+
+    if (!target)
+        return 0;
+    if (target->count == 0)
+        return fault_set(fault, EINVAL, "the plan has no job named \"%s\" to cancel", target->name);
+    if (target->count > 1)
+        return fault_set(fault, EINVAL, "the cancel is ambiguous: several jobs are named \"%s\"",
+                         target->name);
+    step->target = target->step;
+    return 0;
+}
+
+int plan_resolve_cancels(Plan *plan, uint32_t *ret_step, Fault *fault) {
+    Map targets = MAP_BY_NAME;
+
+    int r = collect_targets(plan, &targets);
+    if (r < 0)
+        fault_system(fault, -r, "cannot hold the plan");
+    for (size_t i = 0; r == 0 && targets.count > 0 && i < plan->step_count; i++) {
+        r = resolve_cancel(plan->steps[i], &targets, fault);
+        if (r < 0)
+            *ret_step = (uint32_t)i + 1;
+    }
+    map_clear(&targets, free);
+    return r;
 }

@@ -7,21 +7,12 @@
 
 #include "common/fault.h"
 #include "common/fd_list.h"
+#include "common/list.h"
 #include "job/caller.h"
-#include "job/names.h"
-#include "loop/task.h"
 
 typedef struct Kind Kind;
 typedef struct Plan Plan;
 typedef struct Scope Scope;
-
-/* A name that steps of a plan have, or that they cancel. */
-typedef struct Label {
-    NameLink name;
-    struct Step *step; /* the last that has it */
-    uint32_t bearers;
-    bool cancelled;
-} Label;
 
 typedef struct Step {
     Plan *plan;
@@ -34,7 +25,7 @@ typedef struct Step {
     Arena arena;     /* holds the step and its spec */
     struct Step *last_child[PB__CONTINUATION__CONTINUATION_FINALLY + 1]; /* of each list */
     struct Step *sibling; /* the next in its list; after the last, the first */
-    const Label *target;  /* of a cancel by name */
+    struct Step *target;  /* of a cancel by name */
     List running;         /* its batches that have started, and that no step has cancelled */
 } Step;
 
@@ -46,9 +37,6 @@ struct Plan {
     size_t step_count, capacity;
     Step **steps;
     Step *last_root; /* of the list of those with no parent */
-    Names labels;
-    size_t unclear_labels; /* those that are cancelled, and have no bearer or several */
-    Task freeing;
 };
 
 Plan *plan_new(Scope *scope);
@@ -68,8 +56,8 @@ const char *step_check(Step *step);
 /* For a `validate` whose cause is not a constant: a copy that lasts as long as the step. */
 const char *step_keep_cause(const Step *step, const char *cause);
 
-/* Whether each cancel has one target. 0, or -EINVAL with the step's number and the fault. */
-int plan_check_names(const Plan *plan, uint32_t *ret_step, Fault *fault);
+/* Gives each cancel by name its one target. 0, -ENOMEM, or -EINVAL with the step's number. */
+int plan_resolve_cancels(Plan *plan, uint32_t *ret_step, Fault *fault);
 
 static inline uint32_t step_copies(const Step *step) {
     return MAX(step->spec->copies, 1);

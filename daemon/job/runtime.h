@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "job/names.h"
+#include "common/map.h"
 #include "loop/inotify.h"
 #include "loop/pool.h"
 #include "loop/signals.h"
@@ -16,7 +16,7 @@ typedef struct Runtime {
     Loop loop;
     Signals signals;
     Pool pool;
-    Names topics;       /* the events that have listeners */
+    Map topics;         /* the events that have listeners */
     List observers;     /* of Observer */
     uint64_t scopes;    /* ever made */
     uint64_t jobs;      /* that have not ended */
@@ -27,7 +27,7 @@ typedef struct Runtime {
     WallClock wall;
     const struct Kind *(*kind_of)(const Pb__Job *spec);
     struct Registry *registry; /* of stored jobs */
-    Task *census;              /* of the clients' memory, while there is a server */
+    Task *memory_check;        /* of all clients together, while there is a server */
     size_t growth;             /* bytes that were taken since the last one */
     int first_reserved_fd;
 } Runtime;
@@ -50,6 +50,6 @@ static inline int runtime_grant(const Runtime *runtime, int fd) {
 
 static inline void runtime_note_growth(Runtime *runtime, size_t bytes) {
     runtime->growth += bytes;
-    if (runtime->growth > LIMIT_CLIENTS_MEMORY / 64 && runtime->census)
-        loop_defer(&runtime->loop, runtime->census);
+    if (runtime->growth > LIMIT_CLIENTS_MEMORY / 64 && runtime->memory_check)
+        loop_defer(&runtime->loop, runtime->memory_check);
 }

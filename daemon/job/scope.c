@@ -13,7 +13,7 @@ static void end_if_unreferenced(Scope *scope) {
         return;
     if (scope->jobs > 0 && !scope->swept) {
         scope->swept = true;
-        agenda_cancel_all(scope, SWEEP_STARTED);
+        scope_cancel_all(scope, SWEEP_STARTED);
     } else if (scope->jobs == 0 && scope->tell_idle) {
         scope->hooks->idle(scope->owner, scope->uncaught);
         scope->tell_idle = false;
@@ -46,38 +46,63 @@ Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner) {
         .references = 1,
         .number = ++runtime->scopes,
         .batches = LIST_INIT(scope->batches),
+        .setups = LIST_INIT(scope->setups),
+        .held = LIST_INIT(scope->held),
     };
     lane_init(&scope->lane, &runtime->loop, &lane_hooks);
-    agenda_init(&scope->agenda);
+    list_init(&scope->setup_wait.task.link);
     strand_init(&scope->files, LIMIT_DATA);
     return scope;
 }
 
-static void end_jobs(Task *closing) {
-    Scope *scope = CONTAINER_OF(closing, Scope, closing);
-    TimeSlice slice = {0};
+static void start_list(Scope *scope, Step *last) {
+    if (!last)
+        return;
 
-    for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));) {
-        batch_abandon(batch);
-        if (!time_slice_step(&slice) && !scope_is_stored(scope)) {
-            loop_add_cleanup(&scope->runtime->loop, closing);
-            return;
-        }
+    Step *step = last;
+    do {
+        step = step->sibling;
+        Batch *batch = batch_new(scope, step, NULL);
+        if (batch)
+            batch_start(batch);
+    } while (step != last);
+}
+
+void scope_start_steps(Scope *scope, Step *first_list, Step *second_list) {
+    start_list(scope, first_list);
+    start_list(scope, second_list);
+}
+
+void scope_start_batches(Scope *scope, List *batches) {
+    List starting = LIST_INIT(starting);
+
+    list_splice(&starting, batches); /* a batch that is put off may come back to the same list */
+    for (Batch *batch; (batch = LIST_POP(&starting, Batch, in_step));)
+        batch_start(batch);
+}
+
+void scope_cancel_all(Scope *scope, Sweep sweep) {
+    List unswept = LIST_INIT(unswept);
+
+    list_splice(&unswept, &scope->batches);
+    for (Batch *batch; (batch = LIST_POP(&unswept, Batch, in_scope));) {
+        list_append(&scope->batches, &batch->in_scope);
+        if (batch->started || sweep == SWEEP_ALL)
+            batch_cancel(batch);
     }
-    lane_destroy(&scope->lane);
-    spool_close(&scope->queued_events);
-    scope_drop(scope);
 }
 
 void scope_close(Scope *scope) {
     if (!scope)
         return;
-    agenda_finish(scope);
+
     scope->owner = NULL;
     lane_stop(&scope->lane);
-    timer_stop(&scope->agenda.setup_wait);
-    task_init(&scope->closing, end_jobs);
-    end_jobs(&scope->closing);
+    timer_stop(&scope->setup_wait);
+    for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));)
+        batch_abandon(batch);
+    lane_destroy(&scope->lane);
+    scope_drop(scope);
 }
 
 void scope_drop(Scope *scope) {

@@ -1,11 +1,9 @@
 /* The jobs of one client: their lane, their ids, and what they may use. */
 #pragma once
 
-#include "job/agenda.h"
 #include "job/ids.h"
 #include "job/plan.h"
 #include "job/runtime.h"
-#include "job/spool.h"
 #include "loop/lane.h"
 
 struct Batch;
@@ -43,15 +41,12 @@ struct Scope {
     void *owner;         /* NULL once closed */
     unsigned references; /* the owner, batches and plans: work on a thread can outlast the client */
     List batches;
-    Agenda agenda;
     Ids by_id;
-    Task closing;
     uint64_t last_id;
     uint64_t jobs, referenced_jobs, uncaught;
     unsigned queued_submissions;
     unsigned subscriptions;             /* its jobs that report on other scopes */
     size_t memory, queued_event_memory; /* the first includes the second */
-    Spool queued_events;
     Strand files;
     Buffer *event_data; /* holds the `data` of the event that is going out; the owner may take it */
     uint64_t number;    /* how observers know it */
@@ -62,7 +57,18 @@ struct Scope {
     bool swept; /* all that has started has been cancelled for lack of a referenced job */
     bool tell_idle;
     bool callbacks_due; /* the owner has events whose callbacks may still submit something */
+
+    /* See setup.h. */
+    List setups;
+    bool awaits_setups;
+    Timer setup_wait;
+    List held; /* batches that would have started meanwhile, by `in_step` */
 };
+
+typedef enum Sweep {
+    SWEEP_STARTED,
+    SWEEP_ALL,
+} Sweep;
 
 Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner);
 
@@ -70,7 +76,19 @@ static inline bool scope_is_stored(const Scope *scope) {
     return scope->hooks->changed != NULL;
 }
 
-/* Ends all its jobs, without events or continuations: a few each turn, if there are many. */
+static inline bool scope_awaits_setups(const Scope *scope) {
+    return scope->awaits_setups;
+}
+
+/* Starts two lists of steps, each given by its last one. Either may be NULL. */
+void scope_start_steps(Scope *scope, Step *first_list, Step *second_list);
+
+/* Takes the batches out of the list, where they are by `in_step`, and starts them. */
+void scope_start_batches(Scope *scope, List *batches);
+
+void scope_cancel_all(Scope *scope, Sweep sweep);
+
+/* Ends all its jobs, without events or continuations. */
 void scope_close(Scope *scope);
 void scope_drop(Scope *scope);
 
@@ -80,7 +98,7 @@ void scope_fail(Scope *scope, int error);
 /* Adds to the scope's memory, or fails the scope and returns false. */
 bool scope_charge(Scope *scope, size_t bytes);
 
-/* The same for memory that has been taken already. The next charge queued_events an excess. */
+/* The same for memory that has been taken already. The next charge finds any excess. */
 static inline void scope_owe(Scope *scope, size_t bytes) {
     scope->memory += bytes;
     runtime_note_growth(scope->runtime, bytes);

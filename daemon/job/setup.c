@@ -2,38 +2,37 @@
 
 #include <assert.h>
 
-static void let_go(Setup *setup) {
+#include "job/job.h"
+
+static void unlink_setup(Setup *setup) {
     list_remove(&setup->in_scope);
     list_remove(&setup->in_runtime);
     setup->scope = NULL;
 }
 
 static void on_wait_over(Task *task) {
-    Scope *scope = CONTAINER_OF(task, Scope, agenda.setup_wait.task);
-    Agenda *agenda = &scope->agenda;
+    Scope *scope = CONTAINER_OF(task, Scope, setup_wait.task);
 
-    LIST_EACH(Setup, setup, &agenda->setups, in_scope)
-        let_go(setup);
-    agenda->awaits_setups = false;
-    agenda_start_held(scope);
-    if (agenda->awaits_setups)
+    LIST_EACH(Setup, setup, &scope->setups, in_scope)
+        unlink_setup(setup);
+    scope->awaits_setups = false;
+    batch_start_held(scope);
+    if (scope->awaits_setups)
         return;
     lane_release(&scope->lane, LANE_HOLD_FOR_SETUP);
     loop_defer(scope->lane.loop, &scope->lane.turn); /* for its turn_done, even if it is held */
 }
 
 void setup_begin(Setup *setup, Scope *scope) {
-    Agenda *agenda = &scope->agenda;
-
     assert(!setup->scope);
     if (!scope->owner)
         return;
     *setup = (Setup){.scope = scope, .in_runtime = LIST_INIT(setup->in_runtime)};
-    list_append(&agenda->setups, &setup->in_scope);
-    agenda->awaits_setups = true;
+    list_append(&scope->setups, &setup->in_scope);
+    scope->awaits_setups = true;
     lane_hold(&scope->lane, LANE_HOLD_FOR_SETUP);
-    agenda->setup_wait.task.run = on_wait_over;
-    loop_start_timer(scope->lane.loop, &agenda->setup_wait, clock_now() + LIMIT_SETUP);
+    scope->setup_wait.task.run = on_wait_over;
+    loop_start_timer(scope->lane.loop, &scope->setup_wait, clock_now() + LIMIT_SETUP);
 }
 
 /* The scope goes on from a task of its own, so that the job can first report how it went. */
@@ -42,10 +41,10 @@ void setup_end(Setup *setup) {
     if (!scope)
         return;
 
-    let_go(setup);
-    if (list_empty(&scope->agenda.setups) && scope->owner) {
-        timer_stop(&scope->agenda.setup_wait);
-        loop_defer(scope->lane.loop, &scope->agenda.setup_wait.task);
+    unlink_setup(setup);
+    if (list_empty(&scope->setups) && scope->owner) {
+        timer_stop(&scope->setup_wait);
+        loop_defer(scope->lane.loop, &scope->setup_wait.task);
     }
 }
 

@@ -3,7 +3,7 @@
  * its callback.
  *
  * Until each setup of a scope has ended, its lane stands still, its client is sent nothing, and the
- * jobs that it starts wait in its agenda. A mount may hang, so this lasts LIMIT_SETUP at most.
+ * jobs that it starts are held back. A mount may hang, so this lasts LIMIT_SETUP at most.
  */
 #pragma once
 

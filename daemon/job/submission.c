@@ -23,9 +23,10 @@ static void start_jobs(Task *task) {
     Scope *scope = submission->scope;
 
     scope->lane.drain_by_phase = submission->drain_by_phase;
-    scope->tell_idle |= submission->tell_idle;
+    if (submission->tell_idle)
+        scope->tell_idle = true;
     scope->queued_submissions--;
-    agenda_start_batches(scope, &submission->batches);
+    scope_start_batches(scope, &submission->batches);
     submission_free(submission);
 }
 
@@ -79,6 +80,17 @@ static void add_step(Submission *submission, Step *step) {
     }
 }
 
+/* A job with an id gets a plan of its own, and the others share one. The caller drops it. */
+static Plan *plan_for(Submission *submission, const Pb__Job *spec) {
+    if (spec->id)
+        return plan_new(submission->scope);
+    if (!submission->plan)
+        submission->plan = plan_new(submission->scope);
+    if (!submission->plan)
+        return NULL;
+    return plan_hold(submission->plan);
+}
+
 int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, const Kind *kind,
                    Caller *caller, FdList **fd_list) {
     Scope *scope = submission->scope;
@@ -90,12 +102,11 @@ int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, co
 
     if (spec->id && !submission->first_call)
         submission->first_call = spec->timer_from ? spec->timer_from : spec->timeout_from;
-    if (!spec->id && !submission->plan)
-        submission->plan = plan_new(scope);
-    Plan *own_plan = spec->id ? plan_new(scope) : NULL;
-    Plan *plan = spec->id ? own_plan : submission->plan;
 
-    Step *step = plan ? plan_add(plan, arena, spec, kind, caller) : NULL;
+    Plan *plan = plan_for(submission, spec);
+    Step *step = NULL;
+    if (plan)
+        step = plan_add(plan, arena, spec, kind, caller);
     if (step) {
         step->fd_list = *fd_list;
         *fd_list = NULL;
@@ -103,23 +114,27 @@ int submission_add(Submission *submission, Arena *arena, const Pb__Job *spec, co
     } else {
         scope_fail(scope, -ENOMEM);
     }
-    plan_drop(own_plan);
+    plan_drop(plan);
     return 0;
 }
 
 static int check(Submission *submission, uint32_t *ret_step, Fault *fault) {
+    if (submission->scope->failure)
+        return submission->scope->failure;
     if (submission->cause) {
         *ret_step = submission->refused_step;
         return fault_set(fault, EINVAL, "%s", submission->cause);
     }
-    return submission->plan ? plan_check_names(submission->plan, ret_step, fault) : 0;
+    if (submission->plan)
+        return plan_resolve_cancels(submission->plan, ret_step, fault);
+    return 0;
 }
 
 int submission_commit(Submission *submission, const Pb__Submit *submit, uint32_t *ret_step,
                       Fault *fault) {
     Scope *scope = submission->scope;
 
-    int r = scope->failure ?: check(submission, ret_step, fault);
+    int r = check(submission, ret_step, fault);
     if (r < 0) {
         if (r != -EINVAL)
             scope_fail(scope, r);

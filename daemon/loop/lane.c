@@ -115,8 +115,8 @@ void lane_trace_wait(Lane *lane) {
     tell_tracers(lane, LANE_WAITED);
 }
 
-static bool is_in_parts(const Lane *lane) {
-    return lane->holds & (LANE_HOLD_FOR_CALLBACK | LANE_HOLD_FOR_SETUP);
+static bool awaits_setups(const Lane *lane) {
+    return lane->holds & LANE_HOLD_FOR_SETUP;
 }
 
 /* Whether none is left. */
@@ -125,8 +125,8 @@ static bool run_callbacks(Lane *lane, List *queue) {
     while (!list_empty(queue) && lane->budget > 0 && !lane->holds) {
         lane->budget--;
         lane_call(lane, LIST_POP(queue, Task, link));
-        if (is_in_parts(lane))
-            break; /* what comes next is known only when it is whole */
+        if (awaits_setups(lane))
+            break; /* what comes next is known only when its held jobs have started */
         queue = next_callbacks(lane);
         if (queue == &lane->running && lane->budget % CLOCK_STRIDE == 0 &&
             clock_now() > lane->began + TIME_SLICE)
@@ -135,7 +135,7 @@ static bool run_callbacks(Lane *lane, List *queue) {
     lane->ended = clock_now();
     lane->loop->phase_times[lane->phase] += lane->ended - lane->began;
     tell_tracers(lane, LANE_RAN);
-    return list_empty(queue) && !is_in_parts(lane);
+    return list_empty(queue) && !awaits_setups(lane);
 }
 
 /* Whether it ran to its end. */

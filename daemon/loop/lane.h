@@ -34,9 +34,8 @@ typedef enum Queue {
 } Queue;
 
 enum {
-    LANE_TIMERS_AT_ONCE = 2048,       /* that a turn sorts or queues */
-    LANE_HOLD_FOR_CALLBACK = 1 << 16, /* which is in parts; the lower bits are the owner's */
-    LANE_HOLD_FOR_SETUP = 1 << 17,    /* or whose jobs are starting on a thread */
+    LANE_TIMERS_AT_ONCE = 2048,    /* that a turn sorts or queues */
+    LANE_HOLD_FOR_SETUP = 1 << 16, /* see job/setup.h; the lower bits are the owner's */
 };
 
 typedef struct Lane Lane;
@@ -86,7 +85,7 @@ void lane_init(Lane *lane, Loop *loop, const LaneHooks *hooks);
 
 /*
  * Before its first timer, for a lane that may have many. Sorting them is then part of its turns,
- * and none is due before it looks, so a callback can start them over many turns. 0 or -ENOMEM.
+ * and none is due before it looks. 0 or -ENOMEM.
  */
 int lane_add_wheel(Lane *lane);
 

@@ -8,51 +8,11 @@ static void on_alarm(Watcher *alarm, uint32_t events) {
     CONTAINER_OF(alarm, Loop, alarm)->armed = NEVER;
 }
 
-static void do_cleanups(Task *task) {
-    task_run_all(&CONTAINER_OF(task, Loop, do_cleanups)->cleanups);
-}
-
-void loop_add_cleanup(Loop *loop, Task *cleanup) {
-    list_append(&loop->cleanups, &cleanup->link);
-    loop_defer(loop, &loop->do_cleanups);
-}
-
-void loop_finish_cleanups(Loop *loop) {
-    while (!list_empty(&loop->cleanups))
-        task_run_all(&loop->cleanups);
-}
-
-void loop_begin_parts(Loop *loop, Task *rest) {
-    loop->in_parts = true;
-    loop_add_cleanup(loop, rest);
-}
-
-void loop_end_parts(Loop *loop) {
-    loop->in_parts = false;
-    loop_defer(loop, &loop->run_postponed);
-}
-
-bool loop_postpones(Loop *loop, Task *task) {
-    if (loop->in_parts) {
-        task_stop(task);
-        list_append(&loop->postponed, &task->link);
-    }
-    return loop->in_parts;
-}
-
-static void run_postponed(Task *task) {
-    task_run_all(&CONTAINER_OF(task, Loop, run_postponed)->postponed);
-}
-
 int loop_init(Loop *loop) {
     *loop = (Loop){.alarm = {.fd = -1, .ready = on_alarm}, .armed = NEVER, .due = NEVER};
     wheel_init(&loop->wheel);
     list_init(&loop->tasks);
     list_init(&loop->backlog);
-    list_init(&loop->cleanups);
-    task_init(&loop->do_cleanups, do_cleanups);
-    list_init(&loop->postponed);
-    task_init(&loop->run_postponed, run_postponed);
     list_init(&loop->tracers);
 
     loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -65,7 +25,6 @@ int loop_init(Loop *loop) {
 }
 
 void loop_destroy(Loop *loop) {
-    loop_finish_cleanups(loop);
     fd_close(&loop->alarm.fd);
     fd_close(&loop->epoll_fd);
 }

@@ -1,7 +1,6 @@
 /*
- * The daemon's one loop: it waits on epoll, and runs the timers, watchers and tasks that
- * subscription the lanes. The six phases are in lane.c, and a lane that has work is one of this
- * loop's tasks.
+ * The daemon's one loop: it waits on epoll, and runs the timers, watchers and tasks that feed
+ * the lanes. The six phases are in lane.c, and a lane that has work is one of this loop's tasks.
  */
 #pragma once
 
@@ -28,11 +27,6 @@ typedef struct Loop {
     uint64_t armed; /* the deadline that it is set for */
     Wheel wheel;
     List tasks, backlog;
-    List cleanups;
-    Task do_cleanups;
-    List postponed;
-    Task run_postponed;
-    bool in_parts; /* a callback is half done */
     struct epoll_event events[LOOP_EVENTS_AT_ONCE];
     int next_event, event_count;
     uint64_t iterations;
@@ -63,24 +57,6 @@ static inline void loop_defer(Loop *loop, Task *task) {
     if (!task_queued(task))
         list_append(&loop->tasks, &task->link);
 }
-
-/* loop_defer() for the next part of a clean-up, which must be finished even if the loop stops. */
-void loop_add_cleanup(Loop *loop, Task *cleanup);
-void loop_finish_cleanups(Loop *loop);
-
-/*
- * One callback at a time may be done in parts, of which `rest` is the next, as a cleanup. What it
- * has postponed runs before the next one may be.
- */
-void loop_begin_parts(Loop *loop, Task *rest);
-void loop_end_parts(Loop *loop);
-
-static inline bool loop_allows_parts(const Loop *loop) {
-    return !loop->in_parts && list_empty(&loop->postponed) && !loop->stopped;
-}
-
-/* For a task that must not see half a callback. If true, it is run again when that is whole. */
-bool loop_postpones(Loop *loop, Task *task);
 
 /* Starts or moves a timer. The deadline is on the clock of clock_now(). */
 static inline void loop_start_timer(Loop *loop, Timer *timer, uint64_t deadline) {

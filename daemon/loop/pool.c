@@ -155,9 +155,7 @@ static void hand_over(Pool *pool) {
 }
 
 static void on_hand_over(Task *task) {
-    Pool *pool = CONTAINER_OF(task, Pool, hand_over);
-    if (!loop_postpones(pool->loop, task))
-        hand_over(pool);
+    hand_over(CONTAINER_OF(task, Pool, hand_over));
 }
 
 static void on_recount(Task *task) {

@@ -146,12 +146,12 @@ static int name_is_taken(const char *name, const Entry *holder, const char *cure
 static int check_names(Registry *registry, const Pb__Job *spec, Fault *fault) {
     const Pb__Exec *exec = spec->exec;
     Arena scratch = {0};
-    Names seen = {0};
+    Map seen = MAP_BY_NAME;
     int r = 0;
 
     for (size_t i = 0; r == 0 && i < exec->n_inputs; i++) {
         Input input = spec_input(spec, exec->inputs[i], i);
-        NameLink *link = arena_alloc(&scratch, sizeof(*link));
+        const char **link = arena_alloc(&scratch, sizeof(*link));
         const char *name =
             (char *)placeholders_expand(bytes_of_string(exec->name), input, &scratch).data;
         if (!link || !name) {
@@ -162,18 +162,18 @@ static int check_names(Registry *registry, const Pb__Job *spec, Fault *fault) {
         const char *cause = name_check(name);
         if (!*name || reference_id(name))
             cause = "a name cannot be empty or a number";
-        if (names_find(&seen, name))
+        if (map_find_name(&seen, name))
             cause = "an earlier input gives the same name";
-        link->text = name;
+        *link = name;
         if (cause)
             r = fault_set(fault, EINVAL, "input %zu gives the name \"%.200s\": %s", i + 1,
                           utf8_valid(name, strlen(name)) ? name : "?", cause);
         else if (holder && !entry_has_ended(holder))
             r = name_is_taken(name, holder, "", fault);
-        else if (names_add(&seen, link) < 0)
+        else if (map_add(&seen, link) < 0)
             r = out_of_memory(fault);
     }
-    names_clear(&seen);
+    map_clear(&seen, NULL);
     arena_free(&scratch);
     return r;
 }

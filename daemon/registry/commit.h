@@ -67,7 +67,7 @@ typedef struct Round {
 } Round;
 
 typedef struct Lookups {
-    Names by_reference;
+    Map by_reference;
     List of_round, unanswered;
     const Entry *last_held; /* it serves for the other messages of its bundle */
     List released;          /* of earlier rounds, and not yet freed */

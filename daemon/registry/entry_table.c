@@ -167,13 +167,12 @@ int entry_load(Registry *registry, const Value *columns, Entry **ret) {
 /* ---- Names: each belongs to the entry that claimed it last, until its end is on disk ---- */
 
 typedef struct Name {
-    NameLink link; /* its text is the entry's */
+    const char *text; /* the entry's */
     Entry *entry;
 } Name;
 
 static Name *name_find(Registry *registry, const char *text) {
-    NameLink *found = *text ? names_find(&registry->names, text) : NULL;
-    return found ? CONTAINER_OF(found, Name, link) : NULL;
+    return map_find_name(&registry->names, text);
 }
 
 Entry *entry_by_name(Registry *registry, const char *name) {
@@ -189,9 +188,9 @@ int entry_claim_name(Entry *entry) {
     Name *found = name_find(entry->registry, text), *name = found ?: malloc(sizeof(*name));
     if (!name)
         return -ENOMEM;
-    name->link.text = text;
+    name->text = text;
     name->entry = entry;
-    if (!found && names_add(&entry->registry->names, &name->link) < 0) {
+    if (!found && map_add(&entry->registry->names, name) < 0) {
         free(name);
         return -ENOMEM;
     }
@@ -201,7 +200,7 @@ int entry_claim_name(Entry *entry) {
 void entry_release_name(Entry *entry) {
     Name *name = name_find(entry->registry, entry_name(entry));
     if (name && name->entry == entry) {
-        names_remove(&entry->registry->names, &name->link);
+        map_remove(&entry->registry->names, name);
         free(name);
     }
 }

@@ -3,7 +3,7 @@
 #include "registry/registry.h"
 
 typedef struct Lookup {
-    NameLink reference;
+    const char *reference;
     List in_round, in_request;
     Entry *entry;
     Statement *query; /* until it has been answered */
@@ -11,8 +11,7 @@ typedef struct Lookup {
 } Lookup;
 
 static Lookup *lookup_find(Commits *commits, const char *reference) {
-    NameLink *found = names_find(&commits->lookups.by_reference, reference);
-    return found ? CONTAINER_OF(found, Lookup, reference) : NULL;
+    return map_find_name(&commits->lookups.by_reference, reference);
 }
 
 static Entry *find_in_memory(Registry *registry, const char *reference) {
@@ -25,8 +24,8 @@ static Lookup *lookup_new(Commits *commits, const char *reference) {
     Lookup *lookup = calloc(1, sizeof(*lookup) + size);
     if (!lookup)
         return NULL;
-    lookup->reference.text = memcpy(lookup->text, reference, size);
-    if (names_add(&commits->lookups.by_reference, &lookup->reference) < 0) {
+    lookup->reference = memcpy(lookup->text, reference, size);
+    if (map_add(&commits->lookups.by_reference, lookup) < 0) {
         free(lookup);
         return NULL;
     }
@@ -98,20 +97,17 @@ static void free_released(Task *freeing) {
     Registry *registry = CONTAINER_OF(freeing, Registry, commits.lookups.freeing);
     List *released = &registry->commits.lookups.released;
 
-    task_stop(freeing);
-    for (TimeSlice slice = {0}; !list_empty(released) && time_slice_step(&slice);) {
+    while (!list_empty(released)) {
         Lookup *lookup = LIST_POP(released, Lookup, in_round);
         entry_drop(lookup->entry);
         free(lookup);
     }
-    if (!list_empty(released))
-        loop_add_cleanup(registry->loop, freeing);
 }
 
 void lookups_release(Registry *registry) {
     Lookups *lookups = &registry->commits.lookups;
 
-    names_clear(&lookups->by_reference);
+    map_clear(&lookups->by_reference, NULL);
     lookups->last_held = NULL;
     list_init(&lookups->unanswered);
     list_splice(&lookups->released, &lookups->of_round);
@@ -119,7 +115,8 @@ void lookups_release(Registry *registry) {
 }
 
 void lookups_init(Lookups *lookups) {
-    *lookups = (Lookups){.of_round = LIST_INIT(lookups->of_round),
+    *lookups = (Lookups){.by_reference = MAP_BY_NAME,
+                         .of_round = LIST_INIT(lookups->of_round),
                          .unanswered = LIST_INIT(lookups->unanswered),
                          .released = LIST_INIT(lookups->released)};
     task_init(&lookups->freeing, free_released);

@@ -4,8 +4,7 @@
 #include "registry/registry.h"
 
 JobQueue *queue_find(Registry *registry, const char *name) {
-    NameLink *found = names_find(&registry->queues_by_name, name);
-    return found ? CONTAINER_OF(found, JobQueue, by_name) : NULL;
+    return map_find_name(&registry->queues_by_name, name);
 }
 
 static JobQueue *queue_new(Registry *registry, ProtobufCBinaryData name) {
@@ -14,7 +13,6 @@ static JobQueue *queue_new(Registry *registry, ProtobufCBinaryData name) {
         return NULL;
     *queue = (JobQueue){
         .name = queue->text,
-        .by_name.text = queue->text,
         .registry = registry,
         .settings = PB__QUEUE_SETTINGS__INIT,
         .waiters = LIST_INIT(queue->waiters),
@@ -26,7 +24,7 @@ static JobQueue *queue_new(Registry *registry, ProtobufCBinaryData name) {
     queue_init_dispatch(queue);
     mailbox_init(&queue->mailbox);
 
-    if (names_add(&registry->queues_by_name, &queue->by_name) < 0) {
+    if (map_add(&registry->queues_by_name, queue) < 0) {
         free(queue);
         return NULL;
     }
@@ -79,7 +77,7 @@ int queue_load(Registry *registry, ProtobufCBinaryData name, ProtobufCBinaryData
 void queue_remove(JobQueue *queue) {
     Registry *registry = queue->registry;
 
-    names_remove(&registry->queues_by_name, &queue->by_name);
+    map_remove(&registry->queues_by_name, queue);
     list_remove(&queue->link);
     registry->queue_count--;
     list_remove(&queue->unsettled);

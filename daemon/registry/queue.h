@@ -14,7 +14,6 @@ struct JobQueue {
     Registry *registry;
     Pb__QueueSettings settings;
     List link;
-    NameLink by_name;
 
     Heap marked, unmarked;                    /* the QUEUED entries */
     List marks;                               /* those of `marked`, by the time of their marks */

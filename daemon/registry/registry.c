@@ -27,8 +27,6 @@ bool registry_settle(Registry *registry) {
 static void on_turn(Task *task) {
     Registry *registry = CONTAINER_OF(task, Registry, turn);
 
-    if (loop_postpones(registry->loop, task))
-        return;
     if (registry->commits.round.half_applied || registry_settle(registry))
         commits_proceed(registry);
     registry->slice = (TimeSlice){0};
@@ -125,6 +123,8 @@ int registry_open(Registry *registry, Runtime *runtime, RegistryOptions options,
         .runtime = runtime,
         .loop = &runtime->loop,
         .options = options,
+        .names = MAP_BY_NAME,
+        .queues_by_name = MAP_BY_NAME,
         .slice.ends = NEVER, /* so that no client sees loaded jobs before they have their states */
         .queues = LIST_INIT(registry->queues),
         .plans = LIST_INIT(registry->plans),

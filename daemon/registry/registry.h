@@ -33,7 +33,7 @@ struct Registry {
     Deadlocks deadlocks;
 
     void *entries, *templates, *origins, *workers; /* tsearch(3) trees */
-    Names names, queues_by_name;
+    Map names, queues_by_name;
     List queues;
     List plans; /* those that are running */
     size_t queue_count, live_count;
@@ -60,8 +60,7 @@ static inline void registry_wake(Registry *registry) {
 
 /* Work on many jobs asks before each, and goes on in the next turn once it is told no. */
 static inline bool registry_may_work(Registry *registry) {
-    bool may =
-        registry->closing || (!registry->loop->in_parts && time_slice_step(&registry->slice));
+    bool may = registry->closing || time_slice_step(&registry->slice);
     if (!may)
         registry_wake(registry);
     return may;

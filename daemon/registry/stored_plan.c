@@ -26,7 +26,6 @@ typedef struct StoredPlan {
     List link;
     Scope *scope; /* NULL once it has ended */
     Task begin;
-    Unpacker steps; /* until then */
     PlanJournal journal;
     List deferred; /* batches that wait for a mark */
     Task release;
@@ -89,7 +88,7 @@ static void on_turn_done(void *owner) {
 
 /* The `finally` lists still run. If it has yet to begin, it sees `cancelling` then. */
 static void stop(Entry *entry) {
-    agenda_cancel_all(entry->plan->scope, SWEEP_ALL);
+    scope_cancel_all(entry->plan->scope, SWEEP_ALL);
 }
 
 /* ---- Running ---- */
@@ -132,7 +131,7 @@ static bool admit(void *owner, Batch *batch) {
 static void start_deferred(Task *task) {
     StoredPlan *plan = CONTAINER_OF(task, StoredPlan, release);
 
-    agenda_start_batches(plan->scope, &plan->deferred);
+    scope_start_batches(plan->scope, &plan->deferred);
     plan->marking = false;
     lane_release(&plan->scope->lane, HOLD_FOR_MARK);
 }
@@ -258,7 +257,7 @@ static void set_going(StoredPlan *plan, const Plan *steps) {
         restore_jobs(plan, steps);
     } else if (!progress->cancelling) {
         progress->begun = true;
-        agenda_start_steps(plan->scope, steps->last_root, NULL);
+        scope_start_steps(plan->scope, steps->last_root, NULL);
     }
     plan->under_way = true;
     if (progress->cancelling)
@@ -271,20 +270,16 @@ static void begin(Task *task) {
     Scope *scope = plan->scope;
     Fault fault;
 
-    if (scope->owner && !plan->steps.plan)
-        template_unpack(template, template->body, scope, &plan->steps);
-    int r = scope->owner ? unpacker_proceed(&plan->steps, &fault) : -ECANCELED;
-    if (r == UNPACKER_GOES_ON) {
-        lane_retry(&scope->lane, task);
-        return;
-    }
-    if (r == 0 && plan->steps.plan->step_count > MOST_STEPS_WITHOUT_WHEEL)
+    Plan *steps = NULL;
+    int r = scope->owner ? template_unpack(template, template->body, scope, &steps, &fault)
+                         : -ECANCELED;
+    if (r == 0 && steps->step_count > MOST_STEPS_WITHOUT_WHEEL)
         r = lane_add_wheel(&scope->lane);
     if (r == 0)
-        set_going(plan, plan->steps.plan);
+        set_going(plan, steps);
     else
         scope_fail(scope, r);
-    unpacker_end(&plan->steps);
+    plan_drop(steps);
 }
 
 static int take_checkpoint(StoredPlan *plan, const Row *row) {

@@ -114,14 +114,16 @@ void template_drop(Template *template) {
     free(template);
 }
 
-void template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope,
-                     Unpacker *unpacker) {
+int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope, Plan **ret,
+                    Fault *fault) {
     Arena arena = {0};
     const Pb__Caller *spec;
 
     int r = message_unpack(template->origin->packed, &pb__caller__descriptor, &arena, &spec);
     Caller *caller = r == 0 ? caller_new(&arena, spec) : NULL;
-    unpacker_begin(unpacker, scope, frames, caller, true);
+    uint32_t step;
+    r = caller ? plan_unpack(scope, frames, caller, true, ret, &step, fault) : -ENOMEM;
     caller_drop(caller);
     arena_free(&arena);
+    return r;
 }

@@ -1,7 +1,7 @@
 /* What does not change about a stored job. The jobs of one `--each` share it. */
 #pragma once
 
-#include "job/unpacker.h"
+#include "job/plan_unpack.h"
 #include "proto/placeholders.h"
 #include "proto/reference.h"
 
@@ -36,9 +36,9 @@ int template_get(Registry *registry, uint64_t id, ProtobufCBinaryData spec,
                  ProtobufCBinaryData caller, ProtobufCBinaryData body, Template **ret);
 void template_drop(Template *template);
 
-/* unpacker_begin() for steps that inherit from the template's caller. */
-void template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope,
-                     Unpacker *unpacker);
+/* plan_unpack() for steps that inherit from the template's caller. */
+int template_unpack(const Template *template, ProtobufCBinaryData frames, Scope *scope, Plan **ret,
+                    Fault *fault);
 
 /* As message_unpack(), but it refuses a description of anything that cannot be stored. */
 int spec_unpack(ProtobufCBinaryData packed, Arena *arena, const Pb__Job **ret);

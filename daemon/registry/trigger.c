@@ -35,14 +35,15 @@ static bool can_trigger(const Plan *plan) {
 }
 
 int trigger_check(Scope *scope, const Step *step, Fault *fault) {
-    Unpacker unpacker;
+    Plan *plan;
+    uint32_t bad_step;
 
-    unpacker_begin(&unpacker, scope, step->spec->exec->trigger, step->caller, false);
-    int r = unpacker_proceed(&unpacker, fault);
-    if (r >= 0 && !can_trigger(unpacker.plan))
+    int r =
+        plan_unpack(scope, step->spec->exec->trigger, step->caller, false, &plan, &bad_step, fault);
+    if (r >= 0 && !can_trigger(plan))
         r = fault_set(fault, EINVAL,
                       "a trigger is one timer, watch, connect, pid, signal or on, with no timeout");
-    unpacker_end(&unpacker);
+    plan_drop(plan);
     return r;
 }
 
@@ -165,12 +166,13 @@ static int start_job(Trigger *trigger, Step *step) {
 static void begin(Task *task) {
     Trigger *trigger = CONTAINER_OF(task, Trigger, begin);
     const Template *template = trigger->entry->template;
-    Unpacker unpacker;
+    Plan *plan = NULL;
     Fault fault;
 
-    template_unpack(template, template->spec->exec->trigger, trigger->scope, &unpacker);
-    int r = unpacker_proceed(&unpacker, &fault) ?: start_job(trigger, unpacker.plan->steps[0]);
-    unpacker_end(&unpacker);
+    int r = template_unpack(template, template->spec->exec->trigger, trigger->scope, &plan, &fault);
+    if (r == 0)
+        r = start_job(trigger, plan->steps[0]);
+    plan_drop(plan);
     if (r != 0)
         scope_fail(trigger->scope, r);
 }

@@ -59,7 +59,11 @@ void client_send(Client *client, const Pb__Reply *reply) {
         return;
     Buffer *data = client->scope->event_data;
     size_t capacity = out->capacity;
-    int r = data ? frame_put_around(out, &reply->base, data) : frame_put(out, &reply->base);
+    int r;
+    if (data)
+        r = frame_put_around(out, &reply->base, data);
+    else
+        r = frame_put(out, &reply->base);
     note_growth(client, out, capacity);
     if (r < 0)
         fault_system(&client->fault, -r, "the daemon cannot send a reply");
@@ -75,10 +79,9 @@ void client_send(Client *client, const Pb__Reply *reply) {
 /* What it has submitted still starts, if nothing but time is in the way. epoll then tells again. */
 static void on_hang_up(Client *client) {
     const Scope *scope = client->scope;
-    bool has_submitted = scope->queued_submissions > (client->submission ? 1 : 0) ||
-                         !list_empty(&scope->agenda.held);
-    bool goes_on = task_queued(&scope->lane.turn) || agenda_is_unfinished(&scope->agenda) ||
-                   scope->agenda.awaits_setups;
+    unsigned uncommitted = client->submission ? 1 : 0;
+    bool has_submitted = scope->queued_submissions > uncommitted || !list_empty(&scope->held);
+    bool goes_on = task_queued(&scope->lane.turn) || scope_awaits_setups(scope);
 
     if (!task_queued(&client->backlog) && !(has_submitted && goes_on))
         client_free(client);
@@ -95,9 +98,7 @@ void client_flush(Client *client) {
 
     if (client->fault.number)
         say_why_and_free(client);
-    else if (agenda_is_unfinished(&client->scope->agenda))
-        loop_postpones(lane->loop, &client->flush);
-    else if (client->scope->agenda.awaits_setups && !lane->loop->stopped)
+    else if (scope_awaits_setups(client->scope) && !lane->loop->stopped)
         return; /* the lane has a turn after them, which flushes */
     else if (channel_write(&client->channel) < 0)
         on_hang_up(client);
@@ -154,12 +155,17 @@ static void on_ready(Watcher *watcher, uint32_t events) {
     if (task_queued(&client->backlog))
         return;
     size_t capacity = client->channel.in.capacity;
-    int r = events & ~(uint32_t)EPOLLOUT ? channel_read(&client->channel) : 0;
+    int r = 0;
+    if (events != EPOLLOUT)
+        r = channel_read(&client->channel);
     note_growth(client, &client->channel.in, capacity);
     if (r == -ETOOMANYREFS) {
         fault_set(&client->fault, EPROTO, "one frame came with several sets of descriptors");
+    } else if (r == -ECONNRESET) {
+        on_hang_up(client);
+        return;
     } else if (r < 0) {
-        (r == -ECONNRESET ? on_hang_up : client_free)(client);
+        client_free(client);
         return;
     }
     if (client->channel.received.first)

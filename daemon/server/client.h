@@ -64,7 +64,7 @@ void client_flush(Client *client);
 /* Acts on a request, and may take over its arena. An error, in `client->fault`, is fatal. */
 int client_handle(Client *client, Arena *arena, const Pb__Request *request);
 
-/* Spoils the newest descriptor list if it holds what the daemon must not keep. */
+/* Marks the newest descriptor list as bad if it holds what the daemon must not keep. */
 void client_screen_descriptors(Client *client);
 
 /* The descriptor list of a job that has `descriptors`. An error, in `client->fault`, is fatal. */

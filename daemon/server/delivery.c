@@ -41,9 +41,11 @@ static bool continues_run(const EventRun *run, const Pb__Event *event) {
 
 static int add_part(EventRun *run, ProtobufCBinaryData data) {
     uint32_t size = (uint32_t)data.len;
-    return buffer_append(&run->part_sizes, &size, sizeof(size))
-               ?: buffer_append(&run->parts, data.data, data.len)
-               ?: buffer_append(&run->parts, "", 1);
+
+    if (buffer_append(&run->part_sizes, &size, sizeof(size)) < 0 ||
+        buffer_append(&run->parts, data.data, data.len) < 0)
+        return -ENOMEM;
+    return buffer_append(&run->parts, "", 1);
 }
 
 static void on_event(void *owner, const Pb__Event *event, bool plain) {
@@ -89,7 +91,8 @@ static void hand_over(Client *client, bool more) {
         return;
     if (scope->callbacks_due || (client->promised_more && !more)) {
         Pb__Turn turn = PB__TURN__INIT;
-        turn.more = client->promised_more = more;
+        turn.more = more;
+        client->promised_more = more;
         client_send(client, REPLY(TURN, turn, &turn));
         lane_hold(&scope->lane, HOLD_FOR_ANSWER);
     }

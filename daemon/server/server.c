@@ -116,8 +116,8 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
     for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
         server->listeners[i].server = server;
     spares_open(&server->spares);
-    task_init(&server->census, server_take_census);
-    runtime->census = &server->census;
+    task_init(&server->memory_check, server_check_memory);
+    runtime->memory_check = &server->memory_check;
 
     int r = listen_at(&server->listeners[0], places->state_socket, fault);
     if (r < 0)
@@ -129,7 +129,8 @@ int server_open(Server *server, Runtime *runtime, const Places *places, int acti
     }
 
     /* A daemon of another state folder may have the runtime directory's. We can do without. */
-    r = *places->public_socket ? listen_at(&server->listeners[1], places->public_socket, fault) : 0;
+    if (*places->public_socket)
+        r = listen_at(&server->listeners[1], places->public_socket, fault);
     return places->socket_was_named ? r : 0;
 }
 
@@ -147,10 +148,9 @@ void server_restore_sockets(Server *server) {
 
 void server_close(Server *server) {
     stop_listening(server);
-    server->runtime->census = NULL;
-    task_stop(&server->census);
+    server->runtime->memory_check = NULL;
+    task_stop(&server->memory_check);
     LIST_EACH(Client, client, &server->clients, link)
         client_dismiss(client);
     spares_close(&server->spares);
-    loop_finish_cleanups(&server->runtime->loop);
 }

@@ -25,7 +25,7 @@ struct Server {
     Spares spares;
     List clients;
     unsigned client_count;
-    Task census;
+    Task memory_check;
     uint64_t started;
 };
 
@@ -39,7 +39,7 @@ void server_refuse_waiting(int activation, const Fault *fault);
 /* Makes those of its own sockets again that were removed or replaced. */
 void server_restore_sockets(Server *server);
 
-void server_take_census(Task *task);
+void server_check_memory(Task *task);
 
 /* Removes the sockets, and ends all clients with their jobs. */
 void server_close(Server *server);

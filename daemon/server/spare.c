@@ -36,7 +36,7 @@ int spare_refuse(Client *client) {
                      LIMIT_CLIENTS);
 }
 
-static void turn_out(Client *client) {
+static void disconnect(Client *client) {
     if (client->awaits_shutdown)
         return;
     spare_refuse(client);
@@ -44,17 +44,17 @@ static void turn_out(Client *client) {
 }
 
 static void on_time_up(Task *task) {
-    turn_out(CONTAINER_OF(task, Client, spare_time.task));
+    disconnect(CONTAINER_OF(task, Client, spare_time.task));
 }
 
 /* Silent connections must not crowd out one that has said what it wants. */
 static void make_room(Spares *spares) {
     LIST_EACH(Client, client, &spares->clients, in_spares)
         if (!client->greeted) {
-            turn_out(client);
+            disconnect(client);
             return;
         }
-    turn_out(CONTAINER_OF(spares->clients.next, Client, in_spares));
+    disconnect(CONTAINER_OF(spares->clients.next, Client, in_spares));
 }
 
 void spare_admit(Server *server, int fd, int limit) {
@@ -70,8 +70,8 @@ void spare_admit(Server *server, int fd, int limit) {
     spares->client_count++;
     task_init(&client->spare_time.task, on_time_up);
     loop_start_timer(client->channel.loop, &client->spare_time, clock_now() + LIMIT_SPARE_TIME);
-    client->channel.watcher.ready(&client->channel.watcher,
-                                  EPOLLIN); /* before the next one comes */
+    /* Read its Hello now, before the next one comes and takes it for silent. */
+    client->channel.watcher.ready(&client->channel.watcher, EPOLLIN);
 }
 
 void spare_forget(Client *client) {

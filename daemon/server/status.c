@@ -51,12 +51,13 @@ void client_send_status(Client *client) {
     Pb__StoredCounts stored = count_stored(runtime->registry);
     Pb__PhaseTimes phases = time_phases(&runtime->loop);
     Pb__Delays lag = summarize(&runtime->loop.lag), lateness = summarize(&runtime->lateness);
+    const Listener *socket = &server->listeners[server->listeners[1].path ? 1 : 0];
     Arena arena = {0};
 
     status.pid = (uint32_t)getpid();
     status.version = PHASE_VERSION;
     status.uptime_ns = clock_now() - server->started;
-    status.socket = bytes_of_string(server->listeners[1].path ?: server->listeners[0].path);
+    status.socket = bytes_of_string(socket->path);
     status.state_directory = bytes_of_string(server->places->state);
     status.clients = server->client_count;
     status.jobs = runtime->jobs;

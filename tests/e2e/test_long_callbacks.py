@@ -1,4 +1,4 @@
-"""A callback that takes many turns of the loop looks like one that took a single turn."""
+"""A callback runs to its end, however many jobs it starts."""
 
 import json
 import random
@@ -27,7 +27,7 @@ class LongCallbacks(StoredDaemonTest):
         self.keep_busy({"timer": {"every_ns": 50_000}})
 
     def keep_busy(self, *steps):
-        """Another client, whose steps run between any two parts of a callback."""
+        """Another client, whose steps would run in any gap of a callback."""
         client = self.connect()
         client.submit(*steps)
         client.expect("event")
@@ -131,7 +131,7 @@ class LongCallbacks(StoredDaemonTest):
         check_invariants(events)
         self.assertEqual(Counter(names(events)), {"beat": 6, "t": 6 * len(steps)})
 
-    def test_a_chain_of_names_holds_across_turns(self):
+    def test_a_long_chain_of_names_holds(self):
         client = self.connect()
         client.write(frame(caller={"directory": b"/"}))
         self.phasectl("queue", "default", "--pause")

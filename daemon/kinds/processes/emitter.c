@@ -8,8 +8,8 @@
 
 /* An event that has listeners. It goes with the last of them. */
 typedef struct Topic {
-    NameLink name;  /* its text follows the struct */
-    List listeners; /* in the order of their registration */
+    const char *name; /* follows the struct */
+    List listeners;   /* in the order of their registration */
 } Topic;
 
 typedef struct OnJob {
@@ -24,19 +24,14 @@ typedef struct EmitJob {
     uint64_t reached;
 } EmitJob;
 
-static Topic *topic_find(Runtime *runtime, const char *text) {
-    NameLink *name = names_find(&runtime->topics, text);
-    return name ? CONTAINER_OF(name, Topic, name) : NULL;
-}
-
 static Topic *topic_new(Runtime *runtime, const char *name) {
     size_t size = strlen(name) + 1;
     Topic *topic = malloc(sizeof(*topic) + size);
     if (!topic)
         return NULL;
-    topic->name.text = memcpy(topic + 1, name, size);
+    topic->name = memcpy(topic + 1, name, size);
     list_init(&topic->listeners);
-    if (names_add(&runtime->topics, &topic->name) == 0)
+    if (map_add(&runtime->topics, topic) == 0)
         return topic;
     free(topic);
     return NULL;
@@ -45,7 +40,7 @@ static Topic *topic_new(Runtime *runtime, const char *name) {
 static void topic_free_if_unused(Runtime *runtime, Topic *topic) {
     if (!topic || !list_empty(&topic->listeners))
         return;
-    names_remove(&runtime->topics, &topic->name);
+    map_remove(&runtime->topics, topic);
     free(topic);
 }
 
@@ -69,7 +64,9 @@ static void start_on(Job *job) {
     Runtime *runtime = job_runtime(job);
 
     listener->wanted = on->count ? on->count - job->firings : 0;
-    listener->topic = topic_find(runtime, on->event) ?: topic_new(runtime, on->event);
+    listener->topic = map_find_name(&runtime->topics, on->event);
+    if (!listener->topic)
+        listener->topic = topic_new(runtime, on->event);
     if (listener->topic)
         list_append(&listener->topic->listeners, &listener->link);
     else
@@ -100,7 +97,6 @@ static bool describe_on(const QueuedEvent *queued, Pb__Event *event) {
 
 const Kind on_kind = {
     .size = sizeof(OnJob),
-    .shared = true,
     .validate = validate_on,
     .start = start_on,
     .describe = describe_on,
@@ -140,7 +136,7 @@ static uint64_t topic_broadcast(Topic *topic, ProtobufCBinaryData data) {
 static void start_emit(Job *job) {
     const Pb__Emit *emit = job_spec(job)->emit;
 
-    Topic *topic = topic_find(job_runtime(job), emit->event);
+    Topic *topic = map_find_name(&job_runtime(job)->topics, emit->event);
     if (topic)
         CONTAINER_OF(job, EmitJob, job)->reached =
             topic_broadcast(topic, data_of(emit, job->index));
@@ -158,7 +154,6 @@ const Kind emit_kind = {
     .size = sizeof(EmitJob),
     .bulk = true,
     .has_effect = true,
-    .shared = true,
     .validate = validate_emit,
     .start = start_emit,
     .report = report_emit,

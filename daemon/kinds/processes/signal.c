@@ -91,7 +91,6 @@ static bool describe(const QueuedEvent *queued, Pb__Event *event) {
 
 const Kind signal_kind = {
     .size = sizeof(SignalJob),
-    .shared = true,
     .validate = validate,
     .start = start,
     .describe = describe,

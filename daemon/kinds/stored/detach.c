@@ -1,4 +1,4 @@
-#include "job/unpacker.h"
+#include "job/plan_unpack.h"
 #include "kinds/kinds.h"
 #include "kinds/stored/operation.h"
 #include "registry/add.h"
@@ -6,7 +6,6 @@
 
 typedef struct DetachJob {
     OperationJob base;
-    Unpacker checking;
     uint64_t id;
     uint32_t bad_step;
     Shortfall shortfall;
@@ -22,14 +21,10 @@ static const char *validate(const Step *step) {
 static int check_steps(DetachJob *detach, Fault *fault) {
     const Step *step = job_step(&detach->base.job);
 
-    if (!detach->checking.plan)
-        unpacker_begin(&detach->checking, job_scope(&detach->base.job), step->spec->detach->steps,
-                       step->caller, false);
-    int r = unpacker_proceed(&detach->checking, fault);
-    if (r == UNPACKER_GOES_ON)
-        return OPERATION_GOES_ON;
-    detach->bad_step = r == 0 ? 0 : detach->checking.step;
-    unpacker_end(&detach->checking);
+    Plan *plan;
+    int r = plan_unpack(job_scope(&detach->base.job), step->spec->detach->steps, step->caller,
+                        false, &plan, &detach->bad_step, fault);
+    plan_drop(plan);
     return r;
 }
 

@@ -45,11 +45,9 @@ static void finish(Job *job, const Pb__Checkpoint *checkpoint) {
 
 static void start(Job *job) {
     const Pb__Cancel *cancel = job_spec(job)->cancel;
-    const Label *target = job_step(job)->target;
+    Step *target = job_step(job)->target;
 
     finish(job, NULL);
-    if (target)
-        agenda_cancel_batches(job_scope(job), &target->step->running);
     for (size_t i = 0; i < cancel->n_ids; i++) {
         Job *found = job_find(job_scope(job), cancel->ids[i]);
         if (found)
@@ -57,6 +55,10 @@ static void start(Job *job) {
         else if (cancel->withheld)
             queue_synthetic_cancel(job_scope(job), cancel->ids[i]);
     }
+    if (!target)
+        return;
+    for (Batch *batch; (batch = LIST_POP(&target->running, Batch, in_step));)
+        batch_cancel(batch);
 }
 
 const Kind cancel_kind = {

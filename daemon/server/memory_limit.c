@@ -1,7 +1,7 @@
 /*
  * Keeps all connections together within LIMIT_CLIENTS_MEMORY, by ending those that hold most.
  *
- * Only growth is noted as it happens, in runtime_note_growth(). Now and then that brings a census.
+ * Only growth is noted as it happens, in runtime_note_growth(). Now and then all is added up.
  */
 #include "proto/limits.h"
 #include "server/client.h"
@@ -23,8 +23,8 @@ static Client *find_excess(Server *server) {
     return total > LIMIT_CLIENTS_MEMORY ? largest : NULL;
 }
 
-void server_take_census(Task *task) {
-    Server *server = CONTAINER_OF(task, Server, census);
+void server_check_memory(Task *task) {
+    Server *server = CONTAINER_OF(task, Server, memory_check);
 
     server->runtime->growth = 0;
     for (Client *client; (client = find_excess(server));) {
