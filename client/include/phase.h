@@ -159,6 +159,12 @@ int phase_run(phase_t *phase);
 /* Makes phase_run() return after the current phase. The jobs stay, and it can be called again. */
 void phase_stop(phase_t *phase);
 
+/*
+ * The same from a signal handler or another thread. It wakes phase_run(), which returns -EINTR with
+ * the handle intact. If none is running, the next one does.
+ */
+void phase_interrupt(phase_t *phase);
+
 /* Why the handle is broken, or else the last failure that had no `catch`, or else NULL. */
 const char *phase_error(const phase_t *phase);
 

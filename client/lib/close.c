@@ -77,6 +77,7 @@ void phase_close(phase_t *phase) {
     if (!phase)
         return;
     fd_close(&phase->poll_fd);
+    fd_close(&phase->wake_fd);
     phase->calling = true;
     if (phase->lasting > 0)
         workers_leave(phase);

@@ -69,6 +69,10 @@ static int read_some(Connection *connection, bool wait) {
     return 1;
 }
 
+int connection_read(Connection *connection) {
+    return read_some(connection, false);
+}
+
 bool connection_gather_turn(Connection *connection) {
     while (!frame_any_begins_with(&connection->in, PB__REPLY__BODY_TURN) &&
            !frame_any_begins_with(&connection->in, PB__REPLY__BODY_FATAL))

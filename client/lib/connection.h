@@ -70,6 +70,9 @@ int connection_flush(Connection *connection, bool wait);
  */
 int connection_receive(Connection *connection, bool wait, Pb__Reply **ret);
 
+/* Reads once, without blocking. 1 if something came. */
+int connection_read(Connection *connection);
+
 /* Reads without blocking. True once all replies up to a Turn, or a fatal one, have come. */
 bool connection_gather_turn(Connection *connection);
 

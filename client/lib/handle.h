@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdatomic.h>
 
 #include "common/drain.h"
 #include "lib/outbox.h"
@@ -29,6 +30,8 @@ struct phase {
     bool failed; /* in this run, with no `catch` */
     Fault uncaught;
 
+    atomic_bool interrupted;
+    int wake_fd; /* an eventfd, for phase_interrupt() */
     int poll_fd; /* phase_fd()'s epoll, or -1 */
     bool polls_for_room;
 

@@ -2,7 +2,9 @@
  * A handle's life, and its side of rule 7: run the callbacks of one phase, and answer with what
  * they submitted. The daemon holds this client's later phases until then.
  */
+#include <poll.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "lib/messages.h"
@@ -39,6 +41,12 @@ phase_t *phase_open(void) {
     phase->stage = PHASE_POLL;
     phase->poll_fd = -1;
     job_forget_caller(phase);
+    phase->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (phase->wake_fd < 0) {
+        phase->connection.fd = -1;
+        fault_system(&phase->connection.fault, errno, "cannot make a handle");
+        return phase;
+    }
     connection_open(&phase->connection, CONNECTION_START | CONNECTION_ANSWERS);
     if (phase->connection.replaceable) {
         ProcessSettings own;
@@ -61,6 +69,27 @@ const char *phase_error(const phase_t *phase) {
 void phase_stop(phase_t *phase) {
     if (phase)
         phase->stopped = true;
+}
+
+void phase_interrupt(phase_t *phase) {
+    int error = errno;
+
+    if (!phase || !*phase->owned)
+        return;
+    phase->interrupted = true;
+    eventfd_write(phase->wake_fd, 1);
+    errno = error;
+}
+
+/* False if something else than the connection has woken it. */
+static bool wait_for_connection(phase_t *phase) {
+    struct pollfd fds[] = {{.fd = phase->connection.fd, .events = POLLIN},
+                           {.fd = phase->wake_fd, .events = POLLIN}};
+
+    poll(fds, ARRAY_SIZE(fds), -1);
+    if (fds[1].revents)
+        eventfd_read(phase->wake_fd, &(eventfd_t){0});
+    return fds[0].revents != 0;
 }
 
 void phase_drain_by_phase(phase_t *phase, bool by_phase) {
@@ -119,6 +148,9 @@ static void take_turn(phase_t *phase, bool wait) {
 
     connection_flush(connection, wait);
     phase->must_flush = false;
+    if (wait && !phase->in_phase && !frame_ready(&connection->in) && !connection->fault.number &&
+        (!wait_for_connection(phase) || connection_read(connection) <= 0))
+        return;
     if (!wait && !connection_gather_turn(connection))
         return;
     while (connection_receive(connection, wait, &reply) > 0) {
@@ -170,13 +202,14 @@ int phase_run(phase_t *phase) {
     if (r != 0)
         return r;
 
-    while (!handle_error(phase) && (phase->in_phase || (phase->referenced && !phase->stopped)))
+    while (!handle_error(phase) &&
+           (phase->in_phase || (phase->referenced && !phase->stopped && !phase->interrupted)))
         proceed(phase, true);
 
     /* An empty answer waits, to travel with the next submission. */
     if (phase->must_flush)
         connection_flush(&phase->connection, true);
-    return leave(phase, phase->failed);
+    return leave(phase, atomic_exchange(&phase->interrupted, false) ? -EINTR : phase->failed);
 }
 
 int phase_dispatch(phase_t *phase) {
