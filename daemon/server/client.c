@@ -22,8 +22,8 @@ static void client_free(Client *client) {
         client->channel.watcher.fd = -1;
     }
     channel_close(&client->channel);
-    if (client->beyond_limit)
-        spare_forget(client);
+    if (client->on_closed)
+        client->on_closed(client);
     free(client);
 }
 
@@ -32,6 +32,14 @@ static void say_why_and_free(Client *client) {
     frame_put(&client->channel.out, &REPLY(FATAL, fatal, &error)->base);
     channel_write(&client->channel);
     client_free(client);
+}
+
+int client_refuse(Client *client) {
+    if (client->beyond_limit == EMFILE)
+        return fault_set(&client->fault, EMFILE,
+                         "the daemon has no descriptor left for another client");
+    return fault_set(&client->fault, EUSERS, "the daemon has reached its limit of %u clients",
+                     LIMIT_CLIENTS);
 }
 
 void client_dismiss(Client *client) {

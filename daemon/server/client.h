@@ -35,9 +35,10 @@ struct Client {
     Fault fault;        /* once set, the connection ends at the next flush */
     bool promised_more; /* the last Turn left its phase open */
     bool greeted, answers, awaits_shutdown;
-    int beyond_limit; /* EUSERS or EMFILE for a spare one, which has these two, and else 0 */
+    int beyond_limit; /* EUSERS or EMFILE for a spare one, which has the next three, and else 0 */
     List in_spares;
     Timer spare_time;
+    void (*on_closed)(Client *client);
 };
 
 #define REPLY(CASE, member, value)                                 \
@@ -49,6 +50,9 @@ Client *client_open(Server *server, int fd);
 
 /* Makes the connection end with the process that made it. */
 void client_watch_process(Client *client);
+
+/* Sets a spare client's fault to the limit that it is beyond. */
+int client_refuse(Client *client);
 
 /* Ends the connection because the daemon is stopping. */
 void client_dismiss(Client *client);

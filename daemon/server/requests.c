@@ -136,7 +136,7 @@ int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
     if (client->greeted == (request->body_case == PB__REQUEST__BODY_HELLO))
         return fault_set(&client->fault, EPROTO, "a connection must begin with one Hello");
     if (client->beyond_limit && !is_control(request))
-        return spare_refuse(client);
+        return client_refuse(client);
     if (check_known(request, &client->fault) < 0)
         return -EOPNOTSUPP;
 

@@ -28,18 +28,10 @@ void spares_close(Spares *spares) {
         spares_release_fd(spares);
 }
 
-int spare_refuse(Client *client) {
-    if (client->beyond_limit == EMFILE)
-        return fault_set(&client->fault, EMFILE,
-                         "the daemon has no descriptor left for another client");
-    return fault_set(&client->fault, EUSERS, "the daemon has reached its limit of %u clients",
-                     LIMIT_CLIENTS);
-}
-
 static void disconnect(Client *client) {
     if (client->awaits_shutdown)
         return;
-    spare_refuse(client);
+    client_refuse(client);
     client_flush(client);
 }
 
@@ -57,6 +49,15 @@ static void make_room(Spares *spares) {
     disconnect(CONTAINER_OF(spares->clients.next, Client, in_spares));
 }
 
+static void forget(Client *client) {
+    Spares *spares = &client->server->spares;
+
+    timer_stop(&client->spare_time);
+    list_remove(&client->in_spares);
+    spares->client_count--;
+    spares_hold_fds(spares);
+}
+
 void spare_admit(Server *server, int fd, int limit) {
     Spares *spares = &server->spares;
 
@@ -66,19 +67,11 @@ void spare_admit(Server *server, int fd, int limit) {
     if (!client)
         return;
     client->beyond_limit = limit;
+    client->on_closed = forget;
     list_append(&spares->clients, &client->in_spares);
     spares->client_count++;
     task_init(&client->spare_time.task, on_time_up);
     loop_start_timer(client->channel.loop, &client->spare_time, clock_now() + LIMIT_SPARE_TIME);
     /* Read its Hello now, before the next one comes and takes it for silent. */
     client->channel.watcher.ready(&client->channel.watcher, EPOLLIN);
-}
-
-void spare_forget(Client *client) {
-    Spares *spares = &client->server->spares;
-
-    timer_stop(&client->spare_time);
-    list_remove(&client->in_spares);
-    spares->client_count--;
-    spares_hold_fds(spares);
 }

@@ -27,9 +27,3 @@ void spares_hold_fds(Spares *spares);
 
 /* Takes the descriptor. `limit` is EUSERS or EMFILE. */
 void spare_admit(Server *server, int fd, int limit);
-
-/* Sets the client's fault to the limit that it is beyond. */
-int spare_refuse(Client *client);
-
-/* When its descriptor has been closed. */
-void spare_forget(Client *client);
