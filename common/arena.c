@@ -57,7 +57,9 @@ void *arena_alloc(Arena *arena, size_t size) {
 
 void *arena_copy(Arena *arena, const void *bytes, size_t size) {
     void *copy = arena_alloc(arena, size);
-    return copy && size > 0 ? memcpy(copy, bytes, size) : copy;
+    if (copy && size > 0)
+        memcpy(copy, bytes, size);
+    return copy;
 }
 
 static void free_blocks(ArenaBlock *block) {

@@ -29,7 +29,10 @@ ssize_t base64_decode(const char *text, size_t size, uint8_t *bytes) {
         int letter = (uint8_t)text[at];
         if (isspace(letter))
             continue;
-        letter = letter == '-' ? '+' : letter == '_' ? '/' : letter;
+        if (letter == '-')
+            letter = '+';
+        if (letter == '_')
+            letter = '/';
         const char *found = memchr(alphabet, letter, sizeof(alphabet));
         if (!found)
             return -EINVAL;

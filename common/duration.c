@@ -41,7 +41,7 @@ static bool spells(const char *text, size_t length, const char *word) {
 }
 
 static const Unit *unit_find(const char *text, size_t length) {
-    size_t singular = length - (tolower((uint8_t)text[length - 1]) == 's');
+    size_t singular = tolower((uint8_t)text[length - 1]) == 's' ? length - 1 : length;
     for (const Unit *unit = units; unit < units + ARRAY_SIZE(units); unit++) {
         if (spells(text, length, unit->symbol))
             return unit;
@@ -61,8 +61,8 @@ static const char *skip_spaces(const char *at) {
 }
 
 /* Past the comma or the "and" of "1 hour, 5 minutes and 3 seconds". */
-static const char *skip_joint(const char *at) {
-    const char *next = skip_spaces(at + (*at == ','));
+static const char *skip_separator(const char *at) {
+    const char *next = skip_spaces(*at == ',' ? at + 1 : at);
     if (strncasecmp(next, "and ", 4) == 0)
         next = skip_spaces(next + 4);
     return *next ? next : at;
@@ -108,7 +108,8 @@ static const char *add_parts(const char *text, bool by_calendar, Interval *inter
 
     if (*at == '-')
         return "is negative";
-    at += *at == '+';
+    if (*at == '+')
+        at++;
 
     for (bool first = true;; first = false) {
         const char *number = at, *end = skip_number(number);
@@ -140,7 +141,7 @@ static const char *add_parts(const char *text, bool by_calendar, Interval *inter
         }
         if (!*at)
             return NULL;
-        at = skip_joint(at);
+        at = skip_separator(at);
     }
 }
 
@@ -149,7 +150,9 @@ _Static_assert(LIMIT_DURATION == 100 * NS_PER_YEAR, "the message above names the
 static int parse(const char *text, bool by_calendar, Interval *ret, Fault *fault) {
     *ret = (Interval){0};
     const char *flaw = add_parts(text, by_calendar, ret);
-    return flaw ? fault_set(fault, EINVAL, "\"%.60s\" %s", text, flaw) : 0;
+    if (flaw)
+        return fault_set(fault, EINVAL, "\"%.60s\" %s", text, flaw);
+    return 0;
 }
 
 int duration_parse(const char *text, uint64_t *ret_ns, Fault *fault) {

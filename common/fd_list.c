@@ -11,7 +11,7 @@ typedef union Control {
 } Control;
 
 _Static_assert(sizeof(Control) == CMSG_LEN(LIMIT_DESCRIPTORS * sizeof(int)),
-               "the kernel would fill padding with more descriptors than a parcel holds");
+               "the kernel would fill padding with more descriptors than a list holds");
 
 FdList *fd_list_new(const int *fds, unsigned count) {
     if (count == 0 || count > LIMIT_DESCRIPTORS) {
@@ -47,7 +47,10 @@ void fd_list_free(FdList *fd_list) {
 
 void fd_lists_push(FdLists *fd_lists, FdList *fd_list) {
     fd_list->next = NULL;
-    *(fd_lists->first ? &fd_lists->last->next : &fd_lists->first) = fd_list;
+    if (fd_lists->first)
+        fd_lists->last->next = fd_list;
+    else
+        fd_lists->first = fd_list;
     fd_lists->last = fd_list;
 }
 
@@ -90,8 +93,11 @@ int fd_lists_send(FdLists *fd_lists, Buffer *out, int socket, int flags) {
     struct iovec bytes = {buffer_data(out),
                           later ? (size_t)(later->position - fd_lists->moved) : buffer_size(out)};
 
-    ssize_t size = due ? send_with(first, socket, &bytes, flags | MSG_NOSIGNAL)
-                       : send(socket, bytes.iov_base, bytes.iov_len, flags | MSG_NOSIGNAL);
+    ssize_t size;
+    if (due)
+        size = send_with(first, socket, &bytes, flags | MSG_NOSIGNAL);
+    else
+        size = send(socket, bytes.iov_base, bytes.iov_len, flags | MSG_NOSIGNAL);
     if (size < 0)
         return -errno;
     if (due)
@@ -114,11 +120,14 @@ static int keep_arrival(FdLists *fd_lists, const struct msghdr *message) {
         fd_list_spoil(&arrival, arrival.count == LIMIT_DESCRIPTORS ? ETOOMANYREFS : EMFILE);
 
     /* One may wait for the rest of its message, and the same read may bring the next one's. */
-    bool piled_up = fd_lists->first && fd_lists->first->next;
-    FdList *fd_list = piled_up ? NULL : malloc(sizeof(*fd_list));
+    if (fd_lists->first && fd_lists->first->next) {
+        fd_list_spoil(&arrival, 0);
+        return -ETOOMANYREFS;
+    }
+    FdList *fd_list = malloc(sizeof(*fd_list));
     if (!fd_list) {
         fd_list_spoil(&arrival, 0);
-        return piled_up ? -ETOOMANYREFS : -ENOMEM;
+        return -ENOMEM;
     }
     *fd_list = arrival;
     fd_lists_push(fd_lists, fd_list);
@@ -138,7 +147,8 @@ ssize_t fd_lists_receive(FdLists *fd_lists, Buffer *in, size_t most, int socket,
         return -errno;
     in->end += (size_t)size;
     fd_lists->moved += (size_t)size;
-    if (message.msg_controllen > 0 || message.msg_flags & MSG_CTRUNC)
-        return keep_arrival(fd_lists, &message) ?: size;
-    return size;
+    if (message.msg_controllen == 0 && !(message.msg_flags & MSG_CTRUNC))
+        return size;
+    int r = keep_arrival(fd_lists, &message);
+    return r < 0 ? r : size;
 }

@@ -1,9 +1,9 @@
 /*
  * Descriptors that travel with a Buffer over a Unix stream socket.
  *
- * A descriptor list is the descriptors of one message. It is sent with that message's first byte,
- * and the kernel never joins two in one read. So the receiver knows where each descriptor list
- * begins and ends, and one that is damaged or unclaimed cannot pass for the next.
+ * An FdList holds the descriptors of one message. It is sent with that message's first byte, and
+ * the kernel never joins two in one read. So the receiver knows where each list begins and ends,
+ * and one that is damaged or unclaimed cannot pass for the next.
  */
 #pragma once
 
@@ -46,13 +46,11 @@ int fd_lists_send(FdLists *fd_lists, Buffer *out, int socket, int flags);
 
 /*
  * Receives once, up to `most` bytes, for which `in` has room. Returns their number or a negative
- * errno. Handle the complete messages before the next call: descriptor lists that pile up are
- * -ETOOMANYREFS.
+ * errno. Handle the complete messages before the next call: lists that pile up are -ETOOMANYREFS.
  */
 ssize_t fd_lists_receive(FdLists *fd_lists, Buffer *in, size_t most, int socket, int flags);
 
-/* Whether all the bytes that came with a descriptor list have been consumed, and it is still here.
- */
+/* Whether all the bytes that came with a list have been consumed, and it is still here. */
 static inline bool fd_lists_unclaimed(const FdLists *fd_lists, const Buffer *in) {
     return fd_lists->first && fd_lists->first->position <= fd_lists->moved - buffer_size(in);
 }

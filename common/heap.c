@@ -9,8 +9,9 @@ static void hang(HeapNode **holder, HeapNode *node) {
 /* Joins two trees. The root's `sibling` and `holder` are left for the caller to set. */
 static HeapNode *meld(const Heap *heap, HeapNode *a, HeapNode *b) {
     if (!a || !b)
-        return a ?: b;
-    HeapNode *root = heap->precedes(b, a) ? b : a, *below = root == a ? b : a;
+        return a ? a : b;
+    HeapNode *root = heap->precedes(b, a) ? b : a;
+    HeapNode *below = root == a ? b : a;
     hang(&below->sibling, root->child);
     hang(&root->child, below);
     return root;

@@ -32,8 +32,9 @@ static int attach_at(int fd, Attach *attach, const char *path) {
     }
     if (length >= room)
         return -ENAMETOOLONG;
-    return TEMP_FAILURE_RETRY(attach(fd, (struct sockaddr *)&address, sizeof(address))) < 0 ? -errno
-                                                                                            : 0;
+    if (TEMP_FAILURE_RETRY(attach(fd, (struct sockaddr *)&address, sizeof(address))) < 0)
+        return -errno;
+    return 0;
 }
 
 int socket_connect(const char *path, int flags) {
@@ -41,7 +42,9 @@ int socket_connect(const char *path, int flags) {
     if (fd < 0)
         return -errno;
     int r = attach_at(fd, connect, path);
-    return r < 0 ? r : fd_take(&fd);
+    if (r < 0)
+        return r;
+    return fd_take(&fd);
 }
 
 static bool is_stale_socket(const char *path) {
@@ -63,7 +66,9 @@ int socket_listen(const char *path, mode_t mode) {
         r = attach_at(fd, bind, path);
     if (r < 0)
         return r;
-    return listen(fd, SOMAXCONN) < 0 ? -errno : fd_take(&fd);
+    if (listen(fd, SOMAXCONN) < 0)
+        return -errno;
+    return fd_take(&fd);
 }
 
 struct ucred socket_peer(int fd) {

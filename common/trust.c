@@ -56,7 +56,9 @@ static int take_step(Walk *walk, Fault *fault) {
     uid_t owner = walk->status.st_uid;
     if (folder.st_mode & (S_IWGRP | S_IWOTH) && !trust_user(owner) && owner != folder.st_uid)
         return fault_set(fault, EPERM, "%s belongs to another user", walk->path);
-    return S_ISLNK(walk->status.st_mode) ? follow_link(walk, length) : 0;
+    if (S_ISLNK(walk->status.st_mode))
+        return follow_link(walk, length);
+    return 0;
 }
 
 int trust_path(const char *path, Fault *fault) {

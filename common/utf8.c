@@ -12,7 +12,11 @@ size_t utf8_decode(const void *bytes, size_t size, uint32_t *ret_character) {
     }
     if (in[0] < 0xc0 || in[0] >= 0xf8)
         return 0;
-    size_t length = in[0] >= 0xf0 ? 4 : in[0] >= 0xe0 ? 3 : 2;
+    size_t length = 2;
+    if (in[0] >= 0xf0)
+        length = 4;
+    else if (in[0] >= 0xe0)
+        length = 3;
     if (length > size)
         return 0;
 
@@ -50,7 +54,9 @@ void utf8_mend(char *text) {
 void utf8_defuse(char *text) {
     for (size_t left = strlen(text), length; left > 0; text += length, left -= length) {
         uint32_t character = 0;
-        length = utf8_decode(text, left, &character) ?: 1;
+        length = utf8_decode(text, left, &character);
+        if (length == 0)
+            length = 1;
         if (character < ' ' || (character >= 0x7f && character < 0xa0))
             memset(text, '?', length);
     }

@@ -38,5 +38,7 @@ int background_ready(void) {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(null, fd) < 0)
             return -errno;
-    return write(ready, "", 1) < 0 && errno != EPIPE ? -errno : 0;
+    if (write(ready, "", 1) < 0 && errno != EPIPE)
+        return -errno;
+    return 0;
 }

@@ -19,8 +19,7 @@
 
 #define LOCK_RETRY_US 2000
 
-/* Makes the directories above `path`, unless a stranger has. Other trouble shows when it is used.
- */
+/* Refuses a path through what another user has made. Other errors show when the path is used. */
 static int make_parents(const char *path, Fault *fault) {
     char prefix[PATH_MAX];
 
@@ -60,8 +59,10 @@ static int open_private_directory(const char *path, Fault *fault) {
 
     /* Only now that all of the path exists can nobody add to it. */
     int r = trust_path(path, fault);
+    if (r == -EPERM)
+        return r;
     if (r < 0)
-        return r == -EPERM ? r : fault_system(fault, -r, "cannot open the state folder %s", path);
+        return fault_system(fault, -r, "cannot open the state folder %s", path);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0)
         return fault_system(fault, errno, "cannot open the state folder %s", path);
@@ -71,7 +72,10 @@ static int open_private_directory(const char *path, Fault *fault) {
         return fault_set(fault, EACCES, "the state folder %s can be written by any user", path);
     if (status.st_mode & (S_IRWXG | S_IRWXO) && fchmod(fd, S_IRWXU) < 0)
         return fault_system(fault, errno, "cannot make the state folder %s private", path);
-    return check_contents(path, fault) ?: fd_take(&fd);
+    r = check_contents(path, fault);
+    if (r < 0)
+        return r;
+    return fd_take(&fd);
 }
 
 static int send_request(int fd, Pb__Request__BodyCase which, ProtobufCMessage *body) {
@@ -88,7 +92,7 @@ static int send_request(int fd, Pb__Request__BodyCase which, ProtobufCMessage *b
 }
 
 /* Whether the daemon at the other end has agreed to stop, or has gone. */
-static bool ask_to_yield(int fd) {
+static bool ask_to_stop(int fd) {
     Pb__Hello hello = PB__HELLO__INIT;
     Pb__Empty empty = PB__EMPTY__INIT;
     Pb__Reply *welcome = NULL;
@@ -121,7 +125,7 @@ int home_claim(const Places *places, bool take_over, Fault *fault) {
         if (errno != EWOULDBLOCK)
             return fault_system(fault, errno, "cannot lock the state folder %s", places->state);
         AUTO_CLOSE int other = socket_connect(places->state_socket, SOCK_NONBLOCK);
-        if (other >= 0 && !(take_over && ask_to_yield(other)))
+        if (other >= 0 && !(take_over && ask_to_stop(other)))
             return fault_set(fault, EALREADY, "a daemon is already running for %s", places->state);
         int r = host_check(home, places->state, false, fault);
         if (r < 0)

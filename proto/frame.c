@@ -118,8 +118,8 @@ static int frame_peek(const Buffer *in, const ProtobufCMessageDescriptor *type, 
     size_t size = announced_size(in);
     if (size > LIMIT_FRAME)
         return -EMSGSIZE;
-    return message_unpack(bytes_of(in->bytes + in->start + HEADER_SIZE, size), type, arena, ret)
-               ?: (int)(HEADER_SIZE + size);
+    int r = message_unpack(bytes_of(in->bytes + in->start + HEADER_SIZE, size), type, arena, ret);
+    return r < 0 ? r : (int)(HEADER_SIZE + size);
 }
 
 int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
@@ -141,7 +141,9 @@ int frames_next(ProtobufCBinaryData *frames, const ProtobufCMessageDescriptor *t
 
 ProtobufCBinaryData message_pack(const ProtobufCMessage *message, Arena *arena) {
     uint8_t *bytes = arena_alloc(arena, protobuf_c_message_get_packed_size(message));
-    return bytes_of(bytes, bytes ? protobuf_c_message_pack(message, bytes) : 0);
+    if (!bytes)
+        return bytes_of(NULL, 0);
+    return bytes_of(bytes, protobuf_c_message_pack(message, bytes));
 }
 
 int message_unpack(ProtobufCBinaryData bytes, const ProtobufCMessageDescriptor *type, Arena *arena,
@@ -159,7 +161,7 @@ int message_unpack(ProtobufCBinaryData bytes, const ProtobufCMessageDescriptor *
 Pb__Error error_message(int number, const char *text) {
     Pb__Error error = PB__ERROR__INIT;
     error.code = (char *)strerrorname_np(number);
-    error.message = (char *)(text ?: strerrordesc_np(number));
+    error.message = (char *)(text ? text : strerrordesc_np(number));
     error.number = number;
     return error;
 }

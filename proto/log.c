@@ -155,8 +155,11 @@ int log_read(LogReader *reader, LogChunk *ret) {
     char path[PATH_MAX];
 
     for (;;) {
-        uint32_t expected = reader->segment + (reader->fd >= 0), found = NO_SEGMENT;
-        int r = read_chunk(reader, ret) ?: find_segment(reader->name, expected, &found);
+        uint32_t expected = reader->fd >= 0 ? reader->segment + 1 : reader->segment;
+        uint32_t found = NO_SEGMENT;
+        int r = read_chunk(reader, ret);
+        if (r == 0)
+            r = find_segment(reader->name, expected, &found);
         if (r != 0 || found == NO_SEGMENT)
             return r;
 
@@ -171,7 +174,7 @@ int log_read(LogReader *reader, LogChunk *ret) {
         log_reader_close(reader);
         log_reader_init(reader, reader->name);
         reader->fd = fd;
-        reader->segment = found + (fd < 0);
+        reader->segment = fd < 0 ? found + 1 : found;
         if (fd < 0 || found != expected) {
             *ret = (LogChunk){.stream = LOG_GAP};
             return 1;
@@ -217,7 +220,7 @@ static void drop_segment(LogWriter *writer, uint32_t segment) {
 }
 
 static bool begin_segment(LogWriter *writer) {
-    uint32_t segment = writer->segment + (writer->fd >= 0);
+    uint32_t segment = writer->fd >= 0 ? writer->segment + 1 : writer->segment;
     char path[PATH_MAX];
 
     if (segment == 0 && !writer->outlasts)
@@ -239,7 +242,7 @@ static bool begin_segment(LogWriter *writer) {
 
 static bool append(LogWriter *writer, LogChunk chunk) {
     Header headers[] = {LOG_GAP, htole32((Header)chunk.size << STREAM_BITS | chunk.stream)};
-    size_t count = 1 + writer->owes_gap;
+    size_t count = writer->owes_gap ? 2 : 1;
     struct iovec parts[] = {{headers + ARRAY_SIZE(headers) - count, count * sizeof(Header)},
                             {(void *)chunk.bytes, chunk.size}};
     size_t size = parts[0].iov_len + chunk.size;

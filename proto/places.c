@@ -75,9 +75,9 @@ bool places_system_unit(const Places *places, char ret[static PATH_MAX]) {
 }
 
 static int find_state(Places *places, Fault *fault) {
-    const char *base;
+    const char *base = variable("PHASE_STATE_DIR");
 
-    places->state_was_named = (base = variable("PHASE_STATE_DIR"));
+    places->state_was_named = base != NULL;
     if (base)
         return join(places->state, base, "", fault);
     if ((base = xdg_directory("XDG_STATE_HOME")))
@@ -109,5 +109,7 @@ int places_find(Places *places, Fault *fault) {
     int r = find_state(places, fault);
     if (r == 0)
         r = join(places->state_socket, places->state, "/socket", fault);
-    return r < 0 ? r : find_public_socket(places, fault);
+    if (r == 0)
+        r = find_public_socket(places, fault);
+    return r;
 }

@@ -43,7 +43,9 @@ static int write_oom_score(int score) {
     int length = snprintf(text, sizeof(text), "%d", score);
 
     AUTO_CLOSE int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
-    return fd < 0 || write(fd, text, (size_t)length) < 0 ? -errno : 0;
+    if (fd < 0 || write(fd, text, (size_t)length) < 0)
+        return -errno;
+    return 0;
 }
 
 static void read_scheduling(Pb__ProcessSettings *settings) {

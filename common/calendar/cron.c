@@ -22,7 +22,8 @@ static long days_to_pass(const Cron *cron, Civil day) {
     if (!has(cron->months, date.tm_mon + 1))
         return MAX(29 - date.tm_mday, 1);
     bool by_date = has(cron->days, date.tm_mday), by_weekday = has(cron->weekdays, date.tm_wday);
-    return !(cron->either_day ? by_date || by_weekday : by_date && by_weekday);
+    bool fires = cron->either_day ? by_date || by_weekday : by_date && by_weekday;
+    return fires ? 0 : 1;
 }
 
 static Civil first_match(const Cron *cron, Civil from) {
@@ -43,8 +44,11 @@ static Civil first_match(const Cron *cron, Civil from) {
 /* On a day on which it fires, before so many seconds have passed. */
 static long matches_before(const Cron *cron, long seconds) {
     long minutes = (seconds + MINUTE - 1) / MINUTE, hour = minutes / 60;
-    return count_below(cron->hours, hour) * count_below(cron->minutes, 60) +
-           has(cron->hours, hour) * count_below(cron->minutes, minutes % 60);
+    long count = count_below(cron->hours, hour) * count_below(cron->minutes, 60);
+
+    if (has(cron->hours, hour))
+        count += count_below(cron->minutes, minutes % 60);
+    return count;
 }
 
 static long count_matches(const Cron *cron, Civil from, Civil end) {
@@ -81,7 +85,10 @@ static time_t next_wildcard(const Cron *cron, const Zone *zone, time_t after) {
 
 uint64_t cron_next(const Cron *cron, const Zone *zone, uint64_t after) {
     time_t second = (time_t)(after / NS_PER_S);
-    return (uint64_t)(cron->fixed ? next_fixed : next_wildcard)(cron, zone, second) * NS_PER_S;
+
+    if (cron->fixed)
+        return (uint64_t)next_fixed(cron, zone, second) * NS_PER_S;
+    return (uint64_t)next_wildcard(cron, zone, second) * NS_PER_S;
 }
 
 /* The first time that the clocks have not shown before `at`. They may be repeating an hour. */

@@ -53,7 +53,9 @@ static int read_value(const CronField *field, const char **at) {
         return value >= field->least && value <= field->most ? value : -1;
     }
     *at += word_length(word);
-    return field->by_name ? field->by_name(word, (size_t)(*at - word)) : -1;
+    if (field->by_name)
+        return field->by_name(word, (size_t)(*at - word));
+    return -1;
 }
 
 /* One item of a list. Returns what is wrong with it, or NULL. */
@@ -109,7 +111,7 @@ static int read_field(const CronField *field, const char *text, bool joins_days,
     if (!flaw && at == end)
         return 0;
     return fault_set(fault, EINVAL, "the %s \"%.*s\" %s: it goes from %d to %d", field->name,
-                     (int)MIN(end - text, 60), text, flaw ?: "is not valid", field->least,
+                     (int)MIN(end - text, 60), text, flaw ? flaw : "is not valid", field->least,
                      field->most);
 }
 

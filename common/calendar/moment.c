@@ -35,7 +35,8 @@ typedef struct Reading {
 } Reading;
 
 static void refuse(Reading *reading, const char *flaw) {
-    reading->flaw = reading->flaw ?: flaw;
+    if (!reading->flaw)
+        reading->flaw = flaw;
 }
 
 static void set(Reading *reading, int *part, int value) {
@@ -57,7 +58,8 @@ static bool take_word(Reading *reading, const char *word) {
 /* Moves past one of the marks if a digit follows it. */
 static bool take_mark(Reading *reading, const char *marks) {
     bool found = *reading->at && strchr(marks, *reading->at) && isdigit((uint8_t)reading->at[1]);
-    reading->at += found;
+    if (found)
+        reading->at++;
     return found;
 }
 
@@ -86,9 +88,14 @@ static int read_half(Reading *reading) {
 }
 
 static void set_time(Reading *reading, int hour, int seconds, int half) {
-    if (half == ABSENT ? hour * HOUR + seconds > DAY : hour < 1 || hour > 12)
+    bool exists = hour * HOUR + seconds <= DAY;
+
+    if (half != ABSENT) {
+        exists = hour >= 1 && hour <= 12;
+        hour = hour % 12 + half;
+    }
+    if (!exists)
         refuse(reading, "has an hour that does not exist");
-    hour = half == ABSENT ? hour : hour % 12 + half;
     set(reading, &reading->second_of_day, hour * HOUR + seconds);
 }
 
@@ -162,7 +169,8 @@ static void read_word(Reading *reading) {
     if (month > 0 || weekday >= 0) {
         set(reading, month > 0 ? &reading->month : &reading->weekday, MAX(month, weekday));
         reading->at += length;
-        reading->at += *reading->at == '.' || *reading->at == '-';
+        if (*reading->at == '.' || *reading->at == '-')
+            reading->at++;
     } else if (take_word(reading, "today")) {
         set(reading, &reading->days_ahead, 0);
     } else if (take_word(reading, "tomorrow")) {
@@ -185,8 +193,10 @@ static void read_word(Reading *reading) {
 static void read_offset(Reading *reading) {
     bool fits =
         reading->second_of_day != ABSENT && reading->offset == 0 && !reading->has_abbreviation;
-    const char *end = fits ? zone_read_offset(reading->at, &reading->offset) : NULL;
+    const char *end = NULL;
 
+    if (fits)
+        end = zone_read_offset(reading->at, &reading->offset);
     if (end)
         reading->at = end;
     else
@@ -254,14 +264,16 @@ static uint64_t resolve_next(Reading *reading, const Zone *zone, uint64_t now) {
     if (reading->days_ahead != ABSENT)
         return on_day(reading, zone, today + (long)reading->days_ahead * DAY);
     /* From yesterday, since a gap may put one of its times off until today. */
-    for (long ahead = -(today > DAY); ahead <= LONGEST_WAIT_DAYS; ahead++) {
+    for (long ahead = today > DAY ? -1 : 0; ahead <= LONGEST_WAIT_DAYS; ahead++) {
         Civil day = today + ahead * DAY;
         struct tm date;
         gmtime_r(&day, &date);
         bool fits = reading->month != ABSENT
                         ? is_on_date(reading, &date)
                         : reading->weekday == ABSENT || reading->weekday == date.tm_wday;
-        uint64_t at = fits ? on_day(reading, zone, day) : 0;
+        if (!fits)
+            continue;
+        uint64_t at = on_day(reading, zone, day);
         if (at > now) {
             check_weekday(reading, &date);
             return at;
@@ -316,9 +328,12 @@ static uint64_t add_interval(Reading *reading, const Zone *zone, uint64_t at,
 
 static uint64_t resolve(Reading *reading, const Interval *interval) {
     Zone own = reading->has_offset ? zone_fixed(reading->offset) : *reading->zone;
-    uint64_t at = reading->year != ABSENT ? resolve_date(reading, &own)
-                                          : resolve_next(reading, &own, reading->now);
+    uint64_t at;
 
+    if (reading->year != ABSENT)
+        at = resolve_date(reading, &own);
+    else
+        at = resolve_next(reading, &own, reading->now);
     if (!reading->has_abbreviation)
         return add_interval(reading, &own, at, interval);
     if (zone_offset(reading->zone, (time_t)(at / NS_PER_S)) != reading->offset)
@@ -387,7 +402,9 @@ int moment_parse(const char *text, const Zone *zone, uint64_t now, uint64_t *ret
             return fault_set(fault, EINVAL, "\"%.60s\" is not a time or now plus a duration: %s",
                              text, fault->message);
     }
-    return flaw ? fault_set(fault, EINVAL, "\"%.60s\" %s", text, flaw) : 0;
+    if (flaw)
+        return fault_set(fault, EINVAL, "\"%.60s\" %s", text, flaw);
+    return 0;
 }
 
 int moment_parse_future(const char *text, const Zone *zone, uint64_t now, uint64_t *ret,

@@ -54,7 +54,7 @@ static bool is_zone_file(const char *path) {
 
 /* Gives each part of the path, from `part` on, the letter case that it has on disk. */
 static void match_case(char *path, char *part) {
-    for (size_t length; *part; part += length + (part[length] == '/')) {
+    for (size_t length; *part; part += length + strspn(part + length, "/")) {
         length = strcspn(part, "/");
         part[-1] = '\0';
         DIR *folder = opendir(path);
@@ -124,10 +124,14 @@ static const char *read_pair(const char *at, long *ret) {
 const char *zone_read_offset(const char *text, long *ret) {
     long hours, minutes = 0;
 
-    const char *end = *text == '+' || *text == '-' ? read_pair(text + 1, &hours) : NULL;
+    if (*text != '+' && *text != '-')
+        return NULL;
+    const char *end = read_pair(text + 1, &hours);
     if (!end)
         return NULL;
-    end = read_pair(end + (*end == ':'), &minutes) ?: end;
+    const char *after_minutes = read_pair(*end == ':' ? end + 1 : end, &minutes);
+    if (after_minutes)
+        end = after_minutes;
     *ret = (hours * HOUR + minutes * MINUTE) * (*text == '-' ? -1 : 1);
     return hours < 24 && minutes < 60 ? end : NULL;
 }
@@ -160,7 +164,8 @@ int zone_find(const char *chosen, const char *variable, Zone *ret, Fault *fault)
                          "give a name such as Europe/Berlin, or an offset such as +02:00",
                          chosen);
 
-    name += *name == ':';
+    if (*name == ':')
+        name++;
     if (snprintf(ret->name, sizeof(ret->name), "%s", name) < (int)sizeof(ret->name) &&
         (!*name || find_file(ret) || is_rule(name)))
         return 0;
@@ -206,7 +211,10 @@ time_t zone_steady_until(const Zone *zone, time_t from, time_t limit) {
         return limit;
     while (limit - from > 1) {
         time_t middle = from + (limit - from) / 2;
-        *(offset_at(middle) == offset ? &from : &limit) = middle;
+        if (offset_at(middle) == offset)
+            from = middle;
+        else
+            limit = middle;
     }
     return limit;
 }

@@ -7,15 +7,15 @@ enum {
     ACCEPTS_AT_ONCE = 32
 };
 
-#define REST (100 * NS_PER_MS)
+#define BACK_OFF (100 * NS_PER_MS)
 
-static void rest(Acceptor *acceptor) {
+static void back_off(Acceptor *acceptor) {
     acceptor_stop(acceptor);
-    loop_start_timer(acceptor->loop, &acceptor->rest, clock_now() + REST);
+    loop_start_timer(acceptor->loop, &acceptor->retry, clock_now() + BACK_OFF);
 }
 
-static void on_rested(Task *task) {
-    acceptor_start(CONTAINER_OF(task, Acceptor, rest.task));
+static void on_retry(Task *task) {
+    acceptor_start(CONTAINER_OF(task, Acceptor, retry.task));
 }
 
 int acceptor_take(Acceptor *acceptor) {
@@ -35,12 +35,12 @@ static void on_ready(Watcher *watcher, uint32_t events) {
             r = acceptor->shed(acceptor);
     }
     if (r < 0 && r != -EAGAIN && r != -ECONNABORTED && r != -EINTR)
-        rest(acceptor);
+        back_off(acceptor);
 }
 
 void acceptor_init(Acceptor *acceptor, Loop *loop, int fd, void (*admit)(Acceptor *, int)) {
     *acceptor = (Acceptor){.loop = loop, .watcher = {.fd = fd, .ready = on_ready}, .admit = admit};
-    task_init(&acceptor->rest.task, on_rested);
+    task_init(&acceptor->retry.task, on_retry);
 }
 
 void acceptor_close(Acceptor *acceptor) {
@@ -50,10 +50,10 @@ void acceptor_close(Acceptor *acceptor) {
 
 void acceptor_start(Acceptor *acceptor) {
     if (loop_watch(acceptor->loop, &acceptor->watcher, EPOLLIN) < 0)
-        rest(acceptor);
+        back_off(acceptor);
 }
 
 void acceptor_stop(Acceptor *acceptor) {
-    timer_stop(&acceptor->rest);
+    timer_stop(&acceptor->retry);
     loop_watch(acceptor->loop, &acceptor->watcher, 0);
 }

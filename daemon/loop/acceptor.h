@@ -1,4 +1,5 @@
-/* Takes connections from a listening socket. After an error it rests, so that it does not spin. */
+/* Takes connections from a listening socket. After an error it backs off, so that it does not spin.
+ */
 #pragma once
 
 #include "loop/loop.h"
@@ -8,7 +9,7 @@ typedef struct Acceptor Acceptor;
 struct Acceptor {
     Loop *loop;
     Watcher watcher;
-    Timer rest;
+    Timer retry;
     /* Takes over a descriptor that does not block. It may stop the acceptor. */
     void (*admit)(Acceptor *acceptor, int fd);
     /* Optional, for when descriptors have run out: 0 if it got rid of a waiting connection. */

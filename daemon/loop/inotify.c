@@ -1,7 +1,6 @@
 #include "loop/inotify.h"
 
 #include <errno.h>
-#include <search.h>
 #include <sys/ioctl.h>
 
 enum {
@@ -10,42 +9,37 @@ enum {
     REMOVALS_AT_ONCE = 256,
 };
 
-static int compare_marks(const void *left, const void *right) {
-    return ((const Mark *)left)->descriptor - ((const Mark *)right)->descriptor;
+static void watch_init(InotifyWatch *watch, Inotify *inotify, int descriptor) {
+    *watch = (InotifyWatch){.descriptor = (uint64_t)descriptor, .inotify = inotify};
+    list_init(&watch->subscriptions);
+    list_init(&watch->in_unused);
 }
 
-static void mark_init(Mark *mark, Inotify *inotify, int descriptor) {
-    *mark = (Mark){.descriptor = descriptor, .inotify = inotify};
-    list_init(&mark->subscriptions);
-    list_init(&mark->in_unused);
+static InotifyWatch *watch_find(Inotify *inotify, int descriptor) {
+    return map_find_id(&inotify->watches, (uint64_t)descriptor);
 }
 
-static Mark *mark_find(Inotify *inotify, int descriptor) {
-    Mark **found = tfind(&(Mark){.descriptor = descriptor}, &inotify->marks, compare_marks);
-    return found ? *found : NULL;
-}
-
-static Mark *mark_new(Inotify *inotify, int descriptor) {
-    Mark *mark = malloc(sizeof(*mark));
-    if (mark) {
-        mark_init(mark, inotify, descriptor);
-        if (tsearch(mark, &inotify->marks, compare_marks))
-            return mark;
+static InotifyWatch *watch_new(Inotify *inotify, int descriptor) {
+    InotifyWatch *watch = malloc(sizeof(*watch));
+    if (watch) {
+        watch_init(watch, inotify, descriptor);
+        if (map_add(&inotify->watches, watch) == 0)
+            return watch;
     }
-    free(mark);
+    free(watch);
     inotify_rm_watch(inotify->watcher.fd, descriptor);
     inotify->removals++;
     return NULL;
 }
 
-static void mark_hold(Mark *mark) {
-    mark->references++;
-    list_remove(&mark->in_unused);
+static void watch_hold(InotifyWatch *watch) {
+    watch->references++;
+    list_remove(&watch->in_unused);
 }
 
-static void mark_drop(Mark *mark) {
-    if (--mark->references == 0)
-        list_append(&mark->inotify->unused, &mark->in_unused);
+static void watch_drop(InotifyWatch *watch) {
+    if (--watch->references == 0)
+        list_append(&watch->inotify->unused, &watch->in_unused);
 }
 
 /* Whether there were any. */
@@ -53,11 +47,11 @@ static bool remove_some_unused(Inotify *inotify) {
     pthread_mutex_lock(&inotify->lock);
     bool any = !list_empty(&inotify->unused);
     for (int i = 0; i < REMOVALS_AT_ONCE && !list_empty(&inotify->unused); i++) {
-        Mark *mark = LIST_POP(&inotify->unused, Mark, in_unused);
-        inotify_rm_watch(inotify->watcher.fd, mark->descriptor);
+        InotifyWatch *watch = LIST_POP(&inotify->unused, InotifyWatch, in_unused);
+        inotify_rm_watch(inotify->watcher.fd, (int)watch->descriptor);
         inotify->removals++;
-        tdelete(mark, &inotify->marks, compare_marks);
-        free(mark);
+        map_remove(&inotify->watches, watch);
+        free(watch);
     }
     pthread_mutex_unlock(&inotify->lock);
     return any;
@@ -77,18 +71,21 @@ void inotify_remove_unused(Inotify *inotify) {
 /* ---- Events ---- */
 
 static void dispatch(Inotify *inotify, const struct inotify_event *event) {
-    Mark *mark = event->mask & IN_Q_OVERFLOW ? &inotify->overflow : mark_find(inotify, event->wd);
-    if (!mark)
+    InotifyWatch *watch = &inotify->overflow;
+
+    if (!(event->mask & IN_Q_OVERFLOW))
+        watch = watch_find(inotify, event->wd);
+    if (!watch)
         return;
 
     List waiting = LIST_INIT(waiting);
-    list_splice(&waiting, &mark->subscriptions);
-    mark_hold(mark);
+    list_splice(&waiting, &watch->subscriptions);
+    watch_hold(watch);
     for (InotifySubscription *next; (next = LIST_POP(&waiting, InotifySubscription, link));) {
-        list_append(&mark->subscriptions, &next->link);
+        list_append(&watch->subscriptions, &next->link);
         next->notify(next, event->mask, event->len ? event->name : "");
     }
-    mark_drop(mark);
+    watch_drop(watch);
 }
 
 static ssize_t read_events(Inotify *inotify) {
@@ -133,10 +130,10 @@ static int open_instance(Inotify *inotify) {
 }
 
 /* The lock is held. */
-static void subscribe(InotifySubscription *subscription, Mark *mark) {
-    mark_hold(mark);
-    subscription->mark = mark;
-    list_append(&mark->subscriptions, &subscription->link);
+static void subscribe(InotifySubscription *subscription, InotifyWatch *watch) {
+    watch_hold(watch);
+    subscription->watch = watch;
+    list_append(&watch->subscriptions, &subscription->link);
 }
 
 /* The kernel's descriptor, or a negative errno. The lock is not taken across the call. */
@@ -162,17 +159,17 @@ static uint64_t count_removals(Inotify *inotify) {
 static int subscribe_by_descriptor(Inotify *inotify, InotifySubscription *subscription,
                                    int descriptor) {
     pthread_mutex_lock(&inotify->lock);
-    Mark *mark = mark_find(inotify, descriptor);
-    if (!mark)
-        mark = mark_new(inotify, descriptor);
-    if (mark)
-        subscribe(subscription, mark);
+    InotifyWatch *watch = watch_find(inotify, descriptor);
+    if (!watch)
+        watch = watch_new(inotify, descriptor);
+    if (watch)
+        subscribe(subscription, watch);
     pthread_mutex_unlock(&inotify->lock);
-    return mark ? 0 : -ENOMEM;
+    return watch ? 0 : -ENOMEM;
 }
 
 /*
- * Another thread may remove the kernel's watch as unused before this one holds its mark. So after
+ * Another thread may remove the kernel's watch as unused before this one holds it. So after
  * any removal it asks again: the same descriptor shows that the watch is still there.
  */
 int inotify_subscribe(Inotify *inotify, InotifySubscription *subscription, const char *directory,
@@ -182,7 +179,7 @@ int inotify_subscribe(Inotify *inotify, InotifySubscription *subscription, const
     while (r == 0) {
         uint64_t removals = count_removals(inotify);
         int descriptor = add_watch(inotify, directory, mask);
-        if (subscription->mark && subscription->mark->descriptor == descriptor)
+        if (subscription->watch && (int)subscription->watch->descriptor == descriptor)
             break;
         inotify_unsubscribe_on_pool(subscription);
         if (descriptor < 0)
@@ -201,19 +198,19 @@ void inotify_subscribe_overflow(Inotify *inotify, InotifySubscription *subscript
 }
 
 void inotify_unsubscribe_on_pool(InotifySubscription *subscription) {
-    if (!subscription->mark)
+    if (!subscription->watch)
         return;
-    Inotify *inotify = subscription->mark->inotify;
+    Inotify *inotify = subscription->watch->inotify;
     pthread_mutex_lock(&inotify->lock);
     list_remove(&subscription->link);
-    mark_drop(subscription->mark);
-    subscription->mark = NULL;
+    watch_drop(subscription->watch);
+    subscription->watch = NULL;
     pthread_mutex_unlock(&inotify->lock);
 }
 
 void inotify_unsubscribe(InotifySubscription *subscription) {
-    if (subscription->mark)
-        inotify_remove_unused(subscription->mark->inotify);
+    if (subscription->watch)
+        inotify_remove_unused(subscription->watch->inotify);
     inotify_unsubscribe_on_pool(subscription);
 }
 
@@ -231,24 +228,25 @@ int inotify_start_pool(Inotify *inotify) {
     return r;
 }
 
-bool inotify_finish_pool(Inotify *inotify, int patience_ms) {
-    return !inotify->has_pool || pool_finish(&inotify->pool, patience_ms);
+bool inotify_finish_pool(Inotify *inotify, int timeout_ms) {
+    return !inotify->has_pool || pool_finish(&inotify->pool, timeout_ms);
 }
 
 void inotify_setup(Inotify *inotify, Loop *loop) {
     *inotify = (Inotify){.loop = loop,
                          .watcher = {.fd = -1, .ready = on_readable},
+                         .watches = MAP_BY_ID,
                          .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
     list_init(&inotify->unused);
     task_init(&inotify->sweep, sweep);
-    mark_init(&inotify->overflow, inotify, -1);
-    mark_hold(&inotify->overflow); /* so that it is never swept */
+    watch_init(&inotify->overflow, inotify, -1);
+    watch_hold(&inotify->overflow); /* so that it is never swept */
 }
 
 void inotify_destroy(Inotify *inotify) {
     if (inotify->has_pool)
         pool_destroy(&inotify->pool);
     task_stop(&inotify->sweep);
-    tdestroy(inotify->marks, free);
+    map_clear(&inotify->watches, free);
     loop_close(inotify->loop, &inotify->watcher);
 }

@@ -1,14 +1,15 @@
 /*
  * The daemon's one inotify instance, made on first use. The kernel has one watch for a directory,
- * here a Mark, however many subscribe to it.
+ * however many subscribe to it.
  *
  * Adding a watch looks up a path, which can hang. So users' directories are subscribed to from the
- * threads of `pool`, and a lock guards the marks. Events are always delivered in the loop.
+ * threads of `pool`, and a lock guards the watches. Events are always delivered in the loop.
  */
 #pragma once
 
 #include <sys/inotify.h>
 
+#include "common/map.h"
 #include "loop/pool.h"
 
 #define IN_ARRIVED (IN_CREATE | IN_MOVED_TO)
@@ -18,18 +19,18 @@
 
 typedef struct Inotify Inotify;
 
-typedef struct Mark {
-    int descriptor;
+typedef struct InotifyWatch {
+    uint64_t descriptor;
     unsigned references;
     Inotify *inotify;
     List subscriptions;
     List in_unused;
-} Mark;
+} InotifyWatch;
 
 typedef struct InotifySubscription {
     /* May start and end any subscriptions. It also gets the events that others have asked for. */
     void (*notify)(struct InotifySubscription *subscription, uint32_t mask, const char *name);
-    Mark *mark; /* NULL unless it has started */
+    InotifyWatch *watch; /* NULL unless it has started */
     List link;
 } InotifySubscription;
 
@@ -41,8 +42,8 @@ struct Inotify {
     bool has_pool;
 
     pthread_mutex_t lock; /* for what follows; it is held during `notify`, and is recursive */
-    void *marks;          /* a tsearch(3) tree */
-    Mark overflow;
+    Map watches;
+    InotifyWatch overflow;
     List unused;
     uint64_t removals; /* of the kernel's watches, ever */
 };
@@ -54,7 +55,7 @@ void inotify_destroy(Inotify *inotify);
 int inotify_start_pool(Inotify *inotify);
 
 /* As pool_finish(). If false, a thread hangs, and the instance must not be destroyed. */
-bool inotify_finish_pool(Inotify *inotify, int patience_ms);
+bool inotify_finish_pool(Inotify *inotify, int timeout_ms);
 
 /*
  * To the entries of a directory, which is no symlink. -ENOSPC and -EMFILE are inotify's limits.

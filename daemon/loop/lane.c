@@ -3,10 +3,9 @@
 #include <errno.h>
 
 enum {
-    TURN_BUDGET =
-        1024,          /* callbacks before other lanes get a turn, unless a time slice ends first */
-    CLOCK_STRIDE = 64, /* callbacks between two looks at that */
-    POLL_BUDGET = 256, /* results in one poll phase, so that I/O cannot starve timers */
+    TURN_BUDGET = 1024, /* callbacks before other lanes get a turn, unless its time is up first */
+    CLOCK_STRIDE = 64,  /* callbacks between two looks at that */
+    POLL_BUDGET = 256,  /* results in one poll phase, so that I/O cannot starve timers */
 };
 
 _Static_assert(PHASE_CLOSE + 1 == LOOP_PHASES, "each phase has its time");

@@ -71,7 +71,9 @@ void loop_expire_timers(Loop *loop) {
 
 /* A timerfd, because the kernel adds slack to epoll's own timeout. */
 static int set_alarm(Loop *loop) {
-    uint64_t deadline = loop->due = wheel_earliest(&loop->wheel);
+    uint64_t deadline = wheel_earliest(&loop->wheel);
+
+    loop->due = deadline;
     if (deadline == loop->armed)
         return 0;
 
@@ -87,9 +89,11 @@ static int set_alarm(Loop *loop) {
 }
 
 static int poll_watchers(Loop *loop, bool block) {
-    int r = block ? set_alarm(loop) : 0;
-    if (r < 0)
-        return r;
+    if (block) {
+        int r = set_alarm(loop);
+        if (r < 0)
+            return r;
+    }
 
     loop->event_count =
         epoll_wait(loop->epoll_fd, loop->events, LOOP_EVENTS_AT_ONCE, block ? -1 : 0);

@@ -221,7 +221,9 @@ int pool_init_isolated(Pool *pool, Loop *loop, int fd) {
         return -errno;
 
     int r = loop_watch(loop, &pool->completions, EPOLLIN | EPOLLET);
-    return r < 0 ? r : add_thread(pool); /* with one thread for sure, submitting cannot fail */
+    if (r < 0)
+        return r;
+    return add_thread(pool); /* with one thread for sure, submitting cannot fail */
 }
 
 int pool_init(Pool *pool, Loop *loop) {
@@ -235,11 +237,11 @@ static bool is_idle(Pool *pool) {
     return idle;
 }
 
-bool pool_finish(Pool *pool, int patience_ms) {
+bool pool_finish(Pool *pool, int timeout_ms) {
     for (hand_over(pool); !is_idle(pool); hand_over(pool)) {
         eventfd_t count;
-        if (poll(&(struct pollfd){.fd = pool->completions.fd, .events = POLLIN}, 1, patience_ms) ==
-            0)
+        struct pollfd completions = {.fd = pool->completions.fd, .events = POLLIN};
+        if (poll(&completions, 1, timeout_ms) == 0)
             return false;
         eventfd_read(pool->completions.fd, &count);
         complete(&pool->completions, EPOLLIN);

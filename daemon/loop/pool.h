@@ -65,9 +65,9 @@ int pool_init_isolated(Pool *pool, Loop *loop, int fd);
 
 /*
  * Blocks until all work has completed, and all that its completions submit. False if one item took
- * longer than the patience, of which -1 has no end.
+ * longer than the timeout, which is -1 for none.
  */
-bool pool_finish(Pool *pool, int patience_ms);
+bool pool_finish(Pool *pool, int timeout_ms);
 
 /* Waits for the work that has begun, and completes it. The rest must have been cancelled. */
 void pool_destroy(Pool *pool);

@@ -38,7 +38,9 @@ int signals_init(Signals *signals, Loop *loop) {
     signals->loop = loop;
     signals->watcher =
         (Watcher){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), .ready = on_signals};
-    return signals->watcher.fd < 0 ? -errno : loop_watch(loop, &signals->watcher, EPOLLIN);
+    if (signals->watcher.fd < 0)
+        return -errno;
+    return loop_watch(loop, &signals->watcher, EPOLLIN);
 }
 
 void signals_destroy(Signals *signals) {

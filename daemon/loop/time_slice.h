@@ -20,7 +20,8 @@ typedef struct TimeSlice {
 /* Its time counts from the first call. */
 static inline bool time_slice_has_time(TimeSlice *slice) {
     uint64_t now = clock_now();
-    slice->ends = slice->ends ?: now + TIME_SLICE;
+    if (!slice->ends)
+        slice->ends = now + TIME_SLICE;
     return now < slice->ends;
 }
 

@@ -25,7 +25,7 @@ static void sort_listeners(List *list) {
     while (!list_empty(&halves[0]) && !list_empty(&halves[1])) {
         bool second = CONTAINER_OF(halves[1].next, WallListener, link)->due_at <
                       CONTAINER_OF(halves[0].next, WallListener, link)->due_at;
-        list_append(list, &LIST_POP(&halves[second], WallListener, link)->link);
+        list_append(list, &LIST_POP(&halves[second ? 1 : 0], WallListener, link)->link);
     }
     list_splice(list, &halves[0]);
     list_splice(list, &halves[1]);
@@ -67,18 +67,22 @@ static int watch_steps(WallClock *wall) {
     int flags = TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET;
 
     wall->steps.fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
-    int r = wall->steps.fd < 0 || timerfd_settime(wall->steps.fd, flags, &never, NULL) < 0
-                ? -errno
-                : loop_watch(wall->loop, &wall->steps, EPOLLIN);
+    int r;
+    if (wall->steps.fd < 0 || timerfd_settime(wall->steps.fd, flags, &never, NULL) < 0)
+        r = -errno;
+    else
+        r = loop_watch(wall->loop, &wall->steps, EPOLLIN);
     if (r < 0)
         fd_close(&wall->steps.fd);
     return r;
 }
 
 int wall_listen(WallClock *wall, WallListener *listener) {
-    int r = wall->steps.fd < 0 ? watch_steps(wall) : 0;
-    if (r < 0)
-        return r;
+    if (wall->steps.fd < 0) {
+        int r = watch_steps(wall);
+        if (r < 0)
+            return r;
+    }
     wall_check(wall);
     list_append(&wall->listeners, &listener->link);
     return 0;

@@ -5,7 +5,7 @@
 void wheel_init(Wheel *wheel) {
     memset(wheel, 0, offsetof(Wheel, slots));
     list_init(&wheel->unsorted);
-    list_init(&wheel->scout);
+    list_init(&wheel->prefetched);
 }
 
 static inline void place(Wheel *wheel, Timer *timer) {
@@ -52,26 +52,32 @@ uint64_t wheel_earliest(Wheel *wheel) {
 }
 
 /*
- * Each step along a long list waits for memory. A scout that walks in from the other end waits at
- * the same time, and leaves the second half in the cache.
+ * Places unsorted timers, and returns the steps that are left.
+ *
+ * Each step along a long list is a cache miss. So a second pointer walks in from the other end,
+ * until the two meet. Its misses overlap with ours, and it leaves the second half in the cache.
  */
 static size_t spread(Wheel *wheel, size_t steps) {
-    List *scout = list_linked(&wheel->scout) ? wheel->scout.prev : NULL;
+    List *prefetch = NULL;
 
-    list_remove(&wheel->scout);
+    if (list_linked(&wheel->prefetched) && wheel->prefetched.prev != &wheel->unsorted)
+        prefetch = wheel->prefetched.prev;
+    list_remove(&wheel->prefetched);
+
     List *next = wheel->unsorted.next;
-    scout = scout == &wheel->unsorted ? NULL : scout;
     for (; next != &wheel->unsorted && steps > 0; steps--) {
         Timer *timer = CONTAINER_OF(next, Timer, task.link);
-        if (scout)
-            scout = scout == next || scout->prev == next ? NULL : scout->prev;
+        if (prefetch && prefetch != next && prefetch->prev != next)
+            prefetch = prefetch->prev;
+        else
+            prefetch = NULL;
         next = next->next;
         place(wheel, timer);
     }
     wheel->unsorted.next = next;
     next->prev = &wheel->unsorted;
-    if (scout)
-        list_prepend(scout, &wheel->scout);
+    if (prefetch)
+        list_prepend(prefetch, &wheel->prefetched);
     return steps;
 }
 
@@ -91,7 +97,7 @@ bool wheel_expire(Wheel *wheel, uint64_t now, size_t steps) {
             first->task.run(&first->task);
         } else {
             list_splice(&wheel->unsorted, &slot->timers);
-            list_append(&wheel->unsorted, &wheel->scout);
+            list_append(&wheel->unsorted, &wheel->prefetched);
             steps = spread(wheel, steps);
         }
     }

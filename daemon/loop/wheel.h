@@ -34,7 +34,7 @@ typedef struct WheelSlot {
 typedef struct Wheel {
     uint64_t base;
     List unsorted;   /* what is left of the slot that is spreading, and all that came since */
-    List scout;      /* a place in that list */
+    List prefetched; /* in that list, where its prefetched end begins */
     uint64_t levels; /* a bit for each level, and for each of its slots, that may have timers */
     uint64_t occupied[WHEEL_LEVELS];
     WheelSlot slots[WHEEL_LEVELS][WHEEL_SLOTS];

@@ -14,37 +14,38 @@ enum {
     MOST_LINKS = 8
 };
 
-static int mark(ZoneWatch *watch, const char *path, uint32_t events) {
+static int add_watch(ZoneWatch *watch, const char *path, uint32_t events) {
     int number = inotify_add_watch(watch->inotify.fd, path, events | IN_MASK_ADD);
     if (number < 0)
         return -errno;
-    watch->last_mark = MAX(watch->last_mark, number);
+    watch->last_number = MAX(watch->last_number, number);
     return 0;
 }
 
 /* `folder` is empty for the working directory, and else ends with a slash. */
-static int mark_entry(ZoneWatch *watch, const char *folder, const char *path) {
-    int r = mark(watch, path, IN_DONT_FOLLOW | IN_ONLYDIR | GONE);
+static int watch_entry(ZoneWatch *watch, const char *folder, const char *path) {
+    int r = add_watch(watch, path, IN_DONT_FOLLOW | IN_ONLYDIR | GONE);
     if (r == -ENOTDIR)
-        r = mark(watch, path, IN_DONT_FOLLOW | GONE | REWRITTEN);
+        r = add_watch(watch, path, IN_DONT_FOLLOW | GONE | REWRITTEN);
     if (r != -ENOENT)
         return r;
 
-    r = mark(watch, *folder ? folder : ".", ARRIVALS);
+    r = add_watch(watch, *folder ? folder : ".", ARRIVALS);
     if (r < 0)
         return r;
-    return mark(watch, path, IN_DONT_FOLLOW | GONE | REWRITTEN); /* it may have come meanwhile */
+    return add_watch(watch, path,
+                     IN_DONT_FOLLOW | GONE | REWRITTEN); /* it may have come meanwhile */
 }
 
-/* Marks each part of the path, and of the links in it. */
-static int mark_path(ZoneWatch *watch, const char *path, int links_left) {
+/* Watches each part of the path, and of the links in it. */
+static int watch_path(ZoneWatch *watch, const char *path, int links_left) {
     char folder[PATH_MAX], entry[PATH_MAX], target[PATH_MAX];
 
     for (const char *name = path + strspn(path, "/"); *name; name += strspn(name, "/")) {
         snprintf(folder, sizeof(folder), "%.*s", (int)(name - path), path);
         name += strcspn(name, "/");
         snprintf(entry, sizeof(entry), "%.*s", (int)(name - path), path);
-        int r = mark_entry(watch, folder, entry);
+        int r = watch_entry(watch, folder, entry);
         if (r < 0 && r != -EACCES) /* a folder that cannot be read may still be passed */
             return r;
 
@@ -56,7 +57,7 @@ static int mark_path(ZoneWatch *watch, const char *path, int links_left) {
         if (snprintf(entry, sizeof(entry), "%s%.*s", *target == '/' ? "" : folder, (int)size,
                      target) >= (int)sizeof(entry))
             return -ENAMETOOLONG;
-        r = mark_path(watch, entry, links_left - 1);
+        r = watch_path(watch, entry, links_left - 1);
         if (r < 0)
             return r;
     }
@@ -73,7 +74,7 @@ int zone_watch_add(ZoneWatch *watch, const char *path) {
 
     int r = loop_watch(watch->loop, &watch->inotify, EPOLLIN);
     if (r == 0)
-        r = mark_path(watch, path, MOST_LINKS);
+        r = watch_path(watch, path, MOST_LINKS);
     if (r < 0 && r != -ENOENT)
         return r;
     snprintf(watch->latest, sizeof(watch->latest), "%s", path);
@@ -82,8 +83,8 @@ int zone_watch_add(ZoneWatch *watch, const char *path) {
 
 /* Closing the instance would make the loop wait for the kernel. */
 static void drop_files(ZoneWatch *watch) {
-    for (; watch->first_mark <= watch->last_mark; watch->first_mark++)
-        inotify_rm_watch(watch->inotify.fd, watch->first_mark);
+    for (; watch->first_number <= watch->last_number; watch->first_number++)
+        inotify_rm_watch(watch->inotify.fd, watch->first_number);
     *watch->latest = '\0';
 }
 
@@ -101,7 +102,8 @@ static void on_events(Watcher *watcher, uint32_t events) {
     ssize_t size = read(watcher->fd, bytes, sizeof(bytes));
     for (ssize_t offset = 0; offset < size;) {
         const struct inotify_event *event = (const void *)(bytes + offset);
-        changed |= event->mask != IN_IGNORED;
+        if (event->mask != IN_IGNORED)
+            changed = true;
         offset += (ssize_t)(sizeof(*event) + event->len);
     }
     if (changed) {
@@ -115,7 +117,7 @@ void zone_watch_setup(ZoneWatch *watch, Loop *loop, void (*changed)(ZoneWatch *w
         .loop = loop,
         .inotify = {.fd = -1, .ready = on_events},
         .changed = changed,
-        .first_mark = 1,
+        .first_number = 1,
     };
 }
 

@@ -13,8 +13,8 @@ typedef struct ZoneWatch {
     Watcher inotify;                          /* made on first use */
     void (*changed)(struct ZoneWatch *watch); /* it has dropped all files: add them again */
     size_t users;
-    int first_mark, last_mark; /* the kernel numbers them in order, from 1 */
-    char latest[PATH_MAX];     /* most timers share a zone */
+    int first_number, last_number; /* the kernel numbers its watches in order, from 1 */
+    char latest[PATH_MAX];         /* most timers share a zone */
 } ZoneWatch;
 
 void zone_watch_setup(ZoneWatch *watch, Loop *loop, void (*changed)(ZoneWatch *watch));

@@ -67,7 +67,9 @@ static size_t perform(Work *work) {
     file->result = file->action->perform(file, path);
     if (file->result < 0 && file->result != -EAGAIN)
         buffer_free(&file->data);
-    return file->backlog = file->result == 0 ? file->data.capacity : 0;
+    if (file->result == 0)
+        file->backlog = file->data.capacity;
+    return file->backlog;
 }
 
 static void on_performed(Task *task) {
@@ -76,11 +78,13 @@ static void on_performed(Task *task) {
 
     file->on_pool = false;
     charge_data(file);
-    if (file->result == -EAGAIN && file->stream.fd >= 0 && job->state == JOB_ACTIVE)
-        file->result =
-            runtime_reserves(job_runtime(job), file->stream.fd)
-                ? -EMFILE
-                : loop_watch(&job_runtime(job)->loop, &file->stream, file->action->resume_events);
+    if (file->result == -EAGAIN && file->stream.fd >= 0 && job->state == JOB_ACTIVE) {
+        if (runtime_reserves(job_runtime(job), file->stream.fd))
+            file->result = -EMFILE;
+        else
+            file->result =
+                loop_watch(&job_runtime(job)->loop, &file->stream, file->action->resume_events);
+    }
     if (!file->stream.events)
         finish(file);
     else

@@ -32,8 +32,10 @@ static int read_some(FileJob *file, size_t expected, bool *ret_progress) {
         (spec->has_length_case ? (size_t)spec->length : LIMIT_DATA + 1) - buffer_size(data);
 
     *ret_progress = false;
+    if (wanted == 0 && spec->has_length_case)
+        return 0;
     if (wanted == 0)
-        return spec->has_length_case ? 0 : too_large(file);
+        return too_large(file);
     if (buffer_room(data) == 0 && buffer_grow(data, MIN(wanted, expected)) < 0)
         return -ENOMEM;
 

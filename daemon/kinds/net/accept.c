@@ -1,6 +1,6 @@
 /*
  * An offer does not depend on its listener, which the very callback that accepts it may cancel.
- * It lapses in `check`, which the lane reaches only when the client has answered `poll`.
+ * It expires in `check`, which the lane reaches only when the client has answered `poll`.
  */
 #include "kinds/net/accept.h"
 
@@ -9,7 +9,7 @@
 #include "kinds/net/stream.h"
 
 typedef struct Offer {
-    Task lapse;
+    Task expiry;
     List link;
     Scope *scope;
     uint64_t listener, connection;
@@ -20,7 +20,7 @@ typedef struct Offer {
 static List offers = LIST_INIT(offers);
 
 static void withdraw(Task *task) {
-    Offer *offer = CONTAINER_OF(task, Offer, lapse);
+    Offer *offer = CONTAINER_OF(task, Offer, expiry);
 
     task_stop(task);
     list_remove(&offer->link);
@@ -35,14 +35,14 @@ void accept_offer(Job *listener, uint64_t connection, int fd) {
         return;
     }
     *offer = (Offer){
-        .lapse.run = withdraw,
+        .expiry.run = withdraw,
         .scope = job_scope(listener),
         .listener = listener->batch->first_id,
         .connection = connection,
         .fd = fd,
     };
     list_append(&offers, &offer->link);
-    lane_queue(job_lane(listener), QUEUE_CHECK, &offer->lapse);
+    lane_queue(job_lane(listener), QUEUE_CHECK, &offer->expiry);
 }
 
 static int take_offer(const Scope *scope, const Pb__Accept *spec) {
@@ -50,7 +50,7 @@ static int take_offer(const Scope *scope, const Pb__Accept *spec) {
         if (offer->scope == scope && offer->listener == spec->listener &&
             offer->connection == spec->connection) {
             int fd = fd_take(&offer->fd);
-            withdraw(&offer->lapse);
+            withdraw(&offer->expiry);
             return fd;
         }
     }

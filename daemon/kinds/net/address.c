@@ -20,7 +20,9 @@ static const char *parse_port(const char *text, Address *ret) {
         return "the address needs a port number after the colon; a socket's path needs a slash";
     unsigned long port = strtoul(text, NULL, 10);
     ret->port = (uint16_t)port;
-    return port > UINT16_MAX ? "the port is beyond 65535" : NULL;
+    if (port > UINT16_MAX)
+        return "the port is beyond 65535";
+    return NULL;
 }
 
 static const char *parse_host(char *host, Address *ret) {
@@ -34,10 +36,11 @@ static const char *parse_host(char *host, Address *ret) {
     }
     if (snprintf(ret->host, sizeof(ret->host), "%s", host) > (int)LIMIT_HOST)
         return "the host is longer than 255 bytes";
-    if (bracketed)
-        return strchr(host, ':') && address_resolve(ret, AI_NUMERICHOST, &found) == 0
-                   ? NULL
-                   : "what stands in brackets is not an IPv6 address";
+    if (bracketed) {
+        if (!strchr(host, ':') || address_resolve(ret, AI_NUMERICHOST, &found) != 0)
+            return "what stands in brackets is not an IPv6 address";
+        return NULL;
+    }
     if (strchr(host, ':'))
         return "an IPv6 address needs brackets and a port, as in [::1]:80";
     if (!consists_of(host, NAME_CHARACTERS))
@@ -73,7 +76,10 @@ const char *address_parse(const Caller *caller, ProtobufCBinaryData text, Addres
         return caller_check_path(caller, text);
     }
     *colon = '\0';
-    return parse_port(colon + 1, ret) ?: parse_host(word, ret);
+    const char *cause = parse_port(colon + 1, ret);
+    if (cause)
+        return cause;
+    return parse_host(word, ret);
 }
 
 static void add_endpoint(Endpoints *endpoints, const void *bytes, size_t size, uint16_t port) {

@@ -32,7 +32,9 @@ static const char *validate(const Step *step) {
     const char *cause = address_parse(step->caller, spec->address, &address);
     if (cause)
         return cause;
-    return !address.is_path && address.port == 0 ? "port 0 is only for a listen" : NULL;
+    if (!address.is_path && address.port == 0)
+        return "port 0 is only for a listen";
+    return NULL;
 }
 
 static void wait_for(Job *job, uint64_t delay, void (*run)(Task *task)) {
@@ -46,23 +48,23 @@ static void end_attempt(Connect *dialer) {
 }
 
 static void back_off(Connect *dialer) {
-    dialer->back_off = MIN(2 * dialer->back_off ?: FIRST_BACK_OFF, LONGEST_BACK_OFF);
+    dialer->back_off = MIN(MAX(2 * dialer->back_off, FIRST_BACK_OFF), LONGEST_BACK_OFF);
     wait_for(&dialer->stream.job, dialer->back_off, begin_round);
 }
 
-static void lose_round(Connect *dialer, const Fault *fault) {
-    bool hopeless = fault->number == EACCES || fault->number == ENAMETOOLONG;
+static void fail_round(Connect *dialer, const Fault *fault) {
+    bool permanent = fault->number == EACCES || fault->number == ENAMETOOLONG;
 
-    if (spec_of(dialer)->retry && !hopeless)
+    if (spec_of(dialer)->retry && !permanent)
         back_off(dialer);
     else
         job_fail(&dialer->stream.job, fault);
 }
 
-static void lose_round_to(Connect *dialer, int error) {
+static void fail_round_with(Connect *dialer, int error) {
     Fault fault;
     fault_system(&fault, -error, "cannot connect to %.*s", BYTES_ARGS(spec_of(dialer)->address));
-    lose_round(dialer, &fault);
+    fail_round(dialer, &fault);
 }
 
 /* A refusal says more than that a family of addresses is out of reach. */
@@ -121,14 +123,14 @@ static void dial_next(Connect *dialer) {
         }
         note_error(dialer, r);
     }
-    lose_round_to(dialer, dialer->error);
+    fail_round_with(dialer, dialer->error);
 }
 
 static void on_resolved(Job *job, const Endpoints *endpoints, const Fault *fault) {
     Connect *dialer = (Connect *)job;
 
     if (fault) {
-        lose_round(dialer, fault);
+        fail_round(dialer, fault);
         return;
     }
     dialer->endpoints = *endpoints;
@@ -145,7 +147,7 @@ static void on_path_dialled(Job *job, int fd, const char *path) {
     else if (fd == -EAGAIN) /* its backlog is full, and the kernel has no way to wait for that */
         back_off(dialer);
     else
-        lose_round_to(dialer, fd);
+        fail_round_with(dialer, fd);
 }
 
 static void begin_round(Task *task) {

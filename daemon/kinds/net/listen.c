@@ -2,8 +2,8 @@
  * Listens at each endpoint of an address. It offers its connections to the client (accept.c), or,
  * in a plan, reads them itself.
  *
- * A connection has at most one queued event on its way, and queued_events keep their order. So the
- * first of `announced` is always the one that the next queued is about.
+ * A connection has at most one queued event on its way, and those keep their order. So the first of
+ * `announced` is always the one that the next event is about.
  */
 #include "kinds/kinds.h"
 #include "kinds/net/accept.h"
@@ -13,15 +13,15 @@
 #include "loop/acceptor.h"
 
 enum {
-    PORT_DRAWS = 8 /* for port 0, until one is free at every endpoint */
+    PORT_TRIES = 8 /* for port 0, until one is free at every endpoint */
 };
 
 typedef struct Listen Listen;
 
-typedef struct Door {
+typedef struct ListenSocket {
     Acceptor acceptor;
     Listen *listener;
-} Door;
+} ListenSocket;
 
 typedef struct Peer {
     List link;
@@ -33,8 +33,8 @@ typedef struct Peer {
 struct Listen {
     Job job;
     Lookup *lookup;
-    Door doors[LIMIT_ENDPOINTS];
-    size_t door_count;
+    ListenSocket sockets[LIMIT_ENDPOINTS];
+    size_t socket_count;
     List announced, reading;
     uint64_t accepted, reported; /* connections */
     SocketFile file;
@@ -81,17 +81,17 @@ static void read_peer(Peer *peer) {
 }
 
 /* While the client is behind, connections wait in the kernel and cost no descriptor. */
-static void update_doors(Listen *listener) {
-    for (size_t i = 0; i < listener->door_count; i++) {
+static void update_accepting(Listen *listener) {
+    for (size_t i = 0; i < listener->socket_count; i++) {
         if (listener->accepted - listener->reported < LIMIT_UNREPORTED)
-            acceptor_start(&listener->doors[i].acceptor);
+            acceptor_start(&listener->sockets[i].acceptor);
         else
-            acceptor_stop(&listener->doors[i].acceptor);
+            acceptor_stop(&listener->sockets[i].acceptor);
     }
 }
 
 static void admit(Acceptor *acceptor, int fd) {
-    Listen *listener = CONTAINER_OF(acceptor, Door, acceptor)->listener;
+    Listen *listener = CONTAINER_OF(acceptor, ListenSocket, acceptor)->listener;
     Endpoint remote = endpoint_remote(fd);
     char text[ENDPOINT_TEXT];
 
@@ -109,7 +109,7 @@ static void admit(Acceptor *acceptor, int fd) {
         .number = ++listener->accepted,
     };
     announce(peer, SOCKET_EVENT(CONNECTION), bytes_of_string(endpoint_text(&remote, text)));
-    update_doors(listener);
+    update_accepting(listener);
 }
 
 static bool describe(const QueuedEvent *queued, Pb__Event *event) {
@@ -125,7 +125,7 @@ static bool describe(const QueuedEvent *queued, Pb__Event *event) {
     event->connection = peer->number;
     if (event->type == SOCKET_EVENT(CONNECTION)) {
         listener->reported++;
-        update_doors(listener);
+        update_accepting(listener);
     }
     if (spec->offers)
         accept_offer(queued->job, peer->number, fd_take(&peer->watcher.fd));
@@ -138,15 +138,15 @@ static bool describe(const QueuedEvent *queued, Pb__Event *event) {
 
 /* ---- Opening and closing ---- */
 
-static void add_door(Listen *listener, int fd) {
-    Door *door = &listener->doors[listener->door_count++];
-    door->listener = listener;
-    acceptor_init(&door->acceptor, &job_runtime(&listener->job)->loop, fd, admit);
+static void add_socket(Listen *listener, int fd) {
+    ListenSocket *added = &listener->sockets[listener->socket_count++];
+    added->listener = listener;
+    acceptor_init(&added->acceptor, &job_runtime(&listener->job)->loop, fd, admit);
 }
 
-static void close_doors(Listen *listener) {
-    while (listener->door_count > 0)
-        acceptor_close(&listener->doors[--listener->door_count].acceptor);
+static void close_sockets(Listen *listener) {
+    while (listener->socket_count > 0)
+        acceptor_close(&listener->sockets[--listener->socket_count].acceptor);
 }
 
 static int listen_at(const Endpoint *endpoint, bool alone) {
@@ -162,27 +162,27 @@ static int listen_at(const Endpoint *endpoint, bool alone) {
 }
 
 /* All on one port, leaving out those that this machine does not have. Gives the first. */
-static int open_doors(Listen *listener, const Endpoints *endpoints, Endpoint *ret) {
+static int open_sockets(Listen *listener, const Endpoints *endpoints, Endpoint *ret) {
     int r = 0;
 
     for (size_t i = 0; i < endpoints->count; i++) {
         Endpoint endpoint = endpoints->each[i];
-        if (listener->door_count > 0)
+        if (listener->socket_count > 0)
             endpoint.v4.sin_port = ret->v4.sin_port;
         r = runtime_grant(job_runtime(&listener->job), listen_at(&endpoint, endpoints->count == 1));
         if (r >= 0) {
-            if (listener->door_count == 0)
+            if (listener->socket_count == 0)
                 *ret = endpoint_local(r);
-            add_door(listener, r);
+            add_socket(listener, r);
         } else if (r != -EADDRNOTAVAIL && r != -EAFNOSUPPORT) {
-            close_doors(listener);
+            close_sockets(listener);
             break;
         }
     }
-    return listener->door_count > 0 ? 0 : r;
+    return listener->socket_count > 0 ? 0 : r;
 }
 
-static void conclude_opening(Job *job, int result, const char *address) {
+static void report_listening(Job *job, int result, const char *address) {
     Fault fault;
 
     if (result < 0) {
@@ -190,7 +190,7 @@ static void conclude_opening(Job *job, int result, const char *address) {
                      BYTES_ARGS(job_spec(job)->listen->address));
         job_fail(job, &fault);
     } else if (socket_notify(job, SOCKET_EVENT(LISTENING), bytes_of_string(address))) {
-        update_doors((Listen *)job);
+        update_accepting((Listen *)job);
     }
 }
 
@@ -203,10 +203,10 @@ static void on_resolved(Job *job, const Endpoints *endpoints, const Fault *fault
         job_fail(job, fault);
         return;
     }
-    for (int draws = endpoints->each->v4.sin_port ? 1 : PORT_DRAWS; draws && r == -EADDRINUSE;
-         draws--)
-        r = open_doors((Listen *)job, endpoints, &first);
-    conclude_opening(job, r, endpoint_text(&first, text));
+    int tries = endpoints->each->v4.sin_port ? 1 : PORT_TRIES;
+    for (int i = 0; i < tries && r == -EADDRINUSE; i++)
+        r = open_sockets((Listen *)job, endpoints, &first);
+    report_listening(job, r, endpoint_text(&first, text));
 }
 
 static void on_path_bound(Job *job, int fd, const char *path) {
@@ -217,8 +217,8 @@ static void on_path_bound(Job *job, int fd, const char *path) {
         fd = -EMFILE;
     }
     if (fd >= 0)
-        add_door(listener, fd);
-    conclude_opening(job, fd, path);
+        add_socket(listener, fd);
+    report_listening(job, fd, path);
 }
 
 static void start(Job *job) {
@@ -239,12 +239,12 @@ static bool cancel(Job *job) {
 
     lookup_cancel(&listener->lookup);
     socket_file_cancel(&listener->file);
-    if (listener->file.job && listener->door_count > 0) {
-        Acceptor *acceptor = &listener->doors[0].acceptor;
+    if (listener->file.job && listener->socket_count > 0) {
+        Acceptor *acceptor = &listener->sockets[0].acceptor;
         acceptor_stop(acceptor);
         socket_file_remove(&listener->file, fd_take(&acceptor->watcher.fd));
     }
-    close_doors(listener);
+    close_sockets(listener);
     list_splice(&listener->reading, &listener->announced);
     LIST_EACH(Peer, peer, &listener->reading, link)
         peer_free(peer);

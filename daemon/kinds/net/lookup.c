@@ -4,7 +4,7 @@
 
 /* getaddrinfo(3) cannot be interrupted, so a lookup may outlive its job. */
 struct Lookup {
-    List in_line;
+    List in_waiting;
     Work work;
     Strand strand;
     Pool *pool;
@@ -18,11 +18,12 @@ struct Lookup {
 
 /* A name server that does not answer must leave threads for everyone's files. */
 _Static_assert(LIMIT_LOOKUPS < POOL_THREADS, "lookups would take every thread");
-static List line = LIST_INIT(line);
+static List waiting = LIST_INIT(waiting);
 static unsigned on_pool;
 
-static void advance_line(void) {
-    for (Lookup *next; on_pool < LIMIT_LOOKUPS && (next = LIST_POP(&line, Lookup, in_line));) {
+static void submit_waiting(void) {
+    for (Lookup *next;
+         on_pool < LIMIT_LOOKUPS && (next = LIST_POP(&waiting, Lookup, in_waiting));) {
         on_pool++;
         pool_submit(next->pool, &next->strand, &next->work);
     }
@@ -31,7 +32,7 @@ static void advance_line(void) {
 static void leave_pool(Lookup *lookup) {
     free(lookup);
     on_pool--;
-    advance_line();
+    submit_waiting();
 }
 
 static size_t resolve(Work *work) {
@@ -40,7 +41,7 @@ static size_t resolve(Work *work) {
     return 0;
 }
 
-static Job *part_from_job(Lookup *lookup) {
+static Job *detach_from_job(Lookup *lookup) {
     Job *job = lookup->job;
     scope_refund(job_scope(job), sizeof(*lookup));
     *lookup->handle = NULL;
@@ -53,11 +54,11 @@ static void on_resolved(Task *task) {
     Fault fault;
 
     if (lookup->job && lookup->result == 0) {
-        lookup->done(part_from_job(lookup), &lookup->endpoints, NULL);
+        lookup->done(detach_from_job(lookup), &lookup->endpoints, NULL);
     } else if (lookup->job) {
         fault_set(&fault, lookup->result == EAI_AGAIN ? EAGAIN : ENXIO, "cannot resolve %s: %s",
                   lookup->address.host, gai_strerror(lookup->result));
-        lookup->done(part_from_job(lookup), NULL, &fault);
+        lookup->done(detach_from_job(lookup), NULL, &fault);
     }
     leave_pool(lookup);
 }
@@ -82,8 +83,8 @@ void lookup_start(Lookup **handle, Job *job, const Address *address, LookupDone 
         .address = *address,
     };
     strand_init(&lookup->strand, 0);
-    list_append(&line, &lookup->in_line);
-    advance_line();
+    list_append(&waiting, &lookup->in_waiting);
+    submit_waiting();
 }
 
 void lookup_cancel(Lookup **handle) {
@@ -91,9 +92,9 @@ void lookup_cancel(Lookup **handle) {
 
     if (!lookup)
         return;
-    part_from_job(lookup);
-    if (list_linked(&lookup->in_line)) {
-        list_remove(&lookup->in_line);
+    detach_from_job(lookup);
+    if (list_linked(&lookup->in_waiting)) {
+        list_remove(&lookup->in_waiting);
         free(lookup);
     } else if (pool_cancel(lookup->pool, &lookup->work)) {
         leave_pool(lookup);

@@ -97,7 +97,8 @@ static void start(Job *job) {
 
     task_init(&ready->probe, probe);
     if (!fd_list) {
-        fail(job, job_spec(job)->ready->error ?: EBADF);
+        int error = job_spec(job)->ready->error;
+        fail(job, error ? error : EBADF);
         return;
     }
     if (is_signalfd(fd_list->fds[0])) {

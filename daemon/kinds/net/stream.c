@@ -50,9 +50,18 @@ bool stream_cancel(Job *job) {
     return true;
 }
 
+static void drop_first_early(Stream *stream) {
+    SocketOperation *first = stream->early;
+    stream->early = first->next;
+    job_drop(&first->job);
+}
+
 void stream_release(Job *job) {
+    Stream *stream = (Stream *)job;
+
     stream_cancel(job); /* it may have been written to, and never started */
-    steer_forget((Stream *)job);
+    while (stream->early)
+        drop_first_early(stream);
 }
 
 static void fail(Stream *stream, int error, const char *verb) {
@@ -77,7 +86,7 @@ static bool may_read(const Stream *stream) {
  * Does what has become due, and sets what to wait for. Most chunks are delivered before the loop
  * next asks the kernel, so it goes on watching for input until some comes that it cannot take.
  */
-static void settle(Stream *stream, bool unwanted_input) {
+static void advance(Stream *stream, bool unwanted_input) {
     bool empty = buffer_size(&stream->out) == 0;
 
     if (stream->job.state != JOB_ACTIVE)
@@ -155,14 +164,14 @@ static void on_ready(Watcher *watcher, uint32_t events) {
         receive(stream);
     if (events & ~(uint32_t)EPOLLIN && buffer_size(&stream->out) > 0)
         flush(stream);
-    settle(stream, input && !wanted);
+    advance(stream, input && !wanted);
 }
 
 void stream_open(Stream *stream, int fd, ProtobufCBinaryData address) {
     stream->watcher = (Watcher){.fd = fd, .ready = on_ready};
     stream->open = true;
     socket_notify(&stream->job, SOCKET_EVENT(CONNECTED), address);
-    settle(stream, false);
+    advance(stream, false);
 }
 
 static void write_or_keep(Stream *stream, ProtobufCBinaryData data) {
@@ -183,18 +192,46 @@ static void write_or_keep(Stream *stream, ProtobufCBinaryData data) {
         stream->charged = stream->out.capacity;
 }
 
-void stream_obey(Stream *stream, const Pb__Steer *steer) {
+static void apply(Stream *stream, const Pb__Steer *spec) {
     if (stream->job.state > JOB_ACTIVE || stream->closing)
         return;
-    if (steer->data.len > 0)
-        write_or_keep(stream, steer->data);
-    stream->tell_drained |= steer->tell_drained;
-    stream->ending |= steer->action == PB__STEER__ACTION__ACTION_END;
-    stream->closing |= steer->action == PB__STEER__ACTION__ACTION_CLOSE;
-    if (steer->action == PB__STEER__ACTION__ACTION_PAUSE ||
-        steer->action == PB__STEER__ACTION__ACTION_RESUME)
-        stream->paused = steer->action == PB__STEER__ACTION__ACTION_PAUSE;
-    settle(stream, false);
+    if (spec->data.len > 0)
+        write_or_keep(stream, spec->data);
+    if (spec->tell_drained)
+        stream->tell_drained = true;
+
+    if (spec->action == PB__STEER__ACTION__ACTION_END)
+        stream->ending = true;
+    else if (spec->action == PB__STEER__ACTION__ACTION_CLOSE)
+        stream->closing = true;
+    else if (spec->action == PB__STEER__ACTION__ACTION_PAUSE)
+        stream->paused = true;
+    else if (spec->action == PB__STEER__ACTION__ACTION_RESUME)
+        stream->paused = false;
+    advance(stream, false);
+}
+
+static bool apply_if_next(Stream *stream, const SocketOperation *operation) {
+    const Pb__Steer *spec = job_spec(&operation->job)->steer;
+
+    if (spec->serial > stream->applied + 1)
+        return false;
+    stream->applied++;
+    apply(stream, spec);
+    return true;
+}
+
+void stream_submit(Stream *stream, SocketOperation *operation) {
+    if (!apply_if_next(stream, operation)) {
+        job_hold(&operation->job);
+        if (stream->early)
+            stream->last_early->next = operation;
+        else
+            stream->early = operation;
+        stream->last_early = operation;
+    }
+    while (stream->early && apply_if_next(stream, stream->early))
+        drop_first_early(stream);
 }
 
 bool stream_describe(const QueuedEvent *queued, Pb__Event *event) {
@@ -205,7 +242,7 @@ bool stream_describe(const QueuedEvent *queued, Pb__Event *event) {
     stream->flushed = 0;
     if (event->type == SOCKET_EVENT(DATA)) {
         stream->undelivered = false;
-        settle(stream, false);
+        advance(stream, false);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 /*
  * A connection that is a job: what connect and accept share.
  *
- * A stream reads again only when its last queued has been delivered, so a slow client slows the
+ * A stream reads again only when its last chunk has been delivered, so a slow client slows the
  * peer and costs the daemon one chunk. What the peer does not take yet waits in `out`, on the
  * scope's account, and the client learns from each event how much has left.
  */
@@ -9,14 +9,19 @@
 
 #include "job/kind.h"
 
+typedef struct SocketOperation {
+    Job job;
+    struct SocketOperation *next;
+} SocketOperation;
+
 typedef struct Stream {
     Job job;
     Watcher watcher;
     Buffer out;
     size_t charged;   /* of `out`, to the scope */
     uint64_t flushed; /* since the last event */
-    uint64_t steers;  /* that have been obeyed */
-    struct Steering *early, *last_early;
+    uint64_t applied; /* operations */
+    SocketOperation *early, *last_early;
     bool open;
     bool half_open;   /* it stays when the peer has ended */
     bool undelivered; /* the last chunk that it read */
@@ -31,17 +36,18 @@ typedef struct Stream {
 /* Takes over a connected socket, and reports `connected`. */
 void stream_open(Stream *stream, int fd, ProtobufCBinaryData address);
 
-/* Does what the client asks, also before the stream is open. */
-void stream_obey(Stream *stream, const Pb__Steer *steer);
+/*
+ * Does what the client asks, also before the stream is open. An answer overtakes a submission that
+ * waits for `poll`, but bytes must keep their order. So operations are numbered, and one that comes
+ * early waits for those before it.
+ */
+void stream_submit(Stream *stream, SocketOperation *operation);
 
 /* For a Kind. */
 bool stream_describe(const QueuedEvent *queued, Pb__Event *event);
 bool stream_report(Job *job, Pb__Event *event);
 bool stream_cancel(Job *job);
 void stream_release(Job *job);
-
-/* In steer.c: lets go of the steers that still wait for their turn. */
-void steer_forget(Stream *stream);
 
 /* ---- For any job that has sockets ---- */
 

@@ -1,7 +1,6 @@
 /*
- * `on` and `emit`: an event emitter across processes. An emit puts a queued event in each
- * listener's lane as it starts, so it never waits for one of them, and later listeners never see
- * it.
+ * `on` and `emit`: an event emitter across processes. As it starts, an emit queues an event in each
+ * listener's lane. So it never waits for one of them, and later listeners never see it.
  */
 #include "common/utf8.h"
 #include "kinds/kinds.h"
@@ -49,7 +48,9 @@ static const char *validate_name(const char *name) {
         return "`event` needs a name";
     if (strlen(name) > LIMIT_NAME)
         return "the event's name is longer than 1024 bytes";
-    return utf8_valid(name, strlen(name)) ? NULL : "the event's name is not UTF-8";
+    if (!utf8_valid(name, strlen(name)))
+        return "the event's name is not UTF-8";
+    return NULL;
 }
 
 /* ---- on ---- */
@@ -126,7 +127,8 @@ static uint64_t topic_broadcast(Topic *topic, ProtobufCBinaryData data) {
 
     LIST_EACH(OnJob, listener, &topic->listeners, link) {
         bool heard = job_queue_event_or_fail(&listener->job, data.data, data.len);
-        reached += heard;
+        if (heard)
+            reached++;
         if (!heard || (listener->wanted > 0 && --listener->wanted == 0))
             leave_topic(listener);
     }

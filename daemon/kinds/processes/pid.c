@@ -11,7 +11,9 @@ typedef struct PidJob {
 } PidJob;
 
 static const char *validate(const Step *step) {
-    return step->spec->pid->pid > 0 ? NULL : "`pid` must be the number of a process, 1 or more";
+    if (step->spec->pid->pid <= 0)
+        return "`pid` must be the number of a process, 1 or more";
+    return NULL;
 }
 
 static bool stop(Job *job) {
@@ -30,24 +32,35 @@ static int identify(PidJob *job, pid_t pid) {
     Process process = {0};
     BootId boot = {0};
 
-    int r = boot_id_read(&boot) ?: process_read(pid, &process);
+    int r = boot_id_read(&boot);
+    if (r == 0)
+        r = process_read(pid, &process);
     for (size_t i = 0; i < sizeof(boot.text); i++)
         job->boot = job->boot * 31 + (uint8_t)boot.text[i];
     job->started = process.started;
     return r == -ESRCH ? 0 : r;
 }
 
+static int watch_process(PidJob *job, pid_t pid) {
+    Runtime *runtime = job_runtime(&job->job);
+
+    job->process = (Watcher){.fd = -1, .ready = on_ended};
+    int fd = pidfd_open(pid, 0);
+    if (fd < 0)
+        return -errno;
+    job->process.fd = runtime_grant(runtime, fd);
+    if (job->process.fd < 0)
+        return job->process.fd;
+    return loop_watch(&runtime->loop, &job->process, EPOLLIN);
+}
+
 /* With a checkpoint, only the process that it names will do. */
 static void await_end(Job *job, const Pb__Checkpoint *known) {
     PidJob *self = CONTAINER_OF(job, PidJob, job);
-    Watcher *process = &self->process;
     pid_t pid = job_spec(job)->pid->pid;
     Fault fault;
 
-    int fd = pidfd_open(pid, 0);
-    *process =
-        (Watcher){.fd = fd < 0 ? -errno : runtime_grant(job_runtime(job), fd), .ready = on_ended};
-    int r = process->fd < 0 ? process->fd : loop_watch(&job_runtime(job)->loop, process, EPOLLIN);
+    int r = watch_process(self, pid);
     if (r == 0 && scope_is_stored(job_scope(job)))
         r = identify(self, pid);
     bool is_thread = r == -EINVAL || r == -ENOENT; /* which of them depends on the kernel */

@@ -17,7 +17,11 @@ static int parse_number(const char *text) {
 
 /* What follows RTMIN or RTMAX: nothing, or the sign and a distance. */
 static int parse_realtime(const char *text, int base, char sign) {
-    int distance = !*text ? 0 : *text == sign ? parse_number(text + 1) : -1;
+    if (!*text)
+        return base;
+    if (*text != sign)
+        return -1;
+    int distance = parse_number(text + 1);
     if (distance < 0 || distance > SIGRTMAX - SIGRTMIN)
         return -1;
     return sign == '+' ? base + distance : base - distance;
@@ -51,9 +55,10 @@ static const char *why_reserved(int number) {
     case SIGSTOP:
         return "KILL and STOP cannot be waited for: no process can catch them";
     default:
-        return signal_is_caught(number) ? NULL
-                                        : "this signal cannot be waited for: it is left to faults, "
-                                          "a terminal's keys or the C library";
+        if (signal_is_caught(number))
+            return NULL;
+        return "this signal cannot be waited for: it is left to faults, a terminal's keys or the C "
+               "library";
     }
 }
 

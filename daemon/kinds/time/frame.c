@@ -13,7 +13,8 @@ typedef struct FrameJob {
 
 static bool stop_waiting(Job *job) {
     FrameJob *frame = CONTAINER_OF(job, FrameJob, job);
-    job_scope(job)->frame_waiters -= frame->waiting;
+    if (frame->waiting)
+        job_scope(job)->frame_waiters--;
     frame->waiting = false;
     return true;
 }

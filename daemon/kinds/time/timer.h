@@ -1,4 +1,4 @@
-/* What the timers that mind the wall clock share with the plain one. */
+/* What the timers that depend on the wall clock share with the plain one. */
 #pragma once
 
 #include "kinds/kinds.h"

@@ -1,5 +1,5 @@
 /*
- * Timers that mind the wall clock: `at` and `cron`, which follow it, and a stored `after` or
+ * Timers that depend on the wall clock: `at` and `cron`, which follow it, and a stored `after` or
  * `every`, whose deadline is kept on disk as one of its times. A plain timer has no room for this.
  */
 #include "common/calendar/cron.h"
@@ -9,7 +9,7 @@
 typedef struct WallTimer {
     Job job;
     WallListener listener; /* while it waits */
-    bool ancleanupd;       /* its deadline follows from `listener.due_at`, and not the reverse */
+    bool anchored;         /* its deadline follows from `listener.due_at`, and not the reverse */
 } WallTimer;
 
 typedef struct CalendarTimer {
@@ -27,7 +27,7 @@ static WallClock *wall_of(const Job *job) {
 static void on_due(Task *task) {
     WallTimer *timer = CONTAINER_OF(task, WallTimer, job.timer.task);
 
-    if (wall_check(wall_of(&timer->job)) && timer->ancleanupd)
+    if (wall_check(wall_of(&timer->job)) && timer->anchored)
         return;
     list_remove(&timer->listener.link);
     job_fire(&timer->job, QUEUE_TIMERS);
@@ -37,7 +37,7 @@ static void arm(WallTimer *timer) {
     Job *job = &timer->job;
 
     job->timer.task.run = on_due;
-    if (timer->ancleanupd)
+    if (timer->anchored)
         lane_start_timer(job_lane(job), &job->timer,
                          wall_deadline(wall_of(job), timer->listener.due_at));
 }
@@ -54,9 +54,10 @@ static void on_step(WallListener *listener, int64_t forward) {
 static void wait_for(WallTimer *timer, uint64_t due_at) {
     Fault fault;
 
-    timer->ancleanupd = due_at != 0;
+    timer->anchored = due_at != 0;
     timer->listener.due_at = due_at;
-    timer->listener.stepped = timer->listener.stepped ?: on_step;
+    if (!timer->listener.stepped)
+        timer->listener.stepped = on_step;
     list_init(&timer->listener.link);
     int r = wall_listen(wall_of(&timer->job), &timer->listener);
     if (r < 0) {
@@ -75,7 +76,7 @@ static bool cancel(Job *job) {
 static void save(const Job *job, Pb__Checkpoint *checkpoint) {
     const WallTimer *timer = (const WallTimer *)job;
     checkpoint->deadline_at =
-        timer->ancleanupd ? timer->listener.due_at : clock_to_wall(job->timer.deadline);
+        timer->anchored ? timer->listener.due_at : clock_to_wall(job->timer.deadline);
 }
 
 /* ---- A stored `after` or `every` ---- */
@@ -116,9 +117,11 @@ static bool is_cron(const Step *step) {
 static int read_rules(const Step *step, CalendarTimer *calendar, Fault *fault) {
     const Pb__Timer *spec = step->spec->timer;
 
-    return zone_find(spec->tz, step->caller ? step->caller->spec->zone : "", &calendar->zone, fault)
-               ?: is_cron(step) ? cron_parse(spec->cron, &calendar->cron, fault)
-                                : 0;
+    int r =
+        zone_find(spec->tz, step->caller ? step->caller->spec->zone : "", &calendar->zone, fault);
+    if (r == 0 && is_cron(step))
+        r = cron_parse(spec->cron, &calendar->cron, fault);
+    return r;
 }
 
 /* When it was called for, by the wall clock. */
@@ -142,7 +145,9 @@ static const char *validate(const Step *step) {
     if (r == 0 && !is_cron(step))
         r = moment_parse_future(step->spec->timer->at, &scratch.zone, called_on_wall(step->spec),
                                 &at, &fault);
-    return r == 0 ? NULL : step_keep_cause(step, fault.message);
+    if (r < 0)
+        return step_keep_cause(step, fault.message);
+    return NULL;
 }
 
 /*
@@ -184,7 +189,9 @@ static uint64_t recount(CalendarTimer *calendar, uint64_t due_at) {
         return r == 0 ? MAX(at, 1) : due_at;
     }
     at = next_after(calendar, from);
-    return at <= now && now < due_at ? next_after(calendar, now) : at;
+    if (at <= now && now < due_at)
+        return next_after(calendar, now);
+    return at;
 }
 
 static void on_zones_changed(WallListener *listener) {
@@ -283,9 +290,8 @@ static bool report(Job *job, Pb__Event *event) {
     watch_zone(calendar);
     event->missed = cron_count(&calendar->cron, &calendar->zone, due_at, now);
     event->last = job_count_reached(job, job_spec(job)->timer->count);
-    if (now < due_at &&
-        due_at - now <= step_waited_out(&calendar->cron)) /* a step since it fell due */
-        now = due_at;
+    if (now < due_at && due_at - now <= step_waited_out(&calendar->cron))
+        now = due_at; /* the clock has gone back since it fell due */
     if (!event->last)
         wait_for(&calendar->timer, next_after(calendar, now));
     return event->missed > 0;

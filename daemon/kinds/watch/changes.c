@@ -1,7 +1,5 @@
 #include "kinds/watch/changes.h"
 
-#include <search.h>
-
 #include "kinds/watch/scan.h"
 
 #define CREATED PB__CHANGE__CHANGE_CREATED
@@ -12,7 +10,7 @@
 #define VIM_PROBE "4913" /* the file by which vim tries whether it may write in a directory */
 
 struct Change {
-    const char *path; /* first, so that a pointer to a path serves as a key */
+    const char *path;
     Changes *changes;
     Timer timer;
     Pb__Change type;
@@ -22,18 +20,15 @@ struct Change {
     char storage[];
 };
 
-static int compare_paths(const void *left, const void *right) {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 void changes_init(Changes *changes, Job *job) {
     *changes = (Changes){.job = job,
+                         .held = MAP_BY_NAME,
                          .deferred = LIST_INIT(changes->deferred),
                          .reported_at = clock_read(CLOCK_REALTIME)};
 }
 
 bool changes_are_unreported(const Changes *changes) {
-    return changes->held || changes->burst || !list_empty(&changes->deferred) ||
+    return changes->held.count > 0 || changes->burst || !list_empty(&changes->deferred) ||
            changes->job->batch->queued_events > 0;
 }
 
@@ -144,7 +139,7 @@ static void on_quiet(Task *task) {
     Changes *changes = last->changes;
     uint64_t now = clock_now();
 
-    if (changes->held && now < changes->burst_limit) {
+    if (changes->held.count > 0 && now < changes->burst_limit) {
         prolong_burst(changes, now);
         return;
     }
@@ -168,7 +163,8 @@ static void debounce(Changes *changes, const char *path, Pb__Change type, bool m
             period;
     change_free(changes->burst);
     changes->burst = change_new(changes, path, type, on_quiet);
-    changes->burst_missed |= missed;
+    if (missed)
+        changes->burst_missed = true;
     if (changes->burst)
         prolong_burst(changes, now);
 }
@@ -183,7 +179,7 @@ static void release(Change *change) {
             change->type = MODIFIED;
         changes->exists = change->type != REMOVED;
     }
-    tdelete(change, &changes->held, compare_paths);
+    map_remove(&changes->held, change);
     debounce(changes, change->path, change->type, false);
     change_free(change);
 }
@@ -192,22 +188,19 @@ static void on_held_enough(Task *task) {
     release(CONTAINER_OF(task, Change, timer.task));
 }
 
-static Change *find_held(Changes *changes, const char *path) {
-    Change **found = tfind(&path, &changes->held, compare_paths);
-    return found ? *found : NULL;
-}
-
 /* Joins the change to the one that is held for its path. NULL if it is not to be reported. */
 static Change *hold(Changes *changes, const char *path, Pb__Change type) {
-    Change *change = find_held(changes, path);
+    Change *change = map_find_name(&changes->held, path);
     if (change) {
-        if (type == REMOVED || change->type == REMOVED)
-            change->type = type == REMOVED ? REMOVED : MODIFIED;
+        if (type == REMOVED)
+            change->type = REMOVED;
+        else if (change->type == REMOVED)
+            change->type = MODIFIED;
         return change;
     }
 
     change = change_new(changes, path, type, on_held_enough);
-    if (change && !tsearch(change, &changes->held, compare_paths)) {
+    if (change && map_add(&changes->held, change) < 0) {
         change_free(change);
         scope_fail(job_scope(changes->job), -ENOMEM);
         return NULL;
@@ -261,14 +254,14 @@ static bool is_vim_probe(const Changes *changes, const char *path) {
 }
 
 void changes_add_event(Changes *changes, const char *path, uint32_t mask) {
-    Change *held = find_held(changes, path);
+    Change *held = map_find_name(&changes->held, path);
 
     if (held && held->type == REMOVED && mask & EVENT_OPENED)
         changes_note_editing(changes);
     if (held && held->type == CREATED && is_vim_probe(changes, path)) {
         changes_note_editing(changes);
         if (mask & IN_DELETE) {
-            tdelete(held, &changes->held, compare_paths);
+            map_remove(&changes->held, held);
             change_free(held);
             return;
         }
@@ -293,9 +286,9 @@ void changes_add_missed(Changes *changes) {
 }
 
 void changes_clear(Changes *changes) {
-    tdestroy(changes->held, change_free);
+    map_clear(&changes->held, change_free);
     change_free(changes->burst);
-    changes->held = changes->burst = NULL;
+    changes->burst = NULL;
     for (Change *change; (change = LIST_POP(&changes->deferred, Change, in_deferred));)
         change_free(change);
 }

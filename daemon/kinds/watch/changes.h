@@ -13,13 +13,14 @@
  */
 #pragma once
 
+#include "common/map.h"
 #include "job/job.h"
 
 typedef struct Change Change;
 
 typedef struct Changes {
     Job *job;
-    void *held;  /* a tsearch(3) tree of Change, by path */
+    Map held;    /* of Change, by path */
     bool exists; /* the watched path, as far as the client has been told */
 
     bool skips_editor_files;

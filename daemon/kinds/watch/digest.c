@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/map.h"
+
 #define FNV_OFFSET UINT64_C(14695981039346656037)
 #define FNV_PRIME UINT64_C(1099511628211)
 
@@ -19,14 +21,6 @@ uint64_t entry_hash(uint64_t directory_inode, const char *path) {
 
 static size_t count_of(const EntrySet *set) {
     return buffer_size(&set->hashes) / sizeof(uint64_t);
-}
-
-static int compare_hashes(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-    if (a == b)
-        return 0;
-    return a < b ? -1 : 1;
 }
 
 /* Whether it is there. `*ret` is its index, or the one that it would have. */
@@ -54,7 +48,7 @@ int entry_set_append(EntrySet *set, uint64_t hash, uint64_t *digest) {
 
 void entry_set_sort(EntrySet *set) {
     if (count_of(set) > 1)
-        qsort(buffer_data(&set->hashes), count_of(set), sizeof(uint64_t), compare_hashes);
+        qsort(buffer_data(&set->hashes), count_of(set), sizeof(uint64_t), map_compare_ids);
 }
 
 int entry_set_add(EntrySet *set, uint64_t hash, uint64_t *digest) {

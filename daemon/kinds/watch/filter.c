@@ -61,7 +61,9 @@ int filter_update_output(Filter *filter, const Job *job) {
     OwnFile *output = &filter->own_files[OWN_OUTPUT];
     char path[PATH_MAX];
 
-    const Pb__Exec *command = scope->hooks->command ? scope->hooks->command(scope->owner) : NULL;
+    if (!scope->hooks->command)
+        return 0;
+    const Pb__Exec *command = scope->hooks->command(scope->owner);
     if (!command || command->output.len == 0)
         return 0;
     caller_resolve(filter->step->caller, command->output, path);
@@ -85,7 +87,9 @@ int filter_init(Filter *filter, const Job *job) {
         filter->skips_editor_files = job_scope(job)->hooks->command != NULL;
 
     int r = own_file_init(&filter->own_files[OWN_SOCKET], places->public_socket);
-    return r < 0 ? r : filter_update_output(filter, job);
+    if (r < 0)
+        return r;
+    return filter_update_output(filter, job);
 }
 
 void filter_free(Filter *filter) {

@@ -71,7 +71,10 @@ static int expand(ProtobufCBinaryData text, Buffer *ret) {
             end = end_of_alternative(before + 1);
             snprintf(choice, sizeof(choice), "%.*s%.*s%s", (int)(open - pattern), pattern,
                      (int)(end - before - 1), before + 1, close + 1);
-            r = ++count > LIMIT_WATCH_BRACES ? -E2BIG : records_add(&waiting, 0, 0, choice);
+            if (++count > LIMIT_WATCH_BRACES)
+                r = -E2BIG;
+            else
+                r = records_add(&waiting, 0, 0, choice);
         }
     }
     buffer_free(&waiting);

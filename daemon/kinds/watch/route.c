@@ -171,7 +171,9 @@ int route_follow(Route *route, const char *path) {
     route->end = strdup(resolver.done);
     if (r < 0)
         return r;
-    return route->end ? moved : -ENOMEM;
+    if (!route->end)
+        return -ENOMEM;
+    return moved ? 1 : 0;
 }
 
 void route_clear(Route *route) {

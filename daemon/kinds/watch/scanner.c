@@ -297,8 +297,10 @@ int scanner_start(Scanner *scanner, Job *job, const ScannerHooks *hooks,
     scanner->resumed = before != NULL;
     if (before)
         scanner->before = *before;
-    scanner->sources =
-        (Sources){.scan = &scanner->scan, .inotify = inotify, .received = on_received};
+    scanner->sources = (Sources){.scan = &scanner->scan,
+                                 .inotify = inotify,
+                                 .received = on_received,
+                                 .by_descriptor = MAP_BY_ID};
     scanner->route = (Route){.sources = &scanner->sources,
                              .notify = on_route_event,
                              .hops = LIST_INIT(scanner->route.hops)};

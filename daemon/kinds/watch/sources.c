@@ -1,9 +1,7 @@
 #include "kinds/watch/sources.h"
 
-#include <search.h>
-
 struct Source {
-    int descriptor; /* first, so that a pointer to a descriptor serves as a key */
+    uint64_t descriptor;
     atomic_bool active;
     unsigned references;
     Sources *sources;
@@ -12,13 +10,8 @@ struct Source {
     char *just_arrived; /* the name, if the latest change to its entries moved one in */
 };
 
-static int compare_descriptors(const void *left, const void *right) {
-    return *(const int *)left - *(const int *)right;
-}
-
 static Source *find(Sources *sources, int descriptor) {
-    Source **found = tfind(&descriptor, &sources->by_descriptor, compare_descriptors);
-    return found ? *found : NULL;
+    return map_find_id(&sources->by_descriptor, (uint64_t)descriptor);
 }
 
 static void source_free(Source *source) {
@@ -30,7 +23,7 @@ static void source_free(Source *source) {
 static void source_drop(Source *source) {
     if (--source->references > 0)
         return;
-    tdelete(source, &source->sources->by_descriptor, compare_descriptors);
+    map_remove(&source->sources->by_descriptor, source);
     source_free(source);
 }
 
@@ -39,7 +32,7 @@ static void on_event(InotifySubscription *subscription, uint32_t mask, const cha
     Source *source = CONTAINER_OF(subscription, Source, subscription);
 
     if (source->active && (*name || mask & IN_UNMOUNT))
-        source->sources->received(source->sources, source->descriptor, mask, name);
+        source->sources->received(source->sources, (int)source->descriptor, mask, name);
 }
 
 /* A new source passes on nothing until it is known to be the only one for its directory. */
@@ -57,14 +50,16 @@ int sources_listen(Sources *sources, SourceListener *listener, const char *direc
         source_free(added);
         return r;
     }
-    added->descriptor = added->subscription.mark->descriptor;
-    Source **found = tsearch(added, &sources->by_descriptor, compare_descriptors);
-    if (!found || *found != added)
+    added->descriptor = added->subscription.watch->descriptor;
+    Source *source = map_find(&sources->by_descriptor, added);
+    if (!source && map_add(&sources->by_descriptor, added) == 0)
+        source = added;
+    else
         source_free(added);
-    if (!found)
+    if (!source)
         return -ENOMEM;
 
-    Source *source = listener->source = *found;
+    listener->source = source;
     source->active = true;
     source->references++;
     list_append(&source->listeners, &listener->link);
@@ -99,9 +94,12 @@ static uint32_t track_arrivals(Source *source, uint32_t mask, const char *name) 
     if (mask & IN_MOVED_FROM && source->just_arrived && strcmp(source->just_arrived, name) == 0)
         mask |= EVENT_JUST_ARRIVED;
     free(source->just_arrived);
-    source->just_arrived = mask & IN_MOVED_TO ? strdup(name) : NULL;
-    if (mask & IN_MOVED_TO && !source->just_arrived)
-        scan_fail(source->sources->scan, -ENOMEM);
+    source->just_arrived = NULL;
+    if (mask & IN_MOVED_TO) {
+        source->just_arrived = strdup(name);
+        if (!source->just_arrived)
+            scan_fail(source->sources->scan, -ENOMEM);
+    }
     return mask;
 }
 

@@ -23,7 +23,7 @@ typedef struct Sources {
     Inotify *inotify;
     /* In the loop, whether or not the watch's thread is at work. */
     void (*received)(struct Sources *sources, int descriptor, uint32_t mask, const char *name);
-    void *by_descriptor; /* a tsearch(3) tree */
+    Map by_descriptor; /* of Source */
 } Sources;
 
 /* Returns as inotify_subscribe() does. */

@@ -2,16 +2,15 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <search.h>
 
 #include "kinds/watch/digest.h"
 
 struct Directory {
-    const char *name; /* first, so that a pointer to a name serves as a key */
+    const char *name;
     SourceListener listener;
     Tree *tree;
     Directory *parent;
-    void *children; /* a tsearch(3) tree */
+    Map children;
     List in_unlisted;
     uint64_t inode;
     EntrySet entries;
@@ -59,20 +58,11 @@ static int locate(const Directory *directory, const char *name, Location *ret) {
 
 /* ---- Directories ---- */
 
-static int compare_names(const void *left, const void *right) {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-static Directory *find_child(Directory *parent, const char *name) {
-    Directory **found = tfind(&name, &parent->children, compare_names);
-    return found ? *found : NULL;
-}
-
 static void directory_free(void *pointer) {
     Directory *directory = pointer;
     Tree *tree = directory->tree;
 
-    tdestroy(directory->children, directory_free);
+    map_clear(&directory->children, directory_free);
     list_remove(&directory->in_unlisted);
     sources_stop_listening(&directory->listener);
     entry_set_free(&directory->entries, &tree->digest);
@@ -88,12 +78,13 @@ static int directory_add(Tree *tree, Directory *parent, const char *name, bool i
     directory->listener.notify = on_event;
     directory->tree = tree;
     directory->parent = parent;
+    directory->children = MAP_BY_NAME;
     directory->is_new = is_new;
     list_append(&tree->unlisted, &directory->in_unlisted);
 
     if (!parent) {
         tree->root = directory;
-    } else if (!tsearch(directory, &parent->children, compare_names)) {
+    } else if (map_add(&parent->children, directory) < 0) {
         directory_free(directory);
         return -ENOMEM;
     }
@@ -155,7 +146,8 @@ static int list_entry(Directory *directory, DIR *stream, const struct dirent *en
     Location location;
     struct stat status;
 
-    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || find_child(directory, name))
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+        map_find_name(&directory->children, name))
         return 0;
     bool is_subdirectory = is_directory(stream, entry);
     int r = locate(directory, name, &location);
@@ -247,7 +239,9 @@ static int handle_event(Directory *directory, uint32_t mask, const char *name) {
         return r;
 
     /* An exchange can put a file in the place of a directory. */
-    Directory *child = mask & (IN_ISDIR | IN_MOVED_TO) ? find_child(directory, name) : NULL;
+    Directory *child = NULL;
+    if (mask & (IN_ISDIR | IN_MOVED_TO))
+        child = map_find_name(&directory->children, name);
     if (child && child->is_new && mask & IN_CREATE)
         return 0; /* the listing had it too */
     scan_report_event(scan_of(tree), mask, location.below, location.absolute);
@@ -255,7 +249,7 @@ static int handle_event(Directory *directory, uint32_t mask, const char *name) {
     bool may_be_readable =
         child && mask & IN_ATTRIB && !child->listener.source && !list_linked(&child->in_unlisted);
     if (child && (mask & IN_ENTRIES || may_be_readable)) {
-        tdelete(child, &directory->children, compare_names);
+        map_remove(&directory->children, child);
         directory_free(child);
     }
     if (may_be_readable || (mask & IN_ISDIR && mask & IN_ARRIVED && tree->recursive))

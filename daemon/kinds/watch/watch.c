@@ -26,7 +26,9 @@ static const char *validate(const Step *step) {
     if (watch->debounce_ns > LIMIT_DURATION)
         return "`debounce` is negative or longer than 100 years";
     const char *cause = filter_check(step);
-    return cause ? cause : caller_check_path(step->caller, watch->path);
+    if (cause)
+        return cause;
+    return caller_check_path(step->caller, watch->path);
 }
 
 static bool stop(Job *job) {
