@@ -53,7 +53,7 @@ def main() -> None:
     lines = [(row, line) for row in sorted(rows, key=order) for line in rows[row]]
     picture = options.page.with_suffix(".svg")
     picture.write_text(chart.draw(lines))
-    results = [machines.pop(), "", f"![Rows 1 to 10 beside their targets]({picture.name})", "",
+    results = [machines.pop(), "", f"![The numbered rows beside their targets]({picture.name})", "",
                table.heading(), *(line.markdown(row) for row, line in lines), "\n"]
     options.page.write_text(before + BEGIN + "\n" + "\n".join(results) + END + after)
 

@@ -11,6 +11,7 @@ from table import LATENESS_LIMIT, LATENESS_MARGIN_US, Line, number
 
 GROWTH = 4  # of the time for each job, at ten times the size; a quadratic cost gives 10
 DELAY_NS = 1_000_000
+STALL_MS, STALL_JOBS = 20, 10_000  # what a callback may cost others; a larger one in proportion
 
 Action = Callable[[Machine, int], object]
 
@@ -21,6 +22,7 @@ class Work:
     size: int
     run: Action  # raises Failed unless it was all done
     prepare: Action = lambda machine, size: None
+    on_loop: bool = False  # its size counts jobs that the loop may start or end in one callback
 
 
 def script(text: str) -> Action:
@@ -80,12 +82,19 @@ def verdict(ratio: float, target: float) -> tuple[str, str, str]:
 def measure_in_order(machine: Machine, works: Sequence[Work], rounds: int = 3) -> Iterator[Line]:
     """The works share a daemon, so each finds what those before it have stored."""
     costs = [take_pass(machine, works, share, cost) for share in (10, 1)]
+    if all(work.on_loop for work in works):
+        rounds = 0
     waits = [take_pass(replace(machine, pinned=False), works, 1, lateness) for _ in range(rounds)]
     for work, (tenth, _), (whole, stall), *p99s in zip(works, *costs, *waits):
-        ours, limit = map(median, zip(*p99s))
         yield Line(work.name.format(f"{work.size:,}"),
                    f"{number(1000 * whole)} ms, stall {number(stall)} ms", "A tenth, ten times",
                    f"{number(10_000 * tenth)} ms", *verdict(10 * tenth / whole, 1 / GROWTH))
+        if work.on_loop:
+            bound = STALL_MS * max(1, work.size / STALL_JOBS)
+            yield Line("Longest stall meanwhile", f"{number(stall)} ms", target=f"< {bound:g}",
+                       result="met" if stall < bound else "missed")
+            continue
+        ours, limit = map(median, zip(*p99s))
         yield Line("Lateness meanwhile, p99", f"{number(ours)} µs", LATENESS_LIMIT,
                    f"{number(limit)} µs",
                    *verdict(limit / ours, limit / (limit + LATENESS_MARGIN_US)))

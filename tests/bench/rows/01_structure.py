@@ -13,6 +13,6 @@ def measure(machine: Machine) -> Iterator[Line]:
             partial(machine.run, "wheel_structure", count),
             {peer: partial(machine.run, f"{peer}_structure", count) for peer in ("libev", "libuv")},
         )
-        for step in ("start", "cancel", "fire"):
+        for step, target in (("start", 3), ("cancel", 6), ("fire", 2)):
             metric = Metric(step, f"{step.title()} one of {count:,} timers", "ns")
-            yield from contest.compare(metric, {"libev": 2})
+            yield from contest.compare(metric, {"libev": target} if count == 1_000_000 else {})

@@ -18,7 +18,8 @@ def redis(machine: Machine, batch: int, width: int) -> Figures:
 
 
 def measure(machine: Machine) -> Iterator[Line]:
-    for batch in (16, 128, 1024):
+    one_core = machine.client_cpu == machine.server_cpu
+    for batch, target in ((16, 1.8), (128, 4), (1024, 8)):
         peers = {
             "Redis": partial(redis, machine, batch, 1),
             "Redis, multi-value": partial(redis, machine, batch, batch),
@@ -27,4 +28,5 @@ def measure(machine: Machine) -> Iterator[Line]:
         work = f"Immediates, {batch} at a time"
         metric = Metric("millions_per_s", work, "M/s", more_is_better=True)
         contest = Contest(partial(ours, machine, batch), peers)
-        yield from contest.compare(metric, {"Redis": 2}, bulk="Redis, multi-value")
+        targets = {"Redis": target} if one_core else {}
+        yield from contest.compare(metric, targets, bulk="Redis, multi-value")

@@ -16,4 +16,4 @@ def measure(machine: Machine) -> Iterator[Line]:
             return machine.run("redis_ping")
 
     contest = Contest(ours, {"Redis": redis, "epoll echo": lambda: machine.run("kernel_echo", 1)})
-    yield from contest.compare(Metric("us_each", "One round trip", "µs"), {"Redis": 1})
+    yield from contest.compare(Metric("us_each", "One round trip", "µs"), {"epoll echo": 0.8})

@@ -40,7 +40,7 @@ def measure(machine: Machine) -> Iterator[Line]:
     peers = {"Redis": lambda: redis(1), "Redis, multi-value": lambda: redis(BATCH)}
     contest = Contest(ours, peers, rounds=3)
     submit = Metric("seconds", f"Submit {COUNT:,} timers", "s")
-    yield from contest.compare(submit, {"Redis": 5}, bulk="Redis, multi-value")
+    yield from contest.compare(submit, {"Redis": 10}, bulk="Redis, multi-value")
     memory = Metric("server", "Server's memory for a timer", "B")
     yield contest.beside("Redis", memory)
     yield contest.below(memory, 100)

@@ -24,7 +24,7 @@ def limit(machine: Machine, batch: int, clients: int) -> Figures:
 
 
 def measure(machine: Machine) -> Iterator[Line]:
-    for batch, clients, target in ((1, 1, 1.5), (100, 1, 2), (1000, 1, 2), (1, 50, 2)):
+    for batch, clients, target in ((1, 1, 1.5), (100, 1, 3), (1000, 1, 6), (1, 50, 2)):
         peers = {
             "Redis": partial(redis, machine, batch, clients, False),
             "Redis, two syncs": partial(redis, machine, batch, clients, True),

@@ -11,7 +11,7 @@ from dataclasses import replace
 from statistics import median, quantiles
 
 from machine import Failed, Machine, NotInstalled, installed
-from table import LATENESS_LIMIT, Contest, Figures, Line, Metric
+from table import LATENESS_LIMIT, LATENESS_MARGIN_US, Contest, Figures, Line, Metric
 
 ROUNDS = 3
 RUNS = 100
@@ -115,7 +115,8 @@ def large_store(machine: Machine) -> Iterator[Line]:
     contest = Contest(ours, {LATENESS_LIMIT: limit}, ROUNDS)
     yield contest.below(Metric("start", f"Start with {STORED:,} jobs", "s"), 1)
     yield contest.alone(Metric("list", "List them", "s"))
-    yield from contest.compare(Metric("p99", "A timer's lateness meanwhile, p99", "µs"), {})
+    yield contest.within(LATENESS_LIMIT, Metric("p99", "A timer's lateness meanwhile, p99", "µs"),
+                         LATENESS_MARGIN_US)
 
 
 def measure(machine: Machine) -> Iterator[Line]:

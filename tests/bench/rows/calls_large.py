@@ -6,7 +6,7 @@ from machine import Machine
 from scale import Work, measure_in_order, script
 from table import Line
 
-WORKS = [Work(name, size, script(f'phase_large {work} "$N"')) for name, size, work in (
+CALLS = (
     ("{} timers due at once", 1_000_000, "due"),
     ("{} timers cancelled", 1_000_000, "cancelled"),
     ("{} timers abandoned", 1_000_000, "abandoned"),
@@ -16,11 +16,16 @@ WORKS = [Work(name, size, script(f'phase_large {work} "$N"')) for name, size, wo
     ("{} appends", 10_000, "appends"),
     ("{} listeners", 100_000, "listeners"),
     ("{} events' names", 100_000, "names"),
-    ("{} clients", 1_000, "clients"),
     ("{} pipes that are ready", 1_000, "pipes"),
     ("{} TCP connections", 1_000, "connections"),
-    ("{} bytes written, read", 64 << 20, "file"),
-)]
+)
+
+WORKS = (
+    *(Work(name, size, script(f"phase_large {work} $N"), on_loop=True)
+      for name, size, work in CALLS),
+    Work("{} clients", 1_000, script("phase_large clients $N")),
+    Work("{} bytes written, read", 64 << 20, script("phase_large file $N")),
+)
 
 
 def measure(machine: Machine) -> Iterator[Line]:

@@ -22,15 +22,15 @@ def call(machine: Machine, size: int, *server: object) -> Figures:
         return figures
 
 
-def compare(machine: Machine, size: int, label: str) -> list[Line]:
+def compare(machine: Machine, size: int, label: str, target: float | None = None) -> Line:
     def ours() -> Figures:
         with machine.phased():
             return call(machine, size, machine.program("phase_echo"))
 
     contest = Contest(ours, {"Node": lambda: call(machine, size, installed("node"), NODE_ECHO)})
-    return contest.compare(Metric("us_each", f"TCP echo of {label}", "µs"), {})
+    return contest.beside("Node", Metric("us_each", f"TCP echo of {label}", "µs"), target)
 
 
 def measure(machine: Machine) -> Iterator[Line]:
-    yield from compare(machine, 64, "64 B")
-    yield from compare(machine, 1 << 20, "1 MiB")
+    yield compare(machine, 64, "64 B")
+    yield compare(machine, 1 << 20, "1 MiB", 0.8)

@@ -18,7 +18,7 @@ def redis(machine: Machine, listeners: int, batch: int) -> Figures:
 
 
 def measure(machine: Machine) -> Iterator[Line]:
-    for listeners, batch, target in ((1, 1, None), (1, 128, None), (100, 1, None), (100, 128, 2)):
+    for listeners, batch, target in ((1, 1, None), (1, 128, None), (100, 1, 0.8), (100, 128, None)):
         contest = Contest(
             partial(ours, machine, listeners, batch),
             {"Redis": partial(redis, machine, listeners, batch)},

@@ -11,7 +11,8 @@ PAYLOAD = b"0123456789abcdefghijklmnopqrstuv"
 NODE_READS = Path(__file__).resolve().parents[1] / "programs" / "node_reads.js"
 
 
-def compare(machine: Machine, work: str, size: int, at_once: int) -> list[Line]:
+def compare(machine: Machine, work: str, size: int, at_once: int,
+            target: float | None = None) -> Line:
     path = machine.scratch / "file"
     path.write_bytes(os.urandom(size - len(PAYLOAD)) + PAYLOAD)
 
@@ -22,10 +23,10 @@ def compare(machine: Machine, work: str, size: int, at_once: int) -> list[Line]:
     def node() -> Figures:
         return machine.output(installed("node"), NODE_READS, path, size, at_once)
 
-    return Contest(ours, {"Node": node}).compare(Metric("us_each", work, "µs"), {})
+    return Contest(ours, {"Node": node}).beside("Node", Metric("us_each", work, "µs"), target)
 
 
 def measure(machine: Machine) -> Iterator[Line]:
-    yield from compare(machine, "Read 4 KiB, one at a time", 4 << 10, 1)
-    yield from compare(machine, "Read 4 KiB, 128 at a time", 4 << 10, 128)
-    yield from compare(machine, "Read 16 MiB", 16 << 20, 1)
+    yield compare(machine, "Read 4 KiB, one at a time", 4 << 10, 1)
+    yield compare(machine, "Read 4 KiB, 128 at a time", 4 << 10, 128)
+    yield compare(machine, "Read 16 MiB", 16 << 20, 1, target=1)

@@ -20,7 +20,7 @@ WORKS = (
     Work("`events` and `trace` of {} timers", 100_000, script(
         "phasectl events --json >events & events=$!; phasectl trace -o trace 2>&- & "
         "until test -s events; do phasectl emit ready; done; phase_large due $N; "
-        "kill $events $!; wait; grep -q timers trace")),
+        "kill $events $!; wait; grep -q timers trace"), on_loop=True),
 )
 
 

@@ -60,7 +60,7 @@ def plan(name: str, shape: Callable[[int], Plan]) -> Work:
         (machine.scratch / "events").write_text(str(events))
 
     submit = script('test "$(phasectl submit --json plan | wc -l)" = "$(cat events)"')
-    return Work(name, STEPS, submit, write)
+    return Work(name, STEPS, submit, write, on_loop=True)
 
 
 WORKS = (

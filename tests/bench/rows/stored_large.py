@@ -40,12 +40,12 @@ WORKS = (
                                             + count("queued", "N"))),
     Work("Store and run a plan of {}", JOBS,
          script("phasectl wait $(phasectl submit --detach plan)"),
-         plan_of({"timer": {"after": "1ms"}})),
+         plan_of({"timer": {"after": "1ms"}}), on_loop=True),
     Work("Store and cancel {} exec steps", JOBS,
          script("id=$(phasectl submit --detach plan); "
                 f"until {count('queued', '2 * N')}; do :; done; "
                 f"phasectl cancel $id; phasectl wait $id 2>&- || {count('queued', 'N')}"),
-         plan_of({"exec": {"argv": ["true"]}})),
+         plan_of({"exec": {"argv": ["true"]}}), on_loop=True),
 )
 
 
