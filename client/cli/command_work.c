@@ -11,17 +11,17 @@ enum {
     OPTION_LEASE,
 };
 
-static void read_options(Shift *shift, char **script, Arguments *arguments) {
+static void read_options(WorkerOptions *options, char **script, Arguments *arguments) {
     for (int key; (key = arguments_option(arguments));) {
         if (key == 'c' && *script)
             arguments_refuse(arguments, "-c is given twice");
         else if (key == 'c')
             *script = optarg;
         else if (key == 'j')
-            shift->slots = arguments_number(arguments, "-j", LIMIT_QUEUE_SLOTS);
+            options->slots = arguments_number(arguments, "-j", LIMIT_QUEUE_SLOTS);
         else if (key == OPTION_DRAIN)
-            shift->drain = true;
-        else if ((shift->lease = arguments_duration(arguments, "--lease")) < LIMIT_SHORTEST_LEASE)
+            options->drain = true;
+        else if ((options->lease = arguments_duration(arguments, "--lease")) < LIMIT_SHORTEST_LEASE)
             arguments_refuse(arguments, "--lease is at least 10ms");
     }
 }
@@ -37,18 +37,18 @@ static char **read_argv(char *script, Arguments *arguments) {
 }
 
 static int run_work(Arguments *arguments) {
-    Shift shift = {.slots = 1};
+    WorkerOptions options = {.slots = 1};
     char *script = NULL;
 
-    read_options(&shift, &script, arguments);
-    shift.queue = arguments_before_command(arguments, "a queue");
-    if (!*shift.queue)
+    read_options(&options, &script, arguments);
+    options.queue = arguments_before_command(arguments, "a queue");
+    if (!*options.queue)
         arguments_refuse(arguments, "the queue's name is empty");
-    read_options(&shift, &script, arguments);
-    shift.argv = read_argv(script, arguments);
+    read_options(&options, &script, arguments);
+    options.argv = read_argv(script, arguments);
 
-    int status = worker_run(&shift);
-    free(shift.argv);
+    int status = worker_run(&options);
+    free(options.argv);
     return status;
 }
 

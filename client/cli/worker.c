@@ -5,6 +5,7 @@
  */
 #include "cli/worker.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <phase.h>
@@ -14,7 +15,7 @@
 #include <sys/wait.h>
 
 #include "cli/die.h"
-#include "cli/errand.h"
+#include "cli/handler.h"
 #include "cli/interruptions.h"
 #include "common/list.h"
 
@@ -29,14 +30,14 @@ typedef struct Task {
     phase_delivery delivery;
     bool revoked;
     uint32_t slot;
-    pid_t minder;
+    pid_t supervisor;
     Outcome *outcome;
     size_t size;
     char data[];
 } Task;
 
 typedef struct Worker {
-    const Shift *shift;
+    const WorkerOptions *options;
     phase_t *phase;
     phase_id id;
     List running;  /* by slot */
@@ -48,7 +49,7 @@ typedef struct Worker {
 
 /* ---- Settling ---- */
 
-static void tell_refusal(phase_t *phase, const phase_event *event, void *context) {
+static void on_refused(phase_t *phase, const phase_event *event, void *context) {
     const Task *task = context;
     complain("message %" PRIu64 " was not settled: %s", task->delivery.job, event->message);
 }
@@ -60,29 +61,31 @@ static void free_task(phase_t *phase, const phase_event *event, void *context) {
 }
 
 /* The job that settles a message takes over its task. */
-static void hand_over(Worker *worker, Task *task, phase_id settling) {
+static void await_confirmation(Worker *worker, Task *task, phase_id settling) {
     if (settling)
         list_append(&worker->settling, &task->link);
     else
         free(task);
-    phase_catch(worker->phase, settling, tell_refusal);
+    phase_catch(worker->phase, settling, on_refused);
     phase_finally(worker->phase, settling, free_task);
 }
 
 static void give_back(Worker *worker, Task *task) {
-    hand_over(worker, task, phase_give_back(worker->phase, task->delivery, NULL, task));
+    await_confirmation(worker, task, phase_give_back(worker->phase, task->delivery, NULL, task));
 }
 
 static void report(Worker *worker, Task *task, const Outcome *outcome) {
     phase_t *phase = worker->phase;
-    phase_id settling = outcome->status
-                            ? phase_fail(phase, task->delivery, outcome->status, NULL, NULL, task)
-                            : phase_complete(phase, task->delivery, NULL, 0, NULL, task);
+    phase_id settling;
 
+    if (outcome->status == 0)
+        settling = phase_complete(phase, task->delivery, NULL, 0, NULL, task);
+    else
+        settling = phase_fail(phase, task->delivery, outcome->status, NULL, NULL, task);
     phase_set_result(phase, settling, outcome->result, outcome->result_size);
     if (outcome->result_cut)
         phase_set_cut(phase, settling);
-    hand_over(worker, task, settling);
+    await_confirmation(worker, task, settling);
 }
 
 static void finish(Worker *worker) {
@@ -92,10 +95,12 @@ static void finish(Worker *worker) {
 }
 
 /* Trouble that the next message would meet too. Only the first is told. */
-static void stop_for(Worker *worker, int status, const char *what, const char *object, int error) {
-    if (worker->status == EXIT_SUCCESS)
+static void stop_with_error(Worker *worker, int status, const char *what, const char *object,
+                            int error) {
+    if (worker->status == EXIT_SUCCESS) {
         complain("cannot %s %s: %s; taking no more messages", what, object, strerror(error));
-    worker->status = worker->status ?: status;
+        worker->status = status;
+    }
     finish(worker);
 }
 
@@ -103,10 +108,10 @@ static void settle(Worker *worker, Task *task) {
     Outcome *outcome = task->outcome;
 
     if (outcome->start_error)
-        stop_for(worker, outcome->start_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "run",
-                 worker->shift->argv[0], outcome->start_error);
+        stop_with_error(worker, outcome->start_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
+                        "run", worker->options->argv[0], outcome->start_error);
     if (outcome->output_error)
-        stop_for(worker, EXIT_TROUBLE, "write to", "standard output", outcome->output_error);
+        stop_with_error(worker, EXIT_TROUBLE, "write to", "standard output", outcome->output_error);
 
     if (task->revoked)
         free(task);
@@ -132,7 +137,7 @@ static bool take_slot(Worker *worker, Task *task) {
             slot++;
         }
     }
-    if (slot > worker->shift->slots)
+    if (slot > worker->options->slots)
         return false;
     task->slot = slot;
     list_remove(&task->link);
@@ -141,17 +146,18 @@ static bool take_slot(Worker *worker, Task *task) {
 }
 
 static void start(Worker *worker, Task *task) {
-    Errand errand = {.argv = worker->shift->argv,
-                     .input = task->data,
-                     .input_size = task->size,
-                     .job = task->delivery.job,
-                     .attempt = task->delivery.attempt,
-                     .slot = task->slot};
+    assert(task->slot >= 1 && task->slot <= worker->options->slots && !task->outcome);
+    Handler handler = {.argv = worker->options->argv,
+                       .input = task->data,
+                       .input_size = task->size,
+                       .job = task->delivery.job,
+                       .attempt = task->delivery.attempt,
+                       .slot = task->slot};
 
     task->outcome = outcome_new();
-    task->minder = errand_start(&errand, task->outcome);
-    if (task->minder < 0) {
-        task->outcome->start_error = -task->minder;
+    task->supervisor = handler_start(&handler, task->outcome);
+    if (task->supervisor < 0) {
+        task->outcome->start_error = -task->supervisor;
         list_remove(&task->link);
         settle(worker, task);
     }
@@ -168,14 +174,14 @@ static void start_waiting(Worker *worker) {
     }
 }
 
-static bool reap_one(Worker *worker, int options) {
+static bool reap_one(Worker *worker, int flags) {
     int status;
-    pid_t ended = waitpid(-1, &status, options);
+    pid_t ended = waitpid(-1, &status, flags);
 
     LIST_EACH(Task, task, &worker->running, link) {
-        if (task->minder == ended) {
+        if (task->supervisor == ended) {
             list_remove(&task->link);
-            errand_finish(task->outcome, status);
+            handler_finish(task->outcome, status);
             settle(worker, task);
         }
     }
@@ -183,10 +189,10 @@ static bool reap_one(Worker *worker, int options) {
 }
 
 /* Nothing is settled, so the end of the connection fails an attempt at each message. */
-static void abandon(Worker *worker) {
+static void kill_all(Worker *worker) {
     LIST_EACH(Task, task, &worker->running, link) {
         task->revoked = true;
-        errand_kill(task->minder);
+        handler_kill(task->supervisor);
     }
     while (!list_empty(&worker->running) && reap_one(worker, 0))
         continue;
@@ -196,7 +202,7 @@ static void abandon(Worker *worker) {
 
 /* ---- Events ---- */
 
-static void take_message(phase_t *phase, const phase_event *event, void *context) {
+static void on_message(phase_t *phase, const phase_event *event, void *context) {
     Worker *worker = context;
     Task *task = must(malloc(sizeof(*task) + event->size));
 
@@ -205,7 +211,7 @@ static void take_message(phase_t *phase, const phase_event *event, void *context
     list_append(&worker->waiting, &task->link);
 }
 
-static void lose_message(phase_t *phase, const phase_event *event, void *context) {
+static void on_revoked(phase_t *phase, const phase_event *event, void *context) {
     Worker *worker = context;
 
     LIST_EACH(Task, task, &worker->running, link) {
@@ -214,7 +220,7 @@ static void lose_message(phase_t *phase, const phase_event *event, void *context
                      "its command",
                      task->delivery.job);
             task->revoked = true;
-            errand_stop(task->minder);
+            handler_stop(task->supervisor);
         }
     }
     LIST_EACH(Task, task, &worker->waiting, link) {
@@ -225,8 +231,8 @@ static void lose_message(phase_t *phase, const phase_event *event, void *context
     }
 }
 
-static void lose_queue(phase_t *phase, const phase_event *event, void *context) {
-    die("%s", event->message); /* the minders see to the commands */
+static void on_queue_lost(phase_t *phase, const phase_event *event, void *context) {
+    die("%s", event->message); /* the supervisors see to the commands */
 }
 
 /* False at a second interruption. */
@@ -246,22 +252,22 @@ static bool take_signals(Worker *worker, int signals) {
     return true;
 }
 
-static void enlist(Worker *worker) {
-    const Shift *shift = worker->shift;
+static void subscribe(Worker *worker) {
+    const WorkerOptions *options = worker->options;
     phase_t *phase = worker->phase;
 
-    worker->id = phase_work(phase, shift->queue, take_message, worker);
-    phase_on_revoked(phase, worker->id, lose_message);
-    phase_catch(phase, worker->id, lose_queue);
-    phase_set_window(phase, worker->id, shift->slots);
-    if (shift->lease)
-        phase_set_lease(phase, worker->id, (int64_t)shift->lease);
-    if (shift->drain)
+    worker->id = phase_work(phase, options->queue, on_message, worker);
+    phase_on_revoked(phase, worker->id, on_revoked);
+    phase_catch(phase, worker->id, on_queue_lost);
+    phase_set_window(phase, worker->id, options->slots);
+    if (options->lease)
+        phase_set_lease(phase, worker->id, (int64_t)options->lease);
+    if (options->drain)
         phase_set_drain(phase, worker->id);
 }
 
-int worker_run(const Shift *shift) {
-    Worker worker = {.shift = shift, .phase = phase_open()};
+int worker_run(const WorkerOptions *options) {
+    Worker worker = {.options = options, .phase = phase_open()};
 
     list_init(&worker.running);
     list_init(&worker.waiting);
@@ -269,7 +275,7 @@ int worker_run(const Shift *shift) {
     signal(SIGCHLD, SIG_DFL); /* ignored, it would leave nothing to reap */
     signal(SIGPIPE, SIG_IGN);
     AUTO_CLOSE int signals = interruptions_catch(SIGCHLD);
-    enlist(&worker);
+    subscribe(&worker);
 
     for (bool busy = true; busy || !list_empty(&worker.running);) {
         struct pollfd fds[] = {{.fd = phase_fd(worker.phase), .events = POLLIN},
@@ -286,7 +292,7 @@ int worker_run(const Shift *shift) {
         if (worker.finishing && list_empty(&worker.settling))
             busy = false; /* so it can leave while no daemon runs */
     }
-    abandon(&worker);
+    kill_all(&worker);
     phase_close(worker.phase);
     return worker.status;
 }

@@ -4,13 +4,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct Shift {
+typedef struct WorkerOptions {
     const char *queue;
     char **argv;
     uint32_t slots;
     uint64_t lease; /* 0 for the default */
     bool drain;
-} Shift;
+} WorkerOptions;
 
 /* Returns the exit status. */
-int worker_run(const Shift *shift);
+int worker_run(const WorkerOptions *options);

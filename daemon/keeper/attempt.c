@@ -1,32 +1,50 @@
 #include "keeper/attempt.h"
 
+#include <assert.h>
 #include <signal.h>
-#include <sys/wait.h>
 
 #include "keeper/cgroup.h"
 #include "keeper/keeper.h"
 #include "keeper/spawn.h"
-#include "keeper/stopper.h"
+#include "keeper/stop_command.h"
 #include "proto/frame.h"
 
 /* A command that ends sooner costs the daemon one message. */
 #define ANNOUNCE_AFTER (20 * NS_PER_MS)
 
+/* To stop one: run its stop command, stop its tree, and run the stop command again. */
 typedef struct Attempt {
-    Attempts *attempts;
     List link;
     LedgerSlot *slot;
     Capture *capture;
-    char *interpreter; /* that kept it from starting, if any: the slot has no room for it */
-    Timer announce, timeout;
-    Tree tree;
-    Stopper stopper;       /* runs before the tree is ended, and again afterwards */
-    Pb__Ending stopped_as; /* NONE unless its tree is being ended */
+    char *interpreter;    /* that kept it from starting, if any: the slot has no room for it */
+    uint64_t announce_at; /* 0 once the daemon has been told that it runs */
+    Timer timeout;
     bool attached;
-    bool unreaped, tree_is_empty;
-    bool was_running; /* when its stopper began */
-    bool signalled;   /* with TERM, by the service manager */
+    bool unreaped;
+
+    Pb__Ending stopped_as; /* NONE unless its tree is to be stopped */
+    bool interrupted;      /* it was still running then. If not, it keeps its own result */
+    bool has_had_term;     /* from the service manager */
+    ProcessTree tree;
+    bool tree_is_empty;
+    bool has_stop_command;
+    pid_t stop_command; /* 0 unless that is running */
+    Timer stop_command_timeout;
 } Attempt;
+
+static struct {
+    Loop *loop;
+    Ledger *ledger;
+    void (*report)(const Pb__Run *run);
+    List running, stopping, ended; /* of Attempt */
+    List trees;                    /* those that are being stopped */
+    Timer announce, check_trees;
+    bool shutting_down;
+} attempts = {.running = LIST_INIT(attempts.running),
+              .stopping = LIST_INIT(attempts.stopping),
+              .ended = LIST_INIT(attempts.ended),
+              .trees = LIST_INIT(attempts.trees)};
 
 static void report(const Attempt *attempt) {
     const LedgerSlot *slot = attempt->slot;
@@ -50,7 +68,7 @@ static void report(const Attempt *attempt) {
     run.unconfirmed = slot->unconfirmed != 0;
     if (attempt->interpreter)
         run.interpreter = bytes_of_string(attempt->interpreter);
-    attempt->attempts->report(attempt->attempts, &run);
+    attempts.report(&run);
 }
 
 static void move_to(List *list, Attempt *attempt) {
@@ -58,30 +76,65 @@ static void move_to(List *list, Attempt *attempt) {
     list_append(list, &attempt->link);
 }
 
+/* The daemon stops and forgets in about the order of the lists, so the search is short. */
+static Attempt *find(List *list, const Pb__Attempt *which) {
+    LIST_EACH(Attempt, attempt, list, link)
+        if (attempt->slot->job == which->job && attempt->slot->number == which->number)
+            return attempt;
+    return NULL;
+}
+
+static Attempt *find_child(List *list, pid_t pid) {
+    LIST_EACH(Attempt, attempt, list, link)
+        if ((attempt->unreaped && attempt->slot->pid == pid) || attempt->stop_command == pid)
+            return attempt;
+    return NULL;
+}
+
 /* ---- Ending ---- */
 
 static void release_resources(Attempt *attempt) {
-    timer_stop(&attempt->announce);
+    assert(!attempt->stop_command && (!attempt->stopped_as || attempt->tree_is_empty));
+
     timer_stop(&attempt->timeout);
     if (attempt->capture)
         capture_release(attempt->capture);
     attempt->capture = NULL;
-    stopper_remove(&attempt->stopper, attempt->attempts->state_folder, attempt->slot);
+    if (attempt->has_stop_command)
+        stop_command_remove(attempt->slot);
     cgroup_remove(attempt->slot);
 }
 
 static void finish(Attempt *attempt, Pb__Ending ending) {
+    assert(ending != PB__ENDING__ENDING_NONE && !attempt->unreaped);
+
     release_resources(attempt);
     attempt->slot->ending = ending;
-    move_to(&attempt->attempts->ended, attempt);
+    move_to(&attempts.ended, attempt);
     report(attempt);
 }
 
+static void finish_if_gone(Attempt *attempt) {
+    if (attempt->unreaped || attempt->stop_command ||
+        (attempt->stopped_as && !attempt->tree_is_empty))
+        return;
+    if (attempt->interrupted || attempt->tree.signalled_leader)
+        finish(attempt, attempt->stopped_as);
+    else
+        finish(attempt, PB__ENDING__ENDING_EXITED);
+}
+
 static void forget(Attempt *attempt) {
-    ledger_release(&attempt->attempts->ledger, attempt->slot);
+    ledger_release(attempts.ledger, attempt->slot);
     list_remove(&attempt->link);
     free(attempt->interpreter);
     free(attempt);
+}
+
+void attempts_forget(const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts.ended, which);
+    if (attempt)
+        forget(attempt);
 }
 
 static void note_unstarted(LedgerSlot *slot, int error) {
@@ -90,29 +143,78 @@ static void note_unstarted(LedgerSlot *slot, int error) {
     slot->error = error;
 }
 
-static void finish_if_gone(Attempt *attempt) {
-    if (attempt->unreaped || attempt->stopper.pid ||
-        (attempt->stopped_as && !attempt->tree_is_empty))
-        return;
-    bool by_itself = !attempt->tree.hit_leader && !attempt->was_running && !attempt->signalled &&
-                     attempt->stopped_as != PB__ENDING__ENDING_LOST;
-    finish(attempt, by_itself ? PB__ENDING__ENDING_EXITED : attempt->stopped_as);
-}
-
-static bool run_stopper(Attempt *attempt) {
-    Attempts *attempts = attempt->attempts;
-
-    attempt->slot->unconfirmed = attempt->stopper.is_stored; /* until it has succeeded */
-    return stopper_run(&attempt->stopper, attempts->loop, attempts->state_folder, attempt->slot);
-}
-
 static void note_exit(Attempt *attempt, int status) {
     LedgerSlot *slot = attempt->slot;
 
     slot->ran_ns = process_clock() - slot->forked;
     slot->signal = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
-    slot->exit_code = slot->signal ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    slot->exit_code = exec_exit_code(status);
     attempt->unreaped = false;
+}
+
+/* ---- Stopping ---- */
+
+/* Whether it is now running. */
+static bool run_stop_command(Attempt *attempt) {
+    assert(!attempt->stop_command);
+    if (!attempt->has_stop_command)
+        return false;
+
+    attempt->slot->unconfirmed = true; /* until it has succeeded */
+    attempt->stop_command = stop_command_run(attempt->slot);
+    if (!attempt->stop_command)
+        return false;
+    loop_start_timer(attempts.loop, &attempt->stop_command_timeout, clock_now() + LIMIT_STOPPER);
+    return true;
+}
+
+static void check_trees_now(void) {
+    loop_start_timer(attempts.loop, &attempts.check_trees, clock_now());
+}
+
+static void on_check_trees(Task *task) {
+    List emptied = LIST_INIT(emptied);
+
+    uint64_t next = trees_advance(&attempts.trees, &emptied);
+    if (next != NEVER)
+        loop_start_timer(attempts.loop, &attempts.check_trees, next);
+    for (Attempt *attempt; (attempt = LIST_POP(&emptied, Attempt, tree.link));) {
+        attempt->tree_is_empty = true;
+        run_stop_command(attempt); /* for work that the command began after the first run */
+        finish_if_gone(attempt);
+    }
+}
+
+static void stop_tree(Attempt *attempt) {
+    const LedgerSlot *slot = attempt->slot;
+
+    attempt->tree = (ProcessTree){.scope = TREE_SESSION,
+                                  .leader = slot->pid,
+                                  .forked = slot->forked,
+                                  .born = slot->born,
+                                  .inherited = attempt->stopped_as == PB__ENDING__ENDING_LOST,
+                                  .marker = spawn_marker(slot),
+                                  .cgroup = cgroup_path(slot)};
+    tree_stop(&attempt->tree, &attempts.trees, attempt->has_had_term ? 0 : SIGTERM, LIMIT_GRACE);
+    check_trees_now();
+}
+
+static void after_stop_command(Attempt *attempt) {
+    attempt->stop_command = 0;
+    timer_stop(&attempt->stop_command_timeout);
+    if (attempt->stopped_as && !attempt->tree_is_empty)
+        stop_tree(attempt);
+    else
+        finish_if_gone(attempt);
+}
+
+/* On a mount that hangs it may not die, so its death is not waited for. */
+static void on_stop_command_timeout(Task *task) {
+    Attempt *attempt = CONTAINER_OF(task, Attempt, stop_command_timeout.task);
+
+    assert(attempt->stop_command > 0);
+    kill(-attempt->stop_command, SIGKILL);
+    after_stop_command(attempt);
 }
 
 static void on_reaped(Attempt *attempt, int status) {
@@ -121,73 +223,40 @@ static void on_reaped(Attempt *attempt, int status) {
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_FOUND)
         spawn_read_problems();
     note_exit(attempt, status);
-    if (slot->error && !attempt->stopped_as) {
+    if (attempt->stopped_as) {
+        check_trees_now();
+    } else if (slot->error) {
         note_unstarted(slot, slot->error);
         finish(attempt, PB__ENDING__ENDING_UNSTARTED);
         return;
-    }
-    if (slot->signal && !attempt->stopped_as && run_stopper(attempt)) { /* it could not clean up */
+    } else if (slot->signal && run_stop_command(attempt)) { /* it could not clean up */
         timer_stop(&attempt->timeout);
-        move_to(&attempt->attempts->stopping, attempt);
+        move_to(&attempts.stopping, attempt);
     }
     finish_if_gone(attempt);
 }
 
-/* ---- Stopping ---- */
-
-static void on_emptied(Tree *tree) {
-    Attempt *attempt = CONTAINER_OF(tree, Attempt, tree);
-    attempt->tree_is_empty = true;
-    run_stopper(attempt); /* for work that the command began after the first run */
-    finish_if_gone(attempt);
-}
-
-static void end_tree(Attempt *attempt) {
-    tree_end(&attempt->tree, &attempt->attempts->trees, attempt->slot,
-             attempt->stopped_as == PB__ENDING__ENDING_LOST, on_emptied);
-    if (attempt->signalled)
-        tree_skip_term(&attempt->tree);
-}
-
-static void on_stopper_ended(Stopper *stopper) {
-    Attempt *attempt = CONTAINER_OF(stopper, Attempt, stopper);
-
-    if (attempt->stopped_as && !attempt->tree_is_empty)
-        end_tree(attempt);
-    else
-        finish_if_gone(attempt);
-}
-
-static void on_stopper_reaped(Attempt *attempt, int status) {
-    attempt->slot->unconfirmed = status != 0;
-    stopper_reaped(&attempt->stopper);
-}
-
-static Attempt *find_child(List *list, pid_t pid) {
-    LIST_EACH(Attempt, attempt, list, link)
-        if ((attempt->unreaped && attempt->slot->pid == pid) || attempt->stopper.pid == pid)
-            return attempt;
-    return NULL;
-}
-
-void attempts_reap(Attempts *attempts) {
+void attempts_reap(void) {
     int status;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        Attempt *attempt =
-            find_child(&attempts->running, pid) ?: find_child(&attempts->stopping, pid);
-        if (attempt && attempt->stopper.pid == pid)
-            on_stopper_reaped(attempt, status);
-        else if (attempt)
+        Attempt *attempt = find_child(&attempts.running, pid);
+        if (!attempt)
+            attempt = find_child(&attempts.stopping, pid);
+        if (attempt && attempt->stop_command == pid) {
+            attempt->slot->unconfirmed = status != 0;
+            after_stop_command(attempt);
+        } else if (attempt) {
             on_reaped(attempt, status);
+        }
     }
 }
 
 static void stop(Attempt *attempt, Pb__Ending ending) {
-    Attempts *attempts = attempt->attempts;
     int status;
 
-    if (attempt->unreaped && !attempt->signalled &&
+    assert(!attempt->stopped_as);
+    if (attempt->unreaped && !attempt->has_had_term &&
         waitpid(attempt->slot->pid, &status, WNOHANG) > 0) {
         on_reaped(attempt, status);
         return;
@@ -199,28 +268,28 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
     }
     timer_stop(&attempt->timeout);
     attempt->stopped_as = ending;
-    move_to(&attempts->stopping, attempt);
-    attempt->was_running = run_stopper(attempt);
-    if (!attempt->was_running)
-        end_tree(attempt);
+    attempt->interrupted = attempt->has_had_term || ending == PB__ENDING__ENDING_LOST;
+    move_to(&attempts.stopping, attempt);
+    if (run_stop_command(attempt))
+        attempt->interrupted = true;
+    else
+        stop_tree(attempt);
 }
 
 static void on_timeout(Task *task) {
     stop(CONTAINER_OF(task, Attempt, timeout.task), PB__ENDING__ENDING_TIMED_OUT);
 }
 
-/* The daemon stops and forgets in about the order of these lists, so the search is short. */
-static Attempt *find(List *list, const Pb__Attempt *which) {
-    LIST_EACH(Attempt, attempt, list, link)
-        if (attempt->slot->job == which->job && attempt->slot->number == which->number)
-            return attempt;
-    return NULL;
-}
-
-void attempts_stop(Attempts *attempts, const Pb__Attempt *which) {
-    Attempt *attempt = find(&attempts->running, which);
+void attempts_stop(const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts.running, which);
     if (attempt)
         stop(attempt, PB__ENDING__ENDING_STOPPED);
+}
+
+void attempts_stop_attached(void) {
+    LIST_EACH(Attempt, attempt, &attempts.running, link)
+        if (attempt->attached)
+            stop(attempt, PB__ENDING__ENDING_STOPPED);
 }
 
 static bool withdraw(Attempt *attempt) {
@@ -231,42 +300,43 @@ static bool withdraw(Attempt *attempt) {
     return true;
 }
 
-bool attempts_withdraw(Attempts *attempts, const Pb__Attempt *which) {
-    Attempt *attempt = find(&attempts->running, which);
+bool attempts_withdraw(const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts.running, which);
     return attempt && withdraw(attempt);
 }
 
-void attempts_shut_down(Attempts *attempts, bool signalled) {
-    attempts->shutting_down = true;
-    LIST_EACH(Attempt, attempt, &attempts->running, link) {
-        attempt->signalled = signalled;
+void attempts_shut_down(bool signalled) {
+    attempts.shutting_down = true;
+    LIST_EACH(Attempt, attempt, &attempts.running, link) {
+        attempt->has_had_term = signalled;
         if (!withdraw(attempt))
             stop(attempt, PB__ENDING__ENDING_SHUT_DOWN);
     }
 }
 
-void attempts_lose_daemon(Attempts *attempts) {
-    LIST_EACH(Attempt, attempt, &attempts->running, link)
-        if (attempt->attached)
-            stop(attempt, PB__ENDING__ENDING_STOPPED);
-}
-
-void attempts_forget(Attempts *attempts, const Pb__Attempt *which) {
-    Attempt *attempt = find(&attempts->ended, which);
-    if (attempt)
-        forget(attempt);
-}
-
 /* ---- Starting ---- */
 
+/* One timer serves all, because to set the kernel's for each short command is costly. */
 static void on_announce(Task *task) {
-    report(CONTAINER_OF(task, Attempt, announce.task));
+    List *lists[] = {&attempts.stopping, &attempts.running};
+    uint64_t now = clock_now(), next = NEVER;
+
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        LIST_EACH(Attempt, attempt, lists[i], link) {
+            if (attempt->announce_at > now) {
+                next = MIN(next, attempt->announce_at);
+            } else if (attempt->announce_at) {
+                attempt->announce_at = 0;
+                report(attempt);
+            }
+        }
+    }
+    if (next != NEVER)
+        loop_start_timer(attempts.loop, &attempts.announce, next);
 }
 
-static void on_start_problem(void *context, const StartProblem *problem) {
-    Attempts *attempts = context;
-
-    Attempt *attempt = find_child(&attempts->running, problem->pid);
+static void on_start_problem(const StartProblem *problem) {
+    Attempt *attempt = find_child(&attempts.running, problem->pid);
     if (!attempt)
         return;
     attempt->slot->obstacle = problem->obstacle;
@@ -275,68 +345,82 @@ static void on_start_problem(void *context, const StartProblem *problem) {
         attempt->interpreter = strdup(problem->interpreter);
 }
 
-static Attempt *attempt_new(Attempts *attempts, LedgerSlot *slot) {
+static Attempt *attempt_for_slot(LedgerSlot *slot) {
     Attempt *attempt = malloc(sizeof(*attempt));
     if (!attempt)
         return NULL;
-    *attempt = (Attempt){.attempts = attempts, .slot = slot};
-    task_init(&attempt->announce.task, on_announce);
+    *attempt = (Attempt){.slot = slot};
     task_init(&attempt->timeout.task, on_timeout);
-    stopper_init(&attempt->stopper, on_stopper_ended);
-    list_append(slot->ending ? &attempts->ended : &attempts->running, &attempt->link);
+    task_init(&attempt->stop_command_timeout.task, on_stop_command_timeout);
+    list_append(slot->ending ? &attempts.ended : &attempts.running, &attempt->link);
     return attempt;
 }
 
-/* With no slot this result can be lost, and rightly so: the attempt then never began. */
-static void refuse(Attempts *attempts, const Pb__Start *start, int error) {
-    LedgerSlot slot = {.job = start->attempt->job,
-                       .number = start->attempt->number,
-                       .started_at = clock_read(CLOCK_REALTIME),
-                       .ending = PB__ENDING__ENDING_UNSTARTED};
-    note_unstarted(&slot, error);
-    report(&(Attempt){.attempts = attempts, .slot = &slot});
+static int attempt_new(const Pb__Attempt *which, Attempt **ret) {
+    LedgerSlot *slot;
+
+    int r = ledger_take(attempts.ledger, which->job, which->number, &slot);
+    if (r < 0)
+        return r;
+    slot->forked = process_clock();
+    *ret = attempt_for_slot(slot);
+    if (*ret)
+        return 0;
+    ledger_release(attempts.ledger, slot);
+    return -ENOMEM;
 }
 
-static int launch(Attempt *attempt, const Pb__Start *start, FdList *streams) {
-    Attempts *attempts = attempt->attempts;
+static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList *streams) {
+    uint64_t timeout = MIN(start->timeout_ns, LIMIT_DURATION);
     LedgerSlot *slot = attempt->slot;
+    int r = 0;
 
     slot->queue_slot = start->slot;
     slot->started_at = clock_read(CLOCK_REALTIME);
-    slot->forked = process_clock();
-    Marker marker = marker_of(slot);
-    attempt->capture = capture_new(&attempts->captures, slot);
-    int r = attempt->capture ? stopper_store(&attempt->stopper, attempts->state_folder, slot, start)
-                             : -ENOMEM;
-    r = r ?: spawn_command(start, marker.text, streams, attempt->capture, slot);
+    attempt->attached = start->attached;
+    attempt->capture = capture_new(slot);
+    if (!attempt->capture)
+        return -ENOMEM;
+    attempt->has_stop_command = start->n_stop_argv > 0;
+    if (attempt->has_stop_command)
+        r = stop_command_store(slot, start);
+    if (r == 0)
+        r = spawn_command(start, arena, streams, attempt->capture, slot);
     if (r < 0)
         return r;
 
     attempt->unreaped = true;
-    attempt->attached = start->attached;
-    loop_start_timer(attempts->loop, &attempt->announce, clock_now() + ANNOUNCE_AFTER);
-    if (start->timeout_ns)
-        loop_start_timer(attempts->loop, &attempt->timeout,
-                         clock_now() + MIN(start->timeout_ns, LIMIT_DURATION));
+    attempt->announce_at = clock_now() + ANNOUNCE_AFTER;
+    if (!task_queued(&attempts.announce.task))
+        loop_start_timer(attempts.loop, &attempts.announce, attempt->announce_at);
+    if (timeout)
+        loop_start_timer(attempts.loop, &attempt->timeout, clock_now() + timeout);
     return 0;
 }
 
-void attempts_start(Attempts *attempts, const Pb__Start *start, FdList *streams) {
-    LedgerSlot *slot;
+/* With no slot this result can be lost, and rightly so: the attempt then never began. */
+static void refuse(const Pb__Attempt *which, int error) {
+    LedgerSlot slot = {.job = which->job,
+                       .number = which->number,
+                       .started_at = clock_read(CLOCK_REALTIME),
+                       .ending = PB__ENDING__ENDING_UNSTARTED};
+    note_unstarted(&slot, error);
+    report(&(Attempt){.slot = &slot});
+}
 
-    if (attempts->shutting_down)
+void attempts_start(const Pb__Start *start, Arena *arena, FdList *streams) {
+    Attempt *attempt;
+
+    if (attempts.shutting_down)
         return;
-    int r = ledger_take(&attempts->ledger, start->attempt->job, start->attempt->number, &slot);
-    Attempt *attempt = r < 0 ? NULL : attempt_new(attempts, slot);
-    if (!attempt) {
-        if (r == 0)
-            ledger_release(&attempts->ledger, slot);
-        refuse(attempts, start, -r ?: ENOMEM);
+    int r = attempt_new(start->attempt, &attempt);
+    if (r < 0) {
+        refuse(start->attempt, -r);
         return;
     }
-    r = launch(attempt, start, streams);
+    r = launch(attempt, start, arena, streams);
     if (r < 0) {
-        note_unstarted(slot, -r);
+        note_unstarted(attempt->slot, -r);
         finish(attempt, PB__ENDING__ENDING_UNSTARTED);
     }
 }
@@ -344,54 +428,57 @@ void attempts_start(Attempts *attempts, const Pb__Start *start, FdList *streams)
 /* ---- For a new keeper, and for a new daemon ---- */
 
 /* Work outside the tree may have outlasted a reboot, and even the ledger. */
-static int recover_stopper(void *context, const Pb__Attempt *which) {
-    Attempts *attempts = context;
-    LedgerSlot *slot;
-
-    Attempt *attempt = find(&attempts->running, which) ?: find(&attempts->ended, which);
-    if (attempt && attempt->slot->ending == PB__ENDING__ENDING_LOST) {
-        attempts_forget(attempts, which); /* its pid is of another boot */
-        attempt = NULL;
+static int recover_stop_command(int state_folder, const Pb__Attempt *which) {
+    Attempt *ended = find(&attempts.ended, which);
+    if (ended && ended->slot->ending != PB__ENDING__ENDING_LOST) {
+        stop_command_remove(ended->slot);
+        return 0;
     }
+    if (ended)
+        forget(ended); /* its pid is of another boot */
+
+    Attempt *attempt = find(&attempts.running, which);
     if (!attempt) {
-        int r = ledger_take(&attempts->ledger, which->job, which->number, &slot);
+        int r = attempt_new(which, &attempt);
         if (r < 0)
             return r;
-        slot->forked = process_clock();
-        attempt = attempt_new(attempts, slot);
-        if (!attempt)
-            return -ENOMEM;
     }
-    attempt->stopper.is_stored = true;
-    if (attempt->slot->ending)
-        stopper_remove(&attempt->stopper, attempts->state_folder, attempt->slot);
+    attempt->has_stop_command = true;
     return 0;
 }
 
-int attempts_recover(Attempts *attempts) {
-    list_init(&attempts->running);
-    list_init(&attempts->stopping);
-    list_init(&attempts->ended);
-    trees_init(&attempts->trees, attempts->loop);
+int attempts_init(Loop *loop, Ledger *ledger, void (*report_run)(const Pb__Run *run)) {
+    attempts.loop = loop;
+    attempts.ledger = ledger;
+    attempts.report = report_run;
+    task_init(&attempts.announce.task, on_announce);
+    task_init(&attempts.check_trees.task, on_check_trees);
 
-    for (size_t i = 0; i < attempts->ledger.count; i++) {
-        LedgerSlot *slot = &attempts->ledger.slots[i];
-        if (slot->job && !attempt_new(attempts, slot))
+    for (size_t i = 0; i < ledger->count; i++)
+        if (ledger->slots[i].job && !attempt_for_slot(&ledger->slots[i]))
             return -ENOMEM;
-    }
-    int r = spawn_init(attempts->loop, on_start_problem, attempts);
+    int r = spawn_init(loop, on_start_problem);
     if (r == 0)
-        r = stoppers_list(attempts->state_folder, recover_stopper, attempts);
-    if (r == 0)
-        LIST_EACH(Attempt, attempt, &attempts->running, link)
-            stop(attempt, PB__ENDING__ENDING_LOST);
-    return r;
+        r = stop_commands_list(KEEPER_FOLDER_FD, recover_stop_command);
+    if (r < 0)
+        return r;
+    LIST_EACH(Attempt, attempt, &attempts.running, link)
+        stop(attempt, PB__ENDING__ENDING_LOST);
+    return 0;
 }
 
-void attempts_report_all(Attempts *attempts) {
-    List *lists[] = {&attempts->ended, &attempts->stopping, &attempts->running};
+void attempts_report_all(void) {
+    List *lists[] = {&attempts.ended, &attempts.stopping, &attempts.running};
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         LIST_EACH(Attempt, attempt, lists[i], link)
             report(attempt);
+}
+
+bool attempts_are_stopping(void) {
+    return !list_empty(&attempts.stopping);
+}
+
+bool attempts_are_idle(void) {
+    return list_empty(&attempts.running) && list_empty(&attempts.stopping) && captures_count() == 0;
 }

@@ -1,45 +1,36 @@
 /* The life of an attempt in the keeper: started, perhaps stopped, reaped, reported, forgotten. */
 #pragma once
 
+#include "common/arena.h"
 #include "common/fd_list.h"
 #include "keeper.pb-c.h"
-#include "keeper/capture.h"
-#include "keeper/tree.h"
-
-typedef struct Attempts {
-    Loop *loop;
-    int state_folder;
-    Ledger ledger;
-    Captures captures;
-    Trees trees;
-    List running, stopping, ended;
-    bool shutting_down;
-    void (*report)(struct Attempts *attempts, const Pb__Run *run);
-} Attempts;
+#include "keeper/ledger.h"
+#include "loop/loop.h"
 
 /* Takes on what is in the ledger, which is open, and begins to end what a dead keeper left. */
-int attempts_recover(Attempts *attempts);
+int attempts_init(Loop *loop, Ledger *ledger, void (*report_run)(const Pb__Run *run));
 
-void attempts_start(Attempts *attempts, const Pb__Start *start, FdList *streams);
-void attempts_stop(Attempts *attempts, const Pb__Attempt *which);
+/* It may take over `arena`, which holds `start`. */
+void attempts_start(const Pb__Start *start, Arena *arena, FdList *streams);
+void attempts_stop(const Pb__Attempt *which);
 
 /* True if it had not reached its program. It then never began, and is forgotten. */
-bool attempts_withdraw(Attempts *attempts, const Pb__Attempt *which);
+bool attempts_withdraw(const Pb__Attempt *which);
 
 /*
  * Stops all that run, and ignores each later start, which then never began. If they have been
  * `signalled` already, they get no second TERM, which many programs take as "quit at once".
  */
-void attempts_shut_down(Attempts *attempts, bool signalled);
+void attempts_shut_down(bool signalled);
 
 /* Stops those that are attached to the daemon. */
-void attempts_lose_daemon(Attempts *attempts);
-void attempts_forget(Attempts *attempts, const Pb__Attempt *which);
+void attempts_stop_attached(void);
+void attempts_forget(const Pb__Attempt *which);
 
-void attempts_reap(Attempts *attempts);
-void attempts_report_all(Attempts *attempts);
+void attempts_reap(void);
+void attempts_report_all(void);
 
-static inline bool attempts_are_idle(const Attempts *attempts) {
-    return list_empty(&attempts->running) && list_empty(&attempts->stopping) &&
-           attempts->captures.count == 0;
-}
+bool attempts_are_stopping(void);
+
+/* Whether no command runs and no log is being written. */
+bool attempts_are_idle(void);

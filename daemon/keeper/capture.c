@@ -1,8 +1,10 @@
 #include "keeper/capture.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "keeper/keeper.h"
 #include "proto/grown_logs.h"
@@ -14,6 +16,11 @@
 /* Enough to empty the largest pipe that a user can make, though a child may keep filling it. */
 #define DRAINING_READS (MIB / LOG_CHUNK_MOST)
 
+enum {
+    FDS_PER_CAPTURE = 3,
+    SPARE_FDS = 32 /* so that commands can be stopped when no more can be started */
+};
+
 typedef struct Pipe {
     Watcher watcher;
     Capture *capture;
@@ -21,7 +28,6 @@ typedef struct Pipe {
 } Pipe;
 
 struct Capture {
-    Captures *captures;
     LedgerSlot *slot; /* NULL once it has been released */
     List link;        /* in `leftovers`, from then on */
     Pipe out, err;
@@ -29,14 +35,16 @@ struct Capture {
     size_t unreported; /* bytes that came after its release */
 };
 
-static void report_late_output(Capture *capture) {
-    Captures *captures = capture->captures;
+static CaptureOwner owner;
+static size_t count, most; /* of captures */
+static List leftovers = LIST_INIT(leftovers);
 
+static void report_late_output(Capture *capture) {
     capture->unreported = 0;
-    if (!captures->may_make_files())
+    if (!owner.may_make_files())
         return;
-    grown_logs_add(captures->state_folder, capture->log.name.job);
-    captures->on_log_grown(capture->log.name.job);
+    grown_logs_add(".", capture->log.name.job);
+    owner.on_log_grown(capture->log.name.job);
 }
 
 /* One read in a turn, so that no command starves another. True if there may be more. */
@@ -46,11 +54,11 @@ static bool pump(Pipe *pipe) {
 
     ssize_t size = read(pipe->watcher.fd, bytes, sizeof(bytes));
     if (size == 0)
-        loop_close(capture->captures->loop, &pipe->watcher);
+        loop_close(owner.loop, &pipe->watcher);
     if (size <= 0)
         return false;
 
-    if ((size_t)size <= capture->log.room || capture->captures->may_make_files())
+    if ((size_t)size <= capture->log.room || owner.may_make_files())
         log_write(&capture->log, (LogChunk){pipe->stream, bytes, (size_t)size});
     else
         capture->log.cut = capture->log.owes_gap = true;
@@ -66,8 +74,6 @@ static bool pump(Pipe *pipe) {
 }
 
 static void free_if_done(Capture *capture) {
-    Captures *captures = capture->captures;
-
     if (capture->slot || capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0)
         return;
     if (capture->unreported > 0)
@@ -75,8 +81,8 @@ static void free_if_done(Capture *capture) {
     log_writer_close(&capture->log);
     list_remove(&capture->link);
     free(capture);
-    if (--captures->count == 0 && captures->on_none)
-        loop_defer(captures->loop, captures->on_none);
+    if (--count == 0 && owner.on_none)
+        loop_defer(owner.loop, owner.on_none);
 }
 
 static void on_ready(Watcher *watcher, uint32_t events) {
@@ -85,17 +91,17 @@ static void on_ready(Watcher *watcher, uint32_t events) {
     if (events & EPOLLIN)
         pump(pipe);
     else
-        loop_close(pipe->capture->captures->loop, watcher);
+        loop_close(owner.loop, watcher);
     free_if_done(pipe->capture);
 }
 
 /* ---- The logger ---- */
 
 /* The lowest descriptor from `least` on that the logger needs, or INT_MAX. */
-static int next_needed(Captures *captures, int least) {
+static int next_needed(int least) {
     int lowest = KEEPER_FOLDER_FD >= least ? KEEPER_FOLDER_FD : INT_MAX;
 
-    LIST_EACH(Capture, capture, &captures->leftovers, link) {
+    LIST_EACH(Capture, capture, &leftovers, link) {
         int fds[] = {capture->out.watcher.fd, capture->err.watcher.fd, capture->log.fd};
         for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
             if (fds[i] >= least)
@@ -104,10 +110,10 @@ static int next_needed(Captures *captures, int least) {
     return lowest;
 }
 
-static void close_all_others(Captures *captures) {
+static void close_all_others(void) {
     int fd = STDERR_FILENO + 1;
 
-    for (int needed; (needed = next_needed(captures, fd)) != INT_MAX; fd++)
+    for (int needed; (needed = next_needed(fd)) != INT_MAX; fd++)
         while (fd < needed)
             close(fd++);
     closefrom(fd);
@@ -115,63 +121,77 @@ static void close_all_others(Captures *captures) {
 
 static int watch_anew(Loop *loop, Watcher *watcher) {
     watcher->events = 0;
-    return watcher->fd < 0 ? 0 : loop_watch(loop, watcher, EPOLLIN);
+    if (watcher->fd < 0)
+        return 0;
+    return loop_watch(loop, watcher, EPOLLIN);
 }
 
-static _Noreturn void run_logger(Captures *captures) {
+static _Noreturn void run_logger(void) {
     Loop loop;
 
     prctl(PR_SET_NAME, LOGGER_NAME);
-    captures->become_logger();
-    close_all_others(captures);
+    owner.become_logger();
+    close_all_others();
     if (loop_init(&loop) < 0)
         _exit(EXIT_FAILURE);
-    captures->loop = &loop;
-    captures->on_none = NULL;
-    LIST_EACH(Capture, capture, &captures->leftovers, link)
+    owner.loop = &loop;
+    owner.on_none = NULL;
+    LIST_EACH(Capture, capture, &leftovers, link)
         if (watch_anew(&loop, &capture->out.watcher) < 0 ||
             watch_anew(&loop, &capture->err.watcher) < 0)
             _exit(EXIT_FAILURE);
-    while (!list_empty(&captures->leftovers))
+    while (!list_empty(&leftovers))
         if (loop_iterate(&loop) < 0)
             _exit(EXIT_FAILURE);
     _exit(EXIT_SUCCESS);
 }
 
 /* To close their pipes instead would lose their output, and kill them at their next write. */
-static void hand_over_leftovers(Captures *captures) {
+static void hand_over_leftovers(void) {
     pid_t logger = fork();
 
     if (logger == 0)
-        run_logger(captures);
+        run_logger();
     if (logger < 0)
         return;
-    LIST_EACH(Capture, capture, &captures->leftovers, link) {
-        loop_close(captures->loop, &capture->out.watcher);
-        loop_close(captures->loop, &capture->err.watcher);
+    LIST_EACH(Capture, capture, &leftovers, link) {
+        loop_close(owner.loop, &capture->out.watcher);
+        loop_close(owner.loop, &capture->err.watcher);
         free_if_done(capture);
     }
 }
 
 /* ---- A command's capture ---- */
 
-Capture *capture_new(Captures *captures, LedgerSlot *slot) {
+int captures_init(CaptureOwner capture_owner) {
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return -errno;
+    owner = capture_owner;
+    most = (size_t)(files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) / FDS_PER_CAPTURE;
+    return 0;
+}
+
+size_t captures_count(void) {
+    return count;
+}
+
+Capture *capture_new(LedgerSlot *slot) {
     Capture *capture = malloc(sizeof(*capture));
     if (!capture)
         return NULL;
     *capture = (Capture){
-        .captures = captures,
         .slot = slot,
         .link = LIST_INIT(capture->link),
         .out = {{.fd = -1, .ready = on_ready}, capture, LOG_STDOUT},
         .err = {{.fd = -1, .ready = on_ready}, capture, LOG_STDERR},
     };
-    log_writer_init(&capture->log, (LogName){captures->state_folder, slot->job, slot->number},
-                    LIMIT_LOG);
+    log_writer_init(&capture->log, (LogName){".", slot->job, slot->number}, LIMIT_LOG);
     log_remove_from(capture->log.name);
-    captures->count++;
-    if (captures->count > captures->most && !list_empty(&captures->leftovers))
-        hand_over_leftovers(captures);
+    count++;
+    if (count > most && !list_empty(&leftovers))
+        hand_over_leftovers();
     return capture;
 }
 
@@ -179,14 +199,13 @@ int capture_pipe(Capture *capture, LogStream stream) {
     Watcher *watcher = stream == LOG_STDOUT ? &capture->out.watcher : &capture->err.watcher;
     int ends[2];
 
-    if (capture->captures->count > capture->captures->most)
+    if (count > most)
         return -EMFILE;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
     watcher->fd = ends[0];
-    int r = fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0
-                ? -errno
-                : loop_watch(capture->captures->loop, watcher, EPOLLIN);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    int r = loop_watch(owner.loop, watcher, EPOLLIN);
     if (r == 0)
         return ends[1];
     fd_close(&watcher->fd);
@@ -200,12 +219,12 @@ static void drain(Pipe *pipe) {
 }
 
 void capture_release(Capture *capture) {
+    assert(capture->slot);
     drain(&capture->out);
     drain(&capture->err);
-    if ((capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0) &&
-        capture->captures->may_make_files())
+    if ((capture->out.watcher.fd >= 0 || capture->err.watcher.fd >= 0) && owner.may_make_files())
         log_writer_outlast(&capture->log);
     capture->slot = NULL;
-    list_append(&capture->captures->leftovers, &capture->link);
+    list_append(&leftovers, &capture->link);
     free_if_done(capture);
 }

@@ -11,19 +11,20 @@
 
 typedef struct Capture Capture;
 
-typedef struct Captures {
+typedef struct CaptureOwner {
     Loop *loop;
-    const char *state_folder;
     bool (*may_make_files)(void);       /* false once another keeper may have the folder */
     void (*become_logger)(void);        /* gives up the ledger and the daemon */
     void (*on_log_grown)(uint64_t job); /* after its attempt has ended */
-    size_t count, most;
-    List leftovers;
-    Task *on_none; /* deferred when the last one goes */
-} Captures;
+    Task *on_none;                      /* deferred when the last capture goes */
+} CaptureOwner;
+
+/* The state folder must be the working directory. */
+int captures_init(CaptureOwner capture_owner);
+size_t captures_count(void);
 
 /* Keeps the slot's `log_size` and `log_cut` up to date. NULL if memory has run out. */
-Capture *capture_new(Captures *captures, LedgerSlot *slot);
+Capture *capture_new(LedgerSlot *slot);
 
 /* Returns the end that the command writes to, or a negative errno. */
 int capture_pipe(Capture *capture, LogStream stream);

@@ -19,14 +19,10 @@
 static int base = -1;
 static uint64_t swept;
 
-typedef struct Name {
-    char text[64];
-} Name;
-
-static Name name_of(const LedgerSlot *slot, const char *file) {
-    Name name;
-    snprintf(name.text, sizeof(name.text), PREFIX "%" PRIu64 ".%" PRIu32 "%s", (uint64_t)slot->job,
-             slot->number, file);
+static TreeLabel name_of(const LedgerSlot *slot) {
+    TreeLabel name;
+    snprintf(name.text, sizeof(name.text), PREFIX "%" PRIu64 ".%" PRIu32, (uint64_t)slot->job,
+             slot->number);
     return name;
 }
 
@@ -44,31 +40,16 @@ void cgroups_open(void) {
 }
 
 int cgroup_make(const LedgerSlot *slot) {
-    if (base < 0 || (mkdirat(base, name_of(slot, "").text, 0755) < 0 && errno != EEXIST))
+    if (base < 0 || (mkdirat(base, name_of(slot).text, 0755) < 0 && errno != EEXIST))
         return -1;
-    return openat(base, name_of(slot, "").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return openat(base, name_of(slot).text, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int open_file(const LedgerSlot *slot, const char *file, int flags) {
-    return base < 0 ? -1 : openat(base, name_of(slot, file).text, flags | O_CLOEXEC);
-}
-
-void cgroup_list(const LedgerSlot *slot, Buffer *pids) {
-    AUTO_CLOSE int fd = open_file(slot, "/cgroup.procs", O_RDONLY);
-    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!list)
-        return;
-
-    fd_take(&fd);
-    for (char line[16]; fgets(line, sizeof(line), list);)
-        buffer_append(pids, &(pid_t){(pid_t)strtol(line, NULL, 10)}, sizeof(pid_t));
-    fclose(list);
-}
-
-void cgroup_kill(const LedgerSlot *slot) {
-    AUTO_CLOSE int fd = open_file(slot, "/cgroup.kill", O_WRONLY);
-    if (fd >= 0)
-        dprintf(fd, "1");
+TreeLabel cgroup_path(const LedgerSlot *slot) {
+    TreeLabel path = {0};
+    if (base >= 0)
+        snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d/%.48s", base, name_of(slot).text);
+    return path;
 }
 
 /* The kernel refuses to remove those that are in use. */
@@ -89,7 +70,7 @@ static void sweep(void) {
 void cgroup_remove(const LedgerSlot *slot) {
     if (base < 0)
         return;
-    unlinkat(base, name_of(slot, "").text, AT_REMOVEDIR);
+    unlinkat(base, name_of(slot).text, AT_REMOVEDIR);
     if (clock_now() > swept + SWEEP_PAUSE)
         sweep();
 }

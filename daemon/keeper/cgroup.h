@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/process/tree.h"
 #include "keeper/ledger.h"
 
 void cgroups_open(void);
@@ -12,9 +12,7 @@ void cgroups_open(void);
 /* Makes it, and returns its descriptor, or -1. */
 int cgroup_make(const LedgerSlot *slot);
 
-/* Appends its processes, each as a pid_t. */
-void cgroup_list(const LedgerSlot *slot, Buffer *pids);
-void cgroup_kill(const LedgerSlot *slot);
+TreeLabel cgroup_path(const LedgerSlot *slot);
 
 /* One that still has processes is left, and removed some time after they have gone. */
 void cgroup_remove(const LedgerSlot *slot);

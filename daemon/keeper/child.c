@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -13,7 +12,7 @@
 #include "proto/process_settings.h"
 
 enum {
-    PROBLEMS_FD = CHILD_STREAMS
+    PROBLEMS_FD = EXEC_STREAMS
 };
 
 _Static_assert(sizeof(StartProblem) <= PIPE_BUF, "all children share one pipe");
@@ -33,24 +32,18 @@ static _Noreturn void fail(int fd, Pb__Obstacle obstacle) {
 }
 
 /* It holds the ledger's lock until its pid is there, so the next keeper knows of each that runs. */
-static void leave_keeper(Child *child) {
-    sigset_t none;
-
-    setsid();
+static void leave_keeper(const Child *child) {
+    int r = exec_lead_tree(TREE_SESSION, child->fds);
     child->slot->born = process_clock();
     child->slot->pid = getpid();
-    child->pid = child->slot->pid;
-    sem_post(&child->has_begun);
+    if (child->has_begun)
+        sem_post(child->has_begun);
 
-    for (int i = 0; i < CHILD_STREAMS; i++)
-        if (child->fds[i] >= 0 && dup2(child->fds[i], i) < 0)
-            fail(child->problems, PB__OBSTACLE__OBSTACLE_RESOURCES);
-    if (dup3(child->problems, PROBLEMS_FD, O_CLOEXEC) < 0)
+    if (r < 0)
+        errno = -r;
+    if (r < 0 || dup3(child->problems, PROBLEMS_FD, O_CLOEXEC) < 0)
         fail(child->problems, PB__OBSTACLE__OBSTACLE_RESOURCES);
     closefrom(PROBLEMS_FD + 1);
-
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
 /* Once it is open, the command's writes may block. */
@@ -62,9 +55,12 @@ static bool redirect_output(const char *path) {
 
 static int limit_open_files(uint64_t soft) {
     struct rlimit limit;
+
+    if (soft == 0)
+        return 0;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
         return -1;
-    limit.rlim_cur = MIN(soft ?: limit.rlim_cur, limit.rlim_max);
+    limit.rlim_cur = MIN(soft, limit.rlim_max);
     return setrlimit(RLIMIT_NOFILE, &limit);
 }
 
@@ -82,7 +78,7 @@ static void warn_of_carriage_return(const Program *program) {
         tell_keeper(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_CARRIAGE_RETURN, 0, NULL);
 }
 
-void child_run(Child *child) {
+void child_run(const Child *child) {
     const Pb__Caller *caller = child->caller;
     Program program;
 
@@ -96,7 +92,7 @@ void child_run(Child *child) {
     if (limit_open_files(child->open_files) < 0 || process_settings_apply(caller->process) < 0)
         fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_RESOURCES);
 
-    int error = program_exec(child->argv, child->environment, warn_of_carriage_return, &program);
+    int error = exec_program(child->argv, child->environment, warn_of_carriage_return, &program);
     tell_keeper(PROBLEMS_FD, obstacle_to_exec(&program, error), error, &program);
     _exit(EXIT_NOT_FOUND);
 }

@@ -7,14 +7,10 @@
 
 #include <semaphore.h>
 
+#include "common/process/exec.h"
 #include "keeper.pb-c.h"
 #include "keeper/ledger.h"
-#include "keeper/program.h"
 #include "phase.pb-c.h"
-
-enum {
-    CHILD_STREAMS = 3
-};
 
 /* What a child writes to the keeper before it exits with EXIT_NOT_FOUND. */
 typedef struct StartProblem {
@@ -29,12 +25,10 @@ typedef struct Child {
     char **argv, **environment;
     const char *output; /* NULL, or as in Start */
     uint64_t open_files;
-    int fds[CHILD_STREAMS]; /* -1 leaves the keeper's own, which is /dev/null */
-    int problems;           /* the pipe for a StartProblem */
-
+    int fds[EXEC_STREAMS]; /* -1 leaves the keeper's own, which is /dev/null */
+    int problems;          /* the pipe for a StartProblem */
     LedgerSlot *slot;
-    _Atomic pid_t pid;
-    sem_t has_begun; /* posted when it has set `pid`, and is done with the slot */
+    sem_t *has_begun; /* if not NULL, posted when the slot has its pid */
 } Child;
 
-_Noreturn void child_run(Child *child);
+_Noreturn void child_run(const Child *child);

@@ -2,15 +2,14 @@
 #include "keeper/keeper.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/signals.h"
 #include "common/socket.h"
 #include "keeper/attempt.h"
+#include "keeper/capture.h"
 #include "keeper/cgroup.h"
 #include "keeper/pending.h"
 #include "keeper/shutdown.h"
@@ -21,17 +20,12 @@
 #include "proto/frame.h"
 #include "proto/process_settings.h"
 
-#define VIGIL NS_PER_S /* how often it asks, with no daemon, whether there is reason to stay */
+#define IDLE_PAUSE NS_PER_S /* how often it checks, with no daemon, whether it is still needed */
 
 /* From either amount on, the socket may have been full, with more requests left in the daemon. */
 enum {
     BACKLOG_REQUESTS = 32,
     BACKLOG_BYTES = 32 << 10,
-};
-
-enum {
-    FDS_PER_CAPTURE = 3,
-    SPARE_FDS = 32 /* so that commands can be stopped when no more can be started */
 };
 
 typedef struct Keeper {
@@ -40,12 +34,10 @@ typedef struct Keeper {
     SignalListener child_ended;
     Acceptor acceptor;
     Channel daemon;
-    Attempts attempts;
-    List pending;     /* of PendingStart */
+    Ledger ledger;
     bool awaits_echo; /* and starts nothing until then */
-    Task start, reap, flush, settle;
-    Timer vigil;
-    char folder_path[32], socket_path[48]; /* through KEEPER_FOLDER_FD */
+    Task start, reap, flush, sync_or_exit;
+    Timer idle_timer;
     FileId socket;
     ProcessSettings own;
     bool unsynced; /* the ledger may hold a result that is nowhere else on disk */
@@ -67,17 +59,17 @@ static bool socket_is_displaced(void) {
 /* With neither its socket nor its ledger there, nothing stops a daemon from starting another. */
 static bool has_folder(void) {
     return has_daemon() || !socket_is_displaced() ||
-           !ledger_is_displaced(&keeper.attempts.ledger, KEEPER_FOLDER_FD);
+           !ledger_is_displaced(&keeper.ledger, KEEPER_FOLDER_FD);
 }
 
 static void restore_ledger(void) {
-    if (ledger_is_displaced(&keeper.attempts.ledger, KEEPER_FOLDER_FD) && has_folder())
-        ledger_write_again(&keeper.attempts.ledger, KEEPER_FOLDER_FD);
+    if (ledger_is_displaced(&keeper.ledger, KEEPER_FOLDER_FD) && has_folder())
+        ledger_write_again(&keeper.ledger, KEEPER_FOLDER_FD);
 }
 
 /* The slots are all that it knows of its commands. The next keeper reports them as lost. */
 static void exit_if_ledger_is_overwritten(void) {
-    if (ledger_check_overwritten(&keeper.attempts.ledger))
+    if (ledger_check_overwritten(&keeper.ledger))
         _exit(EXIT_FAILURE);
 }
 
@@ -93,8 +85,8 @@ static void listen_on(int fd) {
 static void restore_socket(void) {
     if (!socket_is_displaced() || faccessat(KEEPER_FOLDER_FD, "socket", F_OK, 0) < 0)
         return;
-    unlink(keeper.socket_path);
-    int fd = socket_listen(keeper.socket_path, S_IRUSR | S_IWUSR);
+    unlink(KEEPER_SOCKET);
+    int fd = socket_listen(KEEPER_SOCKET, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return;
     acceptor_close(&keeper.acceptor);
@@ -103,37 +95,37 @@ static void restore_socket(void) {
 
 /* ---- With no daemon ---- */
 
-static void on_settle(Task *task) {
+static void on_sync_or_exit(Task *task) {
     if (has_daemon())
         return;
     if (keeper.unsynced)
         restore_ledger();
-    if (attempts_are_idle(&keeper.attempts))
+    if (attempts_are_idle())
         loop_stop(&keeper.loop);
     else if (keeper.unsynced)
-        keeper.unsynced = ledger_sync(&keeper.attempts.ledger) < 0;
+        keeper.unsynced = ledger_sync(&keeper.ledger) < 0;
 }
 
-static void keep_vigil(void) {
-    loop_start_timer(&keeper.loop, &keeper.vigil, clock_now() + VIGIL);
+static void start_idle_timer(void) {
+    loop_start_timer(&keeper.loop, &keeper.idle_timer, clock_now() + IDLE_PAUSE);
 }
 
-static void on_vigil(Task *task) {
+static void on_idle_timer(Task *task) {
     if (has_folder())
         restore_socket();
     else
         loop_stop(&keeper.loop);
-    loop_defer(&keeper.loop, &keeper.settle);
-    keep_vigil();
+    loop_defer(&keeper.loop, &keeper.sync_or_exit);
+    start_idle_timer();
 }
 
 static void drop_daemon(void) {
     channel_close(&keeper.daemon);
-    pending_clear(&keeper.pending); /* their cancels may have been lost; the next daemon decides */
+    pending_clear(); /* their cancels may have been lost; the next daemon decides */
     keeper.awaits_echo = false;
-    attempts_lose_daemon(&keeper.attempts);
-    loop_defer(&keeper.loop, &keeper.settle);
-    keep_vigil();
+    attempts_stop_attached();
+    loop_defer(&keeper.loop, &keeper.sync_or_exit);
+    start_idle_timer();
 }
 
 /* ---- With one ---- */
@@ -149,70 +141,59 @@ static void on_flush(Task *task) {
         hang_up();
 }
 
-static void send_reply(const Pb__KeeperReply *reply) {
-    if (frame_put(&keeper.daemon.out, &reply->base) < 0)
+static void send_reply(Pb__KeeperReply reply) {
+    reply.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pb__keeper_reply__descriptor);
+    if (frame_put(&keeper.daemon.out, &reply.base) < 0)
         hang_up();
     loop_defer(&keeper.loop, &keeper.flush);
 }
 
-static void report(Attempts *attempts, const Pb__Run *run) {
-    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
-
-    reply.body_case = PB__KEEPER_REPLY__BODY_RUN;
-    reply.run = (Pb__Run *)run;
+static void report_run(const Pb__Run *run) {
     keeper.unsynced |= run->ending != PB__ENDING__ENDING_NONE;
     if (has_daemon())
-        send_reply(&reply);
+        send_reply(
+            (Pb__KeeperReply){.body_case = PB__KEEPER_REPLY__BODY_RUN, .run = (Pb__Run *)run});
     else
-        loop_defer(&keeper.loop, &keeper.settle);
+        loop_defer(&keeper.loop, &keeper.sync_or_exit);
 }
 
 static void report_grown_log(uint64_t job) {
-    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
-
-    reply.body_case = PB__KEEPER_REPLY__BODY_LOG_GROWN;
-    reply.log_grown = job;
     if (has_daemon() && buffer_size(&keeper.daemon.out) < BACKLOG_BYTES)
-        send_reply(&reply);
+        send_reply(
+            (Pb__KeeperReply){.body_case = PB__KEEPER_REPLY__BODY_LOG_GROWN, .log_grown = job});
 }
 
 static void report_withdrawn(Pb__Attempt *which) {
-    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
-
-    reply.body_case = PB__KEEPER_REPLY__BODY_WITHDRAWN;
-    reply.withdrawn = which;
-    send_reply(&reply);
+    send_reply(
+        (Pb__KeeperReply){.body_case = PB__KEEPER_REPLY__BODY_WITHDRAWN, .withdrawn = which});
 }
 
 static void ask_for_echo(void) {
-    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
     Pb__Echo echo = PB__ECHO__INIT;
 
-    reply.body_case = PB__KEEPER_REPLY__BODY_ECHO;
-    reply.echo = &echo;
-    send_reply(&reply);
+    send_reply((Pb__KeeperReply){.body_case = PB__KEEPER_REPLY__BODY_ECHO, .echo = &echo});
     keeper.awaits_echo = true;
 }
 
 /* One in a turn, so that a cancel is read, and output is logged, between any two. */
 static void on_start(Task *task) {
-    if (keeper.awaits_echo || list_empty(&keeper.pending))
+    if (keeper.awaits_echo || pending_is_empty())
         return;
 
-    PendingStart *first = CONTAINER_OF(keeper.pending.next, PendingStart, link);
     exit_if_ledger_is_overwritten();
     restore_ledger();
-    attempts_start(&keeper.attempts, first->start, first->streams);
-    pending_free(first);
-    if (!list_empty(&keeper.pending))
+    pending_start_first();
+    if (!pending_is_empty())
         loop_defer(&keeper.loop, task);
 }
 
 static int add_start(const Pb__Start *start, Arena *arena) {
     if (!start->attempt)
         return -EBADMSG;
-    FdList *streams = start->streams ? fd_lists_pop(&keeper.daemon.received) : NULL;
-    return pending_add(&keeper.pending, start, streams, arena);
+    FdList *streams = NULL;
+    if (start->streams)
+        streams = fd_lists_pop(&keeper.daemon.received);
+    return pending_add(start, streams, arena);
 }
 
 /* A Start can fail by itself. Other requests have no answer, so an error ends the connection. */
@@ -233,18 +214,17 @@ static int handle(Pb__KeeperRequest *request, Arena *arena) {
     case PB__KEEPER_REQUEST__BODY_START:
         return add_start(request->start, arena);
     case PB__KEEPER_REQUEST__BODY_STOP:
-        if (pending_remove(&keeper.pending, request->stop))
+        if (pending_remove(request->stop))
             report_withdrawn(request->stop);
         else
-            attempts_stop(&keeper.attempts, request->stop);
+            attempts_stop(request->stop);
         return 0;
     case PB__KEEPER_REQUEST__BODY_WITHDRAW:
-        if (pending_remove(&keeper.pending, request->withdraw) ||
-            attempts_withdraw(&keeper.attempts, request->withdraw))
+        if (pending_remove(request->withdraw) || attempts_withdraw(request->withdraw))
             report_withdrawn(request->withdraw);
         return 0;
     case PB__KEEPER_REQUEST__BODY_FORGET:
-        attempts_forget(&keeper.attempts, request->forget);
+        attempts_forget(request->forget);
         return 0;
     case PB__KEEPER_REQUEST__BODY_ECHO:
         keeper.awaits_echo = false;
@@ -255,13 +235,12 @@ static int handle(Pb__KeeperRequest *request, Arena *arena) {
 }
 
 static int handle_next_request(void) {
-    Arena arena = {0};
+    AUTO_ARENA Arena arena = {0};
     ProtobufCMessage *request;
 
     int r = frame_take(&keeper.daemon.in, &pb__keeper_request__descriptor, &arena, &request);
     if (r > 0)
         r = handle((Pb__KeeperRequest *)request, &arena);
-    arena_free(&arena);
     return r;
 }
 
@@ -284,7 +263,7 @@ static int read_requests(void) {
                 return r;
         }
     }
-    if (list_empty(&keeper.pending) || keeper.awaits_echo)
+    if (pending_is_empty() || keeper.awaits_echo)
         return 0;
     if (requests >= BACKLOG_REQUESTS || bytes >= BACKLOG_BYTES)
         ask_for_echo();
@@ -301,9 +280,8 @@ static void on_daemon_ready(Watcher *watcher, uint32_t events) {
 }
 
 static void admit(Acceptor *acceptor, int fd) {
-    Pb__KeeperReply reply = PB__KEEPER_REPLY__INIT;
     Pb__Synced synced = PB__SYNCED__INIT;
-    Arena arena = {0};
+    AUTO_ARENA Arena arena = {0};
 
     if (!socket_peer_is_us(fd)) {
         close(fd);
@@ -315,23 +293,20 @@ static void admit(Acceptor *acceptor, int fd) {
         drop_daemon();
         return;
     }
-    timer_stop(&keeper.vigil);
+    timer_stop(&keeper.idle_timer);
     exit_if_ledger_is_overwritten();
     restore_ledger();
-    attempts_report_all(&keeper.attempts);
-    synced.epoch = keeper.attempts.ledger.header->epoch;
-    reply.body_case = PB__KEEPER_REPLY__BODY_SYNCED;
-    reply.synced = &synced;
+    attempts_report_all();
+    synced.epoch = keeper.ledger.header->epoch;
     synced.process = message_pack(&keeper.own.message.base, &arena);
-    send_reply(&reply);
-    arena_free(&arena);
+    send_reply((Pb__KeeperReply){.body_case = PB__KEEPER_REPLY__BODY_SYNCED, .synced = &synced});
 }
 
 /* ---- The process ---- */
 
 static void on_reap(Task *task) {
     exit_if_ledger_is_overwritten();
-    attempts_reap(&keeper.attempts);
+    attempts_reap();
     if (task_queued(&keeper.flush))
         on_flush(&keeper.flush);
 }
@@ -346,6 +321,8 @@ static int detach(void) {
     prctl(PR_SET_NAME, KEEPER_NAME);
     signals_restore_defaults();
     closefrom(KEEPER_FOLDER_FD + 1);
+    if (fchdir(KEEPER_FOLDER_FD) < 0) /* so that paths follow the folder if it is moved */
+        return -errno;
 
     AUTO_CLOSE int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -359,47 +336,35 @@ static int detach(void) {
 
 static void become_logger(void) {
     keeper.daemon.watcher.fd = -1;
-    ledger_close(&keeper.attempts.ledger);
+    ledger_close(&keeper.ledger);
 }
 
 static int open_attempts(void) {
-    struct rlimit files;
     BootId boot;
 
-    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
-        return -errno;
     cgroups_open();
-    keeper.attempts = (Attempts){
-        .loop = &keeper.loop,
-        .state_folder = KEEPER_FOLDER_FD,
-        .report = report,
-        .captures = {.loop = &keeper.loop,
-                     .state_folder = keeper.folder_path,
-                     .may_make_files = has_folder,
-                     .become_logger = become_logger,
-                     .leftovers = LIST_INIT(keeper.attempts.captures.leftovers),
-                     .on_log_grown = report_grown_log,
-                     .most = (size_t)(files.rlim_cur - MIN(SPARE_FDS, files.rlim_cur / 2)) /
-                             FDS_PER_CAPTURE,
-                     .on_none = &keeper.settle},
-    };
-    return boot_id_read(&boot)
-               ?: ledger_open(&keeper.attempts.ledger, KEEPER_FOLDER_FD, &boot)
-               ?: attempts_recover(&keeper.attempts);
+    int r = captures_init((CaptureOwner){.loop = &keeper.loop,
+                                         .may_make_files = has_folder,
+                                         .become_logger = become_logger,
+                                         .on_log_grown = report_grown_log,
+                                         .on_none = &keeper.sync_or_exit});
+    if (r == 0)
+        r = boot_id_read(&boot);
+    if (r == 0)
+        r = ledger_open(&keeper.ledger, KEEPER_FOLDER_FD, &boot);
+    if (r == 0)
+        r = attempts_init(&keeper.loop, &keeper.ledger, report_run);
+    return r;
 }
 
 int keeper_main(void) {
-    snprintf(keeper.folder_path, sizeof(keeper.folder_path), "/proc/self/fd/%d", KEEPER_FOLDER_FD);
-    snprintf(keeper.socket_path, sizeof(keeper.socket_path), "%s/" KEEPER_SOCKET,
-             keeper.folder_path);
     keeper.daemon.watcher.fd = -1;
     keeper.child_ended.caught = on_child_ended;
-    list_init(&keeper.pending);
     task_init(&keeper.start, on_start);
     task_init(&keeper.reap, on_reap);
     task_init(&keeper.flush, on_flush);
-    task_init(&keeper.settle, on_settle);
-    task_init(&keeper.vigil.task, on_vigil);
+    task_init(&keeper.sync_or_exit, on_sync_or_exit);
+    task_init(&keeper.idle_timer.task, on_idle_timer);
 
     /* Nobody listens for INT or HUP, so they do nothing. */
     if (detach() < 0 || loop_init(&keeper.loop) < 0 ||
@@ -407,13 +372,13 @@ int keeper_main(void) {
         return EXIT_FAILURE;
     process_settings_read_with_privileges(&keeper.own);
     signals_listen(&keeper.signals, SIGCHLD, &keeper.child_ended);
-    shutdown_listen(&keeper.signals, &keeper.attempts);
+    shutdown_listen(&keeper.signals);
     listen_on(KEEPER_LISTENER_FD);
-    keep_vigil();
+    start_idle_timer();
 
     int r = loop_run(&keeper.loop);
     acceptor_close(&keeper.acceptor); /* first, so that a new daemon starts the next keeper */
-    if (attempts_are_idle(&keeper.attempts))
-        ledger_mark_clean(&keeper.attempts.ledger);
+    if (attempts_are_idle())
+        ledger_mark_clean(&keeper.ledger);
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,5 +1,6 @@
 #include "keeper/ledger.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,7 +12,7 @@
 
 #include "common/macros.h"
 #include "keeper.pb-c.h"
-#include "keeper/stopper.h"
+#include "keeper/stop_command.h"
 #include "proto/limits.h"
 #include "proto/log.h"
 
@@ -31,7 +32,9 @@ static size_t file_size(const Ledger *ledger) {
 
 /* With its blocks allocated, so that a full disk has room for a result. */
 static int resize(Ledger *ledger, size_t size) {
-    int error = size > MAPPED ? EAGAIN : posix_fallocate(ledger->fd, 0, (off_t)size);
+    if (size > MAPPED)
+        return -EAGAIN;
+    int error = posix_fallocate(ledger->fd, 0, (off_t)size);
     if (!error)
         ledger->count = size / LEDGER_SLOT_SIZE - 1;
     return -error;
@@ -56,7 +59,9 @@ static int begin_epoch(LedgerHeader *header) {
 }
 
 static int start_afresh(Ledger *ledger, const BootId *boot) {
-    int r = ftruncate(ledger->fd, 0) < 0 ? -errno : resize(ledger, GROWTH);
+    if (ftruncate(ledger->fd, 0) < 0)
+        return -errno;
+    int r = resize(ledger, GROWTH);
     if (r < 0)
         return r;
     *ledger->header = (LedgerHeader){.format = FORMAT, .boot = *boot, .file = ledger->file};
@@ -98,7 +103,9 @@ static int take_over(Ledger *ledger, int state_folder, const struct stat *status
         else if (!slot->pid) /* a child holds our lock until it is here, so none began */
             ledger_release(ledger, slot);
     }
-    int r = copied ? stoppers_remove_all(state_folder) : 0;
+    int r = 0;
+    if (copied)
+        r = stop_commands_remove_all(state_folder);
     if (r == 0 && (copied || (rebooted && !header->clean)))
         r = begin_epoch(header);
     if (r < 0)
@@ -121,7 +128,9 @@ static int lock(int fd) {
 
 static int open_locked(int state_folder, const char *name, FileId *ret_id) {
     AUTO_CLOSE int fd = openat(state_folder, name, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    int r = fd < 0 ? -errno : lock(fd);
+    if (fd < 0)
+        return -errno;
+    int r = lock(fd);
     if (r == 0)
         r = file_id_read(fd, "", ret_id);
     return r < 0 ? r : fd_take(&fd);
@@ -224,7 +233,9 @@ int ledger_take(Ledger *ledger, uint64_t job, uint32_t number, LedgerSlot **ret)
     while (ledger->first_free < ledger->count && ledger->slots[ledger->first_free].job)
         ledger->first_free++;
 
-    int r = ledger->in_use ? 0 : mark_in_use(ledger);
+    int r = 0;
+    if (!ledger->in_use)
+        r = mark_in_use(ledger);
     if (r == 0 && ledger->first_free == ledger->count)
         r = resize(ledger, file_size(ledger) + GROWTH);
     if (r < 0)
@@ -239,6 +250,7 @@ int ledger_take(Ledger *ledger, uint64_t job, uint32_t number, LedgerSlot **ret)
 }
 
 void ledger_release(Ledger *ledger, LedgerSlot *slot) {
+    assert(slot >= ledger->slots && slot < ledger->slots + ledger->count);
     slot->job = 0;
     ledger->first_free = MIN(ledger->first_free, (size_t)(slot - ledger->slots));
 }

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #include "common/file_id.h"
-#include "loop/process.h"
+#include "common/process/process.h"
 
 #define LEDGER_FILE "ledger" /* in the state folder */
 

@@ -1,29 +1,51 @@
 #include "keeper/pending.h"
 
-#include <errno.h>
+#include <assert.h>
 
-int pending_add(List *pending, const Pb__Start *start, FdList *streams, Arena *arena) {
-    PendingStart *waiting = arena_alloc(arena, sizeof(*waiting));
+#include "keeper/attempt.h"
+
+typedef struct PendingStart {
+    List link;
+    const Pb__Start *start;
+    FdList *streams;
+    Arena arena; /* holds `start` */
+} PendingStart;
+
+static List pending = LIST_INIT(pending);
+
+int pending_add(const Pb__Start *start, FdList *streams, Arena *arena) {
+    PendingStart *waiting = malloc(sizeof(*waiting));
     if (!waiting) {
         fd_list_free(streams);
         return -ENOMEM;
     }
     *waiting = (PendingStart){.start = start, .streams = streams, .arena = *arena};
     *arena = (Arena){0};
-    list_append(pending, &waiting->link);
+    list_append(&pending, &waiting->link);
     return 0;
 }
 
-void pending_free(PendingStart *waiting) {
-    Arena arena = waiting->arena;
-
+static void pending_free(PendingStart *waiting) {
     list_remove(&waiting->link);
     fd_list_free(waiting->streams);
-    arena_free(&arena);
+    arena_free(&waiting->arena);
+    free(waiting);
 }
 
-bool pending_remove(List *pending, const Pb__Attempt *which) {
-    LIST_EACH(PendingStart, waiting, pending, link) {
+bool pending_is_empty(void) {
+    return list_empty(&pending);
+}
+
+void pending_start_first(void) {
+    PendingStart *first = LIST_POP(&pending, PendingStart, link);
+
+    assert(first);
+    attempts_start(first->start, &first->arena, first->streams);
+    pending_free(first);
+}
+
+bool pending_remove(const Pb__Attempt *which) {
+    LIST_EACH(PendingStart, waiting, &pending, link) {
         const Pb__Attempt *attempt = waiting->start->attempt;
         if (attempt->job == which->job && attempt->number == which->number) {
             pending_free(waiting);
@@ -33,7 +55,7 @@ bool pending_remove(List *pending, const Pb__Attempt *which) {
     return false;
 }
 
-void pending_clear(List *pending) {
-    LIST_EACH(PendingStart, waiting, pending, link)
+void pending_clear(void) {
+    LIST_EACH(PendingStart, waiting, &pending, link)
         pending_free(waiting);
 }

@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "keeper/attempt.h"
 #include "loop/signals.h"
 
 /* Sent with a TERM through sigqueue(3), it asks the keeper to signal the commands itself. */
@@ -14,4 +13,4 @@ enum {
     SHUTDOWN_REQUEST = 1
 };
 
-void shutdown_listen(Signals *signals, Attempts *attempts);
+void shutdown_listen(Signals *signals);

@@ -1,22 +1,23 @@
 #include "keeper/spawn.h"
 
+#include <assert.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/sched.h>
 #include <signal.h>
-#include <sys/mman.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 
-#include "common/pidfd.h"
 #include "keeper/cgroup.h"
 #include "keeper/vfork_pool.h"
 #include "proto/fields.h"
 #include "proto/frame.h"
+#include "proto/places.h"
 
 static struct {
     Watcher problems; /* a pipe that all children write to */
     int problems_writer;
     StartProblemHandler *handler;
-    void *context;
 } spawner;
 
 /* ---- What children report ---- */
@@ -25,14 +26,14 @@ void spawn_read_problems(void) {
     StartProblem problem;
 
     while (read(spawner.problems.fd, &problem, sizeof(problem)) == sizeof(problem))
-        spawner.handler(spawner.context, &problem);
+        spawner.handler(&problem);
 }
 
 static void on_problems(Watcher *watcher, uint32_t events) {
     spawn_read_problems();
 }
 
-int spawn_init(Loop *loop, StartProblemHandler *handler, void *context) {
+int spawn_init(Loop *loop, StartProblemHandler *handler) {
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
@@ -40,7 +41,6 @@ int spawn_init(Loop *loop, StartProblemHandler *handler, void *context) {
     spawner.problems = (Watcher){.fd = ends[0], .ready = on_problems};
     spawner.problems_writer = ends[1];
     spawner.handler = handler;
-    spawner.context = context;
     return loop_watch(loop, &spawner.problems, EPOLLIN);
 }
 
@@ -48,10 +48,6 @@ int spawn_init(Loop *loop, StartProblemHandler *handler, void *context) {
 
 static char *string_of(ProtobufCBinaryData bytes) {
     return bytes.len ? (char *)bytes.data : "";
-}
-
-static char *copy_of(ProtobufCBinaryData bytes, Arena *arena) {
-    return arena_copy(arena, string_of(bytes), bytes.len + 1);
 }
 
 static bool is_overridden(const char *variable, char *const *overrides, size_t count) {
@@ -65,38 +61,35 @@ static bool is_overridden(const char *variable, char *const *overrides, size_t c
     return false;
 }
 
-/* Copies, as the first `count` of an array that ends in NULL. */
+/* An array that ends in NULL. */
 static char **strings_of(const ProtobufCBinaryData *list, size_t count, Arena *arena) {
     char **strings = arena_alloc(arena, (count + 1) * sizeof(*strings));
     if (!strings)
         return NULL;
-    for (size_t i = 0; i < count; i++) {
-        strings[i] = copy_of(list[i], arena);
-        if (!strings[i])
-            return NULL;
-    }
+    for (size_t i = 0; i < count; i++)
+        strings[i] = string_of(list[i]);
     strings[count] = NULL;
     return strings;
 }
 
-static int prepare_strings(Child *child, const Pb__Start *start, const char *marker, Arena *arena) {
+TreeLabel spawn_marker(const LedgerSlot *slot) {
+    TreeLabel marker;
+    snprintf(marker.text, sizeof(marker.text), RUN_MARKER "%" PRIu64 ".%" PRIu32 ".%" PRIx64,
+             (uint64_t)slot->job, slot->number, slot->started_at);
+    return marker;
+}
+
+static char **environment_of(const Pb__Start *start, const Pb__Caller *caller,
+                             const LedgerSlot *slot, Arena *arena) {
     size_t count = start->n_variables + 1;
-
-    int r = message_unpack(start->caller, &pb__caller__descriptor, arena, &child->caller);
-    if (r != 0)
-        return r;
-    const Pb__Caller *caller = child->caller;
     char **overrides = strings_of(start->variables, start->n_variables, arena);
-    char **next = arena_alloc(arena, (caller->n_environment + count + 1) * sizeof(*next));
-    child->argv = strings_of(start->argv, start->n_argv, arena);
-    if (!overrides || !next || !child->argv)
-        return -ENOMEM;
-    overrides[count - 1] = copy_of(bytes_of_string(marker), arena);
-    child->output = start->output.len ? copy_of(start->output, arena) : NULL;
-    if (!overrides[count - 1] || (start->output.len && !child->output))
-        return -ENOMEM;
+    char **environment = arena_alloc(arena, (caller->n_environment + count + 1) * sizeof(char *));
+    char *marker = arena_copy_string(arena, spawn_marker(slot).text);
+    if (!overrides || !environment || !marker)
+        return NULL;
+    overrides[count - 1] = marker;
 
-    child->environment = next;
+    char **next = environment;
     for (size_t i = 0; i < caller->n_environment; i++)
         if (!is_overridden(string_of(caller->environment[i]), overrides, count))
             *next++ = string_of(caller->environment[i]);
@@ -104,33 +97,40 @@ static int prepare_strings(Child *child, const Pb__Start *start, const char *mar
         if (strchr(overrides[i], '='))
             *next++ = overrides[i];
     *next = NULL;
-    return start->n_argv > 0 ? 0 : -EINVAL;
+    return environment;
 }
 
-static int file_of(ProtobufCBinaryData bytes) {
-    AUTO_CLOSE int fd = memfd_create("stdin", MFD_CLOEXEC);
-    ssize_t written = fd < 0 ? -1 : pwrite(fd, bytes.data, bytes.len, 0);
-    if (written < 0)
-        return -errno;
-    return (size_t)written == bytes.len ? fd_take(&fd) : -ENOSPC;
+static int child_init(Child *child, const Pb__Start *start, const LedgerSlot *slot, Arena *arena) {
+    *child = (Child){.output = start->output.len ? string_of(start->output) : NULL,
+                     .open_files = start->open_files,
+                     .fds = {-1, -1, -1},
+                     .problems = spawner.problems_writer};
+    if (start->n_argv == 0)
+        return -EINVAL;
+    int r = message_unpack(start->caller, &pb__caller__descriptor, arena, &child->caller);
+    if (r != 0)
+        return r;
+    child->argv = strings_of(start->argv, start->n_argv, arena);
+    child->environment = environment_of(start, child->caller, slot, arena);
+    return child->argv && child->environment ? 0 : -ENOMEM;
 }
 
-static int prepare_streams(int fds[static CHILD_STREAMS], const Pb__Start *start, FdList *passed,
-                           Capture *capture) {
+/* The caller closes `fds`, whether or not this succeeds. */
+static int open_streams(int fds[static EXEC_STREAMS], const Pb__Start *start, FdList *passed,
+                        Capture *capture) {
     if ((passed ? passed->count : 0) != (unsigned)__builtin_popcount(start->streams))
         return passed && passed->error ? -passed->error : -EBADF;
-    for (int i = 0, taken = 0; i < CHILD_STREAMS; i++) {
-        int *fd = &fds[i];
+    for (int i = 0, taken = 0; i < EXEC_STREAMS; i++) {
         if (passed && start->streams & 1U << i)
-            *fd = fd_take(&passed->fds[taken++]);
+            fds[i] = fd_take(&passed->fds[taken++]);
         else if (i == STDIN_FILENO && start->stdin.len)
-            *fd = file_of(start->stdin);
+            fds[i] = exec_input_file(start->stdin.data, start->stdin.len);
         else if (i != STDIN_FILENO && !start->output.len)
-            *fd = capture_pipe(capture, i == STDOUT_FILENO ? LOG_STDOUT : LOG_STDERR);
+            fds[i] = capture_pipe(capture, i == STDOUT_FILENO ? LOG_STDOUT : LOG_STDERR);
         else
             continue;
-        if (*fd < 0)
-            return *fd;
+        if (fds[i] < 0)
+            return fds[i];
     }
     return 0;
 }
@@ -144,80 +144,58 @@ static pid_t fork_into(int cgroup) {
     return (pid_t)syscall(SYS_clone3, &how, sizeof(how));
 }
 
-/* It may take over the arena. */
-static int make_process(Child *child, Arena *arena) {
-    LedgerSlot *slot = child->slot;
-    AUTO_CLOSE int cgroup = cgroup_make(slot);
+static int make_process(Child *child, LedgerSlot *slot, Arena *arena) {
+    assert(slot->pid == 0);
+    child->slot = slot;
 
-    pid_t pid = cgroup < 0 ? -1 : fork_into(cgroup);
+    AUTO_CLOSE int cgroup = cgroup_make(slot);
+    pid_t pid = -1;
+    if (cgroup >= 0)
+        pid = fork_into(cgroup);
     if (pid == 0)
         child_run(child);
     if (pid < 0)
         pid = vfork_pool_start(child, arena);
     if (pid < 0)
         return pid;
-    slot->born = process_clock();
-    slot->pid = pid;
+    if (slot->pid == 0) { /* the child has not got so far */
+        slot->born = process_clock();
+        slot->pid = pid;
+    }
     return 0;
 }
 
-/* All of it is in the arena, since it may outlast the request. */
-static int child_new(const Pb__Start *start, const char *marker, LedgerSlot *slot, Arena *arena,
-                     Child **ret) {
-    Child *child = arena_alloc(arena, sizeof(*child));
-    if (!child)
-        return -ENOMEM;
-    *child = (Child){.open_files = start->open_files,
-                     .fds = {-1, -1, -1},
-                     .problems = spawner.problems_writer,
-                     .slot = slot};
-    sem_init(&child->has_begun, 0, 0);
-    *ret = child;
-    return prepare_strings(child, start, marker, arena);
-}
-
-/* A newer daemon's command must not run without one of its limits. */
-static int check_known(const Pb__Start *start, const Pb__Caller *caller) {
+int spawn_command(const Pb__Start *start, Arena *arena, FdList *streams, Capture *capture,
+                  LedgerSlot *slot) {
+    Child child;
     Fault fault;
 
-    int r = fields_check_known(&start->base, &fault);
-    return r < 0 ? r : fields_check_known(&caller->base, &fault);
-}
-
-int spawn_command(const Pb__Start *start, const char *marker, FdList *streams, Capture *capture,
-                  LedgerSlot *slot) {
-    int fds[CHILD_STREAMS] = {-1, -1, -1};
-    Arena arena = {0};
-    Child *child;
-
-    int r = child_new(start, marker, slot, &arena, &child);
+    int r = child_init(&child, start, slot, arena);
+    if (r == 0) /* a newer daemon's command must not run without one of its limits */
+        r = fields_check_known(&start->base, &fault);
     if (r == 0)
-        r = check_known(start, child->caller);
+        r = fields_check_known(&child.caller->base, &fault);
     if (r == 0)
-        r = prepare_streams(fds, start, streams, capture);
-    if (r == 0) {
-        memcpy(child->fds, fds, sizeof(fds));
-        r = make_process(child, &arena);
-    }
-    for (int i = 0; i < CHILD_STREAMS; i++)
-        fd_close(&fds[i]);
-    arena_free(&arena);
+        r = open_streams(child.fds, start, streams, capture);
+    if (r == 0)
+        r = make_process(&child, slot, arena);
+    for (int i = 0; i < EXEC_STREAMS; i++)
+        fd_close(&child.fds[i]);
     return r;
 }
 
-pid_t spawn_aside(const Pb__Start *start, const char *marker) {
-    LedgerSlot slot = {0};
-    Arena arena = {0};
-    Child *child;
+/* It has the attempt's marker, so one that a dead keeper left is ended with the tree. */
+pid_t spawn_stop_command(const Pb__Start *start, Arena *arena, const LedgerSlot *slot) {
+    LedgerSlot own = {0};
+    Child child;
 
-    int r = child_new(start, marker, &slot, &arena, &child);
-    if (r == 0) {
-        child->caller->directory = bytes_of_string("/");
-        child->caller->process = NULL; /* a command's limits must not keep it from being stopped */
-        r = make_process(child, &arena);
-    }
-    arena_free(&arena);
-    return r < 0 ? r : slot.pid;
+    int r = child_init(&child, start, slot, arena);
+    if (r < 0)
+        return r;
+    child.caller->directory = bytes_of_string("/");
+    child.caller->process = NULL; /* a command's limits must not keep it from being stopped */
+    r = make_process(&child, &own, arena);
+    return r < 0 ? r : own.pid;
 }
 
 /* ---- Aborting ---- */
@@ -229,14 +207,11 @@ static bool is_before_exec(const LedgerSlot *slot, Process *ret) {
 
 /* With STOP pending, a process that is still before its exec cannot get into its program. */
 bool spawn_abort(const LedgerSlot *slot) {
-    Process process;
+    Process process, again;
 
-    if (!is_before_exec(slot, &process))
+    if (!is_before_exec(slot, &process) || process_signal(&process, SIGSTOP) < 0)
         return false;
-    AUTO_CLOSE int fd = process_open(&process);
-    if (fd < 0 || pidfd_send_signal(fd, SIGSTOP, NULL, 0) < 0)
-        return false;
-    bool in_time = is_before_exec(slot, &process);
-    pidfd_send_signal(fd, in_time ? SIGKILL : SIGCONT, NULL, 0);
+    bool in_time = is_before_exec(slot, &again);
+    kill(process.pid, in_time ? SIGKILL : SIGCONT); /* stopped, it keeps its pid */
     return in_time;
 }

@@ -3,7 +3,7 @@
 #include <err.h>
 #include <systemd/sd-login.h>
 
-#include "keeper/census.h"
+#include "common/process/process.h"
 #include "keeper/keeper.h"
 #include "keeper/shutdown.h"
 #include "proto/limits.h"
@@ -39,23 +39,23 @@ typedef enum Which {
 
 /* Returns how many have got the signal, which may be 0. Another user's is beyond us. */
 static size_t signal_unit(const Units *target, Which which, int signal) {
+    AUTO_BUFFER Buffer list = {0};
     size_t count = 0;
-    Census census;
 
-    int r = census_take(&census, 0);
+    int r = process_list(0, &list);
     if (r < 0)
         errx(EXIT_FAILURE, "cannot list the processes: %s", strerror(-r));
-    for (size_t i = 0; i < census.count; i++) {
-        pid_t pid = census.processes[i].pid;
+    const Process *processes = buffer_data(&list);
+    for (size_t i = 0; i < buffer_size(&list) / sizeof(*processes); i++) {
+        pid_t pid = processes[i].pid;
         Units units = units_of(pid);
-        if (census.processes[i].dead || strcmp(units.system, target->system) != 0 ||
+        if (processes[i].dead || strcmp(units.system, target->system) != 0 ||
             strcmp(units.user, target->user) != 0 ||
             process_has_name(pid, KEEPER_NAME) != (which == KEEPERS))
             continue;
         if (sigqueue(pid, signal, (union sigval){.sival_int = SHUTDOWN_REQUEST}) == 0)
             count++;
     }
-    census_free(&census);
     return count;
 }
 

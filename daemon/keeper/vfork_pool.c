@@ -1,36 +1,26 @@
 #include "keeper/vfork_pool.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
-typedef struct Launch {
-    Child *child;
-    Arena arena;            /* holds both */
-    atomic_uint references; /* the loop's and a thread's */
-} Launch;
+/* While it is busy, `child` and `arena` are the thread's. Otherwise all of it is the loop's. */
+typedef struct Thread {
+    struct Thread *next;
+    atomic_bool busy;
+    sem_t has_work, has_begun;
+    Child child;
+    Arena arena;
+    _Atomic pid_t result; /* of vfork(), or 0 until that has returned */
+} Thread;
 
-static struct {
-    sem_t work;
-    Launch *next; /* the loop waits until a thread has taken it */
-    atomic_uint idle_threads;
-    bool has_threads;
-} pool;
-
-static void launch_unref(Launch *launch) {
-    if (atomic_fetch_sub(&launch->references, 1) > 1)
-        return;
-    Arena arena = launch->arena;
-    arena_free(&arena);
-}
+static Thread *threads;
 
 static void wait_for(sem_t *semaphore) {
     while (sem_wait(semaphore) < 0)
         continue;
 }
 
-static pid_t run_until_exec(Child *child) {
+static pid_t run_until_exec(const Child *child) {
     // NOLINTBEGIN(clang-analyzer-*fork): the child does what that of posix_spawn() does, and more
     pid_t pid = vfork();
     if (pid == 0)
@@ -40,43 +30,55 @@ static pid_t run_until_exec(Child *child) {
 }
 
 /* It never exits, since that would signal each of its children that has set PR_SET_PDEATHSIG. */
-static void *run_thread(void *unused) {
+static void *run_thread(void *argument) {
+    Thread *thread = argument;
+
     for (;;) {
-        wait_for(&pool.work);
-        Launch *launch = pool.next;
-        launch->child->pid = run_until_exec(launch->child);
-        pool.idle_threads++;
-        sem_post(&launch->child->has_begun); /* in case it never got so far */
-        launch_unref(launch);
+        wait_for(&thread->has_work);
+        thread->result = run_until_exec(&thread->child);
+        sem_post(&thread->has_begun); /* in case the child never got so far */
+        arena_free(&thread->arena);
+        thread->busy = false;
     }
     return NULL;
 }
 
-static int reserve_thread(void) {
-    pthread_t thread;
+/* NULL with errno set, if a new one is needed and cannot be had. */
+static Thread *idle_thread(void) {
+    pthread_t id;
 
-    if (!pool.has_threads)
-        sem_init(&pool.work, 0, 0);
-    pool.has_threads = true;
-    if (pool.idle_threads == 0)
-        return -pthread_create(&thread, NULL, run_thread, NULL);
-    pool.idle_threads--;
-    return 0;
+    for (Thread *thread = threads; thread; thread = thread->next)
+        if (!thread->busy)
+            return thread;
+
+    Thread *thread = calloc(1, sizeof(*thread));
+    if (!thread)
+        return NULL;
+    sem_init(&thread->has_work, 0, 0);
+    int error = pthread_create(&id, NULL, run_thread, thread);
+    if (error) {
+        free(thread);
+        errno = error;
+        return NULL;
+    }
+    thread->next = threads;
+    threads = thread;
+    return thread;
 }
 
-pid_t vfork_pool_start(Child *child, Arena *arena) {
-    Launch *launch = arena_alloc(arena, sizeof(*launch));
-    int r = launch ? reserve_thread() : -ENOMEM;
-    if (r < 0)
-        return r;
+pid_t vfork_pool_start(const Child *child, Arena *arena) {
+    Thread *thread = idle_thread();
+    if (!thread)
+        return -errno;
 
-    *launch = (Launch){.child = child, .arena = *arena, .references = 2};
+    thread->busy = true;
+    thread->result = 0;
+    thread->child = *child;
+    thread->child.has_begun = &thread->has_begun;
+    thread->arena = *arena;
     *arena = (Arena){0};
-    pool.next = launch;
-    sem_post(&pool.work);
-    wait_for(&child->has_begun);
-
-    pid_t pid = child->pid;
-    launch_unref(launch);
-    return pid;
+    sem_init(&thread->has_begun, 0, 0);
+    sem_post(&thread->has_work);
+    wait_for(&thread->has_begun);
+    return thread->result ? thread->result : child->slot->pid;
 }

@@ -11,6 +11,6 @@
 
 /*
  * Returns the pid or a negative errno, once the child has its descriptors and has filled in its
- * slot. It may take over `arena`, which holds `child` and all that the child reads after that.
+ * slot. It may take over `arena`, which holds all that the child reads after that.
  */
-pid_t vfork_pool_start(Child *child, Arena *arena);
+pid_t vfork_pool_start(const Child *child, Arena *arena);

@@ -10,8 +10,8 @@
 #include <sys/statfs.h>
 
 #include "common/file_id.h"
+#include "common/process/process.h"
 #include "common/utf8.h"
-#include "loop/process.h"
 #include "state/folder.h"
 
 #define UNKNOWN "-"

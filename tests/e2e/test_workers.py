@@ -298,6 +298,13 @@ class Working(WorkersTest):
         self.assertEqual((worker.stdout.read(), worker.wait()), ("term\nnext\n", 0))
         self.assertEqual((self.states(), self.commands()), (["cancelled", "ok"], []))
 
+    def test_cancel_stops_a_command_whose_output_nobody_reads(self):
+        message = self.put("x")
+        self.worker("-c", "trap '' TERM; echo $$ >>pids; yes & echo $! >>pids; wait")
+        pids = family()
+        self.phasectl("cancel", message)
+        self.assert_gone(pids)
+
     def test_what_a_command_leaves_behind_is_ended(self):
         self.put("x")
         self.drain("-c", "sleep 999 &")

@@ -1,8 +1,8 @@
 /* The end of a process. A pidfd names the process itself, whoever gets its number afterwards. */
 
 #include "common/pidfd.h"
+#include "common/process/process.h"
 #include "kinds/kinds.h"
-#include "loop/process.h"
 
 typedef struct PidJob {
     Job job;

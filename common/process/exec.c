@@ -1,9 +1,11 @@
-#include "keeper/program.h"
+#include "common/process/exec.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "common/macros.h"
@@ -15,6 +17,29 @@ typedef struct Search {
     void (*before_exec)(const Program *);
     Program *first;
 } Search;
+
+int exec_input_file(const void *bytes, size_t size) {
+    AUTO_CLOSE int fd = memfd_create("stdin", MFD_CLOEXEC);
+    ssize_t written = fd < 0 ? -1 : pwrite(fd, bytes, size, 0);
+    if (written < 0)
+        return -errno;
+    return (size_t)written == size ? fd_take(&fd) : -ENOSPC;
+}
+
+int exec_lead_tree(TreeScope scope, const int streams[static EXEC_STREAMS]) {
+    sigset_t none;
+
+    if (scope == TREE_SESSION && setsid() < 0)
+        return -errno;
+    if (scope == TREE_GROUP && setpgid(0, 0) < 0)
+        return -errno;
+    for (int i = 0; i < EXEC_STREAMS; i++)
+        if (streams[i] >= 0 && dup2(streams[i], i) < 0)
+            return -errno;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    return 0;
+}
 
 static void read_first_line(const char *path, Program *program) {
     char line[BINPRM_BUF_SIZE];
@@ -41,7 +66,8 @@ static int try_file(const Search *search, const char *path) {
     read_first_line(path, &program);
     if (!search->first->exists)
         *search->first = program;
-    search->before_exec(&program);
+    if (search->before_exec)
+        search->before_exec(&program);
     execvpe(path, search->argv, search->environment); /* gives a script with no "#!" to the shell */
     return errno;
 }
@@ -69,7 +95,7 @@ static bool is_not_there(int error) {
            error == ETIMEDOUT;
 }
 
-int program_exec(char **argv, char **environment, void (*before_exec)(const Program *),
+int exec_program(char **argv, char **environment, void (*before_exec)(const Program *),
                  Program *ret) {
     Search search = {argv, environment, before_exec, ret};
     int result = ENOENT;

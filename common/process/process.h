@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/buffer.h"
+
 enum {
     BOOT_ID_SIZE = 36
 };
@@ -18,28 +20,28 @@ typedef struct Process {
     uint64_t started; /* in ticks */
     bool dead;        /* but not yet reaped */
     bool before_exec; /* it has run no program since its fork */
-    /* For the user of a census: */
-    struct Tree *tree;
-    bool known;
 } Process;
 
 int boot_id_read(BootId *ret);
 
-/* The clock by which the kernel dates processes, and a reading of it in the unit of `started`. */
+/* The clock by which the kernel dates processes, in nanoseconds. */
 uint64_t process_clock(void);
-uint64_t process_ticks(uint64_t ns);
 
 /* Whether it was made between those two readings of process_clock(). */
 bool process_started_between(const Process *process, uint64_t earliest, uint64_t latest);
 
-/* A pidfd for that very process. -ESRCH if it has gone, even if another has its pid. */
-int process_open(const Process *process);
+/* -ESRCH if that very process has gone, even if another has its pid. */
+int process_signal(const Process *process, int number);
+bool process_is_alive(const Process *process);
 
 /* -ESRCH if it has gone, or is hidden from us. */
 int process_read(pid_t pid, Process *ret);
 
+/* Appends a Process for each one that started at or after `since`, in the order of pids. */
+int process_list(uint64_t since, Buffer *processes);
+
 /* Whether /proc gives it that name, of at most 15 bytes. */
 bool process_has_name(pid_t pid, const char *name);
 
-/* Opens a file in its folder of /proc, as open(2) does. */
-int process_open_file(pid_t pid, const char *name);
+/* The first NAME=VALUE with that prefix that it was started with, in `storage`; or NULL. */
+const char *process_variable(pid_t pid, const char *prefix, Buffer *storage);

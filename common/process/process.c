@@ -1,5 +1,6 @@
-#include "loop/process.h"
+#include "common/process/process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/time_types.h>
@@ -10,6 +11,7 @@
 #include "common/clock.h"
 #include "common/macros.h"
 #include "common/pidfd.h"
+#include "proto/limits.h"
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum {
@@ -37,7 +39,7 @@ uint64_t process_clock(void) {
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
-uint64_t process_ticks(uint64_t ns) {
+static uint64_t process_ticks(uint64_t ns) {
     return ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
@@ -45,7 +47,7 @@ bool process_started_between(const Process *process, uint64_t earliest, uint64_t
     return process->started >= process_ticks(earliest) && process->started <= process_ticks(latest);
 }
 
-int process_open_file(pid_t pid, const char *name) {
+static int process_open_file(pid_t pid, const char *name) {
     char path[64];
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
     return open(path, O_RDONLY | O_CLOEXEC);
@@ -77,14 +79,50 @@ int process_read(pid_t pid, Process *ret) {
     return 0;
 }
 
-int process_open(const Process *process) {
+int process_list(uint64_t since, Buffer *processes) {
+    int r = 0;
+
+    DIR *proc = opendir("/proc");
+    if (!proc)
+        return -errno;
+    for (const struct dirent *entry; r == 0 && (entry = readdir(proc));) {
+        Process process = {0};
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid <= 0)
+            continue;
+        r = process_read(pid, &process);
+        if (r == 0 && process.started >= process_ticks(since))
+            r = buffer_append(processes, &process, sizeof(process));
+        else if (r == -ESRCH)
+            r = 0;
+    }
+    closedir(proc);
+    return r;
+}
+
+/* If it cannot be read for want of resources, it counts as alive. */
+bool process_is_alive(const Process *process) {
+    Process now = {0};
+
+    int r = process_read(process->pid, &now);
+    if (r < 0)
+        return r != -ESRCH;
+    return now.started == process->started && !now.dead;
+}
+
+/* The pidfd comes before the check, so that the pid cannot pass to a stranger after it. */
+int process_signal(const Process *process, int number) {
     Process now = {0};
 
     AUTO_CLOSE int fd = pidfd_open(process->pid, 0);
-    int r = fd < 0 ? -errno : process_read(process->pid, &now);
+    if (fd < 0)
+        return -errno;
+    int r = process_read(process->pid, &now);
     if (r < 0)
         return r;
-    return now.started == process->started ? fd_take(&fd) : -ESRCH;
+    if (now.started != process->started)
+        return -ESRCH;
+    return pidfd_send_signal(fd, number, NULL, 0) < 0 ? -errno : 0;
 }
 
 int boot_id_read(BootId *ret) {
@@ -98,4 +136,26 @@ bool process_has_name(pid_t pid, const char *name) {
     AUTO_CLOSE int fd = process_open_file(pid, "comm");
     ssize_t size = fd < 0 ? -1 : read(fd, line, sizeof(line));
     return size == (ssize_t)strlen(name) + 1 && memcmp(line, name, strlen(name)) == 0;
+}
+
+const char *process_variable(pid_t pid, const char *prefix, Buffer *storage) {
+    char *end;
+
+    buffer_clear(storage);
+    AUTO_CLOSE int fd = process_open_file(pid, "environ");
+    for (;;) {
+        end = buffer_reserve(storage, 16 * KIB);
+        if (!end)
+            return NULL;
+        ssize_t size = read(fd, end, buffer_room(storage));
+        if (size <= 0)
+            break;
+        storage->end += (size_t)size;
+    }
+    *end = '\0';
+
+    for (const char *next = buffer_data(storage); next < end; next += strlen(next) + 1)
+        if (strncmp(next, prefix, strlen(prefix)) == 0)
+            return next;
+    return NULL;
 }
