@@ -280,8 +280,10 @@ int worker_run(const WorkerOptions *options) {
     for (bool busy = true; busy || !list_empty(&worker.running);) {
         struct pollfd fds[] = {{.fd = phase_fd(worker.phase), .events = POLLIN},
                                {.fd = signals, .events = POLLIN}};
+        if (fds[0].fd < 0 && phase_error(worker.phase))
+            die("%s", phase_error(worker.phase));
         if (fds[0].fd < 0)
-            die("%s", phase_error(worker.phase) ?: strerror(-fds[0].fd));
+            die("%s", strerror(-fds[0].fd));
         poll(fds, ARRAY_SIZE(fds), -1);
         if (fds[1].revents && !take_signals(&worker, signals)) {
             worker.status = EXIT_FAILURE;

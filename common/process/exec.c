@@ -12,12 +12,6 @@
 
 #define DEFAULT_PATH "/bin:/usr/bin" /* that of execvp() */
 
-typedef struct Search {
-    char **argv, **environment;
-    void (*before_exec)(const Program *);
-    Program *first;
-} Search;
-
 int exec_input_file(const void *bytes, size_t size) {
     AUTO_CLOSE int fd = memfd_create("stdin", MFD_CLOEXEC);
     ssize_t written = fd < 0 ? -1 : pwrite(fd, bytes, size, 0);
@@ -55,7 +49,8 @@ static void read_first_line(const char *path, Program *program) {
     memcpy(program->interpreter, interpreter, strcspn(interpreter, " \t\n"));
 }
 
-static int try_file(const Search *search, const char *path) {
+static int try_file(const char *path, char **argv, char **environment, ExecHook *before_exec,
+                    Program *first) {
     Program program = {.exists = true};
     struct stat status;
 
@@ -64,11 +59,11 @@ static int try_file(const Search *search, const char *path) {
     if (!S_ISREG(status.st_mode))
         return EACCES;
     read_first_line(path, &program);
-    if (!search->first->exists)
-        *search->first = program;
-    if (search->before_exec)
-        search->before_exec(&program);
-    execvpe(path, search->argv, search->environment); /* gives a script with no "#!" to the shell */
+    if (!first->exists)
+        *first = program;
+    if (before_exec)
+        before_exec(&program);
+    execvpe(path, argv, environment); /* gives a script with no "#!" to the shell */
     return errno;
 }
 
@@ -79,39 +74,31 @@ static const char *path_of(char **environment) {
     return DEFAULT_PATH;
 }
 
-static int try_folder(const Search *search, const char *folder, size_t length) {
-    const char *name = search->argv[0];
-    char path[PATH_MAX];
-
-    if (length + strlen(name) + sizeof("./") > sizeof(path))
-        return ENOENT;
-    char *end = length > 0 ? mempcpy(path, folder, length) : stpcpy(path, ".");
-    stpcpy(stpcpy(end, "/"), name);
-    return try_file(search, path);
-}
-
 static bool is_not_there(int error) {
     return error == ENOENT || error == ENOTDIR || error == ESTALE || error == ENODEV ||
            error == ETIMEDOUT;
 }
 
-int exec_program(char **argv, char **environment, void (*before_exec)(const Program *),
-                 Program *ret) {
-    Search search = {argv, environment, before_exec, ret};
+int exec_program(char **argv, char **environment, ExecHook *before_exec, Program *ret) {
+    char path[PATH_MAX];
     int result = ENOENT;
 
     *ret = (Program){0};
     if (*argv[0] == '\0' || strchr(argv[0], '/'))
-        return try_file(&search, argv[0]);
-    for (const char *folder = path_of(environment);; folder++) {
-        size_t length = strcspn(folder, ":");
-        int error = try_folder(&search, folder, length);
+        return try_file(argv[0], argv, environment, before_exec, ret);
+    for (const char *next = path_of(environment); next;) {
+        const char *folder = next, *end = strchrnul(folder, ':');
+        size_t length = (size_t)(end - folder);
+        next = *end ? end + 1 : NULL;
+        if (length + strlen(argv[0]) + sizeof("./") > sizeof(path))
+            continue;
+        stpcpy(stpcpy(mempcpy(path, folder, length), length > 0 ? "/" : "./"), argv[0]);
+
+        int error = try_file(path, argv, environment, before_exec, ret);
         if (error == EACCES)
             result = EACCES;
         else if (!is_not_there(error))
             return error;
-        folder += length;
-        if (*folder == '\0')
-            return result;
     }
+    return result;
 }

@@ -20,6 +20,8 @@ typedef struct Program {
     char interpreter[BINPRM_BUF_SIZE]; /* empty if it has no such line */
 } Program;
 
+typedef void ExecHook(const Program *program);
+
 /* A descriptor for standard input. A file, so that a command which does not read blocks nobody. */
 int exec_input_file(const void *bytes, size_t size);
 
@@ -31,8 +33,7 @@ int exec_lead_tree(TreeScope scope, const int streams[static EXEC_STREAMS]);
  * `before_exec`, which may be NULL, for each file that it tries. It returns only an errno value,
  * and then `ret` describes the first of those files.
  */
-int exec_program(char **argv, char **environment, void (*before_exec)(const Program *),
-                 Program *ret);
+int exec_program(char **argv, char **environment, ExecHook *before_exec, Program *ret);
 
 /* The exit code that a shell gives for that status of waitpid(). */
 static inline int exec_exit_code(int wait_status) {

@@ -100,29 +100,29 @@ int process_list(uint64_t since, Buffer *processes) {
     return r;
 }
 
-/* If it cannot be read for want of resources, it counts as alive. */
-bool process_is_alive(const Process *process) {
+static int check_alive(const Process *process) {
     Process now = {0};
 
     int r = process_read(process->pid, &now);
-    if (r < 0)
-        return r != -ESRCH;
-    return now.started == process->started && !now.dead;
+    if (r == 0 && (now.started != process->started || now.dead))
+        return -ESRCH;
+    return r;
+}
+
+/* If it cannot be read for want of resources, it counts as alive. */
+bool process_is_alive(const Process *process) {
+    return check_alive(process) != -ESRCH;
 }
 
 /* The pidfd comes before the check, so that the pid cannot pass to a stranger after it. */
 int process_signal(const Process *process, int number) {
-    Process now = {0};
-
     AUTO_CLOSE int fd = pidfd_open(process->pid, 0);
     if (fd < 0)
         return -errno;
-    int r = process_read(process->pid, &now);
-    if (r < 0)
-        return r;
-    if (now.started != process->started)
-        return -ESRCH;
-    return pidfd_send_signal(fd, number, NULL, 0) < 0 ? -errno : 0;
+    int r = check_alive(process);
+    if (r == 0 && pidfd_send_signal(fd, number, NULL, 0) < 0)
+        return -errno;
+    return r;
 }
 
 int boot_id_read(BootId *ret) {

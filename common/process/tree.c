@@ -35,6 +35,8 @@ static int compare_pid(const void *pid, const void *process) {
 }
 
 static const Process *find_pid(const Search *search, pid_t pid) {
+    if (search->count == 0)
+        return NULL;
     return bsearch(&pid, search->processes, search->count, sizeof(Process), compare_pid);
 }
 
@@ -80,29 +82,18 @@ static void claim_cgroup(ProcessTree *tree, const Search *search) {
     fclose(list);
 }
 
-static ProcessTree *tree_by_session(List *trees, const Process *process) {
+static ProcessTree *tree_of(const Process *process, List *trees, Buffer *environment) {
     LIST_EACH(ProcessTree, tree, trees, link)
         if (tree->leader && tree->leader == process->session)
             return tree;
-    return NULL;
-}
 
-static ProcessTree *tree_by_marker(List *trees, const Process *process, Buffer *storage) {
-    const char *marker = NULL;
-
-    LIST_EACH(ProcessTree, tree, trees, link) {
-        if (!*tree->marker.text)
-            continue;
-        if (!marker) {
-            TreeLabel prefix = tree->marker;
-            prefix.text[strcspn(prefix.text, "=") + 1] = '\0';
-            marker = process_variable(process->pid, prefix.text, storage);
-        }
-        if (!marker)
-            return NULL;
-        if (strcmp(marker, tree->marker.text) == 0)
-            return tree;
-    }
+    TreeLabel prefix = CONTAINER_OF(trees->next, ProcessTree, link)->marker;
+    prefix.text[strcspn(prefix.text, "=") + 1] = '\0';
+    const char *marker = process_variable(process->pid, prefix.text, environment);
+    if (marker)
+        LIST_EACH(ProcessTree, tree, trees, link)
+            if (strcmp(marker, tree->marker.text) == 0)
+                return tree;
     return NULL;
 }
 
@@ -121,51 +112,37 @@ static void claim_descendants(const Search *search) {
     }
 }
 
-static void claim_all(List *trees, const Search *search) {
-    AUTO_BUFFER Buffer environment = {0};
-
-    LIST_EACH(ProcessTree, tree, trees, link) {
-        check_leader(tree, search);
-        claim_members(tree, search);
-        claim_cgroup(tree, search);
-    }
-    for (size_t i = 0; i < search->count; i++) {
-        const Process *process = &search->processes[i];
-        if (!search->owners[i])
-            search->owners[i] = tree_by_session(trees, process);
-        if (!search->owners[i])
-            search->owners[i] = tree_by_marker(trees, process, &environment);
-    }
-    claim_descendants(search);
-}
-
 void trees_find(List *trees) {
-    AUTO_BUFFER Buffer processes = {0};
+    AUTO_BUFFER Buffer processes = {0}, environment = {0};
     uint64_t since = UINT64_MAX;
     pid_t self = getpid();
 
-    LIST_EACH(ProcessTree, tree, trees, link)
-        if (tree->scope == TREE_SESSION)
-            since = MIN(since, tree->forked);
-    if (since == UINT64_MAX)
-        return;
-    int r = process_list(since, &processes);
-    Search search = {.processes = buffer_data(&processes),
-                     .count = buffer_size(&processes) / sizeof(Process)};
-    if (r == 0 && search.count > 0) {
-        search.owners = calloc(search.count, sizeof(ProcessTree *));
-        if (!search.owners)
-            r = -ENOMEM;
+    LIST_EACH(ProcessTree, tree, trees, link) {
+        if (tree->scope == TREE_GROUP)
+            return;
+        since = MIN(since, tree->forked);
+        tree->incomplete = true;
     }
-    LIST_EACH(ProcessTree, tree, trees, link)
-        tree->incomplete = r < 0;
+    if (list_empty(trees) || process_list(since, &processes) < 0)
+        return;
+    size_t count = buffer_size(&processes) / sizeof(Process);
+    Search search = {buffer_data(&processes), calloc(count + 1, sizeof(ProcessTree *)), count};
     if (!search.owners)
         return;
 
-    claim_all(trees, &search);
-    LIST_EACH(ProcessTree, tree, trees, link)
+    LIST_EACH(ProcessTree, tree, trees, link) {
+        tree->incomplete = false;
+        check_leader(tree, &search);
+        claim_members(tree, &search);
+        claim_cgroup(tree, &search);
         buffer_clear(&tree->members);
-    for (size_t i = 0; i < search.count; i++) {
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!search.owners[i])
+            search.owners[i] = tree_of(&search.processes[i], trees, &environment);
+    claim_descendants(&search);
+
+    for (size_t i = 0; i < count; i++) {
         const Process *process = &search.processes[i];
         ProcessTree *tree = search.owners[i];
         if (!tree || process->dead || process->pid == self)
@@ -200,7 +177,7 @@ void tree_signal(ProcessTree *tree, int number) {
 
 void tree_stop(ProcessTree *tree, List *stopping, int signal, uint64_t grace) {
     assert(tree->leader >= 0 && !tree->kill_at);
-    assert(!*tree->marker.text || strchr(tree->marker.text, '='));
+    assert(tree->scope == TREE_GROUP || strchr(tree->marker.text, '='));
 
     list_append(stopping, &tree->link);
     tree->stop_signal = signal;

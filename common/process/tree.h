@@ -4,7 +4,7 @@
  *
  * Nothing here waits or needs an event loop. The owner keeps a list of the trees that are being
  * stopped, and calls trees_advance() when that asks. Functions take a list, because one pass over
- * /proc serves any number of trees.
+ * /proc serves any number of trees. All in a list have the same scope.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ typedef enum TreeScope {
     TREE_GROUP,
 } TreeScope;
 
-/* Text that can be returned and assigned. Empty for none. */
+/* Text that can be returned and assigned. */
 typedef struct TreeLabel {
     char text[80];
 } TreeLabel;
@@ -30,7 +30,7 @@ typedef struct ProcessTree {
     uint64_t forked, born; /* by process_clock(): the leader was made between the two */
     bool inherited;        /* from an owner that died, so the number may have been free since */
     TreeLabel marker;      /* a NAME=VALUE in the environment. NAME is the same for all trees */
-    TreeLabel cgroup;      /* its path */
+    TreeLabel cgroup;      /* its path, or empty */
 
     List link;
     Buffer members;  /* of Process. Remembered, because the death of its parent would hide one */

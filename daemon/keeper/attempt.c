@@ -40,7 +40,6 @@ static struct {
     List running, stopping, ended; /* of Attempt */
     List trees;                    /* those that are being stopped */
     Timer announce, check_trees;
-    bool shutting_down;
 } attempts = {.running = LIST_INIT(attempts.running),
               .stopping = LIST_INIT(attempts.stopping),
               .ended = LIST_INIT(attempts.ended),
@@ -306,7 +305,6 @@ bool attempts_withdraw(const Pb__Attempt *which) {
 }
 
 void attempts_shut_down(bool signalled) {
-    attempts.shutting_down = true;
     LIST_EACH(Attempt, attempt, &attempts.running, link) {
         attempt->has_had_term = signalled;
         if (!withdraw(attempt))
@@ -411,8 +409,6 @@ static void refuse(const Pb__Attempt *which, int error) {
 void attempts_start(const Pb__Start *start, Arena *arena, FdList *streams) {
     Attempt *attempt;
 
-    if (attempts.shutting_down)
-        return;
     int r = attempt_new(start->attempt, &attempt);
     if (r < 0) {
         refuse(start->attempt, -r);

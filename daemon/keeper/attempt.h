@@ -17,10 +17,7 @@ void attempts_stop(const Pb__Attempt *which);
 /* True if it had not reached its program. It then never began, and is forgotten. */
 bool attempts_withdraw(const Pb__Attempt *which);
 
-/*
- * Stops all that run, and ignores each later start, which then never began. If they have been
- * `signalled` already, they get no second TERM, which many programs take as "quit at once".
- */
+/* Those that were `signalled` get no second TERM, which many programs take as "quit at once". */
 void attempts_shut_down(bool signalled);
 
 /* Stops those that are attached to the daemon. */

@@ -97,33 +97,23 @@ static void on_ready(Watcher *watcher, uint32_t events) {
 
 /* ---- The logger ---- */
 
-/* The lowest descriptor from `least` on that the logger needs, or INT_MAX. */
-static int next_needed(int least) {
-    int lowest = KEEPER_FOLDER_FD >= least ? KEEPER_FOLDER_FD : INT_MAX;
-
-    LIST_EACH(Capture, capture, &leftovers, link) {
-        int fds[] = {capture->out.watcher.fd, capture->err.watcher.fd, capture->log.fd};
-        for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-            if (fds[i] >= least)
-                lowest = MIN(lowest, fds[i]);
-    }
-    return lowest;
-}
-
+/* The keeper has no descriptor that would outlast an exec, so that flag marks those to keep. */
 static void close_all_others(void) {
-    int fd = STDERR_FILENO + 1;
-
-    for (int needed; (needed = next_needed(fd)) != INT_MAX; fd++)
-        while (fd < needed)
-            close(fd++);
-    closefrom(fd);
+    fcntl(KEEPER_FOLDER_FD, F_SETFD, 0);
+    LIST_EACH(Capture, capture, &leftovers, link) {
+        fcntl(capture->out.watcher.fd, F_SETFD, 0);
+        fcntl(capture->err.watcher.fd, F_SETFD, 0);
+        fcntl(capture->log.fd, F_SETFD, 0);
+    }
+    for (int fd = 0, limit = getdtablesize(); fd < limit; fd++)
+        if (fcntl(fd, F_GETFD) == FD_CLOEXEC)
+            close(fd);
 }
 
-static int watch_anew(Loop *loop, Watcher *watcher) {
+static void watch_anew(Watcher *watcher) {
     watcher->events = 0;
-    if (watcher->fd < 0)
-        return 0;
-    return loop_watch(loop, watcher, EPOLLIN);
+    if (watcher->fd >= 0 && loop_watch(owner.loop, watcher, EPOLLIN) < 0)
+        _exit(EXIT_FAILURE);
 }
 
 static _Noreturn void run_logger(void) {
@@ -136,10 +126,10 @@ static _Noreturn void run_logger(void) {
         _exit(EXIT_FAILURE);
     owner.loop = &loop;
     owner.on_none = NULL;
-    LIST_EACH(Capture, capture, &leftovers, link)
-        if (watch_anew(&loop, &capture->out.watcher) < 0 ||
-            watch_anew(&loop, &capture->err.watcher) < 0)
-            _exit(EXIT_FAILURE);
+    LIST_EACH(Capture, capture, &leftovers, link) {
+        watch_anew(&capture->out.watcher);
+        watch_anew(&capture->err.watcher);
+    }
     while (!list_empty(&leftovers))
         if (loop_iterate(&loop) < 0)
             _exit(EXIT_FAILURE);

@@ -11,9 +11,7 @@
 #include "keeper/keeper.h"
 #include "proto/process_settings.h"
 
-enum {
-    PROBLEMS_FD = EXEC_STREAMS
-};
+#define PROBLEMS_FD EXEC_STREAMS
 
 _Static_assert(sizeof(StartProblem) <= PIPE_BUF, "all children share one pipe");
 

@@ -12,7 +12,7 @@
 #include "keeper/capture.h"
 #include "keeper/cgroup.h"
 #include "keeper/pending.h"
-#include "keeper/shutdown.h"
+#include "keeper/unit_stop.h"
 #include "loop/acceptor.h"
 #include "loop/channel.h"
 #include "loop/signals.h"
@@ -21,6 +21,8 @@
 #include "proto/process_settings.h"
 
 #define IDLE_PAUSE NS_PER_S /* how often it checks, with no daemon, whether it is still needed */
+#define SHUTDOWN_PAUSE (20 * NS_PER_MS)
+#define SHUTDOWN_LOG_TIME (3 * LIMIT_GRACE) /* what commands left behind gets its TERM later */
 
 /* From either amount on, the socket may have been full, with more requests left in the daemon. */
 enum {
@@ -31,13 +33,14 @@ enum {
 typedef struct Keeper {
     Loop loop;
     Signals signals;
-    SignalListener child_ended;
+    SignalListener child_ended, terminated;
     Acceptor acceptor;
     Channel daemon;
     Ledger ledger;
     bool awaits_echo; /* and starts nothing until then */
     Task start, reap, flush, sync_or_exit;
-    Timer idle_timer;
+    Timer idle_timer, shutdown_timer;
+    uint64_t shutdown_began; /* 0 until then */
     FileId socket;
     ProcessSettings own;
     bool unsynced; /* the ledger may hold a result that is nowhere else on disk */
@@ -177,9 +180,8 @@ static void ask_for_echo(void) {
 
 /* One in a turn, so that a cancel is read, and output is logged, between any two. */
 static void on_start(Task *task) {
-    if (keeper.awaits_echo || pending_is_empty())
+    if (keeper.awaits_echo || keeper.shutdown_began || pending_is_empty())
         return;
-
     exit_if_ledger_is_overwritten();
     restore_ledger();
     pending_start_first();
@@ -302,6 +304,32 @@ static void admit(Acceptor *acceptor, int fd) {
     send_reply((Pb__KeeperReply){.body_case = PB__KEEPER_REPLY__BODY_SYNCED, .synced = &synced});
 }
 
+/* ---- At a logout or a reboot ---- */
+
+static void exit_if_shut_down(Task *task) {
+    uint64_t now = clock_now();
+
+    if (attempts_are_idle() ||
+        (!attempts_are_stopping() && now > keeper.shutdown_began + SHUTDOWN_LOG_TIME))
+        loop_stop(&keeper.loop);
+    else
+        loop_start_timer(&keeper.loop, &keeper.shutdown_timer, now + SHUTDOWN_PAUSE);
+}
+
+/* A plain TERM does nothing, so that `pkill phased` spares the commands. */
+static void on_terminated(SignalListener *listener) {
+    const struct signalfd_siginfo *signal = keeper.signals.current;
+    bool requested = signal->ssi_code == SI_QUEUE && signal->ssi_int == SHUTDOWN_REQUEST;
+
+    /* Process 1 may be hidden from us, and its name changes for the last stage of a reboot. */
+    bool from_manager = signal->ssi_pid == 1 || process_has_name((pid_t)signal->ssi_pid, "systemd");
+    if (keeper.shutdown_began || !(requested || from_manager))
+        return;
+    keeper.shutdown_began = clock_now();
+    attempts_shut_down(!requested); /* the manager's TERM has gone to the commands too */
+    exit_if_shut_down(NULL);
+}
+
 /* ---- The process ---- */
 
 static void on_reap(Task *task) {
@@ -360,6 +388,8 @@ static int open_attempts(void) {
 int keeper_main(void) {
     keeper.daemon.watcher.fd = -1;
     keeper.child_ended.caught = on_child_ended;
+    keeper.terminated.caught = on_terminated;
+    task_init(&keeper.shutdown_timer.task, exit_if_shut_down);
     task_init(&keeper.start, on_start);
     task_init(&keeper.reap, on_reap);
     task_init(&keeper.flush, on_flush);
@@ -372,7 +402,7 @@ int keeper_main(void) {
         return EXIT_FAILURE;
     process_settings_read_with_privileges(&keeper.own);
     signals_listen(&keeper.signals, SIGCHLD, &keeper.child_ended);
-    shutdown_listen(&keeper.signals);
+    signals_listen(&keeper.signals, SIGTERM, &keeper.terminated);
     listen_on(KEEPER_LISTENER_FD);
     start_idle_timer();
 

@@ -1,18 +1,16 @@
 #include "keeper/unit_stop.h"
 
 #include <err.h>
+#include <signal.h>
 #include <systemd/sd-login.h>
 
+#include "common/macros.h"
 #include "common/process/process.h"
 #include "keeper/keeper.h"
-#include "keeper/shutdown.h"
 #include "proto/limits.h"
 
+#define CHECK_PAUSE_US 50000
 #define KEEPER_TIME (LIMIT_GRACE + NS_PER_S)
-
-enum {
-    CHECK_PAUSE_US = 50000
-};
 
 /* The units of a process: that of the system's manager, and that of a user's, which may be "". */
 typedef struct Units {

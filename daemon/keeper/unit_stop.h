@@ -4,5 +4,10 @@
  */
 #pragma once
 
+/* Sent with a TERM through sigqueue(3), it asks the keeper to signal the commands itself. */
+enum {
+    SHUTDOWN_REQUEST = 1
+};
+
 /* Returns the exit status. */
 int unit_stop_main(const char *unit);

@@ -10,10 +10,7 @@
 #include "proto/process_settings.h"
 
 #define DELETED " (deleted)"
-
-enum {
-    WRAPPER_WORDS = 3
-};
+#define WRAPPER_WORDS 3
 
 /* After an upgrade, that is the program which has taken this one's place. */
 static ProtobufCBinaryData own_program(Arena *arena) {
@@ -63,17 +60,18 @@ int wrapper_add(Pb__Start *start, Arena *arena) {
 
 static int apply_encoded(const char *text) {
     const Pb__ProcessSettings *settings;
-    Arena arena = {0};
+    AUTO_ARENA Arena arena = {0};
 
     uint8_t *packed = arena_alloc(&arena, strlen(text));
-    ssize_t size = packed ? base64_decode(text, strlen(text), packed) : -ENOMEM;
-    int r = (int)MIN(size, 0);
-    if (r == 0)
-        r = message_unpack(bytes_of(packed, (size_t)size), &pb__process_settings__descriptor,
+    if (!packed)
+        return -ENOMEM;
+    ssize_t size = base64_decode(text, strlen(text), packed);
+    if (size < 0)
+        return (int)size;
+    int r = message_unpack(bytes_of(packed, (size_t)size), &pb__process_settings__descriptor,
                            &arena, &settings);
     if (r == 0 && process_settings_apply(settings) < 0)
-        r = -errno;
-    arena_free(&arena);
+        return -errno;
     return r;
 }
 

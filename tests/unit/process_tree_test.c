@@ -112,7 +112,7 @@ START_TEST(a_stranger_with_the_leaders_pid_is_spared) {
     ProcessTree tree = start(TREE_SESSION, "echo $$; exec sleep 999");
     Process stranger = printed();
 
-    tree.marker = (TreeLabel){0};
+    tree.marker = (TreeLabel){"TREE=other"};
     tree.forked = tree.born = tree.forked - NS_PER_S;
     ck_assert_int_eq(stop(&tree, SIGTERM, LONG_GRACE), -1);
     ck_assert(process_is_alive(&stranger));
