@@ -1,18 +1,13 @@
-/* Waiting for stored jobs to end, or for a queue to empty. */
+/* Waiting for stored jobs to end, or for a queue to empty. Each call returns the exit status. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct Awaited {
-    char *queue; /* or else: */
-    char **jobs;
-    size_t job_count;
-    uint64_t timeout; /* 0 has no end */
-    bool json;
-    bool are_messages; /* given by their ids, so nothing need be looked up */
-} Awaited;
+/* A `timeout` of 0 has no end. */
+int await_jobs(char **jobs, size_t count, uint64_t timeout, bool json);
+int await_queue(const char *queue, uint64_t timeout, bool json);
 
-/* Returns the exit status. */
-int await_stored(const Awaited *awaited);
+/* For messages with consecutive ids. It prints their results, in order. */
+int await_results(uint64_t first, uint64_t count);

@@ -6,47 +6,65 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/checks/stray.h"
 #include "cli/die.h"
-#include "cli/stray.h"
+#include "cli/jobs.h"
 #include "common/duration.h"
-
-static const Option help_option = {"help", 'h', NULL, "Show this help"};
 
 struct Arguments {
     const Command *command;
     int count;
     char **words;
+    Option options[OPTIONS_MOST];
 
-    /* The command's options as getopt_long() wants them. */
-    struct option long_options[OPTIONS_MOST + 1];
+    /* The same as getopt_long() wants them. */
+    struct option long_options[OPTIONS_MOST];
     char letters[2 * OPTIONS_MOST + 3];
-    size_t option_count;
 
-    /* The last option that was read, and the index of the word after it. */
-    const Option *last;
-    const char *last_value;
-    int last_end;
+    Given *given;
+    size_t given_count;
+    int given_end; /* the index of the word after the last of those */
 };
 
-static void add_option(Arguments *arguments, const Option *option) {
-    assert(arguments->option_count < OPTIONS_MOST);
-    arguments->long_options[arguments->option_count++] = (struct option){
-        option->name, option->value ? required_argument : no_argument, NULL, option->key};
-    if (option->key < OPTION_LONG_ONLY)
-        sprintf(strchr(arguments->letters, '\0'), "%c%s", option->key, option->value ? ":" : "");
+void command_list_options(const Command *command, Option all[static OPTIONS_MOST]) {
+    const phase_option *row;
+    size_t count = 0;
+
+    for (const Option *option = command->options; option && option->name; option++) {
+        if (option->key != OPTION_OF_LIBRARY) {
+            all[count++] = *option;
+            continue;
+        }
+        for (int i = 0; (row = phase_option_at((size_t)i)); i++)
+            if (row->commands & command->takes)
+                all[count++] = (Option){row->name, OPTION_OF_LIBRARY + i, row->value, row->help};
+    }
+    assert(count + 2 <= OPTIONS_MOST);
+    all[count++] = (Option){"help", 'h', NULL, "Show this help"};
+    all[count] = (Option){0};
 }
 
 int command_run(const Command *command, int argc, char **argv) {
-    /* The colon keeps getopt_long() from printing users' text raw. */
     Arguments arguments = {.command = command, .count = argc, .words = argv};
-    snprintf(arguments.letters, sizeof(arguments.letters), "%s:", command->takes_argv ? "+" : "");
-    for (const Option *option = command->options; option && option->name; option++)
-        add_option(&arguments, option);
-    add_option(&arguments, &help_option);
+
+    /* The colon keeps getopt_long() from printing users' text raw. */
+    char *letters = stpcpy(arguments.letters, command->takes_argv ? "+:" : ":");
+    command_list_options(command, arguments.options);
+    for (size_t i = 0; arguments.options[i].name; i++) {
+        const Option *option = &arguments.options[i];
+        arguments.long_options[i] = (struct option){
+            option->name, option->value ? required_argument : no_argument, NULL, option->key};
+        if (option->key >= OPTION_LONG_ONLY)
+            continue;
+        *letters++ = (char)option->key;
+        letters = stpcpy(letters, option->value ? ":" : "");
+    }
 
     if (!command->options)
         arguments_option(&arguments);
-    return command->run(&arguments);
+    int status = command->run(&arguments);
+    free(arguments.given);
+    return status;
 }
 
 static void print_option(const Option *option) {
@@ -61,11 +79,13 @@ static void print_option(const Option *option) {
 }
 
 void command_print_help(const Command *command) {
+    Option options[OPTIONS_MOST];
+
+    command_list_options(command, options);
     printf("Usage: phasectl %s%s%s\n\n%s\n\nOptions:\n", command->name, *command->usage ? " " : "",
            command->usage, command->help);
-    for (const Option *option = command->options; option && option->name; option++)
+    for (const Option *option = options; option->name; option++)
         print_option(option);
-    print_option(&help_option);
 }
 
 void arguments_refuse(const Arguments *arguments, const char *format, ...) {
@@ -78,11 +98,15 @@ void arguments_refuse(const Arguments *arguments, const char *format, ...) {
 }
 
 static void remember_option(Arguments *arguments, int key) {
-    arguments->last = arguments->command->options;
-    while (arguments->last->key != key)
-        arguments->last++;
-    arguments->last_value = optarg;
-    arguments->last_end = optind;
+    const Option *option = arguments->options;
+
+    while (option->key != key)
+        option++;
+    if (powerof2(arguments->given_count))
+        arguments->given =
+            must(reallocarray(arguments->given, 2 * arguments->given_count + 1, sizeof(Given)));
+    arguments->given[arguments->given_count++] = (Given){option, option->value ? optarg : NULL};
+    arguments->given_end = optind;
 }
 
 int arguments_option(Arguments *arguments) {
@@ -111,6 +135,67 @@ int arguments_option(Arguments *arguments) {
     }
 }
 
+void arguments_read(Arguments *arguments) {
+    while (arguments_option(arguments))
+        continue;
+}
+
+static Given *find_given(const Arguments *arguments, const char *name, size_t before) {
+    for (size_t i = before; i-- > 0;)
+        if (arguments->given[i].option && strcmp(arguments->given[i].option->name, name) == 0)
+            return &arguments->given[i];
+    return NULL;
+}
+
+Given *arguments_given(const Arguments *arguments, const char *name) {
+    return find_given(arguments, name, arguments->given_count);
+}
+
+Given *arguments_given_once(const Arguments *arguments, const char *name) {
+    Given *last = arguments_given(arguments, name);
+
+    if (!last || !find_given(arguments, name, (size_t)(last - arguments->given)))
+        return last;
+    if (last->option->key < OPTION_LONG_ONLY)
+        arguments_refuse(arguments, "-%c is given twice", last->option->key);
+    arguments_refuse(arguments, "--%s is given twice", name);
+}
+
+const char *arguments_value(const Arguments *arguments, const char *name) {
+    const Given *given = arguments_given(arguments, name);
+
+    if (given && !*given->text)
+        arguments_refuse(arguments, "the value of --%s is empty", name);
+    return given ? given->text : NULL;
+}
+
+static const phase_option *row_of(const Given *given) {
+    if (!given->option || given->option->key < OPTION_OF_LIBRARY)
+        return NULL;
+    return phase_option_at((size_t)(given->option->key - OPTION_OF_LIBRARY));
+}
+
+const phase_option *arguments_trigger(const Arguments *arguments) {
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        const phase_option *row = row_of(&arguments->given[i]);
+        if (row && row->flags & PHASE_OPTION_TRIGGER)
+            return row;
+    }
+    return NULL;
+}
+
+void arguments_apply(const Arguments *arguments, phase_id job) {
+    phase_t *phase = jobs_handle();
+
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (row_of(&arguments->given[i]))
+            phase_set_option(phase, job, arguments->given[i].option->name,
+                             arguments->given[i].text);
+    phase_check_options(phase, job);
+    if (phase_error(phase))
+        arguments_refuse(arguments, "%s", phase_error(phase));
+}
+
 uint64_t arguments_duration(const Arguments *arguments, const char *option) {
     uint64_t ns;
     Fault fault;
@@ -119,26 +204,13 @@ uint64_t arguments_duration(const Arguments *arguments, const char *option) {
     return ns;
 }
 
-uint64_t arguments_timeout(const Arguments *arguments) {
-    uint64_t ns = arguments_duration(arguments, "--timeout");
-    if (ns == 0)
-        arguments_refuse(arguments, "--timeout must be longer than zero");
-    return ns;
-}
-
-int64_t arguments_integer(const Arguments *arguments, const char *option, int64_t least,
-                          int64_t most) {
+uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most) {
     char *end;
     int64_t number = strtoll(optarg, &end, 10);
-    if (end == optarg || end[strspn(end, " \t\r\n")] || number < least || number > most)
-        arguments_refuse(arguments,
-                         "%s needs a whole number from %" PRId64 " to %" PRId64 ", not \"%.60s\"",
-                         option, least, most, optarg);
-    return number;
-}
-
-uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most) {
-    return (uint32_t)arguments_integer(arguments, option, 1, most);
+    if (end == optarg || end[strspn(end, " \t\r\n")] || number < 1 || number > most)
+        arguments_refuse(arguments, "%s needs a whole number from 1 to %" PRIu32 ", not \"%.60s\"",
+                         option, most, optarg);
+    return (uint32_t)number;
 }
 
 char *arguments_text(const Arguments *arguments, const char *option) {
@@ -147,26 +219,24 @@ char *arguments_text(const Arguments *arguments, const char *option) {
     return optarg;
 }
 
-char **arguments_rest(Arguments *arguments, size_t *ret_count) {
-    char **rest = arguments->words + optind;
+char **arguments_rest(const Arguments *arguments, size_t *ret_count) {
     *ret_count = (size_t)(arguments->count - optind);
-    optind = arguments->count;
-    return rest;
+    return arguments->words + optind;
 }
 
 char **arguments_command(Arguments *arguments, bool for_shell, size_t *ret_count) {
-    const Option *option = arguments->last;
-    bool follows_value = option && option->value && arguments->last_end == optind;
+    const Given *last = arguments->given ? &arguments->given[arguments->given_count - 1] : NULL;
+    bool follows_value = last && last->option && last->text && arguments->given_end == optind;
     char **words = arguments_rest(arguments, ret_count);
 
     if (*ret_count == 0 && !for_shell)
         arguments_refuse(arguments, "a command is needed, after -- or as -c 'STRING'");
     if (*ret_count > 0 && follows_value &&
-        stray_follows(option, arguments->last_value, words, *ret_count, for_shell))
+        stray_follows(last->option, last->text, words, *ret_count, for_shell))
         arguments_refuse(arguments,
                          "--%s takes one value, but \"%.60s\" follows it. Quote a value that has "
                          "spaces or wildcards, or put -- before %s",
-                         option->name, words[0], for_shell ? "the operands" : "the command");
+                         last->option->name, words[0], for_shell ? "the operands" : "the command");
     return words;
 }
 

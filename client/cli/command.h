@@ -2,6 +2,7 @@
 #pragma once
 
 #include <getopt.h>
+#include <phase.h>
 #include <stdint.h>
 #include <stdnoreturn.h>
 
@@ -18,8 +19,14 @@ typedef struct Option {
 
 enum {
     OPTION_LONG_ONLY = 256,
-    OPTIONS_MOST = 48,
+    OPTION_OF_LIBRARY = 1024, /* plus its index in libphase's table */
+    OPTIONS_MOST = 96,
 };
+
+// clang-format off
+/* In a list of options, it stands for those of libphase's table that `Command.takes`. */
+#define LIBRARY_OPTIONS {"", OPTION_OF_LIBRARY, NULL, NULL}
+// clang-format on
 
 typedef struct Command {
     const char *name;
@@ -28,7 +35,8 @@ typedef struct Command {
     const char *help;
     const Option *options;            /* ends with one that has no name; NULL if there is none */
     int (*run)(Arguments *arguments); /* returns the exit status */
-    bool takes_argv;                  /* its options end at the first operand */
+    phase_command takes;
+    bool takes_argv; /* its options end at the first operand */
 } Command;
 
 extern const Command command_submit, command_status, command_shutdown;
@@ -41,8 +49,33 @@ extern const Command command_put, command_work;
 int command_run(const Command *command, int argc, char **argv);
 void command_print_help(const Command *command);
 
+/* All of its options, with --help last and one that has no name after that. */
+void command_list_options(const Command *command, Option all[static OPTIONS_MOST]);
+
+/* An option as it was given. */
+typedef struct Given {
+    const Option *option; /* NULL once it has been withdrawn */
+    const char *text;     /* NULL if it takes no value */
+} Given;
+
 /* The next option's key, with its value in `optarg`, or 0. It deals with --help and bad usage. */
 int arguments_option(Arguments *arguments);
+
+/* Reads all options, for the calls below. */
+void arguments_read(Arguments *arguments);
+
+/* The last use of an option, or NULL. The second refuses more than one. */
+Given *arguments_given(const Arguments *arguments, const char *name);
+Given *arguments_given_once(const Arguments *arguments, const char *name);
+
+/* The value of its last use, or NULL. It refuses an empty one. */
+const char *arguments_value(const Arguments *arguments, const char *name);
+
+/* The option that says when, or NULL. */
+const phase_option *arguments_trigger(const Arguments *arguments);
+
+/* Gives the job the options that are libphase's, and refuses those that it does. */
+void arguments_apply(const Arguments *arguments, phase_id job);
 
 /* Once the options are read: the next operand or NULL, one that must be there, and no more. */
 const char *arguments_optional(Arguments *arguments);
@@ -52,8 +85,8 @@ void arguments_end(Arguments *arguments);
 /* With `takes_argv`: an operand that must stand before any "--". More options may follow it. */
 const char *arguments_before_command(Arguments *arguments, const char *what);
 
-/* All the operands that are left. */
-char **arguments_rest(Arguments *arguments, size_t *ret_count);
+/* All the operands that are left, which end with NULL. It does not take them. */
+char **arguments_rest(const Arguments *arguments, size_t *ret_count);
 
 /*
  * The same, where they are a command, or with `for_shell` the operands of -c. It refuses words that
@@ -64,9 +97,6 @@ char **arguments_command(Arguments *arguments, bool for_shell, size_t *ret_count
 /* The value of the option that was just read. It is refused, under that name, unless it fits. */
 uint64_t arguments_duration(const Arguments *arguments, const char *option);
 uint32_t arguments_number(const Arguments *arguments, const char *option, uint32_t most);
-int64_t arguments_integer(const Arguments *arguments, const char *option, int64_t least,
-                          int64_t most);
-uint64_t arguments_timeout(const Arguments *arguments);
 
 /* Refuses an empty one, as an unset shell variable gives, which would mean "any" or "none". */
 char *arguments_text(const Arguments *arguments, const char *option);

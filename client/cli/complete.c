@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "cli/die.h"
-#include "cli/field.h"
-#include "cli/record.h"
+#include "proto/reference.h"
+#include "proto/schema.h"
 
 enum {
-    PATIENCE_SECONDS = 2 /* a daemon that is stuck must not freeze the shell */
+    TIMEOUT_SECONDS = 2 /* a daemon that is stuck must not freeze the shell */
 };
 
 /* The word being typed. Its first `kept` bytes, such as "--queue=", are settled. */
@@ -36,60 +36,49 @@ static void offer(Typed typed, const char *word, const char *hint) {
         printf("%.*s%s\t%s\n", (int)typed.kept, typed.word, word, hint);
 }
 
-static bool reach_daemon(Connection *connection) {
+static void offer_job(phase_t *phase, const phase_event *event, void *context) {
+    const Typed *typed = context;
+    EnumName state = enum_name(&pb__state__descriptor, (int)event->state);
+
+    offer(*typed, reference_of(event->job).text, state.text);
+    offer(*typed, phase_text(event, "name"), state.text);
+}
+
+static void offer_queue(phase_t *phase, const phase_event *event, void *context) {
+    offer(*(const Typed *)context, phase_text(event, "name"), "queue");
+}
+
+static void offer_stored(Typed typed, bool queues) {
+    phase_t *phase = phase_new(PHASE_NO_START | PHASE_UNORDERED);
+
     must_flush();
-    alarm(PATIENCE_SECONDS);
-    return connection_open(connection, 0) >= 0;
-}
-
-static void offer_jobs(Typed typed) {
-    Connection connection;
-
-    if (reach_daemon(&connection)) {
-        const Pb__Event *page;
-        records_request(&connection, NULL, 0, false);
-        do {
-            page = session_answer(&connection);
-            for (size_t i = 0; i < page->n_records; i++) {
-                const Pb__Record *record = page->records[i];
-                EnumName state = enum_name(&pb__state__descriptor, (int)record->state);
-                offer(typed, reference_of(record->id).text, state.text);
-                offer(typed, record->name, state.text);
-            }
-        } while (!page->last);
-    }
-    connection_close(&connection);
-}
-
-static void offer_queues(Typed typed) {
-    Pb__QueueChange no_change = PB__QUEUE_CHANGE__INIT;
-    Connection connection;
-
-    if (reach_daemon(&connection)) {
-        session_submit(&connection, JOB(QUEUE, queue, &no_change));
-        const Pb__Event *event = session_answer(&connection);
-        for (size_t i = 0; i < event->n_queues; i++)
-            offer(typed, event->queues[i]->name, "queue");
-    }
-    connection_close(&connection);
+    alarm(TIMEOUT_SECONDS);
+    if (queues)
+        phase_queue(phase, NULL, offer_queue, &typed);
+    else
+        phase_list(phase, offer_job, &typed);
+    phase_run(phase);
+    phase_close(phase);
 }
 
 static void offer_states(Typed typed) {
     const char *comma = strrchr(typed.word, ',');
     if (comma)
         typed.kept = (size_t)(comma + 1 - typed.word);
-    for (int state = 0; state < STATE_COUNT; state++)
+    for (int state = 0; state < (int)pb__state__descriptor.n_values; state++)
         offer(typed, enum_name(&pb__state__descriptor, state).text, "state");
 }
 
 static void offer_options(Typed typed, const Command *command) {
+    Option options[OPTIONS_MOST];
+
     puts("words");
-    for (const Option *option = command->options; option && option->name; option++) {
+    command_list_options(command, options);
+    for (const Option *option = options; option->name; option++) {
         char word[64];
         snprintf(word, sizeof(word), "--%s", option->name);
         offer(typed, word, option->help);
     }
-    offer(typed, "--help", "Show this help");
 }
 
 /* `what` is the value's name in --help. */
@@ -98,10 +87,8 @@ static void offer_values(Typed typed, const char *what) {
                    starts_with(what, "DIR") || starts_with(what, "PLAN");
 
     puts(is_path ? "files" : "words");
-    if (starts_with(what, "JOB"))
-        offer_jobs(typed);
-    else if (starts_with(what, "QUEUE"))
-        offer_queues(typed);
+    if (starts_with(what, "JOB") || starts_with(what, "QUEUE"))
+        offer_stored(typed, starts_with(what, "QUEUE"));
     else if (starts_with(what, "STATE"))
         offer_states(typed);
 }
@@ -116,28 +103,31 @@ static const char *first_operand(const Command *command) {
     return command == &command_queue ? "QUEUE" : usage + strspn(usage, "[");
 }
 
-/* The name of the value that an option takes, spelt "--name", "--name=..." or "-x"; else NULL. */
+/* The name of the value that an option takes, spelt "--name", "--name=..." or "-x"; else "". */
 static const char *option_value(const Command *command, const char *word) {
     size_t length = strcspn(word, "=");
-    for (const Option *option = command->options; option && option->name; option++) {
+    Option options[OPTIONS_MOST];
+
+    command_list_options(command, options);
+    for (const Option *option = options; option->name; option++) {
         bool is_long = starts_with(word, "--") && length == 2 + strlen(option->name) &&
                        starts_with(word + 2, option->name);
         if (is_long || (length == 2 && word[0] == '-' && word[1] == option->key))
-            return option->value;
+            return option->value ? option->value : "";
     }
-    return NULL;
+    return "";
 }
 
 static void complete_arguments(const Command *command, char **words) {
-    const char *operand = first_operand(command), *awaited = NULL;
+    const char *operand = first_operand(command), *awaited = "";
     bool has_program = strstr(operand, "COMMAND");
     size_t program_at = starts_with(operand, "COMMAND") ? 0 : 1;
     bool options_ended = false;
     size_t operands = 0;
 
     for (; words[1]; words++) {
-        if (awaited)
-            awaited = NULL;
+        if (*awaited)
+            awaited = "";
         else if (options_ended || **words != '-')
             operands++;
         else if (strcmp(*words, "--") == 0)
@@ -150,11 +140,11 @@ static void complete_arguments(const Command *command, char **words) {
     Typed typed = {*words, 0};
     const char *equals = strchr(typed.word, '=');
     bool is_option = !options_ended && *typed.word == '-';
-    if (awaited)
+    if (*awaited)
         offer_values(typed, awaited);
     else if (is_option && equals)
         offer_values((Typed){typed.word, (size_t)(equals + 1 - typed.word)},
-                     option_value(command, typed.word) ?: "");
+                     option_value(command, typed.word));
     else if (is_option)
         offer_options(typed, command);
     else if (has_program && operands == program_at)
@@ -175,7 +165,7 @@ void complete(const Command *const *commands, size_t command_count, char **words
         return;
     }
 
-    Typed typed = {words[0] ?: "", 0};
+    Typed typed = {words[0] ? words[0] : "", 0};
     puts("words");
     for (size_t i = 0; i < command_count; i++)
         offer(typed, commands[i]->name, commands[i]->summary);

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "cli/text.h"
+#include "cli/output/text.h"
 
 VPRINTF(1)
 static void complain_with(const char *format, va_list arguments) {

@@ -36,7 +36,8 @@ int main(void) {
     phase_t *phase = phase_open();
     int fd = phase_fd(phase);
     if (fd < 0 || uv_poll_init(loop, &guest, fd) < 0)
-        errx(1, "%s", phase_error(phase) ?: "cannot watch libphase's descriptor");
+        errx(1, "%s",
+             phase_error(phase) ? phase_error(phase) : "cannot watch libphase's descriptor");
 
     guest.data = phase;
     uv_poll_start(&guest, UV_READABLE, on_readable);

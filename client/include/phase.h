@@ -19,6 +19,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 #include <time.h>
 
 /* phase_file_status has a struct timespec, whose layout must be the library's. */
@@ -58,9 +59,11 @@ typedef enum phase_status {
     PHASE_CANCELLED,
 } phase_status;
 
-/* How a stored job ended. */
 typedef enum phase_state {
-    PHASE_JOB_OK = 3,
+    PHASE_JOB_WAITING,
+    PHASE_JOB_QUEUED,
+    PHASE_JOB_RUNNING,
+    PHASE_JOB_OK, /* a stored job in this state or a later one has ended */
     PHASE_JOB_FAILED,
     PHASE_JOB_TIMEOUT,
     PHASE_JOB_CANCELLED,
@@ -93,6 +96,18 @@ typedef enum phase_change {
     PHASE_MODIFIED,
     PHASE_REMOVED,
 } phase_change;
+
+/* What an event of phase_log() has. */
+typedef enum phase_part {
+    PHASE_PART_NONE,
+    PHASE_PART_RECORD,  /* first: the job's record, in the details */
+    PHASE_PART_OUTPUT,  /* in `data` and `size`, with no NUL after them */
+    PHASE_PART_ERRORS,  /* likewise, from its standard error */
+    PHASE_PART_ATTEMPT, /* the next attempt begins */
+    PHASE_PART_RESULT,  /* of a message: in `data` and `size` */
+    PHASE_PART_EVENT,   /* of a plan: in the details */
+    PHASE_PART_NOTE,    /* a `message` for the reader, with `cut` if some of the log is lost */
+} phase_part;
 
 /* One delivery of a message. Copy it to settle the message after its callback has returned. */
 typedef struct phase_delivery {
@@ -129,8 +144,16 @@ typedef struct phase_event {
     const char *errors; /* exec: its standard error, as `data` has its standard output */
     size_t errors_size;
     bool cut;                /* exec: one of those has only its first MiB; the log has more */
-    phase_state state;       /* await: how it ended */
+    phase_state state;       /* await, show, list */
     phase_delivery delivery; /* work: the message, whose bytes are in `data` and `size` */
+    const void *details;     /* for phase_json() and its kin, or NULL */
+    size_t more;             /* list, queue, log: how many events of the same page follow at once */
+    uint64_t seq;            /* a plan's events, observe: counted from 1 */
+    uint64_t added;          /* a detached command, put: how many ids there are from `job` on */
+    const char *warning;     /* exec, plans: what the command cannot inherit; never NULL */
+    uint32_t step;           /* a plan that is refused: the step at fault, from 1, or 0 */
+    phase_part part;         /* log */
+    uint32_t attempt;        /* log */
 } phase_event;
 
 typedef void phase_callback(phase_t *phase, const phase_event *event, void *context);
@@ -142,6 +165,30 @@ typedef void phase_callback(phase_t *phase, const phase_event *event, void *cont
  * and phase_run() returns the error. NULL, which every call accepts, means that memory ran out.
  */
 phase_t *phase_open(void);
+
+enum {
+    PHASE_NO_START = 1,  /* fail with ECONNREFUSED if no daemon is running */
+    PHASE_UNORDERED = 2, /* the daemon does not wait for callbacks, so Node's order does not hold */
+};
+
+/* The same with those flags, but it connects only when the first job needs the daemon. */
+phase_t *phase_new(unsigned flags);
+
+/*
+ * From now on a lost daemon does not break the handle. It waits for the next one, starts none, and
+ * sets the timers, watches, listeners and waits again. It gives up after `patience`, unless that is
+ * 0 or systemd runs the daemon. `on_loss` may be NULL. A handle with a worker rides by default.
+ */
+void phase_ride_through(phase_t *phase, int64_t patience, phase_callback *on_loss, void *context);
+
+typedef enum phase_manager {
+    PHASE_NO_MANAGER,
+    PHASE_USER_MANAGER,
+    PHASE_SYSTEM_MANAGER,
+} phase_manager;
+
+/* Which systemd restarts the daemon that the handle has connected to. */
+phase_manager phase_managed_by(const phase_t *phase);
 
 /*
  * Ends the jobs that are left, with their `finally`: as cancelled, unless they have taken effect.
@@ -241,10 +288,10 @@ phase_id phase_ready(phase_t *phase, int fd, unsigned wanted, phase_callback *th
 phase_id phase_watch(phase_t *phase, const char *path, phase_callback *then, void *context);
 
 /* For a watch that was just started. They return as phase_set_timeout() does. */
-int phase_set_recursive(phase_t *phase, phase_id job);
-int phase_set_debounce(phase_t *phase, phase_id job, int64_t quiet);
-int phase_set_ignore(phase_t *phase, phase_id job, const char *const patterns[]); /* up to a NULL */
-int phase_set_editor_files(phase_t *phase, phase_id job, bool reported); /* true at first */
+int phase_set_recursive(phase_t *phase, phase_id id);
+int phase_set_debounce(phase_t *phase, phase_id id, int64_t quiet);
+int phase_set_ignore(phase_t *phase, phase_id id, const char *const patterns[]); /* up to a NULL */
+int phase_set_editor_files(phase_t *phase, phase_id id, bool reported);          /* true at first */
 
 /* ---- Sockets: docs/sockets.md ---- */
 
@@ -253,7 +300,7 @@ phase_id phase_connect(phase_t *phase, const char *address, phase_callback *then
 phase_id phase_listen(phase_t *phase, const char *address, phase_callback *then, void *context);
 
 /* Makes a connect that was just started keep trying. It returns as phase_set_timeout() does. */
-int phase_set_retry(phase_t *phase, phase_id job);
+int phase_set_retry(phase_t *phase, phase_id id);
 
 /* In the callback of a CONNECTION, makes it a job of its own. Without this it is closed. */
 phase_id phase_accept(phase_t *phase, const phase_event *event, phase_callback *then,
@@ -285,23 +332,158 @@ void phase_resume(phase_t *phase, phase_id connection);
  */
 phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *then, void *context);
 
-/* Fires when a stored job has ended, however it did. `stored` is its name, or its id in decimal. */
-phase_id phase_await(phase_t *phase, const char *stored, phase_callback *then, void *context);
-
 /*
  * For a command that was just started: the policies of `phasectl add`. They return as
  * phase_set_timeout() does, whose time includes that in the queue. A detached command fires as
  * soon as it is on disk, and then runs by itself.
  */
-int phase_set_detached(phase_t *phase, phase_id job);
-int phase_set_name(phase_t *phase, phase_id job, const char *name, bool replace);
-int phase_set_queue(phase_t *phase, phase_id job, const char *queue);
-int phase_set_priority(phase_t *phase, phase_id job, int32_t priority);
-int phase_set_retries(phase_t *phase, phase_id job, uint32_t retries, int64_t backoff);
-int phase_set_attempt_timeout(phase_t *phase, phase_id job, int64_t timeout);
-int phase_set_after(phase_t *phase, phase_id job, const char *stored, bool whatever_its_result);
-int phase_set_stdin(phase_t *phase, phase_id job, const void *data, size_t size);
-int phase_set_output(phase_t *phase, phase_id job, const char *path);
+int phase_set_detached(phase_t *phase, phase_id id);
+int phase_set_name(phase_t *phase, phase_id id, const char *name, bool replace);
+int phase_set_queue(phase_t *phase, phase_id id, const char *queue);
+int phase_set_priority(phase_t *phase, phase_id id, int32_t priority);
+int phase_set_retries(phase_t *phase, phase_id id, uint32_t retries, int64_t backoff);
+int phase_set_attempt_timeout(phase_t *phase, phase_id id, int64_t timeout);
+int phase_set_after(phase_t *phase, phase_id id, const char *stored, bool whatever_its_result);
+int phase_set_stdin(phase_t *phase, phase_id id, const void *data, size_t size);
+int phase_set_output(phase_t *phase, phase_id id, const char *path);
+
+/*
+ * For the command that was started last: it gets copies of these descriptors as its three standard
+ * streams, except where one is -1. With `fresh_input` the first is a Unix stream socket, on which
+ * the writing end of a new pipe comes for each attempt.
+ */
+int phase_set_streams(phase_t *phase, phase_id id, const int fds[3], bool fresh_input);
+
+/*
+ * Makes a batch, which is stored whole or not at all. A command is detached, and runs for each
+ * input as under `--each`. A put stores each input, in place of its own data.
+ */
+int phase_set_inputs(phase_t *phase, phase_id id, const struct iovec inputs[], size_t count);
+
+/* ---- Stored jobs and queues. `stored` is a job's name, or its id in decimal ---- */
+
+/* Both fire with the job's record as the details: now, or when it has ended, however it did. */
+phase_id phase_show(phase_t *phase, const char *stored, phase_callback *then, void *context);
+phase_id phase_await(phase_t *phase, const char *stored, phase_callback *then, void *context);
+
+/* Fires when the queue has no job left. The number "unsuccessful" did not end ok. */
+phase_id phase_await_queue(phase_t *phase, const char *queue, phase_callback *then, void *context);
+
+/*
+ * `each` runs for each record, for each of a schedule's `latest` runs (0 means all), or for each
+ * queue (NULL means all). Only `finally` runs for the end. Options narrow a list or change a queue.
+ */
+phase_id phase_list(phase_t *phase, phase_callback *each, void *context);
+phase_id phase_list_runs(phase_t *phase, uint64_t schedule, uint32_t latest, phase_callback *each,
+                         void *context);
+phase_id phase_queue(phase_t *phase, const char *name, phase_callback *each, void *context);
+
+/*
+ * `each` runs for each phase_part of what `phasectl log` prints, and `finally` at the end. An
+ * `attempt` of 0 is the last or, with `follow`, the first. A timeout covers only finding the job.
+ */
+phase_id phase_log(phase_t *phase, const char *stored, uint32_t attempt, bool follow,
+                   phase_callback *each, void *context);
+
+typedef enum phase_action {
+    PHASE_CANCEL = 1,
+    PHASE_RETRY,
+    PHASE_REMOVE,
+} phase_action;
+
+/*
+ * Acts on all of `stored`, which ends with NULL, or on none. If it is NULL, acts on the jobs that
+ * the options choose. Fires when that is on disk, with the numbers "changed" and "kept".
+ */
+phase_id phase_manage(phase_t *phase, phase_action action, const char *const stored[],
+                      phase_callback *then, void *context);
+
+/* ---- Options, as phasectl takes them ---- */
+
+typedef enum phase_command {
+    PHASE_FOR_EXEC = 1,
+    PHASE_FOR_PUT = 2,
+    PHASE_FOR_TRIGGER = 4,
+    PHASE_FOR_LIST = 8,
+    PHASE_FOR_MANAGE = 16,
+    PHASE_FOR_QUEUE = 32,
+} phase_command;
+
+enum {
+    PHASE_OPTION_TRIGGER = 1, /* it says when; a job takes only one such */
+    PHASE_OPTION_REPEATS = 2, /* a trigger that fires more than once */
+    PHASE_OPTION_LIST = 4,    /* each use adds a value */
+};
+
+typedef struct phase_option {
+    const char *name;  /* without its dashes */
+    const char *value; /* what --help calls its value; NULL if it takes none */
+    const char *help;
+    unsigned commands; /* each phase_command that takes it */
+    unsigned flags;
+} phase_option;
+
+/* The table of all options, from index 0 up to a NULL. */
+const phase_option *phase_option_at(size_t index);
+
+/*
+ * Gives an option to a job that was just started. `text` is NULL if it takes none. It returns as
+ * phase_set_timeout() does. A bad one also fails the job, and phase_error() has the cause at once.
+ */
+int phase_set_option(phase_t *phase, phase_id id, const char *name, const char *text);
+
+/* Checks now, and not when the job is sent, that its options go together. No more can follow. */
+int phase_check_options(phase_t *phase, phase_id id);
+
+/* Fires as the trigger among its options says, as in `phasectl wait`, but with no count at first.
+ */
+phase_id phase_trigger(phase_t *phase, phase_callback *then, void *context);
+
+/* ---- An event's details: a record, a queue, a status, a span, or the event itself ---- */
+
+/*
+ * As `phasectl --json` prints them, and as a packed message of phase.proto. The result lasts until
+ * the same call is made again. It is NULL if there are none, or if memory runs out.
+ */
+const char *phase_json(phase_t *phase, const phase_event *event);
+const void *phase_packed(phase_t *phase, const phase_event *event, size_t *ret_size);
+
+/* One field, by its name in phase.proto. They give 0 or "" if there is no such number or text. */
+int64_t phase_number(const phase_event *event, const char *name);
+const char *phase_text(const phase_event *event, const char *name);
+
+/* ---- Plans: docs/plans.md ---- */
+
+typedef struct phase_plan {
+    const void *steps; /* a frame for each Job of phase.proto, with parents first */
+    size_t size;
+    const char *title; /* that a listing shows, or NULL */
+    bool drain_by_phase;
+} phase_plan;
+
+/*
+ * Sends the plan at once. `each` runs for each of its events, which are the details. Only `finally`
+ * runs for its end, with the number of failures that were "uncaught".
+ */
+phase_id phase_run_plan(phase_t *phase, const phase_plan *plan, phase_callback *each,
+                        void *context);
+
+/* Fires, with `job`, when the plan is on disk. It then runs by itself. */
+phase_id phase_store_plan(phase_t *phase, const phase_plan *plan, phase_callback *then,
+                          void *context);
+
+/* ---- The daemon: docs/insight.md ---- */
+
+/*
+ * The details are its status, or the jobs that it has left. Both block the loop until they fire,
+ * start no daemon, and fail with ECONNREFUSED if none is running.
+ */
+phase_id phase_daemon_status(phase_t *phase, phase_callback *then, void *context);
+phase_id phase_shutdown(phase_t *phase, phase_callback *then, void *context);
+
+/* `each` runs for each event, or span, of the other clients; or with how many were `missed`. */
+phase_id phase_observe(phase_t *phase, phase_callback *each, void *context);
+phase_id phase_trace(phase_t *phase, phase_callback *each, void *context);
 
 /* ---- Messages: docs/library.md ---- */
 
@@ -316,8 +498,8 @@ int phase_set_delay(phase_t *phase, phase_id put, int64_t delay);
 
 /*
  * A worker: `each` runs for each message that it takes, and must see to it that the message is
- * settled, then or later. Leases are renewed while the loop turns. When the daemon restarts, the
- * handle's other jobs fail, but its workers and what they have settled carry on.
+ * settled, then or later. Leases are renewed while the loop turns. While it has a worker, the
+ * handle rides through a restart of the daemon, as after phase_ride_through().
  * phase_cancel() gives back all that the worker holds, and uses no attempt.
  */
 phase_id phase_work(phase_t *phase, const char *queue, phase_callback *each, void *context);
@@ -362,17 +544,17 @@ int phase_set_cut(phase_t *phase, phase_id settlement);
 /* ---- Any job that has not ended ---- */
 
 /* Runs when the job fails or times out. It gets the job's context, as `finally` does. */
-void phase_catch(phase_t *phase, phase_id job, phase_callback *callback);
+void phase_catch(phase_t *phase, phase_id id, phase_callback *callback);
 
 /* Runs after the job's last event, however it ended: the place to free its context. */
-void phase_finally(phase_t *phase, phase_id job, phase_callback *callback);
+void phase_finally(phase_t *phase, phase_id id, phase_callback *callback);
 
 /* The job fires no more, and ends in `close`. A write that has taken effect reports its result. */
-void phase_cancel(phase_t *phase, phase_id job);
+void phase_cancel(phase_t *phase, phase_id id);
 
 /* An unreferenced job does not keep phase_run() from returning. */
-void phase_unref(phase_t *phase, phase_id job);
-void phase_ref(phase_t *phase, phase_id job);
+void phase_unref(phase_t *phase, phase_id id);
+void phase_ref(phase_t *phase, phase_id id);
 
 /* ---- A job that was just started ---- */
 
@@ -380,15 +562,15 @@ void phase_ref(phase_t *phase, phase_id job);
  * Call these before control returns to the loop. They give 0, -EALREADY once the job has been
  * sent, -EINVAL if its kind has no such setting, or the error of a broken handle.
  */
-int phase_set_timeout(phase_t *phase, phase_id job, int64_t timeout);
-int phase_set_count(phase_t *phase, phase_id job, uint32_t firings);
-int phase_set_zone(phase_t *phase, phase_id job, const char *zone); /* at, cron */
-int phase_set_offset(phase_t *phase, phase_id job, uint64_t offset);
-int phase_set_length(phase_t *phase, phase_id job, uint64_t length);
+int phase_set_timeout(phase_t *phase, phase_id id, int64_t timeout);
+int phase_set_count(phase_t *phase, phase_id id, uint32_t firings);
+int phase_set_zone(phase_t *phase, phase_id id, const char *zone); /* at, cron */
+int phase_set_offset(phase_t *phase, phase_id id, uint64_t offset);
+int phase_set_length(phase_t *phase, phase_id id, uint64_t length);
 
 /* Copies bytes that the daemon keeps with the job, and that its events carry back. Beyond
  * 64 KiB it gives -EMSGSIZE. */
-int phase_set_payload(phase_t *phase, phase_id job, const void *payload, size_t size);
+int phase_set_payload(phase_t *phase, phase_id id, const void *payload, size_t size);
 
 #pragma GCC visibility pop
 

@@ -3,18 +3,30 @@
 import json
 import os
 import pty
+import re
 import signal
 from pathlib import Path
 
 from harness import BUILD, job, stop, until
 from stored import StoredDaemonTest
 
+SWITCHES = re.compile(r"State:.*|.*ctxt_switches:.*")
+
 
 class Riding(StoredDaemonTest):
     def begin(self, *arguments, **options):
-        """A phasectl that has sent its last request. Only then does it poll two descriptors."""
+        """A phasectl that has had every answer but the last."""
         process = self.spawn(BUILD / "phasectl", *map(str, arguments), **options)
-        until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().split()[2:3] == ["0x2"])
+        client = self.connect()
+
+        def slept_through_a_request():
+            before = Path(f"/proc/{process.pid}/status").read_text()
+            self.phasectl("list")
+            after = Path(f"/proc/{process.pid}/status").read_text()
+            return "State:\tS" in before and SWITCHES.findall(before) == SWITCHES.findall(after)
+
+        until(lambda: client.status().jobs > 0 and slept_through_a_request())
+        client.close()
         return process
 
     def test_a_name_keeps_meaning_the_same_job(self):

@@ -1,7 +1,7 @@
 /* The list of --each. The linker puts these __wrap_ functions in place of reading and dying. */
 #include <setjmp.h>
 
-#include "cli/each.h"
+#include "cli/input/each.h"
 #include "tests/fuzz/fuzz.h"
 
 static ProtobufCBinaryData list;
@@ -24,13 +24,17 @@ void __wrap_die(const char *format, ...) {
     longjmp(refused, 1);
 }
 
+static ProtobufCBinaryData input_at(const Each *each, size_t index) {
+    return bytes_of(each->inputs[index].iov_base, each->inputs[index].iov_len);
+}
+
 static void check_exact(void) {
     Each each = each_read("/dev/null", true);
     size_t at = 0;
 
-    for (size_t i = 0; i < each.count; at += each.inputs[i++].len + 1) {
+    for (size_t i = 0; i < each.count; at += each.inputs[i++].iov_len + 1) {
         size_t length = strnlen((const char *)list.data + at, list.len - at);
-        assert(bytes_equal(each.inputs[i], bytes_of(list.data + at, length)));
+        assert(bytes_equal(input_at(&each, i), bytes_of(list.data + at, length)));
     }
     assert(at >= list.len);
     each_free(&each);
@@ -40,7 +44,7 @@ static void check_lines(void) {
     Each each = each_read("/dev/null", false);
 
     for (size_t i = 0; i < each.count; i++) {
-        ProtobufCBinaryData line = each.inputs[i];
+        ProtobufCBinaryData line = input_at(&each, i);
         assert(line.len > 0 && line.data[line.len - 1] != '\r');
         assert(!memchr(line.data, '\0', line.len) && !memchr(line.data, '\n', line.len));
     }

@@ -1,7 +1,7 @@
 /* A plan's JSON, as far as phasectl takes it: to the frames that it would send. */
-#include "cli/encode.h"
-#include "cli/plan.h"
+#include "cli/plan/plan.h"
 #include "common/utf8.h"
+#include "proto/json.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_frame(const Pb__Job *job, Arena *arena) {
@@ -19,7 +19,7 @@ static void check_json(const Pb__Job *job) {
     size_t size;
 
     FILE *out = open_memstream(&text, &size);
-    encode_message(out, &job->base);
+    json_write_message(out, &job->base);
     fclose(out);
     json_t *json = json_loadb(text, size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
     assert(json_is_object(json));

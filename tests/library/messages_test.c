@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "fixture.h"
 
@@ -160,7 +161,9 @@ START_TEST(a_worker_outlives_the_daemon) {
     put("a");
     put("b");
     ASSERT_RUN(0, "");
-    phase_catch(loop, phase_after(loop, HOUR, NULL, NULL), say_outcome);
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    phase_catch(loop, phase_ready(loop, ends[0], PHASE_READABLE, NULL, NULL), say_outcome);
     drain(restart_first, 1);
     ASSERT_RUN(0, "a1 ECONNRESET@close b1");
 }

@@ -1,7 +1,7 @@
 /* What phasectl prints: JSON, base64, and users' text on a terminal. */
-#include "cli/encode.h"
-#include "cli/text.h"
+#include "cli/output/text.h"
 #include "common/base64.h"
+#include "proto/json.h"
 #include "tests/unit/suite.h"
 
 static char printed[1024];
@@ -18,7 +18,7 @@ static const char *captured(FILE *out) {
 
 static const char *encoded(const ProtobufCMessage *message) {
     FILE *out = capture();
-    encode_message(out, message);
+    json_write_message(out, message);
     return captured(out);
 }
 

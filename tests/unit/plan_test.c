@@ -1,8 +1,8 @@
-#include "cli/plan.h"
+#include "cli/plan/plan.h"
 
 #include <stdio.h>
 
-#include "cli/decode.h"
+#include "cli/plan/decode.h"
 #include "proto/limits.h"
 #include "tests/unit/suite.h"
 

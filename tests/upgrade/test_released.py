@@ -15,7 +15,10 @@ from stored import StoredTest, lines
 
 PROGRAMS = BUILD / "tests/upgrade"
 # The released tests of behaviour whose change is in CHANGELOG.md.
-CHANGED = {"order_test": ["the_delays_of_one_callback_count_from_one_reading"]}
+CHANGED = {"order_test": ["the_delays_of_one_callback_count_from_one_reading"],
+           "messages_test": ["a_worker_outlives_the_daemon"]}
+# That one now waits for its timer of an hour, so it gets 20 s and not the usual minute.
+HURRIED = {"messages_test": {"CK_TIMEOUT_MULTIPLIER": "0.34"}}
 # This one expects an error before a timeout of 1 ms, which now counts from its call.
 RACES = {"the_zone_is_the_callers_unless_one_is_set"}
 ENDED = {"ok", "failed", "timeout", "cancelled", "skipped", "interrupted"}
@@ -45,7 +48,8 @@ class Library(StoredTest):
         self.assertEqual(len(programs), len(list(RELEASED.parent.glob("tests/library/*_test.c"))))
         for program in programs:
             with self.subTest(program.name):
-                output = self.spawn(program, env=os.environ | {"CK_TAP_LOG_FILE_NAME": "-"},
+                variables = {"CK_TAP_LOG_FILE_NAME": "-"} | HURRIED.get(program.name, {})
+                output = self.spawn(program, env=os.environ | variables,
                                     stderr=subprocess.STDOUT).communicate()[0]
                 self.assertRegex(output, r"(?m)^1\.\.[1-9]")  # it got to its end
                 failed = re.findall(r"^not ok \d+ - [^:]*:[^:]*:(\w+)", output, re.MULTILINE)

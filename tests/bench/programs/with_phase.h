@@ -18,6 +18,6 @@ static inline phase_t *open_or_exit(void) {
     return phase;
 }
 
-static inline void give_payload(phase_t *phase, phase_id job) {
+static inline void give_payload(phase_t *phase, phase_id id) {
     REQUIRE(phase_set_payload(phase, job, PAYLOAD, PAYLOAD_SIZE) == 0);
 }

@@ -1,0 +1,62 @@
+/* Listing, creating and changing queues. */
+#include "cli/command.h"
+#include "cli/die.h"
+#include "cli/jobs.h"
+#include "cli/output/queues.h"
+
+enum {
+    OPTION_JSON = OPTION_LONG_ONLY
+};
+
+typedef struct Queues {
+    Buffer statuses;
+    Arena arena;
+} Queues;
+
+static void take_queue(phase_t *phase, const phase_event *event, void *context) {
+    Queues *queues = context;
+    Pb__QueueStatus *status = event_details(event, &pb__queue_status__descriptor, &queues->arena);
+
+    if (buffer_append(&queues->statuses, &status, sizeof(status)) < 0)
+        must(NULL);
+    if (event->more == 0)
+        queues_print(buffer_data(&queues->statuses),
+                     buffer_size(&queues->statuses) / sizeof(status));
+}
+
+static int run_queue(Arguments *arguments) {
+    Queues queues = {0};
+
+    arguments_read(arguments);
+    const char *name = arguments_optional(arguments);
+    bool json = arguments_given(arguments, "json");
+    phase_id job = phase_queue(jobs_handle(), name, json ? event_print_json : take_queue, &queues);
+    arguments_apply(arguments, jobs_require(job));
+    arguments_end(arguments);
+    if (name && !*name)
+        arguments_refuse(arguments, "the queue's name is empty");
+
+    jobs_run();
+    buffer_free(&queues.statuses);
+    arena_free(&queues.arena);
+    return EXIT_SUCCESS;
+}
+
+const Command command_queue = {
+    .name = "queue",
+    .summary = "List, create or change queues",
+    .usage = "[NAME] [--limit N] [--rate N/DURATION] [--pause | --resume] [--slurm ARGS | --local] "
+             "[--remove]",
+    .help =
+        "Lists the queues, or shows the one named. A setting changes it, or creates it. A new\n"
+        "queue runs one command at a time, and \"default\" one for each processor. The limit does\n"
+        "not apply to messages, for which each worker has its -j; the rate and a pause do.",
+    .options =
+        (const Option[]){
+            LIBRARY_OPTIONS,
+            {"json", OPTION_JSON, NULL, "Print each queue as a line of JSON"},
+            {0},
+        },
+    .run = run_queue,
+    .takes = PHASE_FOR_QUEUE,
+};

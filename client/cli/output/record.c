@@ -1,0 +1,118 @@
+#include "cli/output/record.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "cli/die.h"
+#include "cli/output/text.h"
+#include "common/duration.h"
+#include "common/utf8.h"
+#include "proto/json.h"
+
+/* ---- The command ---- */
+
+static bool is_plain(ProtobufCBinaryData word) {
+    for (size_t i = 0; i < word.len; i++)
+        if (!isalnum(word.data[i]) && !(word.data[i] && strchr("%+,-./:=@_", word.data[i])))
+            return false;
+    return word.len > 0;
+}
+
+static bool gets_escaped(ProtobufCBinaryData word) {
+    for (size_t at = 0, length; at < word.len; at += length) {
+        uint32_t character;
+        length = utf8_decode(word.data + at, word.len - at, &character);
+        if (length == 0 || character_is_control(character))
+            return true;
+    }
+    return false;
+}
+
+/* Inside $'...', a shell reads the escapes of text_print() back. */
+static char *quote(char *out, ProtobufCBinaryData word) {
+    if (is_plain(word))
+        return mempcpy(out, word.data, word.len);
+
+    bool escaped = gets_escaped(word);
+    out = stpcpy(out, escaped ? "$'" : "'");
+    for (size_t i = 0; i < word.len; i++) {
+        if (word.data[i] == '\'')
+            out = stpcpy(out, escaped ? "\\'" : "'\\''");
+        else if (word.data[i] == '\\' && escaped)
+            out = stpcpy(out, "\\\\");
+        else
+            *out++ = (char)word.data[i];
+    }
+    return stpcpy(out, "'");
+}
+
+char *record_command(const Pb__Record *record) {
+    const char *label = record_is(record, "message") ? "(message) " : "";
+    size_t most = strlen(label) + 1;
+    for (size_t i = 0; i < record->n_argv; i++)
+        most += record->argv[i].len * strlen("'\\''") + strlen(" $''");
+
+    char *command = must(malloc(most)), *out = stpcpy(command, label);
+    for (size_t i = 0; i < record->n_argv; i++)
+        out = quote(stpcpy(out, i > 0 ? " " : ""), record->argv[i]);
+    *out = '\0';
+    return command;
+}
+
+/* ---- How it ended ---- */
+
+int record_exit_status(const Pb__Record *record) {
+    switch (record->state) {
+    case PB__STATE__STATE_OK:
+        return EXIT_SUCCESS;
+    case PB__STATE__STATE_FAILED:
+        return record->exit_code != 0 ? record->exit_code : EXIT_FAILURE;
+    case PB__STATE__STATE_TIMEOUT:
+        return EXIT_TIMEOUT;
+    default:
+        return EXIT_FAILURE;
+    }
+}
+
+static void print_result(const Pb__Record *record) {
+    const uint8_t *text = record->result.data;
+    size_t size = record->result.len;
+
+    if (size > 0 && !isatty(STDOUT_FILENO)) {
+        fwrite(text, 1, size, stdout);
+        return;
+    }
+    for (size_t at = 0, length; at < size; at += length + 1) {
+        const uint8_t *newline = memchr(text + at, '\n', size - at);
+        length = newline ? (size_t)(newline - text) - at : size - at;
+        text_print(stdout, text + at, length, TEXT_WHOLE);
+        putchar('\n');
+    }
+}
+
+bool record_print_result(const Pb__Record *record) {
+    print_result(record);
+    if (record->log_cut)
+        complain("the result of message %" PRIu64 " was cut after %zu bytes; only its worker's "
+                 "output has the rest",
+                 record->id, record->result.len);
+    return !record->log_cut;
+}
+
+void record_complain(const Pb__Record *record) {
+    const char *signal = record->signal ? sigabbrev_np((int)record->signal) : NULL;
+    bool named = *record->name;
+    char how[128];
+
+    if (record->state == PB__STATE__STATE_TIMEOUT)
+        snprintf(how, sizeof(how), "timed out after %s", duration_format(record->timeout_ns).text);
+    else if (record->state != PB__STATE__STATE_FAILED)
+        snprintf(how, sizeof(how), "was %s",
+                 enum_name(&pb__state__descriptor, (int)record->state).text);
+    else if (signal)
+        snprintf(how, sizeof(how), "was killed by SIG%s", signal);
+    else
+        snprintf(how, sizeof(how), "failed with exit code %d", record_exit_status(record));
+    complain("job %" PRIu64 "%s%s%s %s%s%s", record->id, named ? " (" : "", record->name,
+             named ? ")" : "", how, *record->reason ? ": " : "", record->reason);
+}

@@ -1,0 +1,313 @@
+/* Giving options to a job that was just started, and checking that they go together. */
+#include "lib/options/options.h"
+
+#define LABEL_SIZE 200
+
+/* The state of a job that has been given options. */
+typedef struct Options {
+    phase_command command;
+    bool finished;
+    Trigger trigger;
+} Options;
+
+static const Handler options_handler = {0};
+
+/* ---- Refusing a job ---- */
+
+static void fail_refused(phase_t *phase, Job *job) {
+    callbacks_fail(phase, job, job->state);
+}
+
+static const Handler refused_handler = {.start = fail_refused};
+
+/* It must not run without an option that it was meant to have. */
+static int refuse(phase_t *phase, Job *job, const Fault *fault) {
+    free(job->state);
+    job->handler = NULL;
+    Fault *kept = job_handle(phase, job, &refused_handler, sizeof(*kept));
+    if (!kept)
+        return -ENOMEM;
+    *kept = phase->uncaught = *fault;
+    outbox_draft(&phase->outbox, job->draft)->type = DRAFT_REFUSED;
+    job->local = true;
+    job->has_effect = false;
+    if (!job->cancelled)
+        list_append(&phase->outside.ticks, &job->in_drain);
+    return -fault->number;
+}
+
+/* ---- Setting one ---- */
+
+static phase_command command_of(const Pb__Job *spec) {
+    switch (spec->kind_case) {
+    case PB__JOB__KIND_EXEC:
+        return PHASE_FOR_EXEC;
+    case PB__JOB__KIND_PUT:
+        return PHASE_FOR_PUT;
+    case PB__JOB__KIND_LIST_JOBS:
+        return PHASE_FOR_LIST;
+    case PB__JOB__KIND_MANAGE:
+        return spec->manage->filter ? PHASE_FOR_MANAGE : 0;
+    case PB__JOB__KIND_QUEUE:
+        return PHASE_FOR_QUEUE;
+    default:
+        return 0;
+    }
+}
+
+static Options *add_options(phase_t *phase, Job *job, phase_command command) {
+    const Handler *handler = job && job->handler ? job->handler : &options_handler;
+    Options *options = job_handle(phase, job, handler, sizeof(*options));
+
+    if (!options)
+        return NULL;
+    options->command = command;
+    options->trigger = (Trigger){.timer = PB__TIMER__INIT,
+                                 .watch = PB__WATCH__INIT,
+                                 .connect = PB__CONNECT__INIT,
+                                 .pid = PB__PID__INIT,
+                                 .on = PB__ON__INIT};
+    job->has_options = phase->has_options = true;
+    return options;
+}
+
+static ProtobufCMessage *trigger_message(Trigger *trigger, Pb__Job__KindCase kind) {
+    switch (kind) {
+    case PB__JOB__KIND_TIMER:
+        return &trigger->timer.base;
+    case PB__JOB__KIND_WATCH:
+        return &trigger->watch.base;
+    case PB__JOB__KIND_CONNECT:
+        return &trigger->connect.base;
+    case PB__JOB__KIND_PID:
+        return &trigger->pid.base;
+    default:
+        return &trigger->on.base;
+    }
+}
+
+static int apply(Setting *setting) {
+    const Option *option = setting->option;
+    Trigger *trigger = setting->trigger;
+
+    if (option->shown.flags & PHASE_OPTION_TRIGGER) {
+        if (trigger->chosen)
+            return fault_set(&setting->fault, EINVAL,
+                             "--%s after --%s: there can be only one trigger", option->shown.name,
+                             trigger->chosen->shown.name);
+        if (!*setting->text)
+            return fault_set(&setting->fault, EINVAL, "the value of --%s is empty",
+                             option->shown.name);
+        trigger->chosen = option;
+        trigger->text = setting->text;
+    } else if (option->trigger == PB__JOB__KIND_WATCH) {
+        trigger->watch_option = option->shown.name;
+    }
+
+    if (option->trigger)
+        setting->message = trigger_message(trigger, option->trigger);
+    else if (setting->spec->kind_case == PB__JOB__KIND_MANAGE)
+        setting->message = &setting->spec->manage->filter->base;
+    else
+        setting->message = &setting->spec->timer->base; /* a union */
+    return option->set ? option->set(setting) : option_set_field(setting);
+}
+
+/* A job that has been refused keeps its first cause. */
+static int find_options(phase_t *phase, phase_id id, Job **ret_job, Pb__Job **ret_spec) {
+    int r = job_unsent(phase, id, ret_spec);
+    if (r != 0)
+        return r;
+    Job *job = *ret_job = table_find(&phase->table, id);
+    if (job->has_options)
+        return ((Options *)job->state)->finished ? -EALREADY : 0;
+    if (!command_of(*ret_spec))
+        return -EINVAL;
+    return add_options(phase, job, command_of(*ret_spec)) ? 0 : -ENOMEM;
+}
+
+int phase_set_option(phase_t *phase, phase_id id, const char *name, const char *text) {
+    Setting setting = {0};
+    Job *job;
+
+    int r = find_options(phase, id, &job, &setting.spec);
+    if (r != 0)
+        return r;
+    Options *options = job->state;
+    setting.option = option_find(name ? name : "", options->command);
+    setting.trigger = &options->trigger;
+    setting.arena = &phase->outbox.arena;
+    setting.text = arena_copy_string(setting.arena, text ? text : "");
+
+    if (!setting.text)
+        r = fault_system(&setting.fault, ENOMEM, "cannot take an option");
+    else if (!setting.option)
+        r = fault_set(&setting.fault, EINVAL, "unknown option --%.60s", name ? name : "");
+    else if (!setting.option->shown.value != !text)
+        r = fault_set(&setting.fault, EINVAL, text ? "--%s takes no value" : "--%s needs a value",
+                      name);
+    else
+        r = apply(&setting);
+    return r < 0 ? refuse(phase, job, &setting.fault) : 0;
+}
+
+phase_id phase_trigger(phase_t *phase, phase_callback *then, void *context) {
+    Pb__Timer timer = PB__TIMER__INIT;
+
+    if (handle_error(phase))
+        return 0;
+    job_inherit(phase, CALLER_DIRECTORY | CALLER_ZONE);
+    Job *job = job_start(phase, PB__JOB__KIND_TIMER, &timer.base, then, context);
+    add_options(phase, job, PHASE_FOR_TRIGGER);
+    return job_id(job);
+}
+
+/* ---- Checking them together ---- */
+
+static Pb__Job__KindCase kind_of(const Trigger *trigger) {
+    return trigger->chosen ? trigger->chosen->trigger : PB__JOB__KIND__NOT_SET;
+}
+
+static bool repeats(const Trigger *trigger) {
+    return trigger->chosen && trigger->chosen->shown.flags & PHASE_OPTION_REPEATS;
+}
+
+static int finish_trigger(Trigger *trigger, Arena *arena, Fault *fault) {
+    /* Even `git status` writes there, so a build that asks for its version would never rest. */
+    static const char *const vcs[] = {".git", ".hg", ".jj", ".svn"};
+    Pb__Timer__WhenCase when = trigger->timer.when_case;
+    Pb__Watch *watch = &trigger->watch;
+
+    if (trigger->watch_option && kind_of(trigger) != PB__JOB__KIND_WATCH)
+        return fault_set(fault, EINVAL, "--%s needs --watch", trigger->watch_option);
+    if (*trigger->timer.tz && when != PB__TIMER__WHEN_AT && when != PB__TIMER__WHEN_CRON)
+        return fault_set(fault, EINVAL, "--tz needs --at or --cron");
+    if (kind_of(trigger) != PB__JOB__KIND_WATCH)
+        return 0;
+
+    watch->recursive = !trigger->shallow;
+    for (size_t i = 0; i < ARRAY_SIZE(vcs) && !trigger->with_vcs; i++) {
+        ProtobufCBinaryData pattern = bytes_of_string(vcs[i]);
+        field_append(&watch->base, field_named(&watch->base, "ignore"), &pattern, arena);
+    }
+    if (watch->n_ignore > LIMIT_WATCH_IGNORE)
+        return fault_set(
+            fault, EINVAL,
+            "--ignore: there are more than %u patterns, with those for .git and the like",
+            LIMIT_WATCH_IGNORE);
+    return 0;
+}
+
+/* The job becomes the one that waits for the trigger. */
+static int finish_wait(Pb__Job *spec, Trigger *trigger, Fault *fault) {
+    if (!trigger->chosen)
+        return fault_set(fault, EINVAL, "a trigger is needed, such as --in 5s");
+    if (trigger->count > 1 && !repeats(trigger))
+        return fault_set(fault, EINVAL, "--%s fires once, so it takes no --count",
+                         trigger->chosen->shown.name);
+
+    ProtobufCMessage *kind = trigger_message(trigger, kind_of(trigger));
+    if (trigger->count > 0 && repeats(trigger))
+        field_set(kind, field_named(kind, "count"), &trigger->count);
+    /* To the daemon it is no command's trigger, so it would report them. */
+    trigger->watch.has_editor_files_case = PB__WATCH__HAS_EDITOR_FILES_EDITOR_FILES;
+    spec->kind_case = kind_of(trigger);
+    spec->timer = (Pb__Timer *)kind; /* a union */
+    if (spec->kind_case != PB__JOB__KIND_TIMER)
+        spec->timer_from = 0;
+    return 0;
+}
+
+static ProtobufCBinaryData label_of(const Trigger *trigger, Arena *arena) {
+    bool names_zone = trigger->timer.when_case == PB__TIMER__WHEN_CRON && *trigger->timer.tz;
+    char label[LABEL_SIZE];
+
+    snprintf(label, sizeof(label), names_zone ? "%s %s (%s)" : "%s %s", trigger->chosen->shown.name,
+             trigger->text, trigger->timer.tz);
+    return bytes_copy(arena, bytes_of_string(label));
+}
+
+static int finish_command(Pb__Exec *exec, Trigger *trigger, Arena *arena, Fault *fault) {
+    AUTO_BUFFER Buffer frame = {0};
+    Pb__Job spec = PB__JOB__INIT;
+
+    if (!repeats(trigger) && (exec->overlap || exec->now))
+        return fault_set(fault, EINVAL, "%s needs --every, --cron, --watch or --on",
+                         exec->now ? "--now" : "--overlap");
+    if (exec->missed && kind_of(trigger) != PB__JOB__KIND_TIMER)
+        return fault_set(fault, EINVAL, "--missed needs --in, --at, --every or --cron");
+    if (trigger->timer.when_case == PB__TIMER__WHEN_EVERY_NS &&
+        trigger->timer.every_ns < LIMIT_SHORTEST_PERIOD)
+        return fault_set(fault, EINVAL, "--every: a command's period is at least 1ms");
+    if (!trigger->chosen)
+        return 0;
+
+    spec.kind_case = kind_of(trigger);
+    spec.timer = (Pb__Timer *)trigger_message(trigger, spec.kind_case); /* a union */
+    int r = frame_put(&frame, &spec.base);
+    if (r < 0)
+        return fault_system(fault, -r, "cannot describe the trigger");
+    exec->trigger = bytes_copy(arena, bytes_of_buffer(&frame));
+    exec->trigger_label = label_of(trigger, arena);
+    exec->repeats = repeats(trigger);
+    exec->warns = exec->repeats && !exec->detach;
+    return 0;
+}
+
+static int check_states(const Pb__Manage *manage, Fault *fault) {
+    bool cancels = manage->action == PB__ACTION__ACTION_CANCEL;
+
+    for (size_t i = 0; i < manage->filter->n_states; i++) {
+        if ((manage->filter->states[i] < PB__STATE__STATE_OK) == cancels)
+            continue;
+        if (cancels)
+            return fault_set(fault, EINVAL,
+                             "--state: only jobs that have not ended can be cancelled");
+        return fault_set(fault, EINVAL, "--state: only jobs that have ended can be %s",
+                         manage->action == PB__ACTION__ACTION_RETRY ? "retried" : "removed");
+    }
+    return 0;
+}
+
+static int finish(Pb__Job *spec, Options *options, Arena *arena, Fault *fault) {
+    Trigger *trigger = &options->trigger;
+
+    if ((options->command == PHASE_FOR_EXEC && spec->exec->replace && !*spec->exec->name) ||
+        (options->command == PHASE_FOR_PUT && spec->put->replace && !*spec->put->name))
+        return fault_set(fault, EINVAL, "--replace needs --name");
+    if (finish_trigger(trigger, arena, fault) < 0)
+        return -fault->number;
+    if (options->command == PHASE_FOR_TRIGGER)
+        return finish_wait(spec, trigger, fault);
+    if (options->command == PHASE_FOR_EXEC)
+        return finish_command(spec->exec, trigger, arena, fault);
+    if (options->command == PHASE_FOR_MANAGE)
+        return check_states(spec->manage, fault);
+    return 0;
+}
+
+int phase_check_options(phase_t *phase, phase_id id) {
+    Arena *arena = phase ? &phase->outbox.arena : NULL;
+    Pb__Job *spec;
+    Fault fault;
+    Job *job;
+
+    int r = find_options(phase, id, &job, &spec);
+    if (r != 0)
+        return r;
+    Options *options = job->state;
+    options->finished = true;
+    r = finish(spec, options, arena, &fault);
+    phase->outbox.out_of_memory |= arena->failed;
+    return r < 0 ? refuse(phase, job, &fault) : 0;
+}
+
+void options_finish_all(phase_t *phase) {
+    phase->has_options = false;
+    for (size_t i = 0; i < outbox_count(&phase->outbox); i++) {
+        const Draft *draft = outbox_draft(&phase->outbox, i);
+        const Job *job = draft->type == DRAFT_JOB ? table_find(&phase->table, draft->id) : NULL;
+        if (job && job->has_options)
+            phase_check_options(phase, job->id);
+    }
+}

@@ -1,0 +1,69 @@
+/* Options as people type them, and the fields of the protocol that they set. */
+#pragma once
+
+#include "lib/loop/handle.h"
+
+/* What a job has been told of its trigger. Its options may come in any order. */
+typedef struct Trigger {
+    const struct Option *chosen;
+    const char *text;         /* its value */
+    const char *watch_option; /* the last that needs --watch */
+    bool shallow, with_vcs;
+    uint32_t count;
+    Pb__Timer timer;
+    Pb__Watch watch;
+    Pb__Connect connect;
+    Pb__Pid pid;
+    Pb__On on;
+} Trigger;
+
+/* One option on its way into a job. */
+typedef struct Setting {
+    const struct Option *option;
+    const char *text; /* it lasts until the job is sent */
+    Pb__Job *spec;
+    ProtobufCMessage *message; /* that has the option's field */
+    Trigger *trigger;
+    Arena *arena;
+    Fault fault;
+} Setting;
+
+/* The field's type says how the text is read. */
+typedef struct Option {
+    phase_option shown;
+    const char *field;
+    Pb__Job__KindCase trigger;    /* the kind that has the field, if that is not the job's own */
+    int64_t least, most;          /* of a number; the first also of a duration or a choice */
+    bool clears;                  /* a flag that makes its field false */
+    int (*set)(Setting *setting); /* for the few that do more than to set a field */
+} Option;
+
+/* ---- table.c ---- */
+
+/* NULL if that command has none of that name. */
+const Option *option_find(const char *name, phase_command command);
+
+/* ---- values.c ---- */
+
+/* These return 0, or a negative errno value with the cause in the setting's fault. */
+int option_set_field(Setting *setting);
+int option_set_port(Setting *setting);
+int option_set_count(Setting *setting);
+int option_set_watch(Setting *setting);
+int option_set_depth(Setting *setting);
+int option_set_vcs(Setting *setting);
+int option_set_wait_timeout(Setting *setting);
+int option_set_states(Setting *setting);
+int option_set_rate(Setting *setting);
+int option_set_paused(Setting *setting);
+int option_set_slurm(Setting *setting);
+
+/* ---- options.c ---- */
+
+/* Before a submission: completes the jobs that were given options, or makes them fail. */
+void options_finish_all(phase_t *phase);
+
+static inline void options_finish_drafts(phase_t *phase) {
+    if (phase->has_options)
+        options_finish_all(phase);
+}

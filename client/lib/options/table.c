@@ -1,0 +1,121 @@
+/* Every option of a job, a listing and a queue. A name has a second row where it means another
+ * thing. */
+#include "lib/options/options.h"
+
+#define EXEC PHASE_FOR_EXEC
+#define PUT PHASE_FOR_PUT
+#define WAIT PHASE_FOR_TRIGGER
+#define LIST PHASE_FOR_LIST
+#define MANAGE PHASE_FOR_MANAGE
+#define QUEUE PHASE_FOR_QUEUE
+
+#define ONCE PHASE_OPTION_TRIGGER
+#define REPEATS (PHASE_OPTION_TRIGGER | PHASE_OPTION_REPEATS)
+#define MANY PHASE_OPTION_LIST
+
+#define TIMER PB__JOB__KIND_TIMER
+#define WATCH PB__JOB__KIND_WATCH
+
+// clang-format off
+static const Option options[] = {
+    /* Triggers */
+    {{"in", "DURATION", "Once, after that long", EXEC | WAIT, ONCE}, .field = "after_ns", TIMER},
+    {{"at", "TIME", "Once, at 17:30, 'Fri 6pm', '2027-03-01 08:00'...", EXEC | WAIT, ONCE},
+     .field = "at", TIMER},
+    {{"every", "DURATION", "At each period, first after one", EXEC | WAIT, REPEATS},
+     .field = "every_ns", TIMER},
+    {{"cron", "EXPR", "At the times of crontab's five fields, or @daily...", EXEC | WAIT, REPEATS},
+     .field = "cron", TIMER},
+    {{"tz", "ZONE", "The time zone of --at and --cron, such as Europe/Berlin", EXEC | WAIT, 0},
+     .field = "tz", TIMER},
+    {{"watch", "PATH", "At each change to a file, or below a directory", EXEC | WAIT, REPEATS},
+     .field = "path", WATCH, .set = option_set_watch},
+    {{"recursive", NULL, "Watch subdirectories too; the default", EXEC | WAIT, 0},
+     .trigger = WATCH, .set = option_set_depth},
+    {{"no-recursive", NULL, "Watch only a directory's own entries", EXEC | WAIT, 0},
+     .trigger = WATCH, .clears = true, .set = option_set_depth},
+    {{"debounce", "DURATION", "Once for a burst, after that much quiet", EXEC | WAIT, 0},
+     .field = "debounce_ns", WATCH},
+    {{"ignore", "PATTERN", "Not these, such as build or '*.o'; may be repeated", EXEC | WAIT, MANY},
+     .field = "ignore", WATCH},
+    {{"with-vcs", NULL, "Watch .git, .hg, .jj and .svn too", EXEC | WAIT, 0},
+     .trigger = WATCH, .set = option_set_vcs},
+    {{"with-editor-files", NULL, "Watch swap and backup files too", EXEC | WAIT, 0},
+     .field = "editor_files", WATCH},
+    {{"port", "ADDRESS", "Once, when PORT, HOST:PORT or a socket's path accepts", EXEC | WAIT, ONCE},
+     .field = "address", PB__JOB__KIND_CONNECT, .set = option_set_port},
+    {{"pid", "N", "Once, when that process has ended", EXEC | WAIT, ONCE},
+     .field = "pid", PB__JOB__KIND_PID, 1, INT32_MAX},
+    {{"on", "EVENT", "Each time the event is emitted", EXEC | WAIT, REPEATS},
+     .field = "event", PB__JOB__KIND_ON},
+    {{"count", "N", "Return after N firings", WAIT, 0},
+     .least = 1, UINT32_MAX, .set = option_set_count},
+    {{"timeout", "DURATION", "Give up after that long in all", WAIT, 0},
+     .field = "timeout_ns", .least = 1, .set = option_set_wait_timeout},
+
+    /* Commands and messages */
+    {{"in", "DURATION", "Deliver it no sooner than that", PUT, 0}, .field = "delay_ns"},
+    {{"queue", "QUEUE", "In place of \"default\"; a new one has a limit of 1", EXEC, 0},
+     .field = "queue"},
+    {{"queue", "QUEUE", "In place of the first operand", PUT, 0}, .field = "queue"},
+    {{"name", "NAME", "Serves wherever its id does", EXEC | PUT, 0}, .field = "name"},
+    {{"replace", NULL, "Cancel a different job that has that name", EXEC, 0}, .field = "replace"},
+    {{"replace", NULL, "Cancel a different message that has that name", PUT, 0},
+     .field = "replace"},
+    {{"priority", "N", "Higher goes first; 0 by default", EXEC | PUT, 0},
+     .field = "priority", .least = INT32_MIN, INT32_MAX},
+    {{"timeout", "DURATION", "End each attempt after that long", EXEC, 0},
+     .field = "timeout_ns", .least = 1},
+    {{"timeout", "DURATION", "Take it from a worker after that long", PUT, 0},
+     .field = "timeout_ns", .least = 1},
+    {{"retry", "N", "Further attempts, unless one ends ok", EXEC, 0},
+     .field = "retry", .most = INT32_MAX},
+    {{"retry", "N", "Further attempts, unless one ends ok; 3 by default", PUT, 0},
+     .field = "retry", .most = INT32_MAX},
+    {{"backoff", "DURATION", "Before the first retry, then doubled; 1s by default", EXEC | PUT, 0},
+     .field = "backoff_ns"},
+    {{"after", "JOB", "Once JOB has ended ok, else never; may be repeated", EXEC, MANY},
+     .field = "after"},
+    {{"after-any", "JOB", "Once JOB has ended in any way; may be repeated", EXEC, MANY},
+     .field = "after_any"},
+    {{"overlap", "HOW", "While a run lasts: skip, queue, restart or allow", EXEC, 0},
+     .field = "overlap", .least = PB__OVERLAP__OVERLAP_SKIP},
+    {{"missed", "HOW", "After downtime: run once (the default), or skip", EXEC, 0},
+     .field = "missed"},
+    {{"now", NULL, "With a trigger that repeats: also run once at the start", EXEC, 0},
+     .field = "now"},
+    {{"output", "FILE", "Append both of its streams to FILE", EXEC, 0}, .field = "output"},
+
+    /* Choosing stored jobs */
+    {{"queue", "QUEUE", "Only the jobs of that queue", LIST | MANAGE, 0}, .field = "queue"},
+    {{"state", "STATE,...", "Only the jobs in those states", LIST | MANAGE, MANY},
+     .field = "states", .set = option_set_states},
+    {{"runs", NULL, "Also each run of a schedule", LIST, 0}, .field = "runs"},
+
+    /* Queues */
+    {{"limit", "N", "Run at most N commands at once", QUEUE, 0},
+     .field = "limit", .least = 1, LIMIT_QUEUE_SLOTS},
+    {{"rate", "N/DURATION", "Space the starts evenly: 10/s, 5/2m, or none", QUEUE, 0},
+     .set = option_set_rate},
+    {{"pause", NULL, "Start nothing; running commands go on", QUEUE, 0},
+     .field = "paused", .set = option_set_paused},
+    {{"resume", NULL, "Start commands again", QUEUE, 0},
+     .field = "paused", .clears = true, .set = option_set_paused},
+    {{"slurm", "ARGS", "Run commands as srun ARGS; a new queue runs 100 at once", QUEUE, 0},
+     .set = option_set_slurm},
+    {{"local", NULL, "Run commands on this machine again", QUEUE, 0},
+     .clears = true, .set = option_set_slurm},
+    {{"remove", NULL, "Forget the queue, which must be empty", QUEUE, 0}, .field = "remove"},
+};
+// clang-format on
+
+const phase_option *phase_option_at(size_t index) {
+    return index < ARRAY_SIZE(options) ? &options[index].shown : NULL;
+}
+
+const Option *option_find(const char *name, phase_command command) {
+    for (const Option *option = options; option < options + ARRAY_SIZE(options); option++)
+        if (option->shown.commands & command && strcmp(option->shown.name, name) == 0)
+            return option;
+    return NULL;
+}
