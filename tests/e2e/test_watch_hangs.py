@@ -93,6 +93,19 @@ class Hanging(StoredTest):
             until(lambda: self.show(added)["state"] == "cancelled")
             Path("ran").unlink()
 
+    def test_nor_does_it_hang_when_it_compares_times_after_a_restart(self):
+        self.add("--watch", self.mount.path.parent, "--no-recursive",
+                 "-c", 'echo "$PHASE_PATH" >>ran')
+        self.phasectl("shutdown")
+        self.daemon.wait()
+        self.mount.hang()
+        self.daemon = self.start_daemon()
+        until(lambda: self.mount.files.touch() or str(self.mount.files) in lines("ran")
+              or self.mount.switch.stat().st_size > 0)
+        hung_calls = self.mount.switch.stat().st_size
+        self.mount.resume()
+        self.assertEqual(hung_calls, 0)
+
     def test_a_stored_connect(self):
         self.mount.hang()
         added = self.add("--port", f"{self.hung}/socket", "true")

@@ -106,8 +106,9 @@ static bool compares_times(const Tree *tree) {
 static void report_early_change(Tree *tree, const Location *location) {
     struct statx status;
     Pb__Change change = PB__CHANGE__CHANGE_MODIFIED;
+    int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
 
-    if (statx(AT_FDCWD, location->absolute, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) == 0 &&
+    if (statx(AT_FDCWD, location->absolute, flags, STATX_BTIME, &status) == 0 &&
         status.stx_mask & STATX_BTIME &&
         (uint64_t)status.stx_btime.tv_sec * NS_PER_S + status.stx_btime.tv_nsec >=
             tree->times.started_at)
@@ -139,6 +140,23 @@ static bool is_directory(DIR *stream, const struct dirent *entry) {
            S_ISDIR(status.st_mode);
 }
 
+/* A subdirectory may be a mount that hangs, so the times that the kernel has must do for it. */
+static bool read_times(DIR *stream, const char *name, bool is_subdirectory, struct stat *ret) {
+    struct statx cached;
+
+    if (!is_subdirectory)
+        return fstatat(dirfd(stream), name, ret, AT_SYMLINK_NOFOLLOW) == 0;
+    if (statx(dirfd(stream), name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
+              STATX_TYPE | STATX_MTIME | STATX_CTIME, &cached) < 0)
+        return false;
+    *ret = (struct stat){
+        .st_mode = cached.stx_mode,
+        .st_mtim = {.tv_sec = cached.stx_mtime.tv_sec, .tv_nsec = (int)cached.stx_mtime.tv_nsec},
+        .st_ctim = {.tv_sec = cached.stx_ctime.tv_sec, .tv_nsec = (int)cached.stx_ctime.tv_nsec},
+    };
+    return true;
+}
+
 static int list_entry(Directory *directory, DIR *stream, const struct dirent *entry,
                       bool with_times) {
     Tree *tree = directory->tree;
@@ -157,7 +175,7 @@ static int list_entry(Directory *directory, DIR *stream, const struct dirent *en
     bool descend = tree->recursive && is_subdirectory;
     if (directory->is_new)
         scan_report(scan_of(tree), FINDING_CHANGE, PB__CHANGE__CHANGE_CREATED, location.below);
-    if (with_times && !descend && fstatat(dirfd(stream), name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+    if (with_times && !descend && read_times(stream, name, is_subdirectory, &status))
         compare_times(tree, &status, &location, false);
     if (tree->keeps_digest)
         r = entry_set_append(&directory->entries, entry_hash(directory->inode, location.below),
