@@ -186,7 +186,7 @@ START_TEST(options_make_a_schedule_and_a_trigger) {
     ASSERT_RUN(0, "every 1h");
     phase_id beats = phase_trigger(loop, say, "beat");
     phase_set_option(loop, beats, "every", "1ms");
-    phase_set_option(loop, beats, "count", "2");
+    phase_set_count(loop, beats, 2);
     ASSERT_RUN(0, "every 1h beat beat");
     phase_list_runs(loop, 1, 0, say_number, "schedule");
     ASSERT_RUN(0, "every 1h beat beat 1");

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/die.h"
 #include "cli/output/text.h"
+#include "common/macros.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin" /* of execvp() */
 #define SHELL_SYNTAX " \t\n|&;<>()$`*?=~"
@@ -69,54 +69,58 @@ static bool is_shell_code(const char *name) {
     return strpbrk(name, SHELL_SYNTAX) && access(name, F_OK) < 0;
 }
 
-static void suggest_shell(const char *name) {
-    complain("warning: there is no program \"%.200s\"; for a line of shell, use -c 'STRING'", name);
+static void suggest_shell(const char *name, char *warning) {
+    snprintf(warning, PROGRAM_WARNING,
+             "warning: there is no program \"%.200s\"; for a line of shell, use -c 'STRING'", name);
 }
 
-static void check_interpreter(const char *path) {
+static void check_interpreter(const char *path, char *warning) {
     char line[FIRST_LINE + 1] = "";
 
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 || read(fd, line, FIRST_LINE) < 0)
         return;
     if (strncmp(line, UTF8_MARK "#!", strlen(UTF8_MARK "#!")) == 0) {
-        complain("warning: a byte-order mark hides the #! line of %s; save it without one", path);
+        snprintf(warning, PROGRAM_WARNING,
+                 "warning: a byte-order mark hides the #! line of %s; save it without one", path);
         return;
     }
     if (strncmp(line, "#!", 2) != 0)
         return;
     line[strcspn(line, "\n")] = '\0';
     if (strchr(line, '\r')) {
-        complain("warning: the #! line of %s ends with a CR, as on Windows; save it with LF", path);
+        snprintf(warning, PROGRAM_WARNING,
+                 "warning: the #! line of %s ends with a CR, as on Windows; save it with LF", path);
         return;
     }
     char *interpreter = line + 2 + strspn(line + 2, " \t");
     interpreter[strcspn(interpreter, " \t")] = '\0';
     int r = *interpreter ? check_file(interpreter) : 0;
     if (r < 0)
-        complain("warning: cannot run %s, the interpreter of %s: %s", interpreter, path,
-                 strerror(-r));
+        snprintf(warning, PROGRAM_WARNING, "warning: cannot run %s, the interpreter of %s: %s",
+                 interpreter, path, strerror(-r));
 }
 
-void program_warn(const char *name) {
+void program_check(const char *name, char warning[static PROGRAM_WARNING]) {
     char path[PATH_MAX];
 
     int r = program_find(name, path);
     if (r == 0)
-        check_interpreter(path);
+        check_interpreter(path, warning);
     else if (r == -EACCES && access(name, F_OK) == 0)
-        complain("warning: %s is not executable; see chmod +x", name);
+        snprintf(warning, PROGRAM_WARNING, "warning: %s is not executable; see chmod +x", name);
     else if (r == -ENOENT && !strchr(name, '/') && check_file(name) == 0)
-        complain("warning: %s is not on PATH; for the one here, write ./%s", name, name);
+        snprintf(warning, PROGRAM_WARNING,
+                 "warning: %s is not on PATH; for the one here, write ./%s", name, name);
     else if (is_shell_code(name))
-        suggest_shell(name);
+        suggest_shell(name, warning);
     else if (!strchr(name, '/'))
-        complain("warning: there is no program \"%.200s\" on PATH", name);
+        snprintf(warning, PROGRAM_WARNING, "warning: there is no program \"%.200s\" on PATH", name);
     else
-        complain("warning: cannot run %s: %s", name, strerror(-r));
+        snprintf(warning, PROGRAM_WARNING, "warning: cannot run %s: %s", name, strerror(-r));
 }
 
-void program_warn_of_shell(const char *name) {
+void program_check_for_shell(const char *name, char warning[static PROGRAM_WARNING]) {
     if (is_shell_code(name) && !program_exists(name))
-        suggest_shell(name);
+        suggest_shell(name, warning);
 }

@@ -10,8 +10,10 @@ int program_find(const char *name, char path[static PATH_MAX]);
 /* Whether there is an executable file of that name, here or on PATH as execvp() looks for it. */
 bool program_exists(const char *name);
 
-/* Says on standard error why it would not start, if it would not. */
-void program_warn(const char *name);
+#define PROGRAM_WARNING (2 * PATH_MAX + 100)
+
+/* Writes a warning that says why it would not start, if it would not. */
+void program_check(const char *name, char warning[static PROGRAM_WARNING]);
 
 /* The same, but only for a line of shell that was taken for a program's name. */
-void program_warn_of_shell(const char *name);
+void program_check_for_shell(const char *name, char warning[static PROGRAM_WARNING]);

@@ -144,6 +144,7 @@ static void warn_of_output(const Request *request) {
 
 static int run_add(Arguments *arguments) {
     Request request = start_command(arguments, true, event_print_ids, NULL);
+    char warning[PROGRAM_WARNING] = "";
     AUTO_BUFFER Buffer input = {0};
 
     if (request.each_path)
@@ -153,11 +154,16 @@ static int run_add(Arguments *arguments) {
         phase_set_stdin(jobs_handle(), request.job, buffer_data(&input), buffer_size(&input));
     }
     jobs_require(request.job);
+
+    /* PATH is searched while the daemon syncs. */
+    jobs_dispatch();
+    if (!request.each_path || !strchr(request.argv[0], '{'))
+        program_check(request.argv[0], warning);
     jobs_run();
     must_flush();
 
-    if (!request.each_path || !strchr(request.argv[0], '{'))
-        program_warn(request.argv[0]);
+    if (*warning)
+        complain("%s", warning);
     warn_of_output(&request);
     if (request.repeats || arguments_given(arguments, "in") || arguments_given(arguments, "at"))
         advise_on_schedules(phase_managed_by(jobs_handle()));
@@ -230,6 +236,7 @@ static void take_end(phase_t *phase, const phase_event *event, void *context) {
 }
 
 static int run_attached(Arguments *arguments) {
+    char warning[PROGRAM_WARNING] = "";
     struct signalfd_siginfo signal;
     int status = EXIT_FAILURE;
     bool cancelled = false;
@@ -238,9 +245,11 @@ static int run_attached(Arguments *arguments) {
     if (request.each_path)
         arguments_refuse(arguments, "run takes one command; use 'add --each', and then 'wait'");
     if (request.trigger)
-        program_warn(request.argv[0]);
+        program_check(request.argv[0], warning);
     else
-        program_warn_of_shell(request.argv[0]);
+        program_check_for_shell(request.argv[0], warning);
+    if (*warning)
+        complain("%s", warning);
     free(request.argv);
     attach_streams(&request, arguments);
     phase_finally(jobs_handle(), request.job, take_end);

@@ -29,7 +29,7 @@ typedef struct Job {
     bool runs_long;   /* a command that is not detached, for which phase_close() does not wait */
 } Job;
 
-/* Ids are consecutive, so their low bits are a perfect hash. */
+/* Ids are consecutive, so their low bits are a perfect hash. A Map would halve the rate of jobs. */
 typedef struct Table {
     Job **buckets;
     size_t bucket_count, count;

@@ -56,9 +56,10 @@ static phase_command command_of(const Pb__Job *spec) {
 }
 
 static Options *add_options(phase_t *phase, Job *job, phase_command command) {
-    const Handler *handler = job && job->handler ? job->handler : &options_handler;
-    Options *options = job_handle(phase, job, handler, sizeof(*options));
-
+    if (!job)
+        return NULL;
+    Options *options =
+        job_handle(phase, job, job->handler ? job->handler : &options_handler, sizeof(*options));
     if (!options)
         return NULL;
     options->command = command;
@@ -158,7 +159,10 @@ phase_id phase_trigger(phase_t *phase, phase_callback *then, void *context) {
         return 0;
     job_inherit(phase, CALLER_DIRECTORY | CALLER_ZONE);
     Job *job = job_start(phase, PB__JOB__KIND_TIMER, &timer.base, then, context);
-    add_options(phase, job, PHASE_FOR_TRIGGER);
+    Options *options = add_options(phase, job, PHASE_FOR_TRIGGER);
+    Pb__Job *spec;
+    if (options && job_unsent(phase, job_id(job), &spec) == 0)
+        spec->timer = &options->trigger.timer; /* for phase_set_count() and phase_set_zone() */
     return job_id(job);
 }
 
@@ -202,13 +206,13 @@ static int finish_trigger(Trigger *trigger, Arena *arena, Fault *fault) {
 static int finish_wait(Pb__Job *spec, Trigger *trigger, Fault *fault) {
     if (!trigger->chosen)
         return fault_set(fault, EINVAL, "a trigger is needed, such as --in 5s");
-    if (trigger->count > 1 && !repeats(trigger))
+    if (trigger->timer.count > 1 && !repeats(trigger))
         return fault_set(fault, EINVAL, "--%s fires once, so it takes no --count",
                          trigger->chosen->shown.name);
 
     ProtobufCMessage *kind = trigger_message(trigger, kind_of(trigger));
-    if (trigger->count > 0 && repeats(trigger))
-        field_set(kind, field_named(kind, "count"), &trigger->count);
+    if (trigger->timer.count > 0 && repeats(trigger))
+        field_set(kind, field_named(kind, "count"), &(uint32_t){trigger->timer.count});
     /* To the daemon it is no command's trigger, so it would report them. */
     trigger->watch.has_editor_files_case = PB__WATCH__HAS_EDITOR_FILES_EDITOR_FILES;
     spec->kind_case = kind_of(trigger);

@@ -9,8 +9,7 @@ typedef struct Trigger {
     const char *text;         /* its value */
     const char *watch_option; /* the last that needs --watch */
     bool shallow, with_vcs;
-    uint32_t count;
-    Pb__Timer timer;
+    Pb__Timer timer; /* it also holds the count, whatever the kind */
     Pb__Watch watch;
     Pb__Connect connect;
     Pb__Pid pid;
@@ -33,8 +32,8 @@ typedef struct Option {
     phase_option shown;
     const char *field;
     Pb__Job__KindCase trigger;    /* the kind that has the field, if that is not the job's own */
-    int64_t least, most;          /* of a number; the first also of a duration or a choice */
     bool clears;                  /* a flag that makes its field false */
+    int64_t least, most;          /* of a number; the first also of a duration or a choice */
     int (*set)(Setting *setting); /* for the few that do more than to set a field */
 } Option;
 
@@ -48,7 +47,6 @@ const Option *option_find(const char *name, phase_command command);
 /* These return 0, or a negative errno value with the cause in the setting's fault. */
 int option_set_field(Setting *setting);
 int option_set_port(Setting *setting);
-int option_set_count(Setting *setting);
 int option_set_watch(Setting *setting);
 int option_set_depth(Setting *setting);
 int option_set_vcs(Setting *setting);

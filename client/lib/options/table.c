@@ -45,11 +45,11 @@ static const Option options[] = {
     {{"port", "ADDRESS", "Once, when PORT, HOST:PORT or a socket's path accepts", EXEC | WAIT, ONCE},
      .field = "address", PB__JOB__KIND_CONNECT, .set = option_set_port},
     {{"pid", "N", "Once, when that process has ended", EXEC | WAIT, ONCE},
-     .field = "pid", PB__JOB__KIND_PID, 1, INT32_MAX},
+     .field = "pid", PB__JOB__KIND_PID, .least = 1, INT32_MAX},
     {{"on", "EVENT", "Each time the event is emitted", EXEC | WAIT, REPEATS},
      .field = "event", PB__JOB__KIND_ON},
     {{"count", "N", "Return after N firings", WAIT, 0},
-     .least = 1, UINT32_MAX, .set = option_set_count},
+     .field = "count", TIMER, .least = 1, UINT32_MAX},
     {{"timeout", "DURATION", "Give up after that long in all", WAIT, 0},
      .field = "timeout_ns", .least = 1, .set = option_set_wait_timeout},
 

@@ -108,14 +108,6 @@ int option_set_port(Setting *setting) {
     return option_set_field(setting);
 }
 
-int option_set_count(Setting *setting) {
-    int64_t count;
-    int r = read_integer(setting, &count);
-
-    setting->trigger->count = (uint32_t)count;
-    return r;
-}
-
 /* The daemon would find it too, but only after an add has returned. */
 int option_set_watch(Setting *setting) {
     const char *cause = wildcard_check_path(setting->text, strlen(setting->text));
