@@ -28,6 +28,14 @@ int map_add(Map *map, void *item) {
     return 0;
 }
 
+int map_replace(Map *map, void *item) {
+    void **place = tfind(item, &map->root, map->compare);
+    if (!place)
+        return map_add(map, item);
+    *place = item;
+    return 0;
+}
+
 void map_remove(Map *map, const void *item) {
     if (!tdelete(item, &map->root, map->compare))
         assert(!"the item is in the map");

@@ -33,6 +33,9 @@ static inline void *map_find_name(const Map *map, const char *name) {
 /* No item in the map may equal it. 0 or -ENOMEM. */
 int map_add(Map *map, void *item);
 
+/* Takes the place of an equal item, which cannot fail, or else is added. 0 or -ENOMEM. */
+int map_replace(Map *map, void *item);
+
 /* It must be in the map. */
 void map_remove(Map *map, const void *item);
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/duration.h"
+#include "proto/limits.h"
 
 static const char help[] =
     "Usage: phased [--background]\n"

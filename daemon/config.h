@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/fault.h"
-#include "registry/expiry.h"
+#include "engine/engine.h"
 
 typedef struct Config {
     bool background;

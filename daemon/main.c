@@ -19,10 +19,10 @@
 #include "keeper/unit_stop.h"
 #include "keeper/wrapper.h"
 #include "kinds/kinds.h"
+#include "kinds/stored/orders.h"
+#include "kinds/stored/stored_plan.h"
 #include "loop/scheduler.h"
-#include "registry/registry.h"
 #include "server/server.h"
-#include "service/job_entries.h"
 #include "service/journal.h"
 #include "service/kernel.h"
 #include "service/own_unit.h"
@@ -37,8 +37,8 @@ enum {
     WATCHES_PATIENCE_MS = 500,
 };
 
-static Runtime runtime = {.topics.compare = map_compare_names};
-static Registry registry;
+static Runtime runtime;
+static ProcessSettings own_settings;
 static Supervisor supervisor;
 static Places places;
 
@@ -82,7 +82,7 @@ static void on_stop_signal(SignalListener *listener) {
 }
 
 static void describe_state(char *line, size_t size) {
-    Pb__Stopping counts = registry_stopping(&registry);
+    Pb__Stopping counts = server_count_stopping(&runtime);
     snprintf(line, size, "%" PRIu64 " running, %" PRIu64 " queued, %" PRIu64 " waiting",
              counts.running, counts.queued, counts.waiting);
 }
@@ -92,17 +92,15 @@ static void start_runtime(const Config *config) {
     static SignalListener interrupt = {.caught = on_stop_signal};
 
     runtime.kind_of = kind_of;
-    runtime.registry = &registry;
+    runtime.topics = MAP_BY_NAME;
+    runtime.triggers = runtime.plans = MAP_BY_ID;
     runtime.places = &places;
     list_init(&runtime.observers);
-    list_init(&runtime.stored_setups);
     require(zones_open(), "set up time zones");
     require(loop_init(&runtime.loop), "set up the loop");
     require(signals_init(&runtime.signals, &runtime.loop), "catch signals");
     require(pool_init(&runtime.pool, &runtime.loop), "start the thread pool");
-    require(journal_open(&runtime.loop, config->background ? state_folder_path() : NULL),
-            "open the log");
-    job_entries_open(&runtime.loop);
+    require(journal_open(config->background ? state_folder_path() : NULL), "open the log");
     supervisor_init(&supervisor, &runtime.loop, describe_state);
     inotify_setup(&runtime.inotify, &runtime.loop);
     wall_setup(&runtime.wall, &runtime.loop);
@@ -113,7 +111,6 @@ static void start_runtime(const Config *config) {
 /* A thread that hangs may outlive the process, and would keep its lock and its sockets open. */
 static void exit_despite_threads(int status) {
     journal_say(LOG_WARNING, "stopping while a call on a file has not returned; a mount may hang");
-    job_entries_close();
     journal_close();
     closefrom(STDIN_FILENO);
     _exit(status);
@@ -124,7 +121,6 @@ static void stop_runtime(int status) {
         !inotify_finish_pool(&runtime.inotify, WATCHES_PATIENCE_MS))
         exit_despite_threads(status);
     pool_destroy(&runtime.pool);
-    job_entries_close();
     journal_close();
     inotify_destroy(&runtime.inotify);
     wall_destroy(&runtime.wall);
@@ -156,6 +152,7 @@ static void serve(const Config *config, Server *server) {
         require(background_ready(), "detach");
     journal_say(LOG_NOTICE, "ready at %s", places_socket(&places));
     supervisor_ready(&supervisor);
+    engine_run(runtime.engine);
     scheduler_shorten_slice();
     require(loop_run(&runtime.loop), "go on with the loop");
     supervisor_stopping(&supervisor);
@@ -168,27 +165,46 @@ static bool may_be_replaced(const Config *config) {
            config->retention.age == LIMIT_KEPT_AGE && config->retention.size == LIMIT_KEPT_SIZE;
 }
 
+static int start_engine(const Config *config, uint64_t open_files, Fault *fault) {
+    EngineOptions options = {
+        .state_folder = places.state,
+        .retention = config->retention,
+        .open_files = open_files,
+        .process = &own_settings.message,
+        .on_order = orders_carry_out,
+        .context = &runtime,
+        .on_counts = supervisor_is_present() ? &supervisor.changed : NULL,
+    };
+
+#ifdef PHASE_CHECK_INVARIANTS
+    options.checks_invariants = true;
+#endif
+    process_settings_read_with_privileges(&own_settings);
+    return engine_start(&runtime.loop, options, &runtime.engine, fault);
+}
+
 /* Returns the exit status, or an error that kept it from starting. */
 static int run(const Config *config, int activation, Fault *fault) {
-    RegistryOptions options = {places.state, config->retention, raise_descriptor_limit(),
-                               &supervisor.changed};
+    uint64_t open_files = raise_descriptor_limit();
     Server server = {0};
 
     if (host_claim(fault) < 0 || vfs_open(fault) < 0)
         return -fault->number;
     start_runtime(config);
-    int r = registry_open(&registry, &runtime, options, fault);
+    int r = start_engine(config, open_files, fault);
     if (r == 0) {
         r = server_open(&server, &runtime, &places, activation, fault);
         if (may_be_replaced(config))
-            server.replaceable = &registry.runner.own.message;
+            server.replaceable = &own_settings.message;
         if (r == 0)
             serve(config, &server);
+        engine_begin_stop(runtime.engine);
         server_close(&server);
+        stored_plans_rest(&runtime);
+        engine_stop(runtime.engine);
     }
-    registry_close(&registry);
     vfs_close();
-    if (r == 0 && registry_stopping(&registry).running == 0)
+    if (r == 0 && engine_counts(runtime.engine).running_commands == 0)
         host_release();
     int status = r < 0 || server.lost.number ? EXIT_FAILURE : EXIT_SUCCESS;
     stop_runtime(status);

@@ -5,8 +5,6 @@
 #include "common/macros.h"
 #include "proto/limits.h"
 
-#define HEADER_SIZE sizeof(uint32_t)
-
 typedef struct Unpacking {
     Arena *arena;
     size_t allowance;
@@ -34,13 +32,13 @@ int frame_put(Buffer *out, const ProtobufCMessage *message) {
     size_t size = protobuf_c_message_get_packed_size(message);
     if (size > LIMIT_FRAME)
         return -EMSGSIZE;
-    uint8_t *frame = buffer_reserve(out, HEADER_SIZE + size);
+    uint8_t *frame = buffer_reserve(out, FRAME_HEADER + size);
     if (!frame)
         return -ENOMEM;
 
     uint32_t header = htole32((uint32_t)size);
-    memcpy(frame, &header, HEADER_SIZE);
-    out->end += HEADER_SIZE + protobuf_c_message_pack(message, frame + HEADER_SIZE);
+    memcpy(frame, &header, FRAME_HEADER);
+    out->end += FRAME_HEADER + protobuf_c_message_pack(message, frame + FRAME_HEADER);
     return 0;
 }
 
@@ -74,7 +72,7 @@ int frame_put_around(Buffer *out, const ProtobufCMessage *message, Buffer *field
         return -EMSGSIZE;
 
     uint32_t header = htole32((uint32_t)size);
-    Packing packing = {{packing_append}, out, field, buffer_append(out, &header, HEADER_SIZE)};
+    Packing packing = {{packing_append}, out, field, buffer_append(out, &header, FRAME_HEADER)};
     protobuf_c_message_pack_to_buffer(message, &packing.sink);
     if (packing.result < 0)
         out->end = out->start + earlier;
@@ -83,28 +81,29 @@ int frame_put_around(Buffer *out, const ProtobufCMessage *message, Buffer *field
 
 static size_t announced_size(const Buffer *in) {
     uint32_t header;
-    memcpy(&header, in->bytes + in->start, HEADER_SIZE);
+    memcpy(&header, in->bytes + in->start, FRAME_HEADER);
     return le32toh(header);
 }
 
 size_t frame_missing(const Buffer *in) {
-    if (buffer_size(in) < HEADER_SIZE || frame_ready(in))
+    if (buffer_size(in) < FRAME_HEADER || frame_ready(in))
         return 0;
-    return HEADER_SIZE + announced_size(in) - buffer_size(in);
+    return FRAME_HEADER + announced_size(in) - buffer_size(in);
 }
 
 bool frame_ready(const Buffer *in) {
-    if (buffer_size(in) < HEADER_SIZE)
+    if (buffer_size(in) < FRAME_HEADER)
         return false;
     size_t size = announced_size(in);
-    return size > LIMIT_FRAME || buffer_size(in) - HEADER_SIZE >= size;
+    return size > LIMIT_FRAME || buffer_size(in) - FRAME_HEADER >= size;
 }
 
 /* A message begins with its first field's number, and three bits for that field's encoding. */
 bool frame_any_begins_with(const Buffer *in, unsigned field) {
-    for (Buffer rest = *in; frame_ready(&rest); rest.start += HEADER_SIZE + announced_size(&rest)) {
+    for (Buffer rest = *in; frame_ready(&rest);
+         rest.start += FRAME_HEADER + announced_size(&rest)) {
         size_t size = announced_size(&rest);
-        if (size > LIMIT_FRAME || (size > 0 && rest.bytes[rest.start + HEADER_SIZE] >> 3 == field))
+        if (size > LIMIT_FRAME || (size > 0 && rest.bytes[rest.start + FRAME_HEADER] >> 3 == field))
             return true;
     }
     return false;
@@ -118,8 +117,8 @@ static int frame_peek(const Buffer *in, const ProtobufCMessageDescriptor *type, 
     size_t size = announced_size(in);
     if (size > LIMIT_FRAME)
         return -EMSGSIZE;
-    int r = message_unpack(bytes_of(in->bytes + in->start + HEADER_SIZE, size), type, arena, ret);
-    return r < 0 ? r : (int)(HEADER_SIZE + size);
+    int r = message_unpack(bytes_of(in->bytes + in->start + FRAME_HEADER, size), type, arena, ret);
+    return r < 0 ? r : (int)(FRAME_HEADER + size);
 }
 
 int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
@@ -137,6 +136,23 @@ int frames_next(ProtobufCBinaryData *frames, const ProtobufCMessageDescriptor *t
         return size == -ENOMEM ? size : -EBADMSG;
     *frames = bytes_of(frames->data + size, frames->len - (size_t)size);
     return 0;
+}
+
+bool frames_split(ProtobufCBinaryData *frames, ProtobufCBinaryData *ret) {
+    Buffer in = {.bytes = frames->data, .end = frames->len};
+
+    if (frames->len < FRAME_HEADER || announced_size(&in) > frames->len - FRAME_HEADER)
+        return false;
+    *ret = bytes_of(frames->data + FRAME_HEADER, announced_size(&in));
+    *frames = bytes_of(ret->data + ret->len, frames->len - FRAME_HEADER - ret->len);
+    return true;
+}
+
+uint8_t *frame_write(uint8_t *room, ProtobufCBinaryData bytes) {
+    uint32_t size = htole32((uint32_t)bytes.len);
+
+    room = mempcpy(room, &size, FRAME_HEADER);
+    return bytes.len > 0 ? mempcpy(room, bytes.data, bytes.len) : room;
 }
 
 ProtobufCBinaryData message_pack(const ProtobufCMessage *message, Arena *arena) {

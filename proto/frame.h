@@ -7,6 +7,8 @@
 #include "common/buffer.h"
 #include "phase.pb-c.h"
 
+#define FRAME_HEADER sizeof(uint32_t)
+
 /* 0, -ENOMEM, or -EMSGSIZE beyond LIMIT_FRAME. */
 int frame_put(Buffer *out, const ProtobufCMessage *message);
 
@@ -39,6 +41,12 @@ int frame_take(Buffer *in, const ProtobufCMessageDescriptor *type, Arena *arena,
 /* For frames that are all there: unpacks the first, and moves past it. 0, -EBADMSG or -ENOMEM. */
 int frames_next(ProtobufCBinaryData *frames, const ProtobufCMessageDescriptor *type, Arena *arena,
                 void *ret);
+
+/* The same without unpacking. False if no whole frame is left. */
+bool frames_split(ProtobufCBinaryData *frames, ProtobufCBinaryData *ret);
+
+/* Puts any bytes in a frame, and returns its end. */
+uint8_t *frame_write(uint8_t *room, ProtobufCBinaryData bytes);
 
 static inline ProtobufCBinaryData bytes_of(const void *data, size_t size) {
     return (ProtobufCBinaryData){.data = (uint8_t *)data, .len = size};

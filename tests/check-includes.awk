@@ -1,8 +1,8 @@
 # Includes point one way. Each folder may use its own headers, common/, proto/, and those listed here.
 BEGIN {
-    may["daemon/server"] = "kinds registry service job loop"
-    may["daemon/kinds"] = "state registry keeper/keeper.h job loop"
-    may["daemon/registry"] = "store state service keeper/keeper.h keeper/wrapper.h job loop"
+    may["daemon/server"] = "kinds engine/engine.h service job loop"
+    may["daemon/kinds"] = "state engine/engine.h job loop"
+    may["daemon/engine"] = "store state service keeper/keeper.h keeper/wrapper.h loop"
     may["daemon/job"] = "loop"
     may["daemon/store"] = "state loop sqlite3.h"
     may["daemon/service"] = "loop systemd"

@@ -10,6 +10,7 @@ PACKAGES_test-install = $(PACKAGES_test) $(PACKAGES_deb) git clang man-db system
 PACKAGES_test-systemd = $(PACKAGES_test) systemd procps
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE += -DPHASE_CHECK_INVARIANTS
 CHECK_LIBS = $(shell pkg-config --libs check)
 
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c tests/order/live.c))
@@ -34,10 +35,10 @@ test-slurm test-systemd: test-%: all $(BUILD)/generated/python/phase_pb2.py
 
 # The tests in which the daemon's threads have most to do: the pool, the store and the log.
 .PHONY: test-threads
-test-threads: ONLY ?= test_model test_files test_daemon_log test_stored_bulk
+test-threads: ONLY ?= test_model test_crash test_stored_plans test_files test_daemon_log test_stored_bulk
 test-threads: | $(filter deps,$(MAKECMDGOALS))
 	@$(MAKE) --no-print-directory -s -j$(JOBS) BUILD=$(BUILD)/thread \
-		CFLAGS='-O1 -g -fsanitize=thread' all $(BUILD)/thread/generated/python/phase_pb2.py
+		CFLAGS='-O1 -g -fsanitize=thread -DPHASE_CHECK_INVARIANTS' all $(BUILD)/thread/generated/python/phase_pb2.py
 	@$(PYTHON) tests/run.py --jobs $(JOBS) --build $(BUILD)/thread $(ONLY)
 
 .PHONY: test-install

@@ -54,14 +54,17 @@ void checkpoint_restore(Scope *scope, Step *step, uint64_t id, const Pb__Checkpo
     }
 
     /* Deadlines that have passed are equal to the wheel, so the earlier one must go in first. */
-    uint64_t timeout = clock_from_wall(checkpoint->timeout_at);
-    bool timeout_first = checkpoint->timeout_at < checkpoint->deadline_at;
+    uint64_t timeout_at = checkpoint->timeout_at;
+    if (!timeout_at && step->spec->timeout_ns) /* the crash came just as it started */
+        timeout_at = clock_read(CLOCK_REALTIME) + step->spec->timeout_ns;
+    uint64_t timeout = clock_from_wall(timeout_at);
+    bool timeout_first = timeout_at < checkpoint->deadline_at;
     batch->started = true;
     batch->declined = (uint8_t)checkpoint->declined;
     list_append(&step->running, &batch->in_step);
-    if (checkpoint->timeout_at && timeout_first)
+    if (timeout_at && timeout_first)
         lane_start_timer(&scope->lane, &batch->timeout, timeout);
     resume(job, checkpoint);
-    if (checkpoint->timeout_at && !timeout_first)
+    if (timeout_at && !timeout_first)
         lane_start_timer(&scope->lane, &batch->timeout, timeout);
 }

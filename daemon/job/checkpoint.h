@@ -7,7 +7,7 @@
 #include "job/kind.h"
 
 /* Whether it must be on disk that such a job may have begun, before it does. */
-static inline bool kind_needs_mark(const Kind *kind) {
+static inline bool kind_needs_intent(const Kind *kind) {
     return kind->has_effect && !kind->resume;
 }
 

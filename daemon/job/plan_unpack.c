@@ -67,3 +67,21 @@ int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, bool a
     *ret = plan;
     return 0;
 }
+
+int plan_unpack_stored(Scope *scope, ProtobufCBinaryData frames, ProtobufCBinaryData caller,
+                       Plan **ret) {
+    AUTO_ARENA Arena arena = {0};
+    const Pb__Caller *spec;
+    uint32_t step;
+    Fault fault;
+
+    int r = message_unpack(caller, &pb__caller__descriptor, &arena, &spec);
+    if (r < 0)
+        return r;
+    Caller *inherited = caller_new(&arena, spec);
+    if (!inherited)
+        return -ENOMEM;
+    r = plan_unpack(scope, frames, inherited, true, ret, &step, &fault);
+    caller_drop(inherited);
+    return r;
+}

@@ -9,3 +9,7 @@
  */
 int plan_unpack(Scope *scope, ProtobufCBinaryData frames, Caller *caller, bool accepted, Plan **ret,
                 uint32_t *ret_step, Fault *fault);
+
+/* The same for a plan from the store, with its packed Caller. */
+int plan_unpack_stored(Scope *scope, ProtobufCBinaryData frames, ProtobufCBinaryData caller,
+                       Plan **ret);

@@ -22,13 +22,14 @@ typedef struct Runtime {
     uint64_t jobs;      /* that have not ended */
     Histogram lateness; /* of `after` and `every` timers */
     Inotify inotify;
-    List stored_setups; /* see setup_delay_commits() */
     const Places *places;
     WallClock wall;
     const struct Kind *(*kind_of)(const Pb__Job *spec);
-    struct Registry *registry; /* of stored jobs */
-    Task *memory_check;        /* of all clients together, while there is a server */
-    size_t growth;             /* bytes that were taken since the last one */
+    struct Engine *engine;
+    uint64_t calls;      /* ever made to it */
+    Map triggers, plans; /* that run on its orders, by their stored jobs */
+    Task *memory_check;  /* of all clients together, while there is a server */
+    size_t growth;       /* bytes that were taken since the last one */
     int first_reserved_fd;
 } Runtime;
 

@@ -7,7 +7,6 @@
 #include "loop/lane.h"
 
 struct Batch;
-struct Entry;
 
 /* How a scope reaches its owner. None of these is called after scope_close(). */
 typedef struct ScopeHooks {
@@ -26,12 +25,10 @@ typedef struct ScopeHooks {
     const Pb__Exec *(*command)(void *owner);
 } ScopeHooks;
 
-/* While among the runtime's `observers`, it sees all events. A stored job's has no scope. */
+/* While among the runtime's `observers`, it sees the events of all scopes. */
 typedef struct Observer {
     List link;
     void (*saw)(struct Observer *observer, const Scope *scope, const Pb__Event *event);
-    /* If set: a command has taken its `announced_slot`, or is leaving it. */
-    void (*saw_slot)(struct Observer *observer, const struct Entry *entry);
 } Observer;
 
 struct Scope {
@@ -52,7 +49,8 @@ struct Scope {
     uint64_t number;    /* how observers know it */
     uint64_t frame_due; /* the deadline that its waiting frame jobs share */
     size_t frame_waiters;
-    pid_t client_pid; /* 0 if it has no client */
+    pid_t client_pid;    /* 0 if it has no client */
+    uint64_t stored_job; /* the plan that it runs, or 0 */
     int failure;
     bool swept; /* all that has started has been cancelled for lack of a referenced job */
     bool tell_idle;

@@ -6,7 +6,6 @@
 
 static void unlink_setup(Setup *setup) {
     list_remove(&setup->in_scope);
-    list_remove(&setup->in_runtime);
     setup->scope = NULL;
 }
 
@@ -27,7 +26,7 @@ void setup_begin(Setup *setup, Scope *scope) {
     assert(!setup->scope);
     if (!scope->owner)
         return;
-    *setup = (Setup){.scope = scope, .in_runtime = LIST_INIT(setup->in_runtime)};
+    *setup = (Setup){.scope = scope};
     list_append(&scope->setups, &setup->in_scope);
     scope->awaits_setups = true;
     lane_hold(&scope->lane, LANE_HOLD_FOR_SETUP);
@@ -46,21 +45,4 @@ void setup_end(Setup *setup) {
         timer_stop(&scope->setup_wait);
         loop_defer(scope->lane.loop, &scope->setup_wait.task);
     }
-}
-
-void setup_delay_commits(Setup *setup) {
-    if (!setup->scope || !scope_is_stored(setup->scope))
-        return;
-    setup->began_at = clock_read(CLOCK_MONOTONIC);
-    list_append(&setup->scope->runtime->stored_setups, &setup->in_runtime);
-}
-
-bool setups_delay_commit(Runtime *runtime, Task *retry) {
-    if (list_empty(&runtime->stored_setups))
-        return false;
-    const Setup *latest = CONTAINER_OF(runtime->stored_setups.prev, Setup, in_runtime);
-    if (clock_read(CLOCK_MONOTONIC_COARSE) > latest->began_at)
-        return false;
-    loop_defer(&runtime->loop, retry);
-    return true;
 }

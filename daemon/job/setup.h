@@ -13,8 +13,6 @@
 typedef struct Setup {
     Scope *scope; /* NULL once it has ended, or is no longer waited for */
     List in_scope;
-    List in_runtime;
-    uint64_t began_at;
 } Setup;
 
 void setup_begin(Setup *setup, Scope *scope);
@@ -24,13 +22,3 @@ void setup_end(Setup *setup);
 static inline bool setup_is_unseen(const Setup *setup) {
     return setup->scope && !scope_is_stored(setup->scope);
 }
-
-/*
- * Others learn from a commit that a stored job has started, so a new stored watch delays commits
- * until it listens, or until the next tick of the clock that files get their times from. From then
- * on those times tell it what it has missed. This does nothing for a job that is not stored.
- */
-void setup_delay_commits(Setup *setup);
-
-/* Whether a commit must wait for that. If so, `retry` is deferred. */
-bool setups_delay_commit(Runtime *runtime, Task *retry);

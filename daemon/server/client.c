@@ -13,6 +13,8 @@ static void client_free(Client *client) {
     loop_close(&client->server->runtime->loop, &client->process);
     task_stop(&client->flush);
     task_stop(&client->backlog);
+    if (client->asks_status)
+        *client->asks_status = NULL;
     list_remove(&client->link);
     client->server->client_count--;
 
@@ -139,7 +141,7 @@ static void handle_next_frame(Client *client) {
 
 static inline void handle_frames(Client *client) {
     for (TimeSlice slice = {0}; frame_ready(&client->channel.in);) {
-        if (client->fault.number || client->scope->failure)
+        if (client->fault.number || client->scope->failure || client->asks_status)
             break;
         if (!time_slice_step(&slice)) {
             loop_defer(client->channel.loop, &client->backlog);
@@ -160,7 +162,9 @@ static void on_backlog(Task *task) {
 static void on_ready(Watcher *watcher, uint32_t events) {
     Client *client = CONTAINER_OF(watcher, Client, channel.watcher);
 
-    if (task_queued(&client->backlog))
+    if (client->asks_status) /* the answer's flush has it watched again */
+        loop_watch(client->channel.loop, watcher, 0);
+    if (task_queued(&client->backlog) || client->asks_status)
         return;
     size_t capacity = client->channel.in.capacity;
     int r = 0;

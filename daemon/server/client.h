@@ -26,7 +26,8 @@ struct Client {
     Channel channel;
     Watcher process; /* a pidfd, for Hello.ends_with_process */
     Task flush;
-    Task backlog; /* queued while frames that were read wait for their turn */
+    Task backlog;                /* queued while frames that were read wait for their turn */
+    struct Client **asks_status; /* while the engine is asked, where the answer finds it */
     Scope *scope;
     Submission *submission; /* the open one */
     Caller *caller;
@@ -60,7 +61,8 @@ void client_dismiss(Client *client);
 /* Adds to the output, which is flushed soon. */
 void client_send(Client *client, const Pb__Reply *reply);
 
-void client_send_status(Client *client);
+/* Its later requests wait for the answer. An error, in `client->fault`, is fatal. */
+int client_ask_status(Client *client);
 
 /* Writes the output. It may free the client. */
 void client_flush(Client *client);

@@ -1,14 +1,15 @@
+#include "engine/engine.h"
 #include "kinds/kinds.h"
 #include "proto/fields.h"
 #include "proto/process_settings.h"
-#include "registry/messages/worker.h"
-#include "registry/registry.h"
 #include "server/client.h"
 
 /* Schedules and queued jobs are taken up by the next daemon. Plans count as running. */
 static bool is_replaceable(const Server *server) {
-    return server->replaceable && server->client_count == 1 &&
-           registry_count(server->runtime->registry, PB__STATE__STATE_RUNNING) == 0;
+    if (!server->replaceable || server->client_count > 1)
+        return false;
+    EngineCounts counts = engine_counts(server->runtime->engine);
+    return counts.running_commands + counts.running_plans == 0;
 }
 
 static int handle_hello(Client *client, const Pb__Hello *hello) {
@@ -98,8 +99,23 @@ static int handle_submit(Client *client, const Pb__Submit *submit) {
     return 0;
 }
 
+static void free_renewal(Task *task) {
+    free(CONTAINER_OF(task, Renewal, request.done));
+}
+
+static int handle_renew(Client *client, const Pb__Renew *renew) {
+    Renewal *renewal = malloc(sizeof(*renewal));
+    if (!renewal)
+        return fault_system(&client->fault, ENOMEM, "the daemon cannot renew the leases");
+
+    *renewal =
+        (Renewal){.request = {.type = REQUEST_RENEW, .done.run = free_renewal}, .renew = *renew};
+    engine_submit(client->server->runtime->engine, &renewal->request);
+    return 0;
+}
+
 static int handle_shutdown(Client *client) {
-    Pb__Stopping stopping = registry_stopping(client->server->runtime->registry);
+    Pb__Stopping stopping = server_count_stopping(client->server->runtime);
 
     client_send(client, REPLY(STOPPING, stopping, &stopping));
     client->awaits_shutdown = true;
@@ -150,11 +166,9 @@ int client_handle(Client *client, Arena *arena, const Pb__Request *request) {
     case PB__REQUEST__BODY_SUBMIT:
         return handle_submit(client, request->submit);
     case PB__REQUEST__BODY_RENEW:
-        worker_renew(client->server->runtime->registry, request->renew);
-        return 0;
+        return handle_renew(client, request->renew);
     case PB__REQUEST__BODY_STATUS:
-        client_send_status(client);
-        return 0;
+        return client_ask_status(client);
     case PB__REQUEST__BODY_SHUTDOWN:
         return handle_shutdown(client);
     case PB__REQUEST__BODY_SHUTDOWN_IF_IDLE:

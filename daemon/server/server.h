@@ -41,5 +41,8 @@ void server_restore_sockets(Server *server);
 
 void server_check_memory(Task *task);
 
+/* What a shutdown would leave running, and what would stand still. */
+Pb__Stopping server_count_stopping(const Runtime *runtime);
+
 /* Removes the sockets, and ends all clients with their jobs. */
 void server_close(Server *server);

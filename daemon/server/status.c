@@ -1,23 +1,20 @@
 /* The answer to a status request. All of it comes from counters in memory. */
-#include "registry/record.h"
-#include "registry/registry.h"
+#include "engine/engine.h"
 #include "server/client.h"
 
-static Pb__StoredCounts count_stored(Registry *registry) {
-    Pb__StoredCounts counts = PB__STORED_COUNTS__INIT;
-    uint64_t *const ends[END_STATES] = {&counts.ok,        &counts.failed,  &counts.timeout,
-                                        &counts.cancelled, &counts.skipped, &counts.interrupted};
+typedef struct Asking {
+    StatusRequest request;
+    Client *client; /* NULL if it has gone */
+} Asking;
 
-    LIST_EACH(JobQueue, queue, &registry->queues, link) {
-        counts.waiting += queue_count(queue, PB__STATE__STATE_WAITING);
-        counts.queued += queue_count(queue, PB__STATE__STATE_QUEUED);
-        counts.running += queue_count(queue, PB__STATE__STATE_RUNNING);
-    }
-    LIST_EACH(Entry, entry, &registry->commits.dirty_entries, dirty)
-        ends_recount(entry);
-    for (size_t i = 0; i < END_STATES; i++)
-        *ends[i] = registry->ends[i];
-    return counts;
+Pb__Stopping server_count_stopping(const Runtime *runtime) {
+    EngineCounts counts = engine_counts(runtime->engine);
+    Pb__Stopping stopping = PB__STOPPING__INIT;
+
+    stopping.running = counts.running_commands;
+    stopping.queued = counts.queued;
+    stopping.waiting = counts.waiting + counts.running_plans;
+    return stopping;
 }
 
 static Pb__PhaseTimes time_phases(const Loop *loop) {
@@ -44,15 +41,13 @@ static Pb__Delays summarize(const Histogram *histogram) {
     return delays;
 }
 
-void client_send_status(Client *client) {
+static void send_status(Client *client, StatusRequest *answer) {
     const Server *server = client->server;
     const Runtime *runtime = server->runtime;
     Pb__DaemonStatus status = PB__DAEMON_STATUS__INIT;
-    Pb__StoredCounts stored = count_stored(runtime->registry);
     Pb__PhaseTimes phases = time_phases(&runtime->loop);
     Pb__Delays lag = summarize(&runtime->loop.lag), lateness = summarize(&runtime->lateness);
     const Listener *socket = &server->listeners[server->listeners[1].path ? 1 : 0];
-    Arena arena = {0};
 
     status.pid = (uint32_t)getpid();
     status.version = PHASE_VERSION;
@@ -62,14 +57,39 @@ void client_send_status(Client *client) {
     status.clients = server->client_count;
     status.jobs = runtime->jobs;
     status.iterations = runtime->loop.iterations;
-    status.stored = &stored;
+    status.stored = &answer->stored;
     status.phases = &phases;
     status.loop_lag = &lag;
     status.timer_lateness = &lateness;
-    status.queues = records_of_queues(runtime->registry, NULL, &arena, &status.n_queues);
+    status.queues = answer->queues;
+    status.n_queues = answer->queue_count;
     if (status.queues)
         client_send(client, REPLY(STATUS, status, &status));
     else
         scope_fail(client->scope, -ENOMEM);
-    arena_free(&arena);
+}
+
+static void on_answer(Task *task) {
+    Asking *asking = CONTAINER_OF(task, Asking, request.request.done);
+    Client *client = asking->client;
+
+    if (client) {
+        client->asks_status = NULL;
+        send_status(client, &asking->request);
+        loop_defer(client->channel.loop, &client->backlog);
+    }
+    arena_free(&asking->request.arena);
+    free(asking);
+}
+
+int client_ask_status(Client *client) {
+    Asking *asking = calloc(1, sizeof(*asking));
+    if (!asking)
+        return fault_system(&client->fault, ENOMEM, "the daemon cannot tell its status");
+
+    asking->request.request = (Request){.type = REQUEST_STATUS, .done.run = on_answer};
+    asking->client = client;
+    client->asks_status = &asking->client;
+    engine_submit(client->server->runtime->engine, &asking->request.request);
+    return 0;
 }

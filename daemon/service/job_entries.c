@@ -47,32 +47,34 @@ static Result results[] = {
 
 static void write_job(const Result *result, const EndedJob *job) {
     char name[LIMIT_NAME + sizeof(" ()")] = "", exit_code[32] = "";
+    Buffer fields = {0};
 
-    journal_field("PHASE_JOB=%" PRIu64, job->id);
-    journal_field("PHASE_NAME=%s", job->name);
-    journal_field("PHASE_QUEUE=%s", job->queue);
-    journal_field("PHASE_RESULT=%s", result->name);
+    journal_field(&fields, "PHASE_JOB=%" PRIu64, job->id);
+    journal_field(&fields, "PHASE_NAME=%s", job->name);
+    journal_field(&fields, "PHASE_QUEUE=%s", job->queue);
+    journal_field(&fields, "PHASE_RESULT=%s", result->name);
     if (job->schedule)
-        journal_field("PHASE_SCHEDULE=%" PRIu64, job->schedule);
+        journal_field(&fields, "PHASE_SCHEDULE=%" PRIu64, job->schedule);
     if (job->has_exit_code) {
-        journal_field("PHASE_EXIT_CODE=%d", job->exit_code);
+        journal_field(&fields, "PHASE_EXIT_CODE=%d", job->exit_code);
         snprintf(exit_code, sizeof(exit_code), ", exit code %d", job->exit_code);
     }
     if (*job->name)
         snprintf(name, sizeof(name), " (%s)", job->name);
-    journal_say(result->priority, "job %" PRIu64 "%s ended: %s%s", job->id, name, result->name,
-                exit_code);
+    journal_send(&fields, result->priority, "job %" PRIu64 "%s ended: %s%s", job->id, name,
+                 result->name, exit_code);
 }
 
 static void write_summary(const Result *result) {
     const Burst *burst = &result->burst;
+    Buffer fields = {0};
 
-    journal_field("PHASE_RESULT=%s", result->name);
-    journal_field("PHASE_COUNT=%" PRIu64, burst->count);
-    journal_say(result->priority,
-                "%" PRIu64 " %s with ids from %" PRIu64 " to %" PRIu64 " ended: %s", burst->count,
-                burst->count == 1 ? "job" : "jobs", burst->lowest_id, burst->highest_id,
-                result->name);
+    journal_field(&fields, "PHASE_RESULT=%s", result->name);
+    journal_field(&fields, "PHASE_COUNT=%" PRIu64, burst->count);
+    journal_send(&fields, result->priority,
+                 "%" PRIu64 " %s with ids from %" PRIu64 " to %" PRIu64 " ended: %s", burst->count,
+                 burst->count == 1 ? "job" : "jobs", burst->lowest_id, burst->highest_id,
+                 result->name);
 }
 
 static void end_burst(Result *result) {

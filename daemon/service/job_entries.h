@@ -24,5 +24,5 @@ typedef struct EndedJob {
 void job_entries_open(Loop *loop);
 void job_entries_close(void);
 
-/* On the loop's thread. It copies what it keeps. */
+/* On that loop's thread. It copies what it keeps. */
 void job_entries_add(const EndedJob *job);

@@ -1,6 +1,8 @@
 #include "service/journal.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -9,32 +11,29 @@
 
 #include "common/buffer.h"
 #include "common/utf8.h"
-#include "loop/pool.h"
 #include "proto/limits.h"
 
 #define FILE_NAME "phased.log"
 #define GATHERING_TIME (20 * NS_PER_MS) /* so that short commands share a wake-up */
+#define CLOSING_TIME (250 * NS_PER_MS)
+#define THREAD_STACK (256 * KIB)
 #define MESSAGE "MESSAGE="
 
 enum {
-    MOST_FIELDS = 16,
-    CLOSING_PATIENCE_MS = 250,
+    MOST_FIELDS = 16
 };
 
-/* The buffers hold fields, each with its NUL. The message is the last field of an entry. */
 static struct {
-    Loop *loop;
-    Pool pool;
-    Strand strand;
-    Work work;
-    Timer flush;
-    Buffer gathered, writing;
-    size_t entry_start; /* in `gathered` */
-    uint64_t dropped;
-    bool spoiled; /* the entry in hand */
-    bool busy, native;
+    bool is_open, native;
     char path[PATH_MAX]; /* empty unless it goes to a file */
-} journal;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* for what follows */
+    pthread_cond_t changed;
+    Buffer gathered; /* fields, each with its NUL; the message is the last of an entry */
+    uint64_t dropped;
+    bool is_urgent, is_closing;
+} journal = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 /* ---- On the thread ---- */
 
@@ -86,43 +85,49 @@ static void print_entries(const char *field, const char *end) {
     }
 }
 
-static size_t write_entries(Work *work) {
-    const char *first = buffer_data(&journal.writing);
-    (journal.native ? send_entries : print_entries)(first, first + buffer_size(&journal.writing));
-    return 0;
+static void write_entries(const Buffer *entries) {
+    const char *first = buffer_data(entries);
+
+    if (journal.native)
+        send_entries(first, first + buffer_size(entries));
+    else
+        print_entries(first, first + buffer_size(entries));
 }
 
-/* ---- In the loop ---- */
+/* Empty once it is closing and nothing is left. */
+static Buffer take_entries(uint64_t *ret_dropped) {
+    pthread_mutex_lock(&journal.lock);
+    while (buffer_size(&journal.gathered) == 0 && !journal.is_closing)
+        pthread_cond_wait(&journal.changed, &journal.lock);
+    struct timespec until = clock_timespec(clock_read(CLOCK_MONOTONIC) + GATHERING_TIME);
+    if (!journal.is_urgent && !journal.is_closing)
+        pthread_cond_clockwait(&journal.changed, &journal.lock, CLOCK_MONOTONIC, &until);
 
-static void flush(Task *task) {
-    if (journal.busy || buffer_size(&journal.gathered) == 0)
-        return;
-    journal.writing = journal.gathered;
+    Buffer entries = journal.gathered;
+    *ret_dropped = journal.dropped;
     journal.gathered = (Buffer){0};
-    journal.entry_start = 0;
-    journal.busy = true;
-    pool_submit(&journal.pool, &journal.strand, &journal.work);
-}
-
-static void on_written(Task *task) {
-    uint64_t dropped = journal.dropped;
-
-    buffer_free(&journal.writing);
-    journal.busy = false;
-    if (!task_queued(&journal.flush.task) || dropped > 0)
-        flush(NULL);
     journal.dropped = 0;
-    if (dropped > 0)
-        journal_say(LOG_WARNING, "%ju entries were dropped: the log was not read in time",
-                    (uintmax_t)dropped);
+    journal.is_urgent = false;
+    pthread_mutex_unlock(&journal.lock);
+    return entries;
 }
 
-static void add_field(const char *field) {
-    journal.spoiled |= buffer_size(&journal.gathered) > LIMIT_DAEMON_LOG ||
-                       buffer_append(&journal.gathered, field, strlen(field) + 1) < 0;
+static void *serve(void *unused) {
+    for (;;) {
+        uint64_t dropped;
+        AUTO_BUFFER Buffer entries = take_entries(&dropped);
+        if (buffer_size(&entries) == 0)
+            return NULL;
+        if (dropped > 0)
+            journal_say(LOG_WARNING, "%ju entries were dropped: the log was not read in time",
+                        (uintmax_t)dropped);
+        write_entries(&entries);
+    }
 }
 
-void journal_field(const char *format, ...) {
+/* ---- On any other ---- */
+
+void journal_field(Buffer *fields, const char *format, ...) {
     char field[LIMIT_LOG_FIELD];
     va_list arguments;
 
@@ -131,31 +136,39 @@ void journal_field(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(field, sizeof(field), format, arguments);
     va_end(arguments);
-    add_field(field);
+    buffer_append(fields, field, strlen(field) + 1);
 }
 
-void journal_say(int priority, const char *format, ...) {
-    char field[LIMIT_LOG_FIELD] = MESSAGE;
+static void gather(const Buffer *fields, const char *message, bool is_urgent) {
+    Buffer *gathered = &journal.gathered;
+    size_t size = strlen(message) + 1;
+
+    pthread_mutex_lock(&journal.lock);
+    if (buffer_size(gathered) == 0 || is_urgent)
+        pthread_cond_signal(&journal.changed);
+    journal.is_urgent |= is_urgent;
+    if (buffer_size(gathered) > LIMIT_DAEMON_LOG ||
+        !buffer_reserve(gathered, buffer_size(fields) + size)) {
+        journal.dropped++;
+    } else {
+        buffer_append(gathered, buffer_data(fields), buffer_size(fields));
+        buffer_append(gathered, message, size);
+    }
+    pthread_mutex_unlock(&journal.lock);
+}
+
+void journal_send(Buffer *fields, int priority, const char *format, ...) {
+    char message[LIMIT_LOG_FIELD] = MESSAGE;
     va_list arguments;
 
-    if (!journal.loop)
-        return;
     va_start(arguments, format);
-    vsnprintf(field + strlen(MESSAGE), sizeof(field) - strlen(MESSAGE), format, arguments);
+    vsnprintf(message + strlen(MESSAGE), sizeof(message) - strlen(MESSAGE), format, arguments);
     va_end(arguments);
-    utf8_defuse(field);
-    journal_field("PRIORITY=%d", priority);
-    add_field(field);
-
-    if (journal.spoiled)
-        journal.gathered.end = journal.entry_start;
-    journal.dropped += journal.spoiled;
-    journal.spoiled = false;
-    journal.entry_start = journal.gathered.end;
-    if (priority <= LOG_NOTICE)
-        flush(NULL);
-    else if (!task_queued(&journal.flush.task))
-        loop_start_timer(journal.loop, &journal.flush, clock_now() + GATHERING_TIME);
+    utf8_defuse(message);
+    journal_field(fields, "PRIORITY=%d", priority);
+    if (journal.is_open)
+        gather(fields, message, priority <= LOG_NOTICE);
+    buffer_free(fields);
 }
 
 static bool stderr_is_journal(void) {
@@ -169,23 +182,28 @@ static bool stderr_is_journal(void) {
     return strcmp(stream, ours) == 0;
 }
 
-int journal_open(Loop *loop, const char *state_folder) {
-    journal.loop = loop;
+int journal_open(const char *state_folder) {
+    pthread_attr_t attributes;
+
+    journal.is_open = true;
     journal.native = !state_folder && stderr_is_journal();
     if (state_folder)
         snprintf(journal.path, sizeof(journal.path), "%s/" FILE_NAME, state_folder);
-    journal.work = (Work){.run = write_entries, .done.run = on_written};
-    task_init(&journal.flush.task, flush);
-    strand_init(&journal.strand, 0);
-    return pool_init(&journal.pool, loop);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    int r = pthread_create(&journal.thread, &attributes, serve, NULL);
+    pthread_attr_destroy(&attributes);
+    return -r;
 }
 
 void journal_close(void) {
-    timer_stop(&journal.flush);
-    flush(NULL);
-    if (pool_finish(&journal.pool, CLOSING_PATIENCE_MS))
-        pool_destroy(&journal.pool);
-    journal.loop = NULL;
+    struct timespec until = clock_timespec(clock_read(CLOCK_REALTIME) + CLOSING_TIME);
+
+    pthread_mutex_lock(&journal.lock);
+    journal.is_closing = true;
+    pthread_cond_signal(&journal.changed);
+    pthread_mutex_unlock(&journal.lock);
+    pthread_timedjoin_np(journal.thread, NULL, &until);
 }
 
 bool journal_is_native(void) {

@@ -12,6 +12,10 @@
 
 #define REFRESH_PAUSE (100 * NS_PER_MS)
 
+bool supervisor_is_present(void) {
+    return getenv("NOTIFY_SOCKET") != NULL;
+}
+
 int supervisor_socket(void) {
     int fd = SD_LISTEN_FDS_START;
     bool passed = sd_listen_fds(true) > 0 && sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) > 0;

@@ -13,6 +13,9 @@ typedef struct Supervisor {
     bool listens;
 } Supervisor;
 
+/* Whether systemd wants to be told. */
+bool supervisor_is_present(void);
+
 /* The socket that systemd holds for us, made non-blocking, or -1. */
 int supervisor_socket(void);
 

@@ -1,5 +1,6 @@
 #include "store/database.h"
 
+#include <errno.h>
 #include <sqlite3.h>
 #include <stdio.h>
 
@@ -9,14 +10,13 @@
 
 enum {
     APPLICATION_ID = 0x70687364, /* "phsd" */
-    MOST_COLUMNS = 8,
-    USUAL_LOG_SIZE = 4 << 20, /* SQLite starts it over after 1,000 pages */
+    USUAL_LOG_SIZE = 4 << 20,    /* SQLite starts it over after 1,000 pages */
     LOG_GROWTH = 4,
     SPARE_PAGES = 256,    /* free ones that are not worth giving back */
     REBUILT_PAGES = 8192, /* at most, since a rebuild holds them in memory */
 };
 
-static int refuse_damaged(Database *database, const char *symptom, Fault *fault) {
+int database_refuse_damaged(Database *database, const char *symptom, Fault *fault) {
     database->damaged = true;
     return fault_set(fault, EUCLEAN,
                      "the store %s is damaged (%s), and has been left as it is: restore it from a "
@@ -24,13 +24,13 @@ static int refuse_damaged(Database *database, const char *symptom, Fault *fault)
                      database->path, symptom);
 }
 
-static int explain(Database *database, int code, Fault *fault) {
+int database_explain(Database *database, int code, Fault *fault) {
     int number = sqlite3_system_errno(database->connection);
 
     switch (code & 0xff) {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-        return refuse_damaged(database, sqlite3_errstr(code), fault);
+        return database_refuse_damaged(database, sqlite3_errstr(code), fault);
     case SQLITE_FULL:
         return fault_system(fault, ENOSPC, "cannot write to the store %s", database->path);
     case SQLITE_NOMEM:
@@ -46,25 +46,7 @@ static int explain(Database *database, int code, Fault *fault) {
 
 static int execute(Database *database, const char *script, Fault *fault) {
     int code = sqlite3_exec(database->connection, script, NULL, NULL, NULL);
-    return code == SQLITE_OK ? 0 : explain(database, code, fault);
-}
-
-/* ---- join_blobs(), since group_concat() is promised only for text ---- */
-
-static void join_blobs_step(sqlite3_context *context, int count, sqlite3_value **values) {
-    Buffer *joined = sqlite3_aggregate_context(context, sizeof(*joined));
-    const void *blob = sqlite3_value_blob(values[0]);
-    size_t size = (size_t)sqlite3_value_bytes(values[0]);
-
-    if (size > 0 && (!joined || !blob || buffer_append(joined, blob, size) < 0))
-        sqlite3_result_error_nomem(context);
-}
-
-static void join_blobs_final(sqlite3_context *context) {
-    Buffer *joined = sqlite3_aggregate_context(context, 0);
-
-    if (joined)
-        sqlite3_result_blob64(context, joined->bytes, buffer_size(joined), free);
+    return code == SQLITE_OK ? 0 : database_explain(database, code, fault);
 }
 
 /* ---- Opening ---- */
@@ -93,9 +75,9 @@ static int identify(Database *database, Fault *fault) {
                                    " FROM pragma_application_id, pragma_user_version",
                                    read_identity, &found, NULL);
     if (code != SQLITE_OK)
-        return explain(database, code == SQLITE_ABORT ? SQLITE_NOMEM : code, fault);
+        return database_explain(database, code == SQLITE_ABORT ? SQLITE_NOMEM : code, fault);
     if (found.tables > 0 && (found.application != APPLICATION_ID || found.format < 1))
-        return refuse_damaged(database, "it was not made by phased", fault);
+        return database_refuse_damaged(database, "it was not made by phased", fault);
     if (found.format > sql_format || found.format < 0)
         return fault_set(fault, EPROTO,
                          "the store %s has format %ld, which is newer than this phased's %d: "
@@ -131,7 +113,7 @@ static int connect_and_prepare(Database *database, Fault *fault) {
     int code = sqlite3_open_v2(path, &database->connection,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, VFS_NAME);
     if (code != SQLITE_OK)
-        return explain(database, code, fault);
+        return database_explain(database, code, fault);
     allow_checkpoint(database, false);
     int format = identify(database, fault);
     if (format < 0)
@@ -139,10 +121,6 @@ static int connect_and_prepare(Database *database, Fault *fault) {
     database->blank = format == 0;
 
     allow_checkpoint(database, true);
-    code = sqlite3_create_function(database->connection, "join_blobs", 1, SQLITE_UTF8, NULL, NULL,
-                                   join_blobs_step, join_blobs_final);
-    if (code != SQLITE_OK)
-        return explain(database, code, fault);
 
     /* Erasing what is deleted would write all of it to the log once more. */
     int r = execute(database,
@@ -172,70 +150,13 @@ void database_close(Database *database) {
     database->log_size = 0;
 }
 
-/* ---- Statements ---- */
-
-static int bind(sqlite3_stmt *statement, int index, Value value) {
-    const void *bytes = value.size ? value.bytes : ""; /* a null pointer would bind NULL */
-
-    if (value.type == VALUE_INTEGER)
-        return sqlite3_bind_int64(statement, index, (int64_t)value.integer);
-    if (value.type == VALUE_TEXT)
-        return sqlite3_bind_text(statement, index, bytes, (int)value.size, SQLITE_STATIC);
-    return sqlite3_bind_blob(statement, index, bytes, (int)value.size, SQLITE_STATIC);
-}
-
-static int handle_row(sqlite3_stmt *statement, RowHandler *handler, void *context) {
-    Value columns[MOST_COLUMNS];
-    int count = sqlite3_column_count(statement);
-
-    for (int i = 0; i < count; i++) {
-        int type = sqlite3_column_type(statement, i);
-        if (type == SQLITE_TEXT || type == SQLITE_BLOB) {
-            const void *bytes = sqlite3_column_blob(statement, i);
-            if (!bytes && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
-                return -ENOMEM;
-            columns[i] = value_of_blob(bytes_of(bytes, (size_t)sqlite3_column_bytes(statement, i)));
-        } else {
-            columns[i] = value_of_integer((uint64_t)sqlite3_column_int64(statement, i));
-        }
-    }
-    return handler(context, columns, (size_t)count);
-}
-
-int database_run(Database *database, Sql sql, const Value *parameters, RowHandler *handler,
-                 void *context, Fault *fault) {
-    sqlite3_stmt **statement = &database->statements[sql];
-    int code = SQLITE_OK, r = 0;
-
-    if (database->damaged && sql == SQL_BEGIN)
-        return refuse_damaged(database, "as an earlier request found", fault);
-    if (sql == SQL_BEGIN && vfs_verify(fault) < 0)
-        return -fault->number;
-    if (!*statement)
-        code = sqlite3_prepare_v3(database->connection, sql_texts[sql], -1,
-                                  SQLITE_PREPARE_PERSISTENT, statement, NULL);
-    for (int i = 0; code == SQLITE_OK && i < sqlite3_bind_parameter_count(*statement); i++)
-        code = bind(*statement, i + 1, parameters[i]);
-    if (code != SQLITE_OK)
-        return explain(database, code, fault);
-
-    while (r == 0 && (code = sqlite3_step(*statement)) == SQLITE_ROW)
-        r = handle_row(*statement, handler, context);
-    if (r == -EBADMSG)
-        r = refuse_damaged(database, "a row cannot be read", fault);
-    else if (r < 0)
-        fault_system(fault, -r, "cannot read the store %s", database->path);
-    else if (r == 0 && code != SQLITE_DONE)
-        r = explain(database, code, fault);
-    sqlite3_reset(*statement);
-    return MIN(r, 0);
-}
+/* ---- The write-ahead log ---- */
 
 /*
  * A sync that lengthens a file must wait for the file system's own journal too. So each time that
  * the write-ahead log has grown, zeros take it well ahead. Recovery stops at them.
  */
-void database_lengthen_log(Database *database) {
+static void lengthen_log(Database *database) {
     static const char zeros[4 * KIB];
     sqlite3_file *log;
     sqlite3_int64 size;
@@ -248,6 +169,15 @@ void database_lengthen_log(Database *database) {
     while (size < wanted && log->pMethods->xWrite(log, zeros, sizeof(zeros), size) == SQLITE_OK)
         size += (int64_t)sizeof(zeros);
     database->log_size = size;
+}
+
+void database_prepare_transaction(Database *database, bool in_memory) {
+    const char *spilling = in_memory ? "PRAGMA cache_spill = OFF" : "PRAGMA cache_spill = ON";
+
+    if (in_memory != database->in_memory &&
+        sqlite3_exec(database->connection, spilling, NULL, NULL, NULL) == SQLITE_OK)
+        database->in_memory = in_memory;
+    lengthen_log(database);
 }
 
 /*
@@ -297,7 +227,7 @@ void database_shrink(Database *database) {
 }
 
 /* What a transaction has spilled into the write-ahead log stays there when it fails. */
-void database_trim_log(Database *database) {
+static void trim_log(Database *database) {
     sqlite3_file *log;
     sqlite3_int64 size;
 
@@ -312,4 +242,5 @@ void database_trim_log(Database *database) {
 void database_roll_back(Database *database) {
     if (!sqlite3_get_autocommit(database->connection))
         sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+    trim_log(database);
 }

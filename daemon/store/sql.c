@@ -38,8 +38,8 @@ const char sql_schema[] =
     "CREATE TABLE uses (spec INTEGER PRIMARY KEY, jobs INTEGER NOT NULL);"
     "CREATE TABLE answers (id INTEGER PRIMARY KEY, answer BLOB NOT NULL);"
     "CREATE TABLE queues (name TEXT PRIMARY KEY, settings BLOB NOT NULL) WITHOUT ROWID;"
-    "CREATE TABLE steps (job INTEGER, id INTEGER, checkpoint BLOB NOT NULL, PRIMARY KEY (job, id))"
-    "  WITHOUT ROWID;"
+    "CREATE TABLE steps (job INTEGER, id INTEGER, checkpoint BLOB NOT NULL, command INTEGER,"
+    "  PRIMARY KEY (job, id)) WITHOUT ROWID;"
     "CREATE TABLE events (job INTEGER NOT NULL, position INTEGER NOT NULL, seq INTEGER NOT NULL,"
     "  event BLOB NOT NULL, UNIQUE (job, position));"
 
@@ -61,24 +61,17 @@ const char sql_schema[] =
 const char *const sql_migrations[] = {
     [1] = "DROP TRIGGER use_spec;"
           "ALTER TABLE jobs RENAME COLUMN ended_at TO end_order;"
+          "ALTER TABLE steps ADD COLUMN command INTEGER;"
           "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" SPEC_TRIGGERS,
 };
 
 const int sql_format = ARRAY_SIZE(sql_migrations);
 
-#define JOB_COLUMNS "SELECT jobs.id, progress, input, specs.spec, specs.id"
-#define FROM_JOBS " FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-#define ANSWERS                               \
-    "(SELECT join_blobs(answer) FROM answers" \
-    " WHERE answers.id > jobs.id - span AND answers.id <= jobs.id)"
-#define WHOLE_JOBS                                           \
-    JOB_COLUMNS ", callers.caller, body, " ANSWERS FROM_JOBS \
-                " CROSS JOIN callers ON callers.id = specs.caller"
-#define ENDED_RUNS \
-    " FROM jobs WHERE schedule = ?1 AND schedule <> 0 AND +end_order > 0 AND unsuccessful = ?4"
-#define LISTED                                                                                     \
-    "jobs.id > ?1 AND ?2 IN ('', queue) AND (?3 >> state & 1 OR span > 1) ORDER BY jobs.id LIMIT " \
-    "256"
+#define JOBS "SELECT id, progress, input, spec, size FROM jobs"
+#define FROM_SPEC " FROM specs JOIN callers ON callers.id = specs.caller WHERE specs.id = ?"
+#define RUNS "schedule = ?4 AND schedule <> 0"
+#define ENDED_RUNS RUNS " AND +end_order > 0 AND unsuccessful = ?3"
+#define LISTED "id > ?1 AND ?2 IN ('', queue) AND (?3 >> state & 1 OR span > 1) ORDER BY id"
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 const char *const sql_texts[SQL_COUNT] = {
@@ -96,22 +89,25 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_CHANGE_JOB] = "UPDATE jobs SET spec = ?2, queue = ?3 WHERE id = ?1",
     [SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
 
-    [SQL_LIVE_JOBS] = WHOLE_JOBS " WHERE end_order = 0 ORDER BY jobs.id",
-    [SQL_JOB_BY_ID] = WHOLE_JOBS
-    " WHERE jobs.id = (SELECT min(id) FROM jobs WHERE id >= ?1) AND jobs.id - span < ?1",
-    [SQL_JOB_BY_NAME] = WHOLE_JOBS " WHERE name = ? AND name <> '' ORDER BY jobs.id DESC LIMIT 1",
-    [SQL_LIST_JOBS] = JOB_COLUMNS FROM_JOBS " WHERE (?4 OR schedule = 0) AND " LISTED,
-    [SQL_LIST_LIVE_JOBS] =
-        JOB_COLUMNS FROM_JOBS " WHERE end_order = 0 AND (?4 OR schedule = 0) AND " LISTED,
-    [SQL_LIST_RUNS] = JOB_COLUMNS FROM_JOBS
-    " WHERE schedule = ?4 AND schedule <> 0 AND (?5 = 0 OR jobs.id > ifnull("
-    "(SELECT id FROM jobs WHERE schedule = ?4 AND schedule <> 0 ORDER BY id DESC LIMIT 1 OFFSET "
-    "?5), 0)) AND " LISTED,
-    [SQL_OLDEST_JOBS] = "SELECT id, end_order, size, ifnull(ended_at, end_order) FROM jobs"
-                        "  WHERE end_order > ? AND size > ? AND (? OR unsuccessful = 0)"
-                        "  ORDER BY end_order LIMIT 256",
-    [SQL_SURPLUS_RUNS] = "SELECT id" ENDED_RUNS " AND id > ?2 AND id <= (SELECT id" ENDED_RUNS
-                         " ORDER BY id DESC LIMIT 1 OFFSET ?3) ORDER BY id LIMIT 256",
+    [SQL_SPEC] = "SELECT spec, length(body), length(callers.caller)" FROM_SPEC,
+    [SQL_SPEC_BULK] = "SELECT callers.caller, body" FROM_SPEC,
+
+    [SQL_CONTENTS] = "SELECT progress, input FROM jobs WHERE id = ?",
+
+    [SQL_LIVE_JOBS] = JOBS " WHERE end_order = 0 AND id > ? ORDER BY id",
+    [SQL_JOB_BY_ID] =
+        JOBS " WHERE id = (SELECT min(id) FROM jobs WHERE id >= ?1) AND id - span < ?1",
+    [SQL_JOB_BY_NAME] = JOBS " WHERE name = ? AND name <> '' ORDER BY id DESC LIMIT 1",
+    [SQL_LIST_JOBS] = JOBS " WHERE (?4 OR schedule = 0) AND " LISTED,
+    [SQL_LIST_LIVE_JOBS] = JOBS " WHERE end_order = 0 AND (?4 OR schedule = 0) AND " LISTED,
+    [SQL_LIST_RUNS] =
+        JOBS " WHERE " RUNS " AND (?5 = 0 OR id > ifnull((SELECT id FROM jobs WHERE " RUNS
+             " ORDER BY id DESC LIMIT 1 OFFSET ?5), 0)) AND " LISTED,
+    [SQL_OLDEST_JOBS] = JOBS " WHERE end_order > ? AND size > ? AND (? OR unsuccessful = 0)"
+                             " ORDER BY end_order",
+    [SQL_SURPLUS_RUNS] =
+        JOBS " WHERE " ENDED_RUNS " AND id > ?1 AND id <= (SELECT id FROM jobs WHERE " ENDED_RUNS
+             " ORDER BY id DESC LIMIT 1 OFFSET ?2) ORDER BY id",
     [SQL_TOTALS] = "SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'jobs'),"
                    "  (SELECT min(0, min(id)) FROM specs), min(ifnull(ended_at, end_order)),"
                    "  max(end_order), sum(size), sum(iif(size > ?, size, 0))"
@@ -121,15 +117,20 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_TALLY] = "SELECT count(*), sum(unsuccessful) FROM jobs"
                   "  WHERE queue = ? AND end_order > ? AND end_order <= ?",
 
-    [SQL_STEPS] = "SELECT id, checkpoint FROM steps WHERE job = ? AND id > ? ORDER BY id",
-    [SQL_PUT_STEP] = "REPLACE INTO steps VALUES (?, ?, ?)",
+    [SQL_STEPS] = "SELECT id, checkpoint, command FROM steps WHERE job = ? ORDER BY id",
+    [SQL_PUT_STEP] = "INSERT INTO steps (job, id, checkpoint) VALUES (?, ?, ?)"
+                     "  ON CONFLICT (job, id) DO UPDATE SET checkpoint = excluded.checkpoint",
+    [SQL_SET_STEP_COMMAND] = "UPDATE steps SET command = ?3 WHERE job = ?1 AND id = ?2",
     [SQL_DELETE_STEPS] = "DELETE FROM steps WHERE job = ? AND id BETWEEN ? AND ?",
     [SQL_EVENTS] = "SELECT position, seq, event FROM events WHERE job = ? AND position > ?"
                    "  ORDER BY position",
     [SQL_PUT_EVENT] = "REPLACE INTO events VALUES (?, ?, ?, ?)",
     [SQL_DELETE_EVENTS] = "DELETE FROM events WHERE job = ? AND position <= ?",
 
+    [SQL_ANSWER] = "SELECT answer FROM answers WHERE id = ?",
+    [SQL_ANSWER_SIZES] = "SELECT id, length(answer) FROM answers WHERE id BETWEEN ? AND ?",
     [SQL_PUT_ANSWER] = "REPLACE INTO answers VALUES (?, ?)",
+    [SQL_DELETE_ANSWER] = "DELETE FROM answers WHERE id = ?",
 
     [SQL_QUEUES] = "SELECT name, settings FROM queues",
     [SQL_PUT_QUEUE] = "REPLACE INTO queues VALUES (?, ?)",

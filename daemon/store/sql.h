@@ -14,28 +14,38 @@ typedef enum Sql {
     SQL_CHANGE_JOB, /* id, spec id, queue */
     SQL_DELETE_JOB, /* id */
 
-    SQL_LIVE_JOBS,   /* -> JobColumn */
-    SQL_JOB_BY_ID,   /* id -> JobColumn */
-    SQL_JOB_BY_NAME, /* name -> JobColumn */
-    SQL_LIST_JOBS,   /* after id, queue or "", a bit for each state, with runs -> up to SPEC_ID */
+    SQL_SPEC,      /* id -> spec, size of the body, size of the caller */
+    SQL_SPEC_BULK, /* id -> caller, body */
+
+    SQL_CONTENTS, /* id -> progress, input */
+
+    /* These give a JobColumn each. */
+    SQL_LIVE_JOBS,      /* after id */
+    SQL_JOB_BY_ID,      /* id */
+    SQL_JOB_BY_NAME,    /* name */
+    SQL_LIST_JOBS,      /* after id, queue or "", a bit for each state, with runs */
     SQL_LIST_LIVE_JOBS, /* the same, but quick among many ended ones */
     SQL_LIST_RUNS,      /* the same, but then the schedule, and how many of the latest or 0 */
-    SQL_OLDEST_JOBS,    /* after end_order, larger than, with failures -> OldestColumn */
-    SQL_SURPLUS_RUNS,   /* schedule, after id, how many ended runs stay, unsuccessful -> id */
-    SQL_TOTALS, /* a size -> last id, least spec id, first ended_at, last end_order, size of ended
-                   jobs, and of those above that size */
-    SQL_ENDS,   /* -> jobs in each state from STATE_OK on; see registry/ends.h */
+    SQL_OLDEST_JOBS,    /* after end_order, larger than, with failures */
+    SQL_SURPLUS_RUNS,   /* after id, how many ended runs stay, unsuccessful, schedule */
+
+    SQL_TOTALS, /* a size -> TotalColumn */
+    SQL_ENDS,   /* -> jobs in each state from STATE_OK on */
     SQL_TALLY,  /* queue, after end_order, up to end_order -> jobs, those not ok */
 
     /* A plan's jobs that have not ended, and its events. A position is the bytes up to its end. */
-    SQL_STEPS,         /* job, after id -> id, checkpoint */
-    SQL_PUT_STEP,      /* job, id, checkpoint */
-    SQL_DELETE_STEPS,  /* job, first id, last id */
-    SQL_EVENTS,        /* job, after position -> position, seq, event */
-    SQL_PUT_EVENT,     /* job, position, seq, event */
-    SQL_DELETE_EVENTS, /* job, up to position */
+    SQL_STEPS,            /* job -> id, checkpoint, command */
+    SQL_PUT_STEP,         /* job, id, checkpoint */
+    SQL_SET_STEP_COMMAND, /* job, id, the stored job that it has added */
+    SQL_DELETE_STEPS,     /* job, first id, last id */
+    SQL_EVENTS,           /* job, after position -> position, seq, event */
+    SQL_PUT_EVENT,        /* job, position, seq, event */
+    SQL_DELETE_EVENTS,    /* job, up to position */
 
-    SQL_PUT_ANSWER, /* message, answer */
+    SQL_ANSWER,        /* message -> answer */
+    SQL_ANSWER_SIZES,  /* first message, last message -> message, size */
+    SQL_PUT_ANSWER,    /* message, answer */
+    SQL_DELETE_ANSWER, /* message */
 
     SQL_QUEUES,       /* -> name, settings */
     SQL_PUT_QUEUE,    /* name, settings */
@@ -49,18 +59,17 @@ typedef enum JobColumn {
     COLUMN_PROGRESS,
     COLUMN_INPUT,
     COLUMN_SPEC,
-    COLUMN_SPEC_ID,
-    COLUMN_CALLER,
-    COLUMN_BODY,
-    COLUMN_ANSWERS,
+    COLUMN_SIZE,
 } JobColumn;
 
-typedef enum OldestColumn {
-    OLDEST_ID,
-    OLDEST_END_ORDER,
-    OLDEST_SIZE,
-    OLDEST_ENDED_AT,
-} OldestColumn;
+typedef enum TotalColumn {
+    TOTAL_LAST_ID,
+    TOTAL_LEAST_SPEC_ID,
+    TOTAL_FIRST_ENDED_AT,
+    TOTAL_LAST_END_ORDER,
+    TOTAL_SIZE,       /* of the ended jobs, */
+    TOTAL_LARGE_SIZE, /* and of those above the given size */
+} TotalColumn;
 
 extern const char *const sql_texts[SQL_COUNT];
 

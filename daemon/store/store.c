@@ -1,153 +1,165 @@
 #include "store/store.h"
 
+#include <assert.h>
+#include <sqlite3.h>
 #include <stdio.h>
 
-#include "proto/limits.h"
+#include "store/vfs.h"
 
-#define FILE_NAME "store.db"
-#define RESULT_SIZE MIB
-
-static bool copy_values(Arena *arena, Value *to, const Value *from, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        to[i] = from[i];
-        if ((from[i].type == VALUE_TEXT || from[i].type == VALUE_BLOB) && from[i].size > 0 &&
-            !(to[i].bytes = arena_copy(arena, from[i].bytes, from[i].size)))
-            return false;
-    }
-    return true;
-}
-
-Statement *store_add(StoreRequest *request, Sql sql, const Value *parameters, size_t count) {
-    Statement *statement = arena_alloc(&request->arena, sizeof(*statement) + count * sizeof(Value));
-    if (!statement || !copy_values(&request->arena, statement->parameters, parameters, count)) {
-        fault_system(&request->fault, ENOMEM, "cannot use the store");
-        return NULL;
-    }
-    statement->next = NULL;
-    statement->sql = sql;
-    statement->rows = NULL;
-    statement->row_count = 0;
-    *(request->last ? &request->last->next : &request->first) = statement;
-    return request->last = statement;
-}
-
-Value store_pack(StoreRequest *request, const ProtobufCMessage *message) {
-    arena_reset(&request->scratch);
-    ProtobufCBinaryData packed = message_pack(message, &request->scratch);
-    if (!packed.data)
-        fault_system(&request->fault, ENOMEM, "cannot use the store");
-    return value_of_blob(packed);
-}
-
-void store_discard(StoreRequest *request) {
-    store_reset(request);
-    arena_free(&request->arena);
-    arena_free(&request->scratch);
-}
-
-void store_reset(StoreRequest *request) {
-    arena_reset(&request->arena);
-    request->first = request->last = NULL;
-    request->fault.number = 0;
-    request->deletes = false;
-}
-
-/* ---- On the store's thread ---- */
-
-typedef struct Collector {
-    Arena *arena;
-    Statement *statement;
-    Row **end;
-    size_t full_at;
-} Collector;
-
-static int collect_row(void *context, const Value *columns, size_t count) {
-    Collector *collector = context;
-
-    Row *row = arena_alloc(collector->arena, sizeof(*row) + count * sizeof(Value));
-    if (!row || !copy_values(collector->arena, row->columns, columns, count))
-        return -ENOMEM;
-    row->next = NULL;
-    *collector->end = row;
-    collector->end = &row->next;
-    collector->statement->row_count++;
-    return collector->arena->size > collector->full_at;
-}
-
-static int run_statements(StoreRequest *request, Database *database) {
-    Fault *fault = &request->fault;
-
-    if (request->writes)
-        database_lengthen_log(database);
-    int r = request->writes ? database_run(database, SQL_BEGIN, NULL, NULL, NULL, fault) : 0;
-    for (Statement *next = request->first; next && r == 0; next = next->next) {
-        Collector collector = {&request->arena, next, &next->rows,
-                               request->arena.size + RESULT_SIZE};
-        r = database_run(database, next->sql, next->parameters, collect_row, &collector, fault);
-    }
-    if (r < 0 || !request->writes)
-        return r;
-    r = database_run(database, SQL_COMMIT, NULL, NULL, NULL, fault);
-    if (r < 0)
-        database_void_commit(database);
-    return r;
-}
-
-static size_t run_request(Work *work) {
-    StoreRequest *request = CONTAINER_OF(work, StoreRequest, work);
-    Database *database = &request->store->database;
-
-    if (!request->writes && !database->connection)
-        return 0; /* nothing has been stored yet, and a full disk has no room for a store */
-    if (request->prepare)
-        request->prepare(request);
-    if (request->fault.number || database_open(database, &request->fault) < 0)
-        return 0;
-    if (run_statements(request, database) < 0) {
-        database_roll_back(database);
-        database_trim_log(database);
-    } else if (request->deletes) {
-        database_shrink(database);
-    }
-    return 0;
-}
-
-/* ---- In the loop ---- */
-
-void store_submit(Store *store, StoreRequest *request, void (*done)(Task *task)) {
-    request->store = store;
-    request->work = (Work){.run = run_request, .done.run = done};
-    pool_submit(&store->pool, &store->strand, &request->work);
-}
-
-int store_read(Store *store, Sql sql, const Value *parameters, RowHandler *handler, void *context,
-               Fault *fault) {
-    Database *database = &store->database;
-    return database->connection ? database_run(database, sql, parameters, handler, context, fault)
-                                : 0;
-}
-
-int store_open(Store *store, Loop *loop, const char *state_folder, Fault *fault) {
+int store_open(Store *store, const char *state_folder, Fault *fault) {
     Database *database = &store->database;
 
-    *database = (Database){0};
-    strand_init(&store->strand, 0);
-    int r = pool_init(&store->pool, loop);
-    if (r < 0)
-        return fault_system(fault, -r, "cannot start the store's thread");
-    if (snprintf(database->path, PATH_MAX, "%s/" FILE_NAME, state_folder) >= PATH_MAX)
+    *store = (Store){0};
+    if (snprintf(database->path, PATH_MAX, "%s/" STORE_FILE, state_folder) >= PATH_MAX)
         return fault_system(fault, ENAMETOOLONG, "cannot use %s", state_folder);
     if (access(database->path, F_OK) < 0 && errno == ENOENT)
         return 0;
-    r = database_open(database, fault);
+    int r = database_open(database, fault);
     return database->blank ? 0 : r; /* with nothing to load, it can be made on first use */
 }
 
-void store_finish(Store *store) {
-    pool_finish(&store->pool, -1);
+void store_close(Store *store) {
+    database_close(&store->database);
+    arena_free(&store->packed);
 }
 
-void store_close(Store *store) {
-    pool_destroy(&store->pool);
-    database_close(&store->database);
+/* ---- Reading ---- */
+
+static int bind(sqlite3_stmt *statement, int index, Value value) {
+    const void *bytes = value.bytes.len ? value.bytes.data : (void *)""; /* NULL would bind NULL */
+    int size = (int)value.bytes.len;
+
+    if (value.type == VALUE_INTEGER)
+        return sqlite3_bind_int64(statement, index, (int64_t)value.integer);
+    if (value.type == VALUE_TEXT)
+        return sqlite3_bind_text(statement, index, bytes, size, SQLITE_STATIC);
+    return sqlite3_bind_blob(statement, index, bytes, size, SQLITE_STATIC);
+}
+
+Query store_query(Store *store, Sql sql, const Value *parameters) {
+    Database *database = &store->database;
+    sqlite3_stmt **statement = &database->statements[sql];
+    int code = SQLITE_OK;
+
+    if (!database->connection)
+        return (Query){.store = store, .code = SQLITE_DONE};
+    if (!*statement)
+        code = sqlite3_prepare_v3(database->connection, sql_texts[sql], -1,
+                                  SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    assert(!sqlite3_stmt_busy(*statement));
+    for (int i = 0; parameters && code == SQLITE_OK && i < sqlite3_bind_parameter_count(*statement);
+         i++)
+        code = bind(*statement, i + 1, parameters[i]);
+    return (Query){.store = store, .statement = *statement, .code = code};
+}
+
+static void read_column(Query *query, int index) {
+    sqlite3_stmt *statement = query->statement;
+    int type = sqlite3_column_type(statement, index);
+
+    if (type != SQLITE_TEXT && type != SQLITE_BLOB) {
+        query->columns[index] = INTEGER(sqlite3_column_int64(statement, index));
+        return;
+    }
+    const void *bytes = sqlite3_column_blob(statement, index);
+    if (!bytes && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
+        query->code = SQLITE_NOMEM;
+    query->columns[index] = BLOB(bytes_of(bytes, (size_t)sqlite3_column_bytes(statement, index)));
+}
+
+bool query_next(Query *query) {
+    if (query->code != SQLITE_OK && query->code != SQLITE_ROW)
+        return false;
+    query->code = sqlite3_step(query->statement);
+    for (int i = 0; query->code == SQLITE_ROW && i < sqlite3_column_count(query->statement); i++)
+        read_column(query, i);
+    return query->code == SQLITE_ROW;
+}
+
+int store_explain_row(Store *store, int error, Fault *fault) {
+    if (error == -EBADMSG) {
+        database_refuse_damaged(&store->database, "a row cannot be read", fault);
+        return -EUCLEAN;
+    }
+    if (error < 0)
+        fault_system(fault, -error, "cannot read the store %s", store->database.path);
+    return error;
+}
+
+int query_end(Query *query, int error, Fault *fault) {
+    Store *store = query->store;
+    Database *database = &store->database;
+    int r;
+
+    if (query->code != SQLITE_OK && query->code != SQLITE_ROW && query->code != SQLITE_DONE)
+        r = database_explain(database, query->code, fault);
+    else
+        r = store_explain_row(store, error, fault);
+    sqlite3_reset(query->statement);
+
+    if (r < 0 && store->writing && !store->fault.number) /* SQLite may have rolled it back */
+        store->fault = *fault;
+    return r;
+}
+
+/* ---- Writing ---- */
+
+void store_write(Store *store, Sql sql, const Value *parameters) {
+    assert(store->writing);
+    if (store->fault.number)
+        return;
+    Query query = store_query(store, sql, parameters);
+    query_next(&query);
+    query_end(&query, 0, &store->fault);
+    store->deleted |= sql == SQL_DELETE_JOB;
+}
+
+void store_fail(Store *store, int error) {
+    if (!store->fault.number)
+        fault_system(&store->fault, error, "cannot use the store");
+}
+
+Value store_pack(Store *store, const ProtobufCMessage *message) {
+    arena_reset(&store->packed);
+    ProtobufCBinaryData packed = message_pack(message, &store->packed);
+    if (!packed.data)
+        store_fail(store, ENOMEM);
+    return BLOB(packed);
+}
+
+void store_begin(Store *store, bool in_memory) {
+    Database *database = &store->database;
+
+    assert(!store->writing);
+    store->writing = true;
+    store->deleted = false;
+    store->fault.number = 0;
+    if (database->damaged)
+        database_refuse_damaged(database, "as an earlier request found", &store->fault);
+    else if (database_open(database, &store->fault) == 0 && vfs_verify(&store->fault) == 0)
+        database_prepare_transaction(database, in_memory);
+    store_write(store, SQL_BEGIN, NULL);
+}
+
+void store_roll_back(Store *store) {
+    store->writing = false;
+    if (store->database.connection)
+        database_roll_back(&store->database);
+}
+
+int store_commit(Store *store, Fault *fault) {
+    bool is_whole = !store->fault.number;
+
+    store_write(store, SQL_COMMIT, NULL);
+    if (!store->fault.number) {
+        store->writing = false;
+        if (store->deleted)
+            database_shrink(&store->database);
+        return 0;
+    }
+    if (is_whole)
+        database_void_commit(&store->database);
+    store_roll_back(store);
+    *fault = store->fault;
+    return -fault->number;
 }

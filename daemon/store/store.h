@@ -1,67 +1,74 @@
 /*
- * The database, on a thread of its own, since a sync can take tens of milliseconds. Requests run
- * one after the other and complete in that order. The file is made by the first that writes.
+ * Transactions and queries. They block, and only the engine's thread makes them. The file is made
+ * by the first transaction, so a daemon that stores nothing needs no room on the disk.
  */
 #pragma once
 
-#include "loop/pool.h"
+#include "proto/frame.h"
 #include "store/database.h"
+
+typedef struct Value {
+    enum {
+        VALUE_INTEGER,
+        VALUE_TEXT,
+        VALUE_BLOB,
+    } type;
+    uint64_t integer; /* NULL reads as 0 */
+    ProtobufCBinaryData bytes;
+} Value;
+
+#define INTEGER(number) ((Value){.type = VALUE_INTEGER, .integer = (uint64_t)(number)})
+#define TEXT(string) ((Value){.type = VALUE_TEXT, .bytes = bytes_of_string(string)})
+#define BLOB(data) ((Value){.type = VALUE_BLOB, .bytes = (data)})
 
 typedef struct Store {
     Database database;
-    Pool pool;
-    Strand strand;
+    bool writing;
+    bool deleted; /* jobs, in this transaction */
+    Fault fault;  /* the first of this transaction, after which its writes do nothing */
+    Arena packed;
 } Store;
 
-typedef struct Row {
-    struct Row *next;
-    Value columns[];
-} Row;
-
-typedef struct Statement {
-    struct Statement *next;
-    Sql sql;
-    Row *rows; /* at least one if there is any, but no more once they fill a megabyte */
-    size_t row_count;
-    Value parameters[];
-} Statement;
-
-/* All zeros is an empty request. */
-typedef struct StoreRequest {
-    Work work;
-    Store *store;
-    Arena arena; /* holds the statements and their results */
-    Arena scratch;
-    Statement *first, *last;
-    bool writes; /* then it is one transaction, and is synced */
-    bool deletes;
-    void (*prepare)(struct StoreRequest *request); /* if set, runs on the store's thread first */
-    Fault fault;                                   /* its number is 0 after a success */
-} StoreRequest;
-
 /* Opens the file if it exists, so that its faults show at once. Call store_close() in any case. */
-int store_open(Store *store, Loop *loop, const char *state_folder, Fault *fault);
-
-/* Completes all requests, and those that their completions make. */
-void store_finish(Store *store);
+int store_open(Store *store, const char *state_folder, Fault *fault);
 void store_close(Store *store);
 
-/* A query that blocks, for use before the first request. A store not yet made has no rows. */
-int store_read(Store *store, Sql sql, const Value *parameters, RowHandler *handler, void *context,
-               Fault *fault);
+/* ---- Writing ---- */
 
-/* Copies the parameters. If memory runs out it gives NULL, and the request will fail. */
-Statement *store_add(StoreRequest *request, Sql sql, const Value *parameters, size_t count);
+/* With `in_memory`, nothing reaches the disk before the commit, so it works on a full one. */
+void store_begin(Store *store, bool in_memory);
 
-#define STORE_ADD(request, sql, ...) \
-    store_add(request, sql, (Value[]){__VA_ARGS__}, sizeof((Value[]){__VA_ARGS__}) / sizeof(Value))
+void store_write(Store *store, Sql sql, const Value *parameters);
+#define STORE_WRITE(store, sql, ...) store_write(store, sql, (Value[]){__VA_ARGS__})
 
 /* A message as a parameter. It lasts until the next call. */
-Value store_pack(StoreRequest *request, const ProtobufCMessage *message);
+Value store_pack(Store *store, const ProtobufCMessage *message);
 
-/* `done` gets the request's `work.done`. */
-void store_submit(Store *store, StoreRequest *request, void (*done)(Task *task));
+/* Fails the transaction with an errno value. */
+void store_fail(Store *store, int error);
 
-/* Both leave it empty. The first keeps some memory for its next use. */
-void store_reset(StoreRequest *request);
-void store_discard(StoreRequest *request);
+/* Syncs the transaction, or else rolls it back and says why. */
+int store_commit(Store *store, Fault *fault);
+void store_roll_back(Store *store);
+
+/* ---- Reading ---- */
+
+typedef struct Query {
+    Store *store;
+    struct sqlite3_stmt *statement;
+    int code;         /* SQLite's */
+    Value columns[6]; /* of the current row */
+} Query;
+
+/* It sees the open transaction. The parameters' bytes must last until query_end(). */
+Query store_query(Store *store, Sql sql, const Value *parameters);
+#define STORE_QUERY(store, sql, ...) store_query(store, sql, (Value[]){__VA_ARGS__})
+
+/* False after the last row, and after a failure. */
+bool query_next(Query *query);
+
+/* Fails with the query's own error, or else as store_explain_row() does. */
+int query_end(Query *query, int error, Fault *fault);
+
+/* For 0, or the negative errno value at which a row was given up. -EBADMSG means damage. */
+int store_explain_row(Store *store, int error, Fault *fault);

@@ -1,6 +1,6 @@
 /* A queue's arguments for srun. The command line is only built. */
+#include "engine/commands/slurm.h"
 #include "proto/limits.h"
-#include "registry/slurm.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

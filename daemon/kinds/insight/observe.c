@@ -5,7 +5,7 @@
 static void notify(Subscription *subscription, const Scope *scope, const Pb__Event *event) {
     Pb__Event seen = PB__EVENT__INIT;
 
-    seen.client = scope ? scope->number : 0;
+    seen.client = scope->number;
     seen.iteration = event->iteration;
     seen.phase = event->phase;
     seen.ids = event->ids;
@@ -15,12 +15,6 @@ static void notify(Subscription *subscription, const Scope *scope, const Pb__Eve
     seen.status = event->status;
     seen.last = event->last;
     seen.error = event->error;
-    if (!scope) {
-        seen.job = event->job;
-        seen.state = event->state;
-        seen.has_exit_code_case = event->has_exit_code_case;
-        seen.exit_code = event->exit_code;
-    }
     seen.elapsed_ns = clock_now() - subscription->started;
     subscription_send(subscription, &seen.base);
 }
@@ -30,14 +24,27 @@ static void on_seen(Observer *observer, const Scope *scope, const Pb__Event *eve
     bool is_report = strcmp(event->kind, "observe") == 0 || strcmp(event->kind, "trace") == 0;
 
     /* Two observers would report each other's reports without end. */
-    if (scope != job_scope(&subscription->job) && !is_report && subscription_admit(subscription))
+    if (scope != job_scope(&subscription->call.job) && !is_report &&
+        subscription_admit(subscription))
         notify(subscription, scope, event);
 }
 
+static void on_stored_events(CallJob *job) {
+    Subscription *subscription = (Subscription *)job;
+    AUTO_ARENA Arena arena = {0};
+
+    for (Pb__Event *event;
+         (event = subscription_next(subscription, &pb__event__descriptor, &arena));) {
+        event->elapsed_ns -= subscription->started;
+        subscription_send(subscription, &event->base);
+    }
+}
+
 static void start(Job *job) {
-    Subscription *subscription = CONTAINER_OF(job, Subscription, job);
+    Subscription *subscription = (Subscription *)job;
+
     subscription->observer.saw = on_seen;
-    subscription_start(subscription);
+    subscription_start(subscription, on_stored_events);
 }
 
 const Kind observe_kind = {
@@ -45,4 +52,5 @@ const Kind observe_kind = {
     .start = start,
     .describe = subscription_describe,
     .cancel = subscription_stop,
+    .release = call_job_release,
 };

@@ -1,23 +1,27 @@
 /*
  * A job that reports on the rest of the daemon, to a client that may not keep up.
  *
- * When that client is swamped, one queued event marks a gap. Reports are only counted until that
- * queued's turn comes, so the count arrives in its place even if nothing happens after it.
+ * When that client is swamped, one queued event marks a gap. Reports are only counted until its
+ * turn comes, so the count arrives in its place even if nothing happens after it.
  */
 #pragma once
 
-#include "job/job.h"
+#include "kinds/stored/call.h"
 
 typedef struct Subscription {
-    Job job;
+    CallJob call; /* for what the engine sees */
     Observer observer;
     uint64_t started;
     uint64_t missed;
     Buffer packed;
 } Subscription;
 
-/* Its observer's hooks must be set. */
-void subscription_start(Subscription *subscription);
+/* Its observer must be set. Each answer of the engine goes to `answered`. */
+void subscription_start(Subscription *subscription, void (*answered)(CallJob *job));
+
+/* For `answered`: the next of the engine's reports that is to be sent, or else NULL. */
+void *subscription_next(Subscription *subscription, const ProtobufCMessageDescriptor *type,
+                        Arena *arena);
 
 /* Whether the next report is to be sent. If not, it has been counted. */
 bool subscription_admit(Subscription *subscription);

@@ -1,7 +1,6 @@
 /* What `phasectl trace` records: the spans of other scopes' lanes, and of stored commands. */
 #include "kinds/insight/subscription.h"
 #include "kinds/kinds.h"
-#include "registry/registry.h"
 
 typedef struct TraceJob {
     Subscription subscription;
@@ -19,7 +18,7 @@ static void send_span(Subscription *subscription, Pb__Span *span, uint64_t began
 /* A scope that has a subscription is left out, or two of them would report each other without end.
  */
 static bool admit(TraceJob *trace, const Scope *scope) {
-    return scope && scope->subscriptions == 0 && subscription_admit(&trace->subscription);
+    return scope->subscriptions == 0 && subscription_admit(&trace->subscription);
 }
 
 static Pb__Span span_in(const Scope *scope, Pb__SpanType type) {
@@ -61,45 +60,30 @@ static void on_event(Observer *observer, const Scope *scope, const Pb__Event *ev
     send_span(&trace->subscription, &span, began, trace->last_event);
 }
 
-static void on_slot(Observer *observer, const Entry *entry) {
-    Subscription *subscription = CONTAINER_OF(observer, Subscription, observer);
-    Pb__Span span = PB__SPAN__INIT;
+static void on_commands(CallJob *job) {
+    Subscription *subscription = (Subscription *)job;
+    AUTO_ARENA Arena arena = {0};
 
-    if (!subscription_admit(subscription))
-        return;
-    span.type = PB__SPAN_TYPE__SPAN_TYPE_COMMAND;
-    span.id = entry->id;
-    span.name = (char *)spec_name(entry_spec(entry));
-    span.queue = (char *)entry->queue->name;
-    span.slot = entry->announced_slot;
-    span.state = entry->progress.state;
-    if (span.state != PB__STATE__STATE_RUNNING && entry->progress.has_exit_code_case) {
-        span.has_exit_code_case = PB__SPAN__HAS_EXIT_CODE_EXIT_CODE;
-        span.exit_code = entry->progress.exit_code;
-    }
-    send_span(subscription, &span, clock_now(), 0);
+    for (Pb__Span *span; (span = subscription_next(subscription, &pb__span__descriptor, &arena));)
+        send_span(subscription, span, span->start_ns, 0);
 }
 
 static void start(Job *job) {
-    TraceJob *trace = CONTAINER_OF(job, TraceJob, subscription.job);
+    TraceJob *trace = CONTAINER_OF(job, TraceJob, subscription.call.job);
     Runtime *runtime = job_runtime(job);
     Pb__Span first = PB__SPAN__INIT;
 
-    trace->subscription.observer = (Observer){.saw = on_event, .saw_slot = on_slot};
+    trace->subscription.observer = (Observer){.saw = on_event};
     trace->tracer.saw = on_lane;
     list_append(&runtime->loop.tracers, &trace->tracer.link);
-    subscription_start(&trace->subscription);
+    subscription_start(&trace->subscription, on_commands);
 
     first.type = PB__SPAN_TYPE__SPAN_TYPE_START;
     subscription_send(&trace->subscription, &first.base);
-    LIST_EACH(JobQueue, queue, &runtime->registry->queues, link)
-        LIST_EACH(Entry, entry, &queue->running, in_running)
-            if (entry->announced_slot)
-                on_slot(&trace->subscription.observer, entry);
 }
 
 static bool stop(Job *job) {
-    list_remove(&CONTAINER_OF(job, TraceJob, subscription.job)->tracer.link);
+    list_remove(&CONTAINER_OF(job, TraceJob, subscription.call.job)->tracer.link);
     return subscription_stop(job);
 }
 
@@ -108,4 +92,5 @@ const Kind trace_kind = {
     .start = start,
     .describe = subscription_describe,
     .cancel = stop,
+    .release = call_job_release,
 };

@@ -128,8 +128,6 @@ static void begin(Job *job, const Pb__Checkpoint *before) {
     }
     watch->changes.skips_editor_files = watch->scanner.filter.skips_editor_files;
     setup_begin(&watch->setup, job_scope(job));
-    if (!before)
-        setup_delay_commits(&watch->setup);
 }
 
 static void start(Job *job) {

@@ -1,0 +1,30 @@
+/* What the engine does for each kind of call. The loop has validated them. */
+#pragma once
+
+#include "engine/jobs/stored_job.h"
+
+/* A handler returns one of these, or a negative errno value with a fault. */
+enum {
+    CALL_DONE,   /* the answer is ready */
+    CALL_WRITES, /* it is sent once the changes are on disk; `unstored` must be set */
+    CALL_WAITS,  /* a waiter has the call */
+};
+
+typedef int CallHandler(Engine *engine, Call *call, Fault *fault);
+
+CallHandler call_exec, call_detach, call_await, call_manage, call_list, call_history, call_queue;
+CallHandler call_subscribe;
+
+/* The `unstored` of a call whose change stays in memory when the store fails. */
+#define DONE_BUT_UNSTORED "it is done, but not yet on disk: "
+
+static inline int name_is_taken(const StoredJob *holder, const char *cure, Fault *fault) {
+    return fault_set(fault, EEXIST,
+                     "the name \"%s\" belongs to job %" PRIu64 ", which has not ended%s",
+                     holder->name, holder->id, cure);
+}
+
+/* ---- Other requests ---- */
+
+void take_trigger_report(Engine *engine, const TriggerReport *report);
+void take_status_request(Engine *engine, StatusRequest *request);

@@ -1,0 +1,87 @@
+#include "engine/calls/listing.h"
+
+#include "engine/calls/calls.h"
+#include "engine/commands/schedule.h"
+#include "engine/commit.h"
+#include "engine/jobs/record.h"
+#include "engine/queue.h"
+
+#define LIVE_BITS ((1U << LIVE_STATES) - 1)
+#define PAGE_RECORDS 1024
+
+/* A bit for each. */
+static uint32_t wanted_states(const Pb__Listing *listing) {
+    uint32_t states = 0;
+
+    for (size_t i = 0; i < listing->n_states; i++)
+        states |= 1U << listing->states[i];
+    return states ? states : UINT32_MAX;
+}
+
+/* A live run shows through its schedule, which has its state. An ended one cannot. */
+static bool matches(const Pb__Listing *listing, const StoredJob *job, uint64_t id) {
+    const StoredJob *run = schedule_current_run(job);
+
+    if (!member_exists(job, id) ||
+        (job->schedule && !listing->runs && !listing->schedule && !stored_has_ended(job)))
+        return false;
+    return wanted_states(listing) >> (run ? run->state : member_state(job, id)) & 1;
+}
+
+static Scan scan_listing(Engine *engine, const Pb__Listing *listing, uint64_t after, Fault *fault) {
+    uint32_t states = wanted_states(listing);
+    bool has_ended_states = states & ~LIVE_BITS;
+    Value runs = INTEGER(listing->runs || (listing->n_states > 0 && has_ended_states));
+    Sql sql = has_ended_states ? SQL_LIST_JOBS : SQL_LIST_LIVE_JOBS;
+
+    if (listing->schedule) {
+        sql = SQL_LIST_RUNS;
+        runs = INTEGER(listing->schedule);
+    }
+    if (states & LIVE_BITS)
+        states |= 1; /* the state that the store has for each live job */
+    return SCAN(engine, fault, sql, INTEGER(after), TEXT(listing->queue), INTEGER(states), runs,
+                INTEGER(listing->latest));
+}
+
+int listing_page(Engine *engine, const Pb__Listing *listing, uint64_t *position,
+                 ListingVisitor *visit, void *context, Fault *fault) {
+    int r = 0;
+
+    reading_begin(engine);
+    Scan scan = scan_listing(engine, listing, MAX(*position, listing->after), fault);
+    for (StoredJob *job; r == 0 && (job = scan_next(&scan));) {
+        uint64_t id = MAX(stored_first_id(job), MAX(*position, listing->after) + 1);
+        for (; r == 0 && id <= job->id; *position = id++)
+            if (matches(listing, job, id))
+                r = visit(job, id, context, fault);
+    }
+    int error = scan_end(&scan);
+    reading_end(engine);
+
+    if (error < 0 || r != 0)
+        return error < 0 ? error : r;
+    if (*position == 0 && *listing->queue && !queue_find(engine, listing->queue))
+        return queue_unknown(listing->queue, fault);
+    return scan.has_more ? 1 : 0;
+}
+
+static int add_record(StoredJob *job, uint64_t id, void *context, Fault *fault) {
+    Call *call = context;
+    Pb__Event *event = &call->event;
+
+    int r = record_of(job, id, false, &call->arena, &event->records[event->n_records], fault);
+    if (r != 0)
+        return r;
+    return ++event->n_records == PAGE_RECORDS || call->arena.size > 4 * MIB ? 1 : 0;
+}
+
+/* A page is read only when the one before has gone out, so a listing of any length streams. */
+int call_list(Engine *engine, Call *call, Fault *fault) {
+    call->event.records = arena_alloc(&call->arena, PAGE_RECORDS * sizeof(*call->event.records));
+    if (!call->event.records)
+        return out_of_memory(fault, "list the jobs");
+    int r = listing_page(engine, call->spec->list_jobs, &call->position, add_record, call, fault);
+    call->more = r > 0;
+    return r < 0 ? r : CALL_DONE;
+}

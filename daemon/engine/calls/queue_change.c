@@ -1,0 +1,85 @@
+/* Showing, changing and removing queues. */
+#include "engine/calls/calls.h"
+#include "engine/commands/command.h"
+#include "engine/commands/intents.h"
+#include "engine/commands/keeper_client.h"
+#include "engine/commands/slurm.h"
+
+static bool changes_settings(const Pb__QueueChange *change) {
+    return change->has_limit_case || change->has_rate_case || change->has_paused_case ||
+           change->has_slurm_case;
+}
+
+const char *queue_change_check(const Pb__QueueChange *change) {
+    if (!*change->name && (changes_settings(change) || change->remove))
+        return "a change needs the name of a queue";
+    if (change->remove && (changes_settings(change) || strcmp(change->name, DEFAULT_QUEUE) == 0))
+        return "a queue that is removed takes no settings, and cannot be the default one";
+    if (change->has_limit_case && (change->limit == 0 || change->limit > LIMIT_QUEUE_SLOTS))
+        return "a queue's limit is from 1 to 10000; to start nothing, pause it";
+    if (change->rate > 0 && (change->period_ns == 0 || change->period_ns > LIMIT_DURATION))
+        return "a rate's period is longer than zero, and at most 100 years";
+    if (change->srun_arguments.len > 0 && !change->slurm)
+        return "arguments for srun need `slurm`";
+    const char *cause = slurm_check(change->srun_arguments);
+    return cause ? cause : name_check(change->name);
+}
+
+static int change_settings(JobQueue *queue, const Pb__QueueChange *change, bool is_new) {
+    Pb__QueueSettings *settings = &queue->settings;
+
+    if (change->has_slurm_case) {
+        if (bytes_replace(&settings->srun_arguments, change->srun_arguments) < 0)
+            return -ENOMEM;
+        settings->slurm = change->slurm;
+    }
+    if (is_new && change->slurm)
+        settings->limit = SLURM_QUEUE_LIMIT;
+    if (change->has_limit_case)
+        settings->limit = change->limit;
+    if (change->has_rate_case) {
+        settings->rate = change->rate;
+        settings->period_ns = change->rate ? change->period_ns : 0;
+    }
+    if (change->has_paused_case)
+        settings->paused = change->paused;
+    if (settings->paused) /* of those that have yet to reach their programs */
+        LIST_EACH(Command, command, &queue->running, running.link)
+            keeper_withdraw(queue->engine, command_attempt(command));
+    intents_withdraw(queue);
+    queue_save(queue, SAVE_NOW);
+    return 0;
+}
+
+static int remove_queue(JobQueue *queue, Fault *fault) {
+    if (queue_live_count(queue) > 0 || queue->schedules > 0)
+        return fault_set(fault, EBUSY, "the queue \"%s\" has jobs that have not ended",
+                         queue->name);
+    if (!list_empty(&queue->workers))
+        return fault_set(fault, EBUSY, "the queue \"%s\" has workers", queue->name);
+    queue_remove(queue);
+    return CALL_WRITES;
+}
+
+int call_queue(Engine *engine, Call *call, Fault *fault) {
+    const Pb__QueueChange *change = call->spec->queue;
+    JobQueue *queue = *change->name ? queue_find(engine, change->name) : NULL;
+    bool is_new = *change->name && !queue;
+
+    call->unstored = DONE_BUT_UNSTORED;
+    if (change->remove)
+        return queue ? remove_queue(queue, fault) : queue_unknown(change->name, fault);
+    if (is_new && !changes_settings(change))
+        return fault_set(fault, ENOENT,
+                         "there is no queue named \"%s\"; a setting such as --limit makes it",
+                         change->name);
+    if (changes_settings(change)) {
+        queue = queue_get(engine, change->name, fault);
+        if (!queue)
+            return -fault->number;
+        if (change_settings(queue, change, is_new) < 0)
+            return out_of_memory(fault, "change the queue");
+    }
+    call->event.queues = queues_describe(engine, queue, &call->arena, &call->event.n_queues);
+    return changes_settings(change) ? CALL_WRITES : CALL_DONE;
+}

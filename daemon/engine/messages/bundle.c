@@ -1,0 +1,264 @@
+/* A bundle as a stored job, with its messages as members. */
+#include "engine/messages/bundle.h"
+
+#include "engine/jobs/lifecycle.h"
+#include "engine/messages/message.h"
+#include "engine/messages/messages.h"
+#include "engine/messages/worker.h"
+
+#define PREVIEW_SIZE 200
+
+_Static_assert(offsetof(Bundle, in_heap) == offsetof(QueuedJob, in_heap), "it is a QueuedJob");
+_Static_assert(BUNDLE_MESSAGES <= UINT8_MAX, "its counts take a byte each");
+
+/* ---- Delays, back-offs and timeouts ---- */
+
+/* 0 if nothing is. */
+static uint64_t due_at(const Message *message) {
+    uint64_t timeout = message->bundle->job.spec->job->put->timeout_ns;
+
+    if (message->progress.state == PB__STATE__STATE_RUNNING)
+        return timeout ? message->progress.started_at + timeout : 0;
+    return message->progress.not_before_at;
+}
+
+/* A worker that has not had the message, or not from this daemon, is not to blame. */
+static void time_out(Message *message, uint64_t now) {
+    lease_revoke(message);
+    if (message->sent && message->worker->waiter)
+        message_fail(message, PB__CAUSE__CAUSE_TIMEOUT, 0, now);
+    else
+        message_give_back(message);
+}
+
+static void look_over(Task *task) {
+    Bundle *bundle = CONTAINER_OF(task, Bundle, timer.task);
+    uint64_t now = time_of_day();
+    Fault fault;
+
+    if (contents_open(&bundle->job, &fault) < 0) {
+        bundle_wake_at(bundle, now + READ_AGAIN);
+        return;
+    }
+    EACH_MESSAGE(message, bundle) {
+        uint64_t at = due_at(message);
+        if (at > now) {
+            bundle_wake_at(bundle, at);
+        } else if (at && message->worker) {
+            time_out(message, now);
+        } else if (at) {
+            message->progress.not_before_at = 0;
+            message_set_state(message, PB__STATE__STATE_QUEUED);
+        }
+    }
+    engine_wake(stored_engine(&bundle->job));
+}
+
+/* ---- Its life ---- */
+
+static void init(StoredJob *job) {
+    Bundle *bundle = (Bundle *)job;
+
+    list_init(&bundle->in_open);
+    task_init(&bundle->timer.task, look_over);
+}
+
+static void activated(StoredJob *job) {
+    Bundle *bundle = (Bundle *)job;
+
+    EACH_MESSAGE(message, bundle) {
+        message_enter(message);
+        if (message->progress.state == PB__STATE__STATE_RUNNING)
+            worker_recover(message);
+        if (due_at(message))
+            bundle_wake_at(bundle, due_at(message));
+    }
+}
+
+/* Its messages do not wait for it. */
+static void ready(StoredJob *job) {
+}
+
+/* It is being replaced, or was refused by the store. Its last message ends it. */
+static bool stop(StoredJob *job) {
+    uint64_t now = time_of_day();
+    Fault fault;
+
+    if (contents_open(job, &fault) == 0)
+        EACH_MESSAGE(message, (Bundle *)job)
+            if (!state_has_ended(message->progress.state))
+                message_cancel(message, now);
+    return true;
+}
+
+static void ended(StoredJob *job) {
+    timer_stop(&((Bundle *)job)->timer);
+    queue_mark_runnable(job->queue); /* a worker may be draining it */
+}
+
+static int load(StoredJob *job, const Pb__Progress *progress, ProtobufCBinaryData input) {
+    return contents_load((Bundle *)job, progress, input);
+}
+
+static void committed(StoredJob *job) {
+    Bundle *bundle = (Bundle *)job;
+
+    EACH_MESSAGE(message, bundle) {
+        if (message->answer_changed)
+            bytes_replace(&message->answer, bytes_of(NULL, 0));
+        message->answer_changed = false;
+        if (message->worker && !message->sent)
+            worker_wake(message->worker);
+    }
+    contents_may_be_idle(bundle);
+}
+
+/* ---- Its members ---- */
+
+static bool exists(const StoredJob *job, uint64_t id) {
+    return !message_of(job, id)->progress.removed;
+}
+
+static Pb__State state_of(const StoredJob *job, uint64_t id) {
+    return message_of(job, id)->progress.state;
+}
+
+/* Failed messages stay until somebody has dealt with them. */
+static bool expires(const StoredJob *job, uint64_t id) {
+    return exists(job, id) && state_of(job, id) != PB__STATE__STATE_FAILED &&
+           state_of(job, id) != PB__STATE__STATE_TIMEOUT;
+}
+
+static void cancel(StoredJob *job, uint64_t id) {
+    const Message *before = id > stored_first_id(job) ? message_of(job, id - 1) : NULL;
+    uint64_t now = time_of_day();
+
+    /* With the same time, the messages of one cancel are stored as one range. */
+    if (before && before->progress.state == PB__STATE__STATE_CANCELLED && !stored_is_saved(job) &&
+        now - before->progress.ended_at < NS_PER_MS)
+        now = before->progress.ended_at;
+    message_cancel(message_of(job, id), now);
+}
+
+static void retry(StoredJob *job, uint64_t id) {
+    message_retry(message_of(job, id));
+}
+
+static void remove_one(StoredJob *job, uint64_t id) {
+    Message *removed = message_of(job, id);
+
+    removed->progress.removed = true;
+    message_set_answer(removed, NULL);
+    stored_save(job, SAVE_NOW);
+    for (uint64_t other = job->id; other >= stored_first_id(job); other--)
+        if (exists(job, other))
+            return;
+    stored_remove(job);
+}
+
+static ProtobufCBinaryData input_of(const StoredJob *job) {
+    return ((const Bundle *)job)->contents->input;
+}
+
+static uint64_t size_of(const StoredJob *job) {
+    return contents_size((const Bundle *)job, expires);
+}
+
+/* ---- For clients ---- */
+
+static char *reason_of(const Message *message) {
+    const Pb__MessageState *progress = &message->progress;
+    const JobQueue *queue = message->bundle->job.queue;
+
+    if (progress->state == PB__STATE__STATE_WAITING)
+        return progress->failures ? "back-off before a retry" : "delayed";
+    if (progress->state == PB__STATE__STATE_QUEUED && queue->settings.paused)
+        return "the queue is paused";
+    if (progress->state == PB__STATE__STATE_QUEUED)
+        return list_empty(&queue->workers) ? "the queue has no worker" : "for a free worker";
+    if (progress->state != PB__STATE__STATE_RUNNING &&
+        progress->cause == PB__CAUSE__CAUSE_WORKER_LOST)
+        return "its worker's connection ended";
+    if (progress->state != PB__STATE__STATE_RUNNING && progress->cause == PB__CAUSE__CAUSE_LAPSED)
+        return "its lease ran out";
+    return "";
+}
+
+/* It is not cut inside a character of UTF-8. */
+static ProtobufCBinaryData *preview(ProtobufCBinaryData data, Arena *arena) {
+    size_t size = MIN(data.len, PREVIEW_SIZE);
+
+    while (size < data.len && size > PREVIEW_SIZE - 3 && (data.data[size] & 0xc0) == 0x80)
+        size--;
+    ProtobufCBinaryData word = bytes_copy(arena, bytes_of(data.data, size));
+    return arena_copy(arena, &word, sizeof(word));
+}
+
+static int add_whole(const Message *message, Pb__Record *record, Arena *arena, Fault *fault) {
+    const Pb__Answer *answer;
+
+    record->data = bytes_copy(arena, message->data);
+    if (!state_has_ended(message->progress.state))
+        return 0;
+    int r = message_read_answer(message, arena, &answer, fault);
+    if (r < 0 || !answer)
+        return r;
+    record->result = answer->result;
+    record->log_cut = answer->cut;
+    record->reason = answer->reason;
+    return 0;
+}
+
+static int describe(const StoredJob *job, uint64_t id, bool whole, Pb__Record *record, Arena *arena,
+                    Fault *fault) {
+    const Message *message = message_of(job, id);
+    const Pb__MessageState *progress = &message->progress;
+    bool running = progress->state == PB__STATE__STATE_RUNNING;
+    uint64_t until = running ? time_of_day() : progress->ended_at;
+
+    record->timeout_ns = job->spec->job->put->timeout_ns;
+    record->state = progress->state;
+    record->reason = reason_of(message);
+    record->attempt = running ? progress->attempts + 1 : progress->attempts;
+    record->started_at = record->attempt ? progress->started_at : 0;
+    record->ended_at = progress->ended_at;
+    record->next_at = progress->not_before_at;
+    if (record->started_at && until > record->started_at)
+        record->ran_ns = until - record->started_at;
+    if (progress->cause == PB__CAUSE__CAUSE_SETTLED && !running) {
+        record->has_exit_code_case = PB__RECORD__HAS_EXIT_CODE_EXIT_CODE;
+        record->exit_code = progress->exit_code;
+    }
+    record->argv = preview(message->data, arena);
+    record->n_argv = 1;
+    return whole ? add_whole(message, record, arena, fault) : 0;
+}
+
+static const Members messages = {
+    .open = contents_open,
+    .exists = exists,
+    .state = state_of,
+    .expires = expires,
+    .cancel = cancel,
+    .retry = retry,
+    .remove = remove_one,
+    .describe = describe,
+    .input = input_of,
+    .size = size_of,
+};
+
+const JobType bundle_type = {
+    .name = "message",
+    .size = sizeof(Bundle),
+    .members = &messages,
+    .end_must_be_saved = true,
+    .init = init,
+    .release = contents_free,
+    .activated = activated,
+    .ready = ready,
+    .stop = stop,
+    .ended = ended,
+    .load = load,
+    .save = contents_save,
+    .committed = committed,
+};

@@ -1,0 +1,125 @@
+/* The causes for refusing a command. */
+#include "engine/engine.h"
+#include "kinds/stored/validate.h"
+#include "proto/placeholders.h"
+#include "proto/reference.h"
+
+static bool has_nul(ProtobufCBinaryData bytes) {
+    return bytes.len > 0 && memchr(bytes.data, '\0', bytes.len);
+}
+
+static const char *check_sizes(const Step *step, size_t longest_input) {
+    const Pb__Exec *exec = step->spec->exec;
+    const Pb__Caller *caller = step->caller->spec;
+    size_t total = 0, largest = 0;
+
+    for (size_t i = 0; i < exec->n_argv; i++) {
+        size_t size = exec->argv[i].len + 1;
+        if (exec->each)
+            size = placeholders_most(exec->argv[i], !exec->placeholders, longest_input) + 1;
+        total += size;
+        largest = MAX(largest, size);
+    }
+    if (exec_appends_input(exec)) {
+        total += longest_input + 1;
+        largest = MAX(largest, longest_input + 1);
+    }
+    for (size_t i = 0; i < caller->n_environment; i++)
+        largest = MAX(largest, caller->environment[i].len + 1);
+    if (total > LIMIT_ARGV)
+        return "the arguments are beyond the limit of 2 MiB";
+    if (largest > LIMIT_ARGUMENT && !step->plan->accepted)
+        return "an argument or a variable is beyond the 128 KiB that Linux allows";
+    return NULL;
+}
+
+static const char *check_arguments(const Step *step) {
+    const Pb__Exec *exec = step->spec->exec;
+    size_t longest_input = 0;
+
+    if (exec->n_argv == 0 || exec->argv[0].len == 0)
+        return "a command needs `argv`, starting with a program";
+    for (size_t i = 0; i < exec->n_argv; i++)
+        if (has_nul(exec->argv[i]))
+            return "an argument contains a NUL byte";
+    for (size_t i = 0; i < exec->n_inputs; i++) {
+        if (has_nul(exec->inputs[i]))
+            return "an input contains a NUL byte";
+        longest_input = MAX(longest_input, exec->inputs[i].len);
+    }
+    return check_sizes(step, longest_input);
+}
+
+static const char *check_each(const Pb__Exec *exec) {
+    if (!exec->each)
+        return exec->n_inputs > 0 || exec->placeholders ? "`inputs` and `placeholders` need `each`"
+                                                        : NULL;
+    if (!exec->detach || exec->replace || exec->stdin.len > 0)
+        return "commands for each input must be detached, replace none and share no standard input";
+    if (*exec->name &&
+        !(exec->placeholders && placeholders_found(bytes_of_string(exec->name), false)))
+        return "commands for each input cannot share a name; put a placeholder in it";
+    if (exec->n_inputs > LIMIT_EACH)
+        return "there are more than 1000000 inputs";
+    if (exec->n_inputs * (exec->n_after + exec->n_after_any) > LIMIT_DEPENDENCIES)
+        return "the commands have more than 10000000 dependencies between them";
+    return NULL;
+}
+
+static const char *check_output(const Step *step) {
+    ProtobufCBinaryData path = step->spec->exec->output;
+    Fault fault;
+
+    const char *cause = path.len > 0 ? caller_check_path(step->caller, path) : NULL;
+    if (!cause)
+        return NULL;
+    fault_set(&fault, EINVAL, "the option `output`: %s", cause);
+    return step_keep_cause(step, fault.message);
+}
+
+static const char *check_policies(const Step *step) {
+    const Pb__Exec *exec = step->spec->exec;
+
+    if (reference_id(exec->name))
+        return "a command's name cannot be a number, which would pass for an id";
+    if (exec->replace && !*exec->name)
+        return "`replace` needs a `name`";
+    if (exec->has_timeout_case && exec->timeout_ns == 0)
+        return "the timeout must be longer than zero";
+    if (MAX(exec->timeout_ns, exec->backoff_ns) > LIMIT_DURATION)
+        return "the timeout or the back-off is negative or longer than 100 years";
+    if (exec->stdin.len > LIMIT_STDIN)
+        return "the standard input is beyond the limit of 32 MiB";
+    return check_output(step);
+}
+
+static const char *check_trigger(const Pb__Exec *exec) {
+    if ((unsigned)exec->overlap > PB__OVERLAP__OVERLAP_ALLOW ||
+        (unsigned)exec->missed > PB__MISSED__MISSED_SKIP)
+        return "`overlap` or `missed` is unknown";
+    if (exec->trigger.len == 0 && (exec->repeats || exec->missed))
+        return "`repeats` and `missed` need a trigger";
+    if (!exec->repeats && (exec->overlap || exec->now))
+        return "`overlap` and `now` need a trigger that repeats";
+    return exec->repeats && exec->each ? "commands for each input cannot repeat" : NULL;
+}
+
+const char *exec_validate(const Step *step) {
+    const Pb__Exec *exec = step->spec->exec;
+    const Caller *caller = step->caller;
+
+    if (!caller || caller->spec->directory.len == 0 || caller->spec->directory.data[0] != '/')
+        return "a command needs the client's working directory, and that no longer exists";
+    if (protobuf_c_message_get_packed_size(&caller->spec->base) > LIMIT_ARGV)
+        return "the environment is beyond the limit of 2 MiB";
+    if (exec->streams > 7 || (exec->streams && exec->detach) ||
+        (unsigned)__builtin_popcount(exec->streams) != (step->fd_list ? step->fd_list->count : 0))
+        return "`streams` does not match the descriptors of an attached command";
+
+    const char *const causes[] = {check_arguments(step), check_each(exec), check_trigger(exec),
+                                  name_check(exec->name), name_check(exec->queue)};
+    for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+        if (causes[i])
+            return causes[i];
+    return check_policies(step);
+}
