@@ -83,6 +83,17 @@ START_TEST(jobs_are_retried_and_removed_by_name) {
 }
 END_TEST
 
+START_TEST(options_choose_the_jobs_to_remove) {
+    finish("good", "true");
+    finish("bad", "false");
+    phase_id remove = phase_manage(loop, PHASE_REMOVE, NULL, say_number, "changed");
+    ck_assert_int_eq(phase_set_option(loop, remove, "state", "failed"), 0);
+    ASSERT_RUN(0, "1");
+    phase_list(loop, say_text, "name");
+    ASSERT_RUN(0, "1 good");
+}
+END_TEST
+
 START_TEST(a_batch_goes_through_a_queue) {
     const struct iovec inputs[] = {{"0", 1}, {"1", 1}, {"2", 1}};
 
@@ -299,10 +310,10 @@ END_TEST
 
 int main(void) {
     return RUN_WITH_DAEMON("stored", a_record_comes_in_three_forms, options_narrow_a_listing,
-                           jobs_are_retried_and_removed_by_name, a_batch_goes_through_a_queue,
-                           a_command_gets_the_streams_it_is_given, a_bad_option_fails_its_job_alone,
-                           each_row_of_the_table_can_be_set, options_make_a_schedule_and_a_trigger,
-                           a_log_is_followed_and_read_again,
+                           jobs_are_retried_and_removed_by_name, options_choose_the_jobs_to_remove,
+                           a_batch_goes_through_a_queue, a_command_gets_the_streams_it_is_given,
+                           a_bad_option_fails_its_job_alone, each_row_of_the_table_can_be_set,
+                           options_make_a_schedule_and_a_trigger, a_log_is_followed_and_read_again,
                            a_log_that_is_followed_can_be_cancelled, a_plan_is_run_and_stored,
                            other_clients_are_observed_and_traced, the_daemon_is_asked_and_stopped);
 }
