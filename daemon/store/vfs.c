@@ -16,6 +16,7 @@
 #include "state/host.h"
 
 #define WAL_FILE STORE_FILE "-wal"
+#define COARSEST_FILE_TIME NS_PER_S
 #define LOCK_RETRY_US 10000
 #define SAMPLE_SIZE (64 * KIB) /* in store.db, the tables' first pages and the highest id */
 
@@ -30,6 +31,7 @@ enum {
 typedef struct OwnFile {
     const char *name;
     FileId id;
+    int fd; /* or -1; that of store.db holds the lock */
     bool overwritten;
     off_t sample_at;
     size_t sample_size; /* 0 while we are changing those bytes */
@@ -37,10 +39,9 @@ typedef struct OwnFile {
 } OwnFile;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* for these three */
-static OwnFile store, wal;
-static bool wal_is_open;
+static OwnFile store = {.fd = -1}, wal = {.fd = -1};
+static uint64_t store_unchanged_at; /* a change time at which the sample was found whole */
 
-static int lock_fd = -1;
 static sqlite3_vfs *base_vfs, vfs;
 static const sqlite3_io_methods *base_methods;
 static sqlite3_io_methods store_methods, wal_methods;
@@ -62,23 +63,46 @@ static void drop_sample(OwnFile *file) {
 static void sample_store(void) {
     static char bytes[SAMPLE_SIZE];
 
-    ssize_t size = pread(lock_fd, bytes, sizeof(bytes), 0);
+    ssize_t size = pread(store.fd, bytes, sizeof(bytes), 0);
     keep_sample(&store, bytes, (size_t)MAX(size, 0), 0);
 }
 
-/* With the mutex. */
-static bool is_replaced(OwnFile *file) {
+/* With the mutex, as are the next two. */
+static void compare_sample(OwnFile *file) {
     static char bytes[SAMPLE_SIZE];
 
-    if (file->overwritten || file_is_displaced(state_folder_fd(), file->name, &file->id))
+    ssize_t size =
+        file->sample_size > 0 ? pread(file->fd, bytes, file->sample_size, file->sample_at) : -1;
+    if (size >= 0 &&
+        ((size_t)size != file->sample_size || memcmp(bytes, file->sample, file->sample_size) != 0))
+        file->overwritten = true;
+}
+
+/* store.db changes only at a checkpoint, and its sample is large. A recent time may hide a change.
+ */
+static bool store_is_replaced(void) {
+    struct stat status;
+
+    if (file_is_displaced(state_folder_fd(), store.name, &store.id))
         return true;
-    if (file->sample_size == 0)
+    if (store.fd < 0 || fstat(store.fd, &status) < 0)
+        return store.overwritten;
+    uint64_t changed_at =
+        (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
+    if (changed_at != store_unchanged_at)
+        compare_sample(&store);
+    if (changed_at + COARSEST_FILE_TIME < clock_read(CLOCK_REALTIME))
+        store_unchanged_at = changed_at;
+    return store.overwritten;
+}
+
+static bool wal_is_replaced(void) {
+    if (wal.fd < 0)
         return false;
-    AUTO_CLOSE int fd = openat(state_folder_fd(), file->name, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : pread(fd, bytes, file->sample_size, file->sample_at);
-    file->overwritten = size >= 0 && ((size_t)size != file->sample_size ||
-                                      memcmp(bytes, file->sample, file->sample_size) != 0);
-    return file->overwritten;
+    if (file_is_displaced(state_folder_fd(), wal.name, &wal.id))
+        return true;
+    compare_sample(&wal);
+    return wal.overwritten;
 }
 
 int vfs_verify(Fault *fault) {
@@ -87,9 +111,9 @@ int vfs_verify(Fault *fault) {
     if (state_folder_verify(fault) < 0 || host_verify(fault) < 0)
         return -ESTALE;
     pthread_mutex_lock(&mutex);
-    if (is_replaced(&store))
+    if (store_is_replaced())
         lost = STORE_FILE;
-    else if (wal_is_open && is_replaced(&wal))
+    else if (wal_is_replaced())
         lost = WAL_FILE;
     pthread_mutex_unlock(&mutex);
     if (lost)
@@ -100,8 +124,8 @@ int vfs_verify(Fault *fault) {
 
 bool vfs_is_overwritten(void) {
     pthread_mutex_lock(&mutex);
-    bool overwritten = (is_replaced(&store) && store.overwritten) ||
-                       (wal_is_open && is_replaced(&wal) && wal.overwritten);
+    bool overwritten =
+        (store_is_replaced() && store.overwritten) || (wal_is_replaced() && wal.overwritten);
     pthread_mutex_unlock(&mutex);
     return overwritten;
 }
@@ -142,7 +166,7 @@ static int truncate_wal(sqlite3_file *file, sqlite3_int64 size) {
 
 static int close_wal(sqlite3_file *file) {
     pthread_mutex_lock(&mutex);
-    wal_is_open = false;
+    fd_close(&wal.fd);
     pthread_mutex_unlock(&mutex);
     return base_methods->xClose(file);
 }
@@ -167,7 +191,8 @@ static int open_file(sqlite3_vfs *self, const char *path, sqlite3_file *file, in
         file->pMethods = &wal_methods;
         drop_sample(&wal);
         pthread_mutex_lock(&mutex);
-        wal_is_open = file_id_read(state_folder_fd(), WAL_FILE, &wal.id) == 0;
+        wal.fd = openat(state_folder_fd(), WAL_FILE, O_RDONLY | O_CLOEXEC);
+        file_id_read(state_folder_fd(), WAL_FILE, &wal.id);
         pthread_mutex_unlock(&mutex);
     }
     return SQLITE_OK;
@@ -204,8 +229,8 @@ static int register_vfs(void) {
 /* Its mode is also that of SQLite's other files. */
 static int open_store(int flags) {
     pthread_mutex_lock(&mutex);
-    lock_fd = openat(state_folder_fd(), STORE_FILE, O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
-    int r = lock_fd < 0 ? -errno : file_id_read(lock_fd, "", &store.id);
+    store.fd = openat(state_folder_fd(), STORE_FILE, O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
+    int r = store.fd < 0 ? -errno : file_id_read(store.fd, "", &store.id);
     pthread_mutex_unlock(&mutex);
     return r;
 }
@@ -214,7 +239,7 @@ static int lock_store(Fault *fault) {
     struct flock range = {.l_type = F_WRLCK, .l_start = LOCK_BYTES_AT, .l_len = LOCK_BYTES};
 
     for (uint64_t give_up = clock_now() + LIMIT_LOCK_WAIT;
-         fcntl(lock_fd, F_OFD_SETLK, &range) < 0;) {
+         fcntl(store.fd, F_OFD_SETLK, &range) < 0;) {
         if (errno != EAGAIN && errno != EACCES)
             return fault_system(fault, errno, "cannot lock the store %s/" STORE_FILE,
                                 state_folder_name());
@@ -246,7 +271,7 @@ int vfs_create(Fault *fault) {
     int r = vfs_verify(fault);
     if (r < 0)
         return r;
-    if (lock_fd < 0)
+    if (store.fd < 0)
         r = open_store(O_CREAT | O_EXCL);
     if (r < 0)
         return fault_system(fault, -r, "cannot make the store %s/" STORE_FILE, state_folder_name());
@@ -255,7 +280,8 @@ int vfs_create(Fault *fault) {
 
 void vfs_close(void) {
     /* The next daemon would apply our log to a store that it does not belong to. */
-    if (wal.id.inode && is_replaced(&store) && !is_replaced(&wal))
+    if (wal.id.inode && store_is_replaced() &&
+        !file_is_displaced(state_folder_fd(), WAL_FILE, &wal.id) && !wal.overwritten)
         renameat(state_folder_fd(), WAL_FILE, state_folder_fd(), WAL_FILE ".old");
-    fd_close(&lock_fd);
+    fd_close(&store.fd);
 }

@@ -19,5 +19,5 @@ static inline phase_t *open_or_exit(void) {
 }
 
 static inline void give_payload(phase_t *phase, phase_id id) {
-    REQUIRE(phase_set_payload(phase, job, PAYLOAD, PAYLOAD_SIZE) == 0);
+    REQUIRE(phase_set_payload(phase, id, PAYLOAD, PAYLOAD_SIZE) == 0);
 }
