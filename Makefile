@@ -44,7 +44,8 @@ EXAMPLES := $(patsubst client/%.c,$(BUILD)/%,$(call sources,client/examples))
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/includes.checked $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/libphase.a $(BUILD)/libphase.so
+all: $(BUILD)/includes.checked $(BUILD)/cycles.checked
+all: $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/libphase.a $(BUILD)/libphase.so
 
 # ---- Building ----
 
@@ -189,7 +190,7 @@ PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev l
 PACKAGES += lowdown
 PACKAGES_deb := build-essential debhelper
 
-include tests/tests.mk tests/upgrade/upgrade.mk tests/lint.mk tests/fuzz/fuzz.mk tests/bench/bench.mk
+include tests/cycles.mk tests/tests.mk tests/upgrade/upgrade.mk tests/lint.mk tests/fuzz/fuzz.mk tests/bench/bench.mk
 
 deps:
 	@tests/install-packages.sh $(PACKAGES) $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal)))

@@ -9,7 +9,7 @@ BEGIN {
     may["daemon/keeper"] = "state loop systemd"
     may["daemon/state"] = "loop"
     may["daemon/loop"] = ""
-    may["client/cli"] = "lib jansson.h"
+    may["client/cli"] = "jansson.h"
     may["client/lib"] = ""
     may["proto"] = ""
     may["common"] = ""
