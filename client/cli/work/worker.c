@@ -3,7 +3,7 @@
  * processes would not do: they are the daemon's, and commands must be looked after while it is
  * away.
  */
-#include "cli/worker.h"
+#include "cli/work/worker.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -15,8 +15,8 @@
 #include <sys/wait.h>
 
 #include "cli/die.h"
-#include "cli/handler.h"
 #include "cli/interruptions.h"
+#include "cli/work/handler.h"
 #include "common/list.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/die.h"
-#include "cli/worker.h"
+#include "cli/work/worker.h"
 #include "proto/limits.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "cli/handler.h"
+#include "cli/work/handler.h"
 
 #include <assert.h>
 #include <fcntl.h>
