@@ -37,8 +37,9 @@ int map_replace(Map *map, void *item) {
 }
 
 void map_remove(Map *map, const void *item) {
-    if (!tdelete(item, &map->root, map->compare))
-        assert(!"the item is in the map");
+    bool was_there = tdelete(item, &map->root, map->compare) != NULL;
+
+    assert(was_there);
     map->count--;
 }
 

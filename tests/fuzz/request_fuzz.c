@@ -150,6 +150,7 @@ static void converse(Peer *peer, const uint8_t *data, size_t size) {
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     runtime.kind_of = kind_of;
+    runtime.topics = MAP_BY_NAME;
     list_init(&runtime.observers);
     list_init(&server.clients);
     assert(zones_open() == 0 && loop_init(&runtime.loop) == 0);

@@ -127,7 +127,7 @@ static inline void stored_drop_at(StoredJob **job) {
     stored_drop(*job);
 }
 
-#define AUTO_DROP __attribute__((cleanup(stored_drop_at)))
+#define AUTO_DROP __attribute__((cleanup(stored_drop_at), unused))
 
 static inline Engine *stored_engine(const StoredJob *job) {
     return job->spec->engine;
