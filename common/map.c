@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <search.h>
+#include <stdbool.h>
 #include <string.h>
 
 int map_compare_ids(const void *left, const void *right) {

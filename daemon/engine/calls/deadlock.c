@@ -66,22 +66,18 @@ static void set_blocked(Engine *engine, bool blocked) {
 
 /* Takes all that wait as blocked, and strikes out those waits that can end. False if none can. */
 static bool strike_out(Engine *engine) {
-    List free_to_end = LIST_INIT(free_to_end);
+    bool struck = false;
 
     set_blocked(engine, true);
+    LIST_EACH(Wait, wait, &engine->waits, link)
+        wait->can_end = wait->command && !is_stuck(wait);
+    set_blocked(engine, false);
     LIST_EACH(Wait, wait, &engine->waits, link) {
-        if (wait->command && !is_stuck(wait)) {
-            list_remove(&wait->link);
-            list_append(&free_to_end, &wait->link);
+        if (wait->can_end) {
+            wait->command = NULL;
+            struck = true;
         }
     }
-    set_blocked(engine, false);
-    bool struck = !list_empty(&free_to_end);
-    LIST_EACH(Wait, wait, &free_to_end, link) {
-        wait->command->running.blocked = false;
-        wait->command = NULL;
-    }
-    list_splice(&engine->waits, &free_to_end);
     return struck;
 }
 

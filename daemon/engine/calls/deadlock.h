@@ -16,6 +16,7 @@ typedef struct Wait {
     List link;
     pid_t session;
     Command *command;
+    bool can_end;
 } Wait;
 
 void deadlocks_init(Engine *engine);

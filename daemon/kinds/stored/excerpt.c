@@ -8,14 +8,19 @@ static void keep(Excerpt *excerpt, LogChunk chunk) {
 
 static size_t read_log(Work *work) {
     Excerpt *excerpt = CONTAINER_OF(work, Excerpt, work);
-    LogReader reader;
     LogChunk chunk;
     int r;
 
-    log_reader_init(&reader, excerpt->log);
-    while ((r = log_read(&reader, &chunk)) > 0 && chunk.stream != LOG_GAP)
+    LogReader *reader = malloc(sizeof(*reader)); /* a pool thread's stack is small */
+    if (!reader) {
+        excerpt->cut = true;
+        return 0;
+    }
+    log_reader_init(reader, excerpt->log);
+    while ((r = log_read(reader, &chunk)) > 0 && chunk.stream != LOG_GAP)
         keep(excerpt, chunk);
-    log_reader_close(&reader);
+    log_reader_close(reader);
+    free(reader);
     excerpt->cut |= r != 0;
     return excerpt->backlog = excerpt->out.capacity + excerpt->errors.capacity;
 }
