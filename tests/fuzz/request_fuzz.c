@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "common/calendar/zone.h"
+#include "engine/engine.h"
 #include "kinds/kinds.h"
 #include "server/client.h"
 #include "tests/fuzz/fuzz.h"
@@ -26,6 +27,7 @@ const Kind *__wrap_kind_of(const Pb__Job *spec);
 int __real_client_handle(Client *client, Arena *arena, const Pb__Request *request);
 int __wrap_client_handle(Client *client, Arena *arena, const Pb__Request *request);
 int __wrap_zone_find(const char *chosen, const char *variable, Zone *ret, Fault *fault);
+void __wrap_engine_submit(Engine *engine, Request *request);
 
 /* A steer can only write to a connection, and none is ever made. */
 static bool stays_inside(const Kind *kind) {
@@ -72,6 +74,14 @@ int __wrap_client_handle(Client *client, Arena *arena, const Pb__Request *reques
         break;
     }
     return __real_client_handle(client, arena, request);
+}
+
+/* There is no engine. An observer's subscription waits unseen until it is withdrawn. */
+void __wrap_engine_submit(Engine *engine, Request *request) {
+    static List unseen = LIST_INIT(unseen);
+
+    request->handed_over = false;
+    list_append(&unseen, &request->done.link);
 }
 
 /* A zone's name is a path. */
