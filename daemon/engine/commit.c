@@ -26,8 +26,13 @@ static void write_queue(JobQueue *queue, Store *store) {
 static void write_changes(Engine *engine, bool in_memory) {
     engine->transactions++;
     store_begin(&engine->store, in_memory);
+    /* New rows go first, since a spec is deleted with the last row that has it. */
     LIST_EACH(StoredJob, job, &engine->unsaved_jobs, unsaved)
-        row_write(job);
+        if (!job->stored && !job->type->members)
+            row_write(job);
+    LIST_EACH(StoredJob, job, &engine->unsaved_jobs, unsaved)
+        if (job->stored || job->type->members)
+            row_write(job);
     LIST_EACH(JobQueue, queue, &engine->unsaved_queues, unsaved)
         write_queue(queue, &engine->store);
     plan_write_commands(engine);
@@ -75,8 +80,10 @@ static void after_failure(Engine *engine, const Fault *fault) {
         if (engine->closing && job->type == &plan_type)
             plan_refuse_report(job);
     }
-    LIST_EACH(StoredJob, job, &refused, unsaved)
+    LIST_EACH(StoredJob, job, &refused, unsaved) {
         stored_discard(job, fault->message);
+        totals_update(job);
+    }
     for (StoredJob *job; (job = LIST_POP(&refused, StoredJob, unsaved));)
         stored_drop(job);
 }

@@ -3,7 +3,7 @@
  *
  * Live jobs are in memory, which is the truth, and the store follows. A change does two things at
  * most: it marks a job or a queue as unsaved, for the next commit, and as runnable, if it may be
- * able to move on. step.c works through those lists, so long chains stay off the stack.
+ * able to move on. pass.c works through those lists, so long chains stay off the stack.
  */
 #pragma once
 
@@ -64,7 +64,7 @@ typedef struct KeeperClient {
 struct Engine {
     EngineOptions options;
     Loop loop;
-    Task step;
+    Task pass;
     bool closing;
 
     Map jobs;    /* in memory, by their ranges of ids */
@@ -116,7 +116,7 @@ static inline uint64_t time_of_day(void) {
 }
 
 static inline void engine_wake(Engine *engine) {
-    loop_defer(&engine->loop, &engine->step);
+    loop_defer(&engine->loop, &engine->pass);
 }
 
 /* Starts a timer, unless it is running already. */

@@ -4,7 +4,7 @@
  * This is the only header of it that the loop's thread uses. The loop submits requests, and each
  * comes back once, with its answer. In between, only the engine touches it, and what it points to
  * stays as it is. The engine also sends orders, since triggers and plans run on the loop. Answers
- * and orders arrive in the order in which they were sent.
+ * keep their order, and so do orders, but an order may overtake an answer.
  */
 #pragma once
 

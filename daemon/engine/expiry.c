@@ -202,14 +202,15 @@ static void start_pass_within(Engine *engine, uint64_t delay) {
 static void run_pass(Task *task) {
     Engine *engine = CONTAINER_OF(task, Engine, expiry.timer.task);
     Expiry *expiry = &engine->expiry;
-    const uint64_t *crowded = buffer_data(&expiry->crowded);
     int r = 0;
 
     count_late_output(&expiry->late_output.task); /* a logger cannot tell us */
     engine_commit(engine);
     expiry->spared = false;
-    for (size_t i = 0; r == 0 && i < 2 * buffer_size(&expiry->crowded) / sizeof(*crowded); i++)
+    for (size_t i = 0; r == 0 && i < 2 * buffer_size(&expiry->crowded) / sizeof(uint64_t); i++) {
+        const uint64_t *crowded = buffer_data(&expiry->crowded); /* a commit may move it */
         r = expire_surplus_runs(engine, crowded[i / 2], i % 2);
+    }
     buffer_free(&expiry->crowded);
     if (r == 0)
         r = expire_old(engine);

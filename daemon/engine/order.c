@@ -25,3 +25,8 @@ void order_send(Engine *engine, Order *order) {
     list_append(&engine->orders, &order->task.link);
     engine_wake(engine);
 }
+
+void order_return_report(Engine *engine, PlanReport *report) {
+    list_append(&engine->orders, &report->request.done.link);
+    engine_wake(engine);
+}

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "engine/mailbox.h"
-#include "engine/step.h"
+#include "engine/pass.h"
 #include "loop/time_slice.h"
 
 #define THREAD_STACK MIB
@@ -48,10 +48,10 @@ static void send_to_loop(EngineThread *thread, List *mail) {
 }
 
 static void on_step(Task *task) {
-    Engine *engine = CONTAINER_OF(task, Engine, step);
+    Engine *engine = CONTAINER_OF(task, Engine, pass);
     List mail = LIST_INIT(mail);
 
-    engine_step(engine, &mail);
+    engine_pass(engine, &mail);
     send_to_loop(thread_of(engine), &mail);
 }
 

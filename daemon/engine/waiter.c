@@ -53,13 +53,6 @@ void waiters_wake(Engine *engine, List *waiters) {
         waiter_wake(waiter);
 }
 
-void waiter_send(Waiter *waiter) {
-    waiter->call->more = true;
-    call_answer(waiter->engine, waiter->call);
-    waiter->call = NULL;
-    list_remove(&waiter->link);
-}
-
 static void waiter_free(Waiter *waiter) {
     waiter->call = NULL;
     list_remove(&waiter->link);
@@ -73,6 +66,17 @@ void waiter_finish(Waiter *waiter) {
     if (waiter->call)
         call_answer(waiter->engine, waiter->call);
     waiter_free(waiter);
+}
+
+void waiter_send(Waiter *waiter) {
+    if (waiter->call->arena.failed) { /* the answer becomes an error, which is the last */
+        waiter_finish(waiter);
+        return;
+    }
+    waiter->call->more = true;
+    call_answer(waiter->engine, waiter->call);
+    waiter->call = NULL;
+    list_remove(&waiter->link);
 }
 
 void waiter_fail(Waiter *waiter, const Fault *fault) {

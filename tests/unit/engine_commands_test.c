@@ -6,14 +6,14 @@ START_TEST(adds_share_a_commit_and_are_answered_after_it) {
     const TestCall *second = submit(PB__JOB__KIND_EXEC, &exec);
     uint64_t transactions = engine->transactions;
 
-    step();
+    pass();
     ck_assert_uint_eq(engine->transactions, transactions + 1);
     ck_assert_uint_eq(first->answers, 1);
     ck_assert_uint_eq(second->answers, 1);
     ck_assert(live_command(1)->job.stored && live_command(1)->intent_stored);
     ck_assert_int_eq(live_command(1)->job.state, STATE(QUEUED));
 
-    step();
+    pass();
     ck_assert_int_eq(live_command(1)->job.state, STATE(RUNNING));
     ck_assert_uint_eq(answer_of(first)->job, 1);
     ck_assert_uint_eq(answer_of(second)->job, 2);
@@ -27,7 +27,7 @@ START_TEST(a_failed_commit_undoes_an_add_but_not_a_cancel) {
     set_store_failing(true);
     const TestCall *refused = submit(PB__JOB__KIND_EXEC, &exec);
     submit_manage(ACTION(CANCEL), "1");
-    step_until_idle();
+    run_until_idle();
     ck_assert_uint_eq(refused->answers, 1);
     ck_assert_int_eq(refused->call.error, ESTALE);
     ck_assert_uint_eq(engine->live_jobs, 0);
@@ -45,7 +45,7 @@ START_TEST(a_wait_is_answered_when_its_job_ends) {
     await.target_case = PB__AWAIT__TARGET_JOB;
     await.job = "1";
     const TestCall *wait = submit(PB__JOB__KIND_AWAIT, &await);
-    step_until_idle();
+    run_until_idle();
     ck_assert_uint_eq(wait->answers, 0);
 
     finish(1, 3, NS_PER_S);
@@ -104,7 +104,7 @@ START_TEST(a_schedule_is_stored_once_its_trigger_listens) {
     Pb__Exec exec = schedule_in("");
     const TestCall *made = submit(PB__JOB__KIND_EXEC, &exec);
 
-    step_until_idle();
+    run_until_idle();
     const Order *arm = take_order(ORDER_ARM, 1);
     ck_assert(arm->details->repeats && bytes_equal(arm->details->frames, exec.trigger));
     ck_assert(!stored_find(engine, 1)->stored);
@@ -119,7 +119,7 @@ START_TEST(firings_add_runs_until_the_last) {
     const Order *arm = add_schedule(schedule_in(""));
 
     submit_report(arm, &(Firing){0});
-    step_until_idle();
+    run_until_idle();
     submit_report(arm, &(Firing){0});
     ASSERT_STATES("1:running 2:running");
     ck_assert_uint_eq(show("1")->skipped, 1);
@@ -127,7 +127,7 @@ START_TEST(firings_add_runs_until_the_last) {
     finish(2, 0, NS_PER_S);
     ASSERT_STATES("1:waiting 2:ok");
     submit_report(arm, &(Firing){.last = true});
-    step_until_idle();
+    run_until_idle();
     take_order(ORDER_DISARM, 1);
     finish(3, 0, NS_PER_S);
     ASSERT_STATES("1:ok 2:ok 3:ok");
@@ -141,7 +141,7 @@ START_TEST(a_firing_of_a_disarmed_trigger_is_ignored) {
     take_order(ORDER_DISARM, 1);
     const TestCall *retry = submit_manage(ACTION(RETRY), "1");
     submit_report(former, &(Firing){0});
-    step_until_idle();
+    run_until_idle();
     submit_report(take_order(ORDER_ARM, 1), NULL);
     answer_of(retry);
     ASSERT_STATES("1:waiting");

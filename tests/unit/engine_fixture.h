@@ -6,7 +6,7 @@
 
 #include "engine/commands/command.h"
 #include "engine/commands/results.h"
-#include "engine/step.h"
+#include "engine/pass.h"
 #include "proto/limits.h"
 #include "state/folder.h"
 #include "state/host.h"
@@ -41,10 +41,10 @@ static inline void count_answer(Task *task) {
 static inline void ignore(Task *task) {
 }
 
-static inline void step(void) {
+static inline void pass(void) {
     List mail = LIST_INIT(mail);
 
-    engine_step(engine, &mail);
+    engine_pass(engine, &mail);
     for (Task *task; (task = LIST_POP(&mail, Task, link));) {
         if (task->run) {
             task->run(task);
@@ -55,17 +55,17 @@ static inline void step(void) {
     }
 }
 
-static inline void step_until_idle(void) {
+static inline void run_until_idle(void) {
     do
-        step();
-    while (task_queued(&engine->step));
+        pass();
+    while (task_queued(&engine->pass));
 }
 
 static inline void expire(Timer *timer) {
     ck_assert(task_queued(&timer->task));
     timer_stop(timer);
     timer->task.run(&timer->task);
-    step_until_idle();
+    run_until_idle();
 }
 
 static inline const Order *take_order(OrderType type, uint64_t job) {
@@ -76,7 +76,7 @@ static inline const Order *take_order(OrderType type, uint64_t job) {
     return order;
 }
 
-/* ---- Calls. Those that `submit` wait for the next step. ---- */
+/* ---- Calls. Those that `submit` wait for the next pass. ---- */
 
 static inline void submit_request(Request *request) {
     list_append(&engine->requests, &request->done.link);
@@ -104,7 +104,7 @@ static inline TestCall *submit(Pb__Job__KindCase kind, void *body) {
 
 /* It must succeed, and come back once. */
 static inline const Pb__Event *answer_of(const TestCall *made) {
-    step_until_idle();
+    run_until_idle();
     ck_assert_uint_eq(made->answers, 1);
     ck_assert_msg(!made->call.error, "%s", made->call.message);
     return &made->call.event;
@@ -231,7 +231,7 @@ static inline void submit_report(const Order *arm, const Firing *firing) {
 static inline const Order *add_schedule(Pb__Exec exec) {
     const TestCall *made = submit(PB__JOB__KIND_EXEC, &exec);
 
-    step_until_idle();
+    run_until_idle();
     const Order *arm = take_order(ORDER_ARM, engine->last_id);
     submit_report(arm, NULL);
     answer_of(made);
@@ -260,7 +260,7 @@ static inline void finish(uint64_t id, int exit_code, uint64_t ran_ns) {
     reply.body_case = PB__KEEPER_REPLY__BODY_RUN;
     reply.run = &run;
     results_take_reply(engine, &reply);
-    step_until_idle();
+    run_until_idle();
 }
 
 /* ---- Opening and closing ---- */
@@ -285,7 +285,7 @@ static inline void open_at(Engine *place) {
     engine->keeper.epoch = 1;
     engine->keeper.settings = &settings;
     loop_start_timer(&engine->loop, &engine->keeper.reconnect, clock_now() + NS_PER_S);
-    step_until_idle();
+    run_until_idle();
 }
 
 /* It commits nothing first. No command may be running, or a keeper would be started. */

@@ -89,7 +89,7 @@ START_TEST(a_lease_is_not_sent_before_it_is_on_disk) {
 
     work->answers = 0;
     submit_request(&work->call.request);
-    step_until_idle();
+    run_until_idle();
     ck_assert_uint_eq(work->answers, 0);
     set_store_failing(false);
     expire(&engine->commit_later);
@@ -99,7 +99,7 @@ START_TEST(a_lease_is_not_sent_before_it_is_on_disk) {
 START_TEST(a_lease_outlasts_a_reopening) {
     put_two();
     uint64_t lease = take_delivery(submit_work(), 1, "one");
-    step_until_idle();
+    run_until_idle();
 
     reopen();
     ASSERT_STATES("1:running 2:queued");

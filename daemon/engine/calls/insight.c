@@ -15,8 +15,7 @@ void take_status_request(Engine *engine, StatusRequest *request) {
     counts->waiting = engine->counts.waiting;
     counts->queued = engine->counts.queued;
     counts->running = engine->counts.running;
-    LIST_EACH(StoredJob, job, &engine->unsaved_jobs, unsaved)
-        totals_update_states(job);
+    totals_count_unsaved(engine);
     for (size_t i = 0; i < ENDED_STATES; i++)
         *ended[i] = engine->totals.states[i];
 

@@ -7,6 +7,7 @@
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/record.h"
+#include "engine/jobs/rows.h"
 #include "engine/messages/messages.h"
 #include "engine/queue.h"
 
@@ -119,8 +120,10 @@ static int retry_dependents(Managing *managing, Fault *fault) {
     Pb__State state = PB__STATE__STATE_SKIPPED;
     uint64_t *ids = buffer_data(&managing->retried);
 
-    if (buffer_size(&managing->retried) == 0 ||
-        managing->engine->totals.states[PB__STATE__STATE_SKIPPED - LIVE_STATES] == 0)
+    if (buffer_size(&managing->retried) == 0)
+        return 0;
+    totals_count_unsaved(managing->engine);
+    if (managing->engine->totals.states[PB__STATE__STATE_SKIPPED - LIVE_STATES] == 0)
         return 0;
     qsort(ids, buffer_size(&managing->retried) / sizeof(*ids), sizeof(*ids), map_compare_ids);
     skipped.states = &state;

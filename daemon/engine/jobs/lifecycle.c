@@ -114,12 +114,22 @@ static void arm(StoredJob *job) {
         stored_end_trigger(job, PB__STATE__STATE_FAILED, fault.message);
 }
 
+static void cancel_predecessor(StoredJob *job) {
+    StoredJob *predecessor = stored_find_live(stored_engine(job), job->replaces);
+    Fault fault;
+
+    if (!predecessor || predecessor->cancelling)
+        return;
+    if (predecessor->type->members && predecessor->type->members->open(predecessor, &fault) < 0)
+        stored_save(job, SAVE_SOON); /* after that commit it is runnable, and tries again */
+    else
+        stored_cancel(predecessor);
+}
+
 /* The job that it replaces is cancelled only once this one is on disk. */
 static bool awaits_predecessor(StoredJob *job) {
-    StoredJob *predecessor = stored_find_live(stored_engine(job), job->replaces);
-
-    if (predecessor && job->stored && !predecessor->cancelling)
-        stored_cancel(predecessor);
+    if (job->stored)
+        cancel_predecessor(job);
     if (stored_find_live(stored_engine(job), job->replaces))
         return true;
     dependencies_drop_predecessor(job);
@@ -236,10 +246,12 @@ void stored_discard_from(Engine *engine, uint64_t first_id) {
 /* ---- Each id ---- */
 
 void member_cancel(StoredJob *job, uint64_t id) {
-    if (!job->type->members)
+    if (!job->type->members) {
         stored_cancel(job);
-    else if (!state_has_ended(member_state(job, id)))
+    } else if (!state_has_ended(member_state(job, id))) {
+        cancel_predecessor(job); /* a message ends at once, and then knows of none */
         job->type->members->cancel(job, id);
+    }
 }
 
 static int revive(StoredJob *job, Fault *fault) {

@@ -143,7 +143,7 @@ void plan_report(Engine *engine, PlanReport *report) {
 
 static void return_report(StoredPlan *plan) {
     if (plan->report)
-        engine_return(stored_engine(&plan->job), &plan->report->request);
+        order_return_report(stored_engine(&plan->job), plan->report);
     plan->report = NULL;
 }
 

@@ -35,13 +35,18 @@ uint32_t row_unsuccessful(const StoredJob *job) {
     return count_unsuccessful(count_states(job));
 }
 
-void totals_update_states(StoredJob *job) {
+static void totals_update_states(StoredJob *job) {
     Totals *totals = &stored_engine(job)->totals;
     uint64_t before = job->counted_states;
 
     job->counted_states = count_states(job);
     for (size_t i = 0; i < ENDED_STATES; i++)
         totals->states[i] += (uint64_t)count_in(job->counted_states, i) - count_in(before, i);
+}
+
+void totals_count_unsaved(Engine *engine) {
+    LIST_EACH(StoredJob, job, &engine->unsaved_jobs, unsaved)
+        totals_update_states(job);
 }
 
 /* The room that expiring it would free. */

@@ -12,9 +12,11 @@ int row_read(Engine *engine, const Value *columns, StoredJob **ret, Fault *fault
 /* How many of its ids have ended, but not `ok`. */
 uint32_t row_unsuccessful(const StoredJob *job);
 
-/* Bring the totals up to date with a job that has changed: all of them, or those of states. */
+/* Brings the totals up to date with a job that has changed. */
 void totals_update(StoredJob *job);
-void totals_update_states(StoredJob *job);
+
+/* Brings those of states up to date ahead of the next commit. */
+void totals_count_unsaved(Engine *engine);
 
 /* With the counters for ids. */
 int totals_load(Engine *engine, Fault *fault);

@@ -29,7 +29,7 @@ typedef struct Outcome {
 
 /* For a type whose row stands for several ids, which users see as jobs of their own. */
 typedef struct Members {
-    /* The others may be called until the end of the step. */
+    /* The others may be called until the end of the pass. */
     int (*open)(StoredJob *job, Fault *fault);
     bool (*exists)(const StoredJob *job, uint64_t id);
     Pb__State (*state)(const StoredJob *job, uint64_t id);

@@ -22,12 +22,12 @@ static void count(Message *message, int change) {
         return;
 
     bundle->cursor = (uint8_t)MIN(bundle->cursor, message_index(message));
-    if (bundle->counts[state] == 0) {
+    if (bundle->counts[state] == 0)
         heap_remove(&queue->bundles, &bundle->in_heap);
-    } else if (bundle->counts[state] == 1 && change > 0) {
+    else if (bundle->counts[state] == 1 && change > 0)
         heap_add(&queue->bundles, &bundle->in_heap);
+    if (change > 0 || message->progress.alone) /* others may have waited behind the latter */
         queue_mark_runnable(queue);
-    }
 }
 
 void message_enter(Message *message) {

@@ -40,6 +40,7 @@ typedef struct RunningPlan {
 
     PlanReport report;
     bool in_flight;
+    bool was_refused; /* its last report, at a shutdown */
 } RunningPlan;
 
 /* ---- Reports ---- */
@@ -137,6 +138,7 @@ static void on_report_stored(Task *task) {
     buffer_free(&plan->report.events);
     buffer_free(&plan->report.steps);
     if (plan->report.was_refused) { /* at a shutdown: it will go on from the report before */
+        plan->was_refused = true;
         rest(plan);
         return;
     }
@@ -368,7 +370,7 @@ static void try_to_rest(void *item, void *context) {
         rest(plan);
     if (plan->has_news)
         send_report(&plan->send.task);
-    if (!plan->report.was_refused && (!plan->resting || plan->in_flight || plan->has_news))
+    if (!plan->was_refused && (!plan->resting || plan->in_flight || plan->has_news))
         resting->is_done = false;
 }
 

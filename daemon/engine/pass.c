@@ -1,4 +1,4 @@
-#include "engine/step.h"
+#include "engine/pass.h"
 
 #include "engine/calls/calls.h"
 #include "engine/calls/deadlock.h"
@@ -147,7 +147,7 @@ static void check_waiters(Engine *engine) {
         waiter->type->check(waiter);
 }
 
-void engine_step(Engine *engine, List *ret) {
+void engine_pass(Engine *engine, List *ret) {
     uint64_t transactions = engine->transactions;
 
     advance(engine); /* what the last commit has allowed */
@@ -165,7 +165,7 @@ void engine_step(Engine *engine, List *ret) {
     if (engine->transactions != transactions)
         expiry_schedule(engine);
 
-    task_stop(&engine->step);
+    task_stop(&engine->pass);
     if (!list_empty(&engine->runnable_jobs) || !list_empty(&engine->runnable_queues) ||
         (engine->commit_due && may_commit))
         engine_wake(engine);
@@ -214,7 +214,7 @@ static void cancel_attached(Engine *engine) {
     }
 }
 
-int engine_open(Engine *engine, EngineOptions options, void (*step)(Task *task), Fault *fault) {
+int engine_open(Engine *engine, EngineOptions options, void (*pass)(Task *task), Fault *fault) {
     *engine = (Engine){
         .options = options,
         .type_of = type_of,
@@ -232,7 +232,7 @@ int engine_open(Engine *engine, EngineOptions options, void (*step)(Task *task),
                            &engine->woken_waiters, &engine->subscribers,   &engine->open_bundles};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         list_init(lists[i]);
-    task_init(&engine->step, step);
+    task_init(&engine->pass, pass);
     job_entries_open(&engine->loop);
     commits_init(engine);
     deadlocks_init(engine);
