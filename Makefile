@@ -190,7 +190,7 @@ PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev l
 PACKAGES += lowdown
 PACKAGES_deb := build-essential debhelper
 
-include tests/cycles.mk tests/tests.mk tests/upgrade/upgrade.mk tests/lint.mk tests/fuzz/fuzz.mk tests/bench/bench.mk
+include $(sort $(wildcard tests/*.mk tests/*/*.mk))
 
 deps:
 	@tests/install-packages.sh $(PACKAGES) $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal)))

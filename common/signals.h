@@ -12,3 +12,6 @@ static inline void signals_restore_defaults(void) {
     for (int number = 1; number < NSIG; number++)
         syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / CHAR_BIT);
 }
+
+/* From "USR1", "SIGUSR1", "10" or "RTMIN+1", in any letter case. Not positive for anything else. */
+int signal_parse(const char *text);

@@ -389,6 +389,11 @@ typedef enum phase_action {
     PHASE_CANCEL = 1,
     PHASE_RETRY,
     PHASE_REMOVE,
+    PHASE_START, /* takes one job; the event's `job` is that, or a schedule's new run */
+    PHASE_PAUSE,
+    PHASE_RESUME,
+    PHASE_RESTART,
+    PHASE_KILL,
 } phase_action;
 
 /*
@@ -397,6 +402,34 @@ typedef enum phase_action {
  */
 phase_id phase_manage(phase_t *phase, phase_action action, const char *const stored[],
                       phase_callback *then, void *context);
+
+/* For PHASE_KILL, PHASE_PAUSE and a list that were just started. Times are nanoseconds since 1970.
+ */
+int phase_set_signal(phase_t *phase, phase_id id, const char *signal); /* in place of TERM */
+int phase_set_until(phase_t *phase, phase_id id, int64_t time);
+int phase_set_since(phase_t *phase, phase_id id, int64_t time);
+
+/*
+ * Changes a command or a schedule in place: its `argv`, unless that is NULL, and the options that
+ * this job is given. Fires, with `job`, when that is on disk.
+ */
+phase_id phase_edit(phase_t *phase, const char *stored, const char *const argv[],
+                    phase_callback *then, void *context);
+
+/* Fires when `directory` holds a copy of the store and the logs, which serves as a state folder. */
+phase_id phase_backup(phase_t *phase, const char *directory, phase_callback *then, void *context);
+
+/* ---- The jobs file: docs/jobs-file.md ---- */
+
+/*
+ * Makes the daemon match the file, all or not at all. `each` runs for each job that changes, with
+ * the details "verb" and "name". Only `finally` runs for the end.
+ */
+phase_id phase_apply(phase_t *phase, const char *path, bool dry_run, phase_callback *each,
+                     void *context);
+
+/* Fires with a jobs file in `data`, which has the live schedules and services, and the queues. */
+phase_id phase_export(phase_t *phase, phase_callback *then, void *context);
 
 /* ---- Options, as phasectl takes them ---- */
 

@@ -31,8 +31,9 @@ typedef struct Setting {
 typedef struct Option {
     phase_option shown;
     const char *field;
-    Pb__Job__KindCase trigger;    /* the kind that has the field, if that is not the job's own */
-    bool clears;                  /* a flag that makes its field false */
+    Pb__Job__KindCase trigger; /* the kind that has the field, if that is not the job's own */
+    bool clears;               /* a flag that makes its field false */
+    bool may_be_empty;
     int64_t least, most;          /* of a number; the first also of a duration or a choice */
     int (*set)(Setting *setting); /* for the few that do more than to set a field */
 } Option;

@@ -85,6 +85,24 @@ static const Option options[] = {
     {{"now", NULL, "With a trigger that repeats: also run once at the start", EXEC, 0},
      .field = "now"},
     {{"output", "FILE", "Append both of its streams to FILE", EXEC, 0}, .field = "output"},
+    {{"merge", NULL, "Both streams in one, in their exact order", EXEC, 0}, .field = "merge"},
+    {{"env", "NAME=VALUE", "Set a variable; may be repeated", EXEC, MANY}, .field = "env"},
+    {{"clean-env", NULL, "Inherit only HOME, USER and LOGNAME", EXEC, 0}, .field = "clean_env"},
+    {{"chdir", "DIR", "Run it there", EXEC, 0}, .field = "chdir"},
+    {{"restart", "WHEN", "Keep it up as a service: always or on-failure", EXEC, 0},
+     .field = "restart"},
+    {{"stop-signal", "SIGNAL", "Stop it with that, in place of TERM", EXEC, 0},
+     .field = "stop_signal"},
+    {{"grace", "DURATION", "From that signal to KILL; 5s by default", EXEC, 0},
+     .field = "grace_ns"},
+    {{"jitter", "DURATION", "Delay each firing and retry at random, up to that", EXEC, 0},
+     .field = "jitter_ns"},
+    {{"on-failure", "STRING", "For the shell, when it has failed for good", EXEC | PUT, 0},
+     .field = "on_failure"},
+    {{"on-success", "STRING", "For the shell, when it has ended ok", EXEC | PUT, 0},
+     .field = "on_success"},
+    {{"mail", "ADDRESS", "Mail each run that printed anything or failed", EXEC, 0},
+     .field = "mail"},
 
     /* Choosing stored jobs */
     {{"queue", "QUEUE", "Only the jobs of that queue", LIST | MANAGE, 0}, .field = "queue"},
@@ -105,6 +123,8 @@ static const Option options[] = {
      .set = option_set_slurm},
     {{"local", NULL, "Run commands on this machine again", QUEUE, 0},
      .clears = true, .set = option_set_slurm},
+    {{"on-failure", "STRING", "For jobs that have none of their own; '' removes it", QUEUE, 0},
+     .field = "on_failure", .may_be_empty = true},
     {{"remove", NULL, "Forget the queue, which must be empty", QUEUE, 0}, .field = "remove"},
 };
 // clang-format on

@@ -82,7 +82,7 @@ int option_set_field(Setting *setting) {
     case FORM_STRING:
     case FORM_BYTES:
         /* As an unset shell variable gives. It would mean "any" or "none". */
-        if (!*setting->text)
+        if (!*setting->text && !setting->option->may_be_empty)
             return fault_set(&setting->fault, EINVAL, "the value of --%s is empty",
                              setting->option->shown.name);
         if (field_form(field) == FORM_STRING)

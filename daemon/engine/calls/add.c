@@ -3,6 +3,7 @@
 #include "common/utf8.h"
 #include "engine/calls/calls.h"
 #include "engine/commands/schedule.h"
+#include "engine/jobs/change.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
@@ -32,7 +33,7 @@ static int strip_command(Engine *engine, Pb__Exec *exec, Arena *scratch, Fault *
     exec->replace = exec->detach = exec->warns = false;
     exec->n_inputs = exec->streams = 0;
     exec->stdin = bytes_of(NULL, 0);
-    if (strcmp(exec->queue, DEFAULT_QUEUE) == 0 && exec->trigger.len == 0)
+    if (strcmp(exec->queue, DEFAULT_QUEUE) == 0 && exec_needs_queue(exec))
         exec->queue = "";
     int r = pin_parents(engine, &exec->after, exec->n_after, scratch, fault);
     return r != 0 ? r : pin_parents(engine, &exec->after_any, exec->n_after_any, scratch, fault);

@@ -104,6 +104,21 @@ void keeper_stop(Engine *engine, Pb__Attempt attempt) {
     send_request(engine, KEEPER_REQUEST(STOP, stop, &attempt));
 }
 
+void keeper_set_paused(Engine *engine, Pb__Attempt attempt, bool paused) {
+    if (paused)
+        send_request(engine, KEEPER_REQUEST(PAUSE, pause, &attempt));
+    else
+        send_request(engine, KEEPER_REQUEST(RESUME, resume, &attempt));
+}
+
+void keeper_kill(Engine *engine, Pb__Attempt attempt, int signal) {
+    Pb__Kill kill = PB__KILL__INIT;
+
+    kill.attempt = &attempt;
+    kill.signal = (uint32_t)signal;
+    send_request(engine, KEEPER_REQUEST(KILL, kill, &kill));
+}
+
 void keeper_withdraw(Engine *engine, Pb__Attempt attempt) {
     send_request(engine, KEEPER_REQUEST(WITHDRAW, withdraw, &attempt));
 }

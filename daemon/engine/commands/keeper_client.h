@@ -21,5 +21,9 @@ void keeper_flush(Engine *engine);
 
 /* These are lost with the connection, and are made good when the next one has synced. */
 void keeper_stop(Engine *engine, Pb__Attempt attempt);
+void keeper_set_paused(Engine *engine, Pb__Attempt attempt, bool paused);
 void keeper_withdraw(Engine *engine, Pb__Attempt attempt);
 void keeper_forget(Engine *engine, Pb__Attempt attempt);
+
+/* The keeper must be ready. */
+void keeper_kill(Engine *engine, Pb__Attempt attempt, int signal);

@@ -30,9 +30,6 @@ void stored_cancel(StoredJob *job);
 /* Its trigger has no more to give. With a verdict, the job ends so. */
 void stored_end_trigger(StoredJob *job, Pb__State verdict, const char *reason);
 
-/* Gives a live job another spec with the same name. If that fails, it keeps the former one. */
-int stored_change_spec(StoredJob *job, Spec *spec, Fault *fault);
-
 /* Deletes an ended job from the store, with its logs. */
 void stored_remove(StoredJob *job);
 

@@ -21,11 +21,11 @@ static int unpack_command(Spec *spec) {
     spec->exec = spec->job->exec;
     spec->name = spec->exec->name;
     spec->priority = spec->exec->priority;
-    if (trigger.len == 0) {
-        spec->queue = queue_name_or_default(spec->exec->queue);
-        return 0;
-    }
     spec->queue = spec->exec->queue;
+    if (exec_needs_queue(spec->exec))
+        spec->queue = queue_name_or_default(spec->queue);
+    if (trigger.len == 0)
+        return 0;
     return frames_next(&trigger, &pb__job__descriptor, &spec->arena, &spec->trigger);
 }
 

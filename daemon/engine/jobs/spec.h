@@ -52,6 +52,11 @@ static inline const char *queue_name_or_default(const char *name) {
     return *name ? name : DEFAULT_QUEUE;
 }
 
+/* Any other goes through a queue only if it names one. */
+static inline bool exec_needs_queue(const Pb__Exec *exec) {
+    return exec->trigger.len == 0 && !exec->restart && !exec->hook_of;
+}
+
 /* The jobs that it waits for: first those that must end `ok`, and then the others. */
 static inline size_t spec_parent_count(const Spec *spec) {
     return spec->exec->n_after + spec->exec->n_after_any;

@@ -1,47 +1,12 @@
 /* Signals that are sent to the daemon. */
-#include <ctype.h>
 
+#include "common/signals.h"
 #include "kinds/kinds.h"
 
 typedef struct SignalJob {
     Job job;
     SignalListener listener;
 } SignalJob;
-
-/* Digits alone, and a number below NSIG; else -1. */
-static int parse_number(const char *text) {
-    char *end;
-    unsigned long number = strtoul(text, &end, 10);
-    return isdigit((unsigned char)*text) && !*end && number < NSIG ? (int)number : -1;
-}
-
-/* What follows RTMIN or RTMAX: nothing, or the sign and a distance. */
-static int parse_realtime(const char *text, int base, char sign) {
-    if (!*text)
-        return base;
-    if (*text != sign)
-        return -1;
-    int distance = parse_number(text + 1);
-    if (distance < 0 || distance > SIGRTMAX - SIGRTMIN)
-        return -1;
-    return sign == '+' ? base + distance : base - distance;
-}
-
-/* Not positive if there is no such signal. */
-static int parse_signal(const char *text) {
-    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
-
-    if (strncasecmp(name, "RTMIN", 5) == 0)
-        return parse_realtime(name + 5, SIGRTMIN, '+');
-    if (strncasecmp(name, "RTMAX", 5) == 0)
-        return parse_realtime(name + 5, SIGRTMAX, '-');
-    if (strcasecmp(name, "IO") == 0) /* glibc calls it POLL */
-        return SIGIO;
-    for (int number = 1; number < SIGRTMIN; number++)
-        if (sigabbrev_np(number) && strcasecmp(name, sigabbrev_np(number)) == 0)
-            return number;
-    return parse_number(text);
-}
 
 static const char *why_reserved(int number) {
     switch (number) {
@@ -64,7 +29,7 @@ static const char *why_reserved(int number) {
 
 static const char *validate(const Step *step) {
     const Pb__Signal *signal = step->spec->signal;
-    int number = parse_signal(signal->signal);
+    int number = signal_parse(signal->signal);
 
     if (number <= 0)
         return "`signal` must be a signal's name or number, such as USR1, 10 or RTMIN+1";
@@ -85,7 +50,7 @@ static void on_caught(SignalListener *listener) {
 static void start(Job *job) {
     SignalListener *listener = &CONTAINER_OF(job, SignalJob, job)->listener;
     listener->caught = on_caught;
-    signals_listen(&job_runtime(job)->signals, parse_signal(job_spec(job)->signal->signal),
+    signals_listen(&job_runtime(job)->signals, signal_parse(job_spec(job)->signal->signal),
                    listener);
 }
 
