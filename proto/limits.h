@@ -79,7 +79,9 @@
 #define LIMIT_DEPENDENCIES 10000000U /* of one call, over all its commands */
 #define LIMIT_LOG (64 * MIB)         /* one attempt's log: its start and its end are kept */
 #define LIMIT_KEPT_DATA MIB          /* of a command's output in its event, or of a stored event */
-#define LIMIT_GRACE (5 * NS_PER_S)   /* from TERM to KILL */
+#define LIMIT_RUNNING_HOOKS 32U
+#define LIMIT_SERVICE_BACKOFF (60 * NS_PER_S)
+#define LIMIT_GRACE (5 * NS_PER_S)        /* from TERM to KILL */
 #define LIMIT_BACKOFF (3600 * NS_PER_S)   /* beyond which it no longer doubles */
 #define LIMIT_HEALTHY_RUN (60 * NS_PER_S) /* after which a back-off starts over */
 #define LIMIT_LEDGER 262144U /* attempts that run, or whose results are not yet stored */

@@ -71,9 +71,12 @@ struct Engine {
     Map names;   /* see stored_claim_name() */
     Map specs;   /* by id */
     Map parents; /* by id: see dependencies.h */
+    Map pauses;  /* by job: see pause.h */
     Map queues_by_name;
     List queues;
     const struct JobType *(*type_of)(const Pb__Job *spec, bool is_run);
+    void (*ended)(StoredJob *job, uint64_t id); /* hooks_add() */
+    void (*resume)(StoredJob *job);             /* job_resume() */
     uint64_t last_id, last_end_order, least_spec_id, last_trigger_serial;
     EngineCounts counts;
     size_t live_jobs, live_messages, live_data;
@@ -109,6 +112,11 @@ struct Engine {
 
 static inline bool state_has_ended(Pb__State state) {
     return state >= PB__STATE__STATE_OK;
+}
+
+static inline bool state_is_failure(Pb__State state) {
+    return state == PB__STATE__STATE_FAILED || state == PB__STATE__STATE_TIMEOUT ||
+           state == PB__STATE__STATE_INTERRUPTED;
 }
 
 static inline uint64_t time_of_day(void) {

@@ -29,6 +29,8 @@ static void check_command(const Command *command, Census *census) {
         census->running_commands++;
         assert(command->job.stored && command->intent && command->running.slot > 0);
     }
+    assert(!command->job.paused || state != PB__STATE__STATE_QUEUED);
+    assert(!command->job.restarting || state == PB__STATE__STATE_RUNNING);
     assert(!command->intent_stored || (state == PB__STATE__STATE_QUEUED && command->intent));
 }
 
@@ -41,6 +43,7 @@ static void check_job(void *item, void *context) {
     assert(stored_has_ended(job) == !job->queue);
     if (stored_has_ended(job)) {
         assert(!job->dependencies && !job->cancelling && !list_linked(&job->runnable));
+        assert(!job->paused && !job->restarting && !job->forced);
         assert(job->end_order > 0 && !(job->trigger && job->trigger->serial));
         return;
     }

@@ -2,6 +2,7 @@
 
 #include "engine/calls/calls.h"
 #include "engine/calls/deadlock.h"
+#include "engine/commands/control.h"
 #include "engine/commands/dispatch.h"
 #include "engine/commands/intents.h"
 #include "engine/commands/keeper_client.h"
@@ -9,6 +10,7 @@
 #include "engine/commands/schedule.h"
 #include "engine/commit.h"
 #include "engine/expiry.h"
+#include "engine/jobs/hooks.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
 #include "engine/jobs/plan.h"
@@ -218,6 +220,9 @@ int engine_open(Engine *engine, EngineOptions options, void (*pass)(Task *task),
     *engine = (Engine){
         .options = options,
         .type_of = type_of,
+        .ended = hooks_add,
+        .resume = job_resume,
+        .pauses = MAP_BY_ID,
         .jobs.compare = stored_compare_ids,
         .names = MAP_BY_NAME,
         .specs = MAP_BY_ID,

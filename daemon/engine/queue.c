@@ -28,6 +28,8 @@ static bool precedes(const HeapNode *left, const HeapNode *right) {
     const StoredJob *a = &CONTAINER_OF(left, QueuedJob, in_heap)->job;
     const StoredJob *b = &CONTAINER_OF(right, QueuedJob, in_heap)->job;
 
+    if (a->forced != b->forced)
+        return a->forced;
     if (a->spec->priority != b->spec->priority)
         return a->spec->priority > b->spec->priority;
     return a->id < b->id;
@@ -65,8 +67,12 @@ static JobQueue *queue_new(Engine *engine, ProtobufCBinaryData name) {
     return queue;
 }
 
+static bool is_hidden(const char *name) {
+    return strcmp(name, NO_QUEUE) == 0 || strcmp(name, HOOK_QUEUE) == 0;
+}
+
 int queue_check_room(Engine *engine, const char *name, Fault *fault) {
-    if (engine->queues_by_name.count < LIMIT_QUEUES || !*name || queue_find(engine, name))
+    if (engine->queues_by_name.count < LIMIT_QUEUES || is_hidden(name) || queue_find(engine, name))
         return 0;
     return fault_set(fault, EDQUOT, "cannot make the queue \"%s\": the limit is %u queues", name,
                      LIMIT_QUEUES);
@@ -82,6 +88,8 @@ JobQueue *queue_get(Engine *engine, const char *name, Fault *fault) {
         out_of_memory(fault, "make the queue");
     } else if (strcmp(name, NO_QUEUE) == 0) {
         queue->settings.limit = LIMIT_QUEUE_SLOTS;
+    } else if (strcmp(name, HOOK_QUEUE) == 0) {
+        queue->settings.limit = LIMIT_RUNNING_HOOKS;
     } else if (strcmp(name, DEFAULT_QUEUE) != 0) {
         queue->settings.limit = 1;
         queue->settings.reported = queue->settings.reported_before = engine->last_end_order;
@@ -107,7 +115,11 @@ static int queue_load(Engine *engine, ProtobufCBinaryData name, ProtobufCBinaryD
     queue->settings = *settings;
     queue->settings.base.n_unknown_fields = 0;
     queue->settings.srun_arguments = bytes_of(NULL, 0);
+    queue->settings.on_failure = queue->settings.hook_caller = bytes_of(NULL, 0);
     engine->last_end_order = MAX(engine->last_end_order, settings->reported);
+    if (bytes_replace(&queue->settings.on_failure, settings->on_failure) < 0 ||
+        bytes_replace(&queue->settings.hook_caller, settings->hook_caller) < 0)
+        return -ENOMEM;
     return bytes_replace(&queue->settings.srun_arguments, settings->srun_arguments);
 }
 
@@ -128,6 +140,8 @@ void queue_remove(JobQueue *queue) {
     timer_stop(&queue->next_start);
     timer_stop(&queue->intents_expiry);
     free(queue->settings.srun_arguments.data);
+    free(queue->settings.on_failure.data);
+    free(queue->settings.hook_caller.data);
     spec_drop(queue->last_put);
     queue->removed = true;
     queue_save(queue, SAVE_NOW);
@@ -183,6 +197,8 @@ static Pb__QueueStatus *describe(const JobQueue *queue, Arena *arena) {
     status.paused = queue->settings.paused;
     status.slurm = queue->settings.slurm;
     status.srun_arguments = bytes_copy(arena, queue->settings.srun_arguments);
+    status.on_failure = bytes_copy(arena, queue->settings.on_failure);
+    status.default_limit = queue->settings.limit == 0;
     status.waiting = queue->counts[PB__STATE__STATE_WAITING];
     status.queued = queue->counts[PB__STATE__STATE_QUEUED];
     status.running = queue->counts[PB__STATE__STATE_RUNNING];
@@ -199,7 +215,7 @@ Pb__QueueStatus **queues_describe(Engine *engine, const JobQueue *only, Arena *a
     if (!statuses)
         return NULL;
     LIST_EACH(JobQueue, queue, &engine->queues, link)
-        if (only ? queue == only : strcmp(queue->name, NO_QUEUE) != 0)
+        if (only ? queue == only : !is_hidden(queue->name))
             statuses[(*ret_count)++] = describe(queue, arena);
     return statuses;
 }

@@ -4,6 +4,9 @@
 #include "common/heap.h"
 #include "engine/jobs/spec.h"
 
+/* Hooks have a queue that no client can name, so that a burst of failures forks no swarm. */
+#define HOOK_QUEUE "\xff"
+
 struct JobQueue {
     const char *name;
     Engine *engine;
@@ -23,6 +26,7 @@ struct JobQueue {
     Timer intents_expiry;
     List running; /* by slot */
     size_t running_count;
+    size_t forced;     /* of the QUEUED ones */
     size_t lead;       /* how many intents to store ahead: the short commands of the last period */
     size_t short_ends; /* those of this period so far */
     uint64_t period_end;

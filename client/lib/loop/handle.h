@@ -150,6 +150,7 @@ typedef enum CallerParts {
 void job_inherit(phase_t *phase, CallerParts parts);
 
 /* Queues all that jobs inherit on another connection than the handle's, which is new. */
+Pb__Caller *caller_describe(bool with_environment, Arena *arena); /* NULL if memory runs out */
 void caller_send(Connection *connection, bool with_environment);
 
 /* For a new connection, to which no Caller has been sent. */

@@ -85,27 +85,39 @@ void job_inherit(phase_t *phase, CallerParts parts) {
         draft_caller(phase, parts & CALLER_ENVIRONMENT);
 }
 
-void caller_send(Connection *connection, bool with_environment) {
+Pb__Caller *caller_describe(bool with_environment, Arena *arena) {
+    Pb__Caller *caller = arena_alloc(arena, sizeof(*caller));
     char directory[PATH_MAX];
-    Pb__Caller caller = PB__CALLER__INIT;
-    ProcessSettings process;
-    AUTO_ARENA Arena arena = {0};
 
-    caller.directory = caller_directory(directory);
-    caller.zone = caller_zone();
-    caller.umask = caller_umask();
-    if (with_environment) {
-        process_settings_read(&process);
-        caller.process = &process.message;
-        replace_daemon_if_restricted(connection, caller.process);
+    if (!caller)
+        return NULL;
+    pb__caller__init(caller);
+    caller->directory = bytes_copy(arena, caller_directory(directory));
+    caller->zone = caller_zone();
+    caller->umask = caller_umask();
+    ProcessSettings *process = with_environment ? arena_alloc(arena, sizeof(*process)) : NULL;
+    if (process) {
+        process_settings_read(process);
+        caller->process = &process->message;
     }
     for (char **variable = environ; with_environment && variable && *variable; variable++) {
-        ProtobufCBinaryData bytes = bytes_of_string(*variable);
-        field_append(&caller.base, field_named(&caller.base, "environment"), &bytes, &arena);
+        ProtobufCBinaryData bytes = bytes_copy(arena, bytes_of_string(*variable));
+        field_append(&caller->base, field_named(&caller->base, "environment"), &bytes, arena);
     }
-    if (arena.failed)
+    return arena->failed ? NULL : caller;
+}
+
+void caller_send(Connection *connection, bool with_environment) {
+    AUTO_ARENA Arena arena = {0};
+
+    Pb__Caller *caller = caller_describe(with_environment, &arena);
+    if (!caller) {
         fault_system(&connection->fault, ENOMEM, "cannot submit the jobs");
-    connection_queue(connection, REQUEST(CALLER, caller, &caller));
+        return;
+    }
+    if (with_environment)
+        replace_daemon_if_restricted(connection, caller->process);
+    connection_queue(connection, REQUEST(CALLER, caller, caller));
 }
 
 void job_forget_caller(phase_t *phase) {

@@ -1,7 +1,7 @@
 /* Looking at stored jobs and queues, and changing them. */
 #include "lib/stored/steps.h"
 
-_Static_assert((int)PHASE_REMOVE == (int)PB__ACTION__ACTION_REMOVE, "it is passed on as it is");
+_Static_assert((int)PHASE_KILL == (int)PB__ACTION__ACTION_KILL, "it is passed on as it is");
 
 static void hear_page(phase_t *phase, Job *job, const Pb__Event *sent, phase_event event) {
     phase_event item = event;
@@ -94,4 +94,17 @@ phase_id phase_manage(phase_t *phase, phase_action action, const char *const sto
 phase_id phase_show(phase_t *phase, const char *stored, phase_callback *then, void *context) {
     const char *const jobs[] = {stored ? stored : "", NULL};
     return job_id(start_manage(phase, PB__ACTION__ACTION_SHOW, jobs, then, context));
+}
+
+int phase_set_signal(phase_t *phase, phase_id id, const char *signal) {
+    const char *copy = handle_error(phase) ? NULL : job_text(phase, signal);
+    return job_set(phase, id, "signal", &copy);
+}
+
+int phase_set_until(phase_t *phase, phase_id id, int64_t time) {
+    return job_set(phase, id, "until_at", &time);
+}
+
+int phase_set_since(phase_t *phase, phase_id id, int64_t time) {
+    return job_set(phase, id, "since_at", &time);
 }

@@ -112,7 +112,8 @@ static bool can_join(phase_t *phase, const Draft *draft) {
     if (draft->job->kind_case != PB__JOB__KIND_PUT)
         return false;
     return draft->job->put->n_messages == 1 && data_of(draft->job).len <= LIMIT_MESSAGE &&
-           !*draft->job->put->name && !table_find(&phase->table, draft->id)->cancelled;
+           !*draft->job->put->name && !draft->job->put->hook_caller &&
+           !table_find(&phase->table, draft->id)->cancelled;
 }
 
 static bool puts_agree(const Pb__Put *a, const Pb__Put *b) {

@@ -13,7 +13,7 @@ enum {
 typedef int CallHandler(Engine *engine, Call *call, Fault *fault);
 
 CallHandler call_exec, call_detach, call_await, call_manage, call_list, call_history, call_queue;
-CallHandler call_subscribe;
+CallHandler call_subscribe, call_control, call_edit, call_apply, call_backup;
 
 /* The `unstored` of a call whose change stays in memory when the store fails. */
 #define DONE_BUT_UNSTORED "it is done, but not yet on disk: "

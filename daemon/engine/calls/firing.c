@@ -1,5 +1,6 @@
 /* What a trigger's firings do to its command or its schedule. */
 #include "engine/calls/calls.h"
+#include "engine/commands/command.h"
 #include "engine/commands/schedule.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/trigger.h"
@@ -20,6 +21,7 @@ static void fire(StoredJob *job, const Firing *firing) {
     } else if (skips) {
         stored_end_trigger(job, PB__STATE__STATE_SKIPPED, "its time was missed");
     } else {
+        command_delay(as_command(job), 0);
         stored_end_trigger(job, 0, NULL);
     }
 }

@@ -264,6 +264,8 @@ int call_manage(Engine *engine, Call *call, Fault *fault) {
         engine_commit(engine); /* so that it sees no job whose add may yet be refused */
     if (manage->action == PB__ACTION__ACTION_SHOW)
         return show(engine, call, fault);
+    if (manage->action >= PB__ACTION__ACTION_START)
+        return call_control(engine, call, fault);
 
     if (manage->filter)
         r = visit_all(&managing, manage->filter, act_if_it_suits, fault);

@@ -1,4 +1,6 @@
 /* Showing, changing and removing queues. */
+#include "engine/calls/queue_change.h"
+
 #include "engine/calls/calls.h"
 #include "engine/commands/command.h"
 #include "engine/commands/intents.h"
@@ -7,7 +9,7 @@
 
 static bool changes_settings(const Pb__QueueChange *change) {
     return change->has_limit_case || change->has_rate_case || change->has_paused_case ||
-           change->has_slurm_case;
+           change->has_slurm_case || change->has_on_failure_case;
 }
 
 const char *queue_change_check(const Pb__QueueChange *change) {
@@ -25,9 +27,22 @@ const char *queue_change_check(const Pb__QueueChange *change) {
     return cause ? cause : name_check(change->name);
 }
 
+static int set_hook(Pb__QueueSettings *settings, const Pb__QueueChange *change) {
+    AUTO_ARENA Arena scratch = {0};
+    ProtobufCBinaryData caller = {0};
+
+    if (change->on_failure.len > 0)
+        caller = message_pack(&change->hook_caller->base, &scratch);
+    if (scratch.failed || bytes_replace(&settings->hook_caller, caller) < 0)
+        return -ENOMEM;
+    return bytes_replace(&settings->on_failure, change->on_failure);
+}
+
 static int change_settings(JobQueue *queue, const Pb__QueueChange *change, bool is_new) {
     Pb__QueueSettings *settings = &queue->settings;
 
+    if (change->has_on_failure_case && set_hook(settings, change) < 0)
+        return -ENOMEM;
     if (change->has_slurm_case) {
         if (bytes_replace(&settings->srun_arguments, change->srun_arguments) < 0)
             return -ENOMEM;
@@ -45,10 +60,21 @@ static int change_settings(JobQueue *queue, const Pb__QueueChange *change, bool 
         settings->paused = change->paused;
     if (settings->paused) /* of those that have yet to reach their programs */
         LIST_EACH(Command, command, &queue->running, running.link)
-            keeper_withdraw(queue->engine, command_attempt(command));
+            if (!command->job.forced)
+                keeper_withdraw(queue->engine, command_attempt(command));
     intents_withdraw(queue);
     queue_save(queue, SAVE_NOW);
     return 0;
+}
+
+int queue_change(Engine *engine, const Pb__QueueChange *change, Fault *fault) {
+    bool is_new = !queue_find(engine, change->name);
+
+    JobQueue *queue = queue_get(engine, change->name, fault);
+    if (!queue)
+        return -fault->number;
+    return change_settings(queue, change, is_new) < 0 ? out_of_memory(fault, "change the queue")
+                                                      : 0;
 }
 
 static int remove_queue(JobQueue *queue, Fault *fault) {
@@ -74,11 +100,9 @@ int call_queue(Engine *engine, Call *call, Fault *fault) {
                          "there is no queue named \"%s\"; a setting such as --limit makes it",
                          change->name);
     if (changes_settings(change)) {
-        queue = queue_get(engine, change->name, fault);
-        if (!queue)
+        if (queue_change(engine, change, fault) < 0)
             return -fault->number;
-        if (change_settings(queue, change, is_new) < 0)
-            return out_of_memory(fault, "change the queue");
+        queue = queue_find(engine, change->name);
     }
     call->event.queues = queues_describe(engine, queue, &call->arena, &call->event.n_queues);
     return changes_settings(change) ? CALL_WRITES : CALL_DONE;

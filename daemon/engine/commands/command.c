@@ -1,5 +1,7 @@
 #include "engine/commands/command.h"
 
+#include <sys/random.h>
+
 #include "engine/commands/keeper_client.h"
 #include "engine/jobs/announce.h"
 #include "engine/jobs/lifecycle.h"
@@ -30,11 +32,21 @@ void command_init(StoredJob *job) {
     task_init(&((Command *)job)->backoff.task, on_backoff_over);
 }
 
+void command_delay(Command *command, uint64_t delay) {
+    uint64_t jitter = command->job.spec->exec->jitter_ns, random = 0;
+
+    if (jitter > 0 && getrandom(&random, sizeof(random), GRND_NONBLOCK) > 0)
+        delay += random % (jitter + 1);
+    command->not_before_at = delay > 0 ? time_of_day() + delay : 0;
+}
+
 void command_ready(StoredJob *job) {
     Command *command = as_command(job);
 
     if (job->trigger && job->trigger->verdict)
         stored_end(job, job->trigger->verdict);
+    else if (job->paused)
+        return;
     else if (command->not_before_at && command->not_before_at > time_of_day())
         loop_start_timer(&stored_engine(job)->loop, &command->backoff,
                          clock_from_wall(command->not_before_at));
@@ -47,6 +59,7 @@ void command_ready(StoredJob *job) {
 static void join_line(Command *command) {
     JobQueue *queue = command->job.queue;
 
+    queue->forced += command->job.forced;
     list_init(&command->queued.in_intents);
     if (command->intent) {
         heap_add(&queue->with_intent, &command->queued.in_heap);
@@ -60,6 +73,7 @@ static void join_line(Command *command) {
 static void leave_line(Command *command) {
     JobQueue *queue = command->job.queue;
 
+    queue->forced -= command->job.forced;
     heap_remove(command->intent ? &queue->with_intent : &queue->without_intent,
                 &command->queued.in_heap);
     list_remove(&command->queued.in_intents);
@@ -197,7 +211,9 @@ void command_committed(StoredJob *job) {
 static void explain_queued(const JobQueue *queue, Fault *why) {
     const Engine *engine = queue->engine;
 
-    if (queue->settings.paused)
+    if (strcmp(queue->name, HOOK_QUEUE) == 0)
+        fault_set(why, 0, "after other hooks");
+    else if (queue->settings.paused)
         fault_set(why, 0, "the queue is paused");
     else if (queue->running_count >= queue_limit(queue))
         fault_set(why, 0, "the queue is at its limit of %u", queue_limit(queue));
@@ -211,6 +227,17 @@ static void explain_queued(const JobQueue *queue, Fault *why) {
         fault_set(why, 0, "about to start");
 }
 
+static void explain_delay(const Command *command, Fault *why) {
+    const Pb__Exec *exec = command->job.spec->exec;
+
+    if (command->retries.failures == 0)
+        fault_set(why, 0, "a random delay");
+    else if (exec->restart)
+        fault_set(why, 0, "back-off before restart %u", command->retries.failures);
+    else
+        fault_set(why, 0, "back-off before retry %u of %u", command->retries.failures, exec->retry);
+}
+
 void command_describe(const StoredJob *job, Pb__Record *record, Fault *why, Arena *arena) {
     const Command *command = as_command(job);
 
@@ -222,8 +249,7 @@ void command_describe(const StoredJob *job, Pb__Record *record, Fault *why, Aren
         record->slot = command->running.slot;
     } else if (command->not_before_at) {
         record->next_at = command->not_before_at;
-        fault_set(why, 0, "back-off before retry %u of %u", command->retries.failures,
-                  job->spec->exec->retry);
+        explain_delay(command, why);
     }
 }
 

@@ -62,6 +62,9 @@ static inline Command *as_command(const StoredJob *job) {
 /* The attempt that is running, or that comes next. */
 Pb__Attempt command_attempt(const Command *command);
 
+/* Its next attempt waits for that long, and for its jitter. */
+void command_delay(Command *command, uint64_t delay);
+
 /* Gives a QUEUED command a start intent, or with 0 takes it back. */
 void command_set_intent(Command *command, uint64_t epoch);
 

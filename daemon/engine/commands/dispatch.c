@@ -9,8 +9,8 @@ static size_t room(JobQueue *queue) {
     size_t limit = queue_limit(queue);
 
     if (queue->settings.paused || queue->running_count >= limit || !queue_rate_allows(queue))
-        return 0;
-    return queue->settings.rate ? 1 : limit - queue->running_count;
+        return queue->forced;
+    return MAX(queue->forced, queue->settings.rate ? 1 : limit - queue->running_count);
 }
 
 /* False if the first in line has yet to get its intent onto the disk. */
@@ -32,8 +32,9 @@ static bool start_first(JobQueue *queue) {
 void dispatch_commands(JobQueue *queue) {
     Engine *engine = queue->engine;
     bool has_queued = queue->with_intent.count + queue->without_intent.count > 0;
+    bool is_held = queue->settings.paused && queue->forced == 0;
 
-    if (!has_queued || queue->settings.paused || engine->closing || !keeper_is_ready(engine))
+    if (!has_queued || is_held || engine->closing || !keeper_is_ready(engine))
         return;
     while (room(queue) > 0 && keeper_is_ready(engine) && start_first(queue))
         continue;

@@ -46,18 +46,27 @@ static void record_attempt(StoredJob *job, const Pb__Run *run) {
     job->log_expired = false;
 }
 
+static bool may_try_again(const StoredJob *job, Pb__State state) {
+    if (state == PB__STATE__STATE_OK)
+        return job->spec->exec->restart == PB__RESTART__RESTART_ALWAYS;
+    return state != PB__STATE__STATE_CANCELLED;
+}
+
 void command_end_attempt(Command *command, const Pb__Run *run) {
     StoredJob *job = &command->job;
     Pb__State state = state_after(run);
-    bool is_final = state == PB__STATE__STATE_OK || state == PB__STATE__STATE_CANCELLED ||
-                    run->unconfirmed || job->cancelling;
+    bool is_final = run->unconfirmed || job->cancelling;
     uint64_t delay;
 
     record_attempt(job, run);
     intents_count_end(job->queue, run->ran_ns);
-    if (!is_final &&
-        retries_allow(&command->retries, retry_policy(job->spec), run->ran_ns, &delay)) {
-        command->not_before_at = time_of_day() + delay;
+    job->forced = job->restarting; /* it has its slot back, ahead of all others */
+    if (!is_final && job->restarting) {
+        job->restarting = false;
+        stored_wait(job);
+    } else if (!is_final && may_try_again(job, state) &&
+               retries_allow(&command->retries, retry_policy(job->spec), run->ran_ns, &delay)) {
+        command_delay(command, delay);
         stored_wait(job);
     } else {
         stored_end(job, state);
@@ -67,6 +76,7 @@ void command_end_attempt(Command *command, const Pb__Run *run) {
 static void undo_start(Command *command) {
     if (command->job.attempts == 0)
         command->job.outcome.started_at = 0;
+    command->job.restarting = false;
     stored_wait(&command->job);
 }
 
@@ -119,6 +129,7 @@ static void take_withdrawal(Engine *engine, const Pb__Attempt *attempt) {
 /* The keeper has told all that it knows, and this running command may or may not have been in it.
  */
 static void reconcile(Command *command, uint64_t epoch) {
+    Engine *engine = stored_engine(&command->job);
     Pb__Run lost = PB__RUN__INIT;
 
     lost.ending = PB__ENDING__ENDING_LOST;
@@ -126,8 +137,10 @@ static void reconcile(Command *command, uint64_t epoch) {
         undo_start(command);
     else if (!command->running.confirmed)
         command_end_attempt(command, &lost);
-    else if (command->job.cancelling)
+    else if (command->job.cancelling || command->job.restarting)
         command_stop(&command->job);
+    else if (engine->keeper.settings)
+        keeper_set_paused(engine, command_attempt(command), command->job.paused);
 }
 
 static void take_sync(Engine *engine, uint64_t epoch) {

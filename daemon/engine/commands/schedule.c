@@ -20,9 +20,10 @@ typedef struct Schedule {
     List runs; /* the live ones, oldest first */
     size_t live_runs;
     uint64_t total_runs, last_run;
-    uint64_t skipped; /* firings that brought no run because of `overlap` */
-    bool owes_run;    /* for the firing that its trigger keeps */
-    unsigned echoes;  /* runs in a row that fired their own watch */
+    uint64_t skipped;     /* firings that brought no run because of `overlap` */
+    Pb__State last_state; /* of the last run that ended; else WAITING */
+    bool owes_run;        /* for the firing that its trigger keeps */
+    unsigned echoes;      /* runs in a row that fired their own watch */
 } Schedule;
 
 typedef struct Run {
@@ -76,18 +77,34 @@ static int add_run(Schedule *schedule, ProtobufCBinaryData firing, Fault *fault)
     int r = stored_add(run, time_of_day(), fault);
     if (r < 0)
         return r;
+    command_delay(as_command(run), 0);
     schedule->last_run = ++engine->last_id;
     expiry_count_runs(engine, job->id, ++schedule->total_runs);
     stored_save(job, SAVE_NOW);
     return 0;
 }
 
+static bool is_full(const Schedule *schedule) {
+    return schedule->live_runs >= LIMIT_WAITING_RUNS ||
+           stored_engine(&schedule->job)->live_jobs >= LIMIT_LIVE_JOBS;
+}
+
+int schedule_check_room(const StoredJob *job, Fault *fault) {
+    if (is_full(as_schedule(job)))
+        return fault_set(fault, EDQUOT, "job %" PRIu64 " has no room for another run", job->id);
+    return 0;
+}
+
+int schedule_add_run(StoredJob *job, Fault *fault) {
+    return add_run(as_schedule(job), bytes_of(NULL, 0), fault);
+}
+
 /* For `now`, unless one is under way. */
 static void run_now(StoredJob *job) {
     Fault fault;
 
-    if (job->spec->exec->now && !schedule_current_run(job) &&
-        add_run(as_schedule(job), bytes_of(NULL, 0), &fault) < 0)
+    if (job->spec->exec->now && !job->paused && !schedule_current_run(job) &&
+        schedule_add_run(job, &fault) < 0)
         stored_end_trigger(job, PB__STATE__STATE_FAILED, fault.message);
 }
 
@@ -100,8 +117,7 @@ static bool skips_firing(const Schedule *schedule) {
     Pb__Job__KindCase trigger = schedule->job.spec->trigger->kind_case;
     Pb__Overlap overlap = overlap_of(schedule);
 
-    if (schedule->live_runs >= LIMIT_WAITING_RUNS ||
-        stored_engine(&schedule->job)->live_jobs >= LIMIT_LIVE_JOBS)
+    if (is_full(schedule))
         return true;
     if (!current || runs_line_up(schedule))
         return false;
@@ -138,6 +154,8 @@ static void count_echo(Schedule *schedule, ProtobufCBinaryData path) {
 int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault) {
     Schedule *schedule = as_schedule(job);
 
+    if (job->paused)
+        return 0;
     if (job->spec->trigger->kind_case == PB__JOB__KIND_WATCH && firing.len > 0)
         count_echo(schedule, firing);
     if (skips_firing(schedule)) {
@@ -213,6 +231,7 @@ static int schedule_load(StoredJob *job, const Pb__Progress *progress, ProtobufC
     schedule->total_runs = progress->runs;
     schedule->last_run = progress->last_run;
     schedule->skipped = progress->skipped;
+    schedule->last_state = progress->last_state;
     schedule->owes_run = progress->pending && !stored_has_ended(job);
     return job->trigger ? 0 : -EBADMSG;
 }
@@ -223,6 +242,7 @@ static void schedule_save(StoredJob *job, Pb__Progress *progress, Arena *arena) 
     progress->runs = schedule->total_runs;
     progress->last_run = schedule->last_run;
     progress->skipped = schedule->skipped;
+    progress->last_state = schedule->last_state;
     progress->pending = schedule->owes_run;
 }
 
@@ -249,6 +269,10 @@ static void schedule_describe(const StoredJob *job, Pb__Record *record, Fault *w
     record->runs = schedule->total_runs;
     record->last_run = schedule->last_run;
     record->skipped = schedule->skipped;
+    if (state_has_ended(schedule->last_state)) {
+        record->has_last_state_case = PB__RECORD__HAS_LAST_STATE_LAST_STATE;
+        record->last_state = schedule->last_state;
+    }
     if (schedule_current_run(job))
         describe_current_run(schedule_current_run(job), record, why, arena);
     if (schedule->echoes > 0 && job->reason)
@@ -326,7 +350,7 @@ static void add_owed_run(Schedule *schedule) {
     Trigger *trigger = schedule->job.trigger;
     Fault fault;
 
-    if (schedule->owes_run && !schedule->job.cancelling &&
+    if (schedule->owes_run && !schedule->job.cancelling && !schedule->job.paused &&
         add_run(schedule, trigger->firing, &fault) < 0)
         schedule->skipped++;
     schedule->owes_run = false;
@@ -343,6 +367,7 @@ static void run_ended(StoredJob *job) {
     run->schedule = NULL;
     list_remove(&run->link);
     if (job->attempts > 0) {
+        schedule->last_state = job->state;
         schedule->job.outcome = job->outcome;
         schedule->job.outcome.log_cut = false;
     }

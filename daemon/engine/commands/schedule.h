@@ -11,6 +11,10 @@ extern const JobType schedule_type, run_type;
 /* `firing` is the path that changed, or the event's data. */
 int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault);
 
+/* A run that no firing has asked for. */
+int schedule_check_room(const StoredJob *job, Fault *fault);
+int schedule_add_run(StoredJob *job, Fault *fault);
+
 /* It has another spec, which `differs` in more than what it inherits. 0 or -ENOMEM. */
 int schedule_changed(StoredJob *job, bool same_trigger, bool differs);
 

@@ -1,6 +1,7 @@
 #include "engine/jobs/lifecycle.h"
 
 #include "engine/jobs/dependencies.h"
+#include "engine/jobs/pause.h"
 #include "engine/jobs/state.h"
 #include "engine/jobs/trigger.h"
 #include "engine/queue.h"
@@ -23,6 +24,8 @@ int stored_activate(StoredJob *job, Fault *fault) {
     JobQueue *queue = queue_get(engine, job->spec->queue, fault);
     if (queue && job->type->stays_out_of_queue)
         queue = queue_get(engine, NO_QUEUE, fault);
+    if (queue && job->spec->exec->hook_of)
+        queue = queue_get(engine, HOOK_QUEUE, fault);
     if (!queue)
         return -fault->number;
     int r = dependencies_add(job, fault);
@@ -146,7 +149,8 @@ void stored_end(StoredJob *job, Pb__State state) {
 
     assert(!stored_has_ended(job) && state_has_ended(state));
     stored_set_state(job, state);
-    job->cancelling = false;
+    pause_end(job);
+    job->cancelling = job->restarting = job->forced = false;
     job->replaces = 0;
     job->ended_at = time_of_day();
     job->end_order = ++engine->last_end_order;
@@ -156,6 +160,8 @@ void stored_end(StoredJob *job, Pb__State state) {
     list_remove(&job->runnable);
     dependencies_drop(job);
     trigger_disarm(job);
+    if (!job->type->members)
+        engine->ended(job, job->id);
     if (job->type->ended)
         job->type->ended(job);
     job->queue = NULL;

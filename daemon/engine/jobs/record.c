@@ -2,6 +2,7 @@
 
 #include "engine/jobs/arguments.h"
 #include "engine/jobs/dependencies.h"
+#include "engine/jobs/pause.h"
 #include "engine/jobs/state.h"
 #include "engine/jobs/trigger.h"
 
@@ -48,6 +49,27 @@ static void add_parents(Pb__Record *record, const Spec *spec, Arena *arena) {
     record->n_after_any = spec->exec->n_after_any;
 }
 
+static void add_policies(Pb__Record *record, const Pb__Exec *exec, Arena *arena) {
+    record->on_failure = bytes_copy(arena, exec->on_failure);
+    record->on_success = bytes_copy(arena, exec->on_success);
+    record->mail = arena_copy_string(arena, exec->mail);
+    record->clean_env = exec->clean_env;
+    record->stop_signal = arena_copy_string(arena, exec->stop_signal);
+    record->merge = exec->merge;
+    record->jitter_ns = exec->jitter_ns;
+    record->jobs_file = bytes_copy(arena, exec->jobs_file);
+    record->hook_of = exec->hook_of;
+    if (exec->restart) {
+        record->has_restart_case = PB__RECORD__HAS_RESTART_RESTART;
+        record->restart = exec->restart;
+        record->retry = 0;
+    }
+    if (exec->has_grace_case) {
+        record->has_grace_case = PB__RECORD__HAS_GRACE_GRACE_NS;
+        record->grace_ns = exec->grace_ns;
+    }
+}
+
 static void add_command(Pb__Record *record, const StoredJob *job, Arena *arena) {
     const Pb__Exec *exec = job->spec->exec;
 
@@ -55,6 +77,7 @@ static void add_command(Pb__Record *record, const StoredJob *job, Arena *arena) 
     record->output = output_of(job, arena);
     record->timeout_ns = exec->timeout_ns;
     record->trigger = bytes_copy(arena, exec->trigger_label);
+    add_policies(record, exec, arena);
     if (job->trigger)
         add_trigger(record, job, arena);
     if (stored_parent_count(job) > 0)
@@ -75,6 +98,10 @@ static void add_spec(Pb__Record *record, const StoredJob *job, Arena *arena) {
     }
     if (job->spec->job->kind_case == PB__JOB__KIND_EXEC)
         add_command(record, job, arena);
+    if (job->type->members) {
+        record->on_failure = bytes_copy(arena, job->spec->job->put->on_failure);
+        record->on_success = bytes_copy(arena, job->spec->job->put->on_success);
+    }
 }
 
 /* ---- From its progress ---- */
@@ -90,6 +117,8 @@ static void add_progress(Pb__Record *record, const StoredJob *job) {
     record->log_expired = job->log_expired;
     record->schedule = job->schedule;
     record->attached = job->attached;
+    record->paused = job->paused;
+    record->paused_until_at = pause_until_at(job);
     if (job->outcome.exit_code != NO_EXIT_CODE) {
         record->has_exit_code_case = PB__RECORD__HAS_EXIT_CODE_EXIT_CODE;
         record->exit_code = job->outcome.exit_code;
@@ -107,7 +136,7 @@ static void explain_waiting(const StoredJob *job, Pb__Record *record, Fault *why
         fault_set(why, 0, "after job %" PRIu64, parent);
     } else if (trigger_is_awaited(job)) {
         fault_set(why, 0, "%.*s", BYTES_ARGS(job->spec->exec->trigger_label));
-        record->next_at = trigger_next_at(job);
+        record->next_at = job->paused && job->spec->exec->repeats ? 0 : trigger_next_at(job);
     }
 }
 
@@ -129,6 +158,10 @@ void record_add_live(const StoredJob *job, Pb__Record *record, Fault *why, Arena
         add_running(job, record);
     if (job->cancelling && !*why->message)
         fault_set(why, 0, "being cancelled");
+    else if (job->restarting)
+        fault_set(why, 0, "being restarted");
+    else if (job->paused)
+        fault_set(why, 0, "paused");
 }
 
 static int add_directory(Pb__Record *record, const StoredJob *job, Arena *arena, Fault *fault) {
@@ -143,6 +176,9 @@ static int add_directory(Pb__Record *record, const StoredJob *job, Arena *arena,
     record->directory = bytes_copy(arena, caller->directory);
     if (job->spec->job->kind_case == PB__JOB__KIND_EXEC)
         record->stdin_size = job->spec->body_size;
+    record->env = arena_alloc(arena, job->spec->exec->n_env * sizeof(*record->env));
+    for (; record->env && record->n_env < job->spec->exec->n_env; record->n_env++)
+        record->env[record->n_env] = bytes_copy(arena, job->spec->exec->env[record->n_env]);
     return 0;
 }
 

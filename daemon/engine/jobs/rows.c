@@ -1,5 +1,6 @@
 #include "engine/jobs/rows.h"
 
+#include "engine/jobs/pause.h"
 #include "engine/jobs/trigger.h"
 
 #define ROW_SIZE 256 /* with its places in the indexes, roughly */
@@ -110,6 +111,10 @@ int totals_load(Engine *engine, Fault *fault) {
 static void save_common(const StoredJob *job, Pb__Progress *progress) {
     progress->state = job->state;
     progress->cancelling = job->cancelling;
+    progress->paused = job->paused;
+    progress->paused_until_at = pause_until_at(job);
+    progress->restarting = job->restarting;
+    progress->forced = job->forced;
     progress->attached = job->attached;
     progress->schedule = job->schedule;
     progress->replaces = job->replaces;
@@ -188,6 +193,8 @@ static void load_common(StoredJob *job, const Pb__Progress *progress) {
     if (state_has_ended(progress->state))
         job->state = progress->state;
     job->cancelling = progress->cancelling;
+    job->restarting = progress->restarting;
+    job->forced = progress->forced;
     job->attached = progress->attached;
     job->replaces = progress->replaces;
     job->added_at = progress->added_at;
@@ -236,6 +243,8 @@ static int load(Spec *spec, const Value *columns, StoredJob **ret) {
     r = job->type->load(job, progress, input);
     if (r == 0 && job->trigger)
         r = trigger_load(job->trigger, progress);
+    if (r == 0 && progress->paused && !stored_has_ended(job))
+        r = pause_begin(job, progress->paused_until_at);
     if (r < 0)
         return r;
     job->counted_size = columns[COLUMN_SIZE].integer;

@@ -61,13 +61,21 @@ void state_change(const StoredJob *job, uint64_t id, Pb__State from, Pb__State t
 }
 
 RetryPolicy retry_policy(const Spec *spec) {
-    if (spec->job->kind_case != PB__JOB__KIND_PUT)
-        return (RetryPolicy){spec->exec->retry, spec->exec->has_backoff_case
-                                                    ? spec->exec->backoff_ns
-                                                    : DEFAULT_BACKOFF};
-    const Pb__Put *put = spec->job->put;
-    return (RetryPolicy){put->has_retry_case ? put->retry : DEFAULT_MESSAGE_RETRIES,
-                         put->has_backoff_case ? put->backoff_ns : DEFAULT_BACKOFF};
+    RetryPolicy policy = {spec->exec->retry, DEFAULT_BACKOFF, LIMIT_BACKOFF};
+
+    if (spec->job->kind_case == PB__JOB__KIND_PUT) {
+        const Pb__Put *put = spec->job->put;
+        policy.retries = put->has_retry_case ? put->retry : DEFAULT_MESSAGE_RETRIES;
+        if (put->has_backoff_case)
+            policy.backoff = put->backoff_ns;
+    } else if (spec->exec->has_backoff_case) {
+        policy.backoff = spec->exec->backoff_ns;
+    }
+    if (spec->exec->restart) {
+        policy.retries = UINT32_MAX;
+        policy.longest_backoff = LIMIT_SERVICE_BACKOFF;
+    }
+    return policy;
 }
 
 bool retries_allow(Retries *retries, RetryPolicy policy, uint64_t ran_ns, uint64_t *ret_delay) {
@@ -76,8 +84,8 @@ bool retries_allow(Retries *retries, RetryPolicy policy, uint64_t ran_ns, uint64
     if (ran_ns >= LIMIT_HEALTHY_RUN)
         retries->backoff_base = retries->failures;
     for (uint32_t i = retries->backoff_base;
-         i < retries->failures && delay > 0 && delay < LIMIT_BACKOFF; i++)
+         i < retries->failures && delay > 0 && delay < policy.longest_backoff; i++)
         delay *= 2;
-    *ret_delay = MIN(delay, MAX(policy.backoff, LIMIT_BACKOFF));
+    *ret_delay = MIN(delay, MAX(policy.backoff, policy.longest_backoff));
     return ++retries->failures <= policy.retries;
 }

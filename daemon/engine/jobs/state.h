@@ -15,6 +15,7 @@ void state_enter(const StoredJob *job, Pb__State state);
 typedef struct RetryPolicy {
     uint32_t retries;
     uint64_t backoff; /* before the first */
+    uint64_t longest_backoff;
 } RetryPolicy;
 
 RetryPolicy retry_policy(const Spec *spec);

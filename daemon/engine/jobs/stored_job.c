@@ -1,5 +1,6 @@
 #include "engine/jobs/stored_job.h"
 
+#include "engine/jobs/pause.h"
 #include "engine/jobs/trigger.h"
 
 static char no_memory_for_reason[] = "the daemon had no memory to say why";
@@ -66,6 +67,7 @@ static const char *make_name(const StoredJob *job) {
 /* ---- Making and freeing ---- */
 
 static void stored_free(StoredJob *job) {
+    pause_end(job);
     if (job->type->release)
         job->type->release(job);
     if (has_name_of_its_own(job))

@@ -90,6 +90,9 @@ struct StoredJob {
     bool removed : 1;
     bool spec_changed : 1; /* its row names another */
     bool log_expired : 1;
+    bool paused : 1;     /* see pause.h */
+    bool restarting : 1; /* its attempt is being stopped, and another follows */
+    bool forced : 1;     /* it goes first in its queue, and needs no room there */
     uint32_t input_size; /* the bytes follow its type's struct */
     uint32_t attempts;   /* that have ended */
 

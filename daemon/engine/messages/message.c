@@ -70,6 +70,7 @@ static void end(Message *message, Pb__State state, uint64_t now) {
     message->progress.ended_at = now;
     message->progress.not_before_at = 0;
     message_set_state(message, state);
+    stored_engine(job)->ended(job, message_id(message));
     if (has_live_message(message->bundle))
         return;
     if (job->span > 1)

@@ -1,5 +1,6 @@
 #include "kinds/stored/validate.h"
 
+#include "common/signals.h"
 #include "engine/engine.h"
 #include "proto/reference.h"
 
@@ -34,14 +35,47 @@ const char *manage_validate(const Step *step) {
 
     if (manage->filter && (manage->n_jobs > 0 || manage->action == PB__ACTION__ACTION_SHOW))
         return "a filter takes no `jobs`, and does not show";
+    if (manage->filter && manage->action >= PB__ACTION__ACTION_START)
+        return "this action takes jobs, and no filter";
+    if (manage->action == PB__ACTION__ACTION_START && manage->n_jobs != 1)
+        return "a start takes one job";
+    if (*manage->signal &&
+        (manage->action != PB__ACTION__ACTION_KILL || signal_parse(manage->signal) <= 0))
+        return "`signal` is for a kill, and is a name or a number, such as HUP or 9";
+    if (manage->until_at && (manage->action != PB__ACTION__ACTION_PAUSE ||
+                             manage->until_at > clock_read(CLOCK_REALTIME) + LIMIT_DURATION))
+        return "`until_at` is for a pause, and at most 100 years ahead";
     for (size_t i = 0; i < manage->n_jobs; i++)
         if (name_check(manage->jobs[i]))
             return name_check(manage->jobs[i]);
     return manage->filter ? check_listing(manage->filter) : NULL;
 }
 
+static bool is_argument(ProtobufCBinaryData text) {
+    return text.len == 0 || (text.len < LIMIT_ARGUMENT && !memchr(text.data, '\0', text.len));
+}
+
+static const char *hook_check(ProtobufCBinaryData script, const Pb__Caller *caller) {
+    if (script.len == 0)
+        return NULL;
+    if (!is_argument(script))
+        return "a hook contains a NUL byte, or is beyond the 128 KiB that Linux allows";
+    if (!caller || caller->directory.len == 0 || caller->directory.data[0] != '/' ||
+        !is_argument(caller->directory))
+        return "a hook needs the client's working directory, and that no longer exists";
+    if (protobuf_c_message_get_packed_size(&caller->base) > LIMIT_ARGV)
+        return "the environment is beyond the limit of 2 MiB";
+    for (size_t i = 0; i < caller->n_environment; i++)
+        if (!is_argument(caller->environment[i]))
+            return "a variable contains a NUL byte, or is beyond the 128 KiB that Linux allows";
+    return NULL;
+}
+
 const char *queue_validate(const Step *step) {
-    return queue_change_check(step->spec->queue);
+    const Pb__QueueChange *change = step->spec->queue;
+    const char *cause = hook_check(change->on_failure, change->hook_caller);
+
+    return cause ? cause : queue_change_check(change);
 }
 
 const char *put_validate(const Step *step) {
@@ -62,8 +96,13 @@ const char *put_validate(const Step *step) {
         return "the timeout must be longer than zero";
     if (MAX(put->delay_ns, MAX(put->timeout_ns, put->backoff_ns)) > LIMIT_DURATION)
         return "the delay, the timeout or the back-off is negative or longer than 100 years";
-    const char *cause = name_check(put->name);
-    return cause ? cause : name_check(put->queue);
+    const char *const causes[] = {name_check(put->name), name_check(put->queue),
+                                  hook_check(put->on_failure, put->hook_caller),
+                                  hook_check(put->on_success, put->hook_caller)};
+    for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+        if (causes[i])
+            return causes[i];
+    return NULL;
 }
 
 const char *work_validate(const Step *step) {

@@ -13,3 +13,6 @@ const char *queue_validate(const Step *step);
 const char *put_validate(const Step *step);
 const char *work_validate(const Step *step);
 const char *settle_validate(const Step *step);
+const char *edit_validate(const Step *step);
+const char *apply_validate(const Step *step);
+const char *backup_validate(const Step *step);

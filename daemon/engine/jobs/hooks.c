@@ -1,0 +1,155 @@
+#include "engine/jobs/hooks.h"
+
+#include <stdio.h>
+
+#include "engine/jobs/lifecycle.h"
+#include "engine/jobs/record.h"
+#include "engine/jobs/report.h"
+#include "engine/queue.h"
+#include "service/journal.h"
+
+/* The recipients are in the mail's header. Users' PATH often lacks the usual place of sendmail. */
+#define SEND_MAIL "PATH=$PATH:/usr/sbin:/usr/lib exec sendmail -i -t"
+
+enum {
+    HOOK_VARIABLES = 4
+};
+
+/* What a job's end calls for. */
+typedef struct Hooks {
+    ProtobufCBinaryData script; /* or empty */
+    bool mails;
+    const Pb__Caller *caller;         /* of a message's own hook, */
+    ProtobufCBinaryData queue_caller; /* and of its queue's, packed */
+} Hooks;
+
+static Hooks hooks_of(const StoredJob *job, Pb__State state) {
+    const Pb__Exec *exec = job->spec->exec;
+    const Pb__Put *put = job->type->members ? job->spec->job->put : NULL;
+    bool is_schedule = exec->repeats && !job->schedule;
+    Hooks hooks = {.caller = put ? put->hook_caller : NULL};
+
+    if (job->removed || exec->hook_of)
+        return hooks;
+    hooks.mails = *exec->mail && (state_is_failure(state) || (job->attempts > 0 && !is_schedule));
+    if (state == PB__STATE__STATE_OK && !is_schedule)
+        hooks.script = put ? put->on_success : exec->on_success;
+    if (!state_is_failure(state))
+        return hooks;
+
+    hooks.script = put ? put->on_failure : exec->on_failure;
+    const JobQueue *queue = queue_find(stored_engine(job), job->spec->queue);
+    if (hooks.script.len == 0 && queue) {
+        hooks.script = queue->settings.on_failure;
+        hooks.queue_caller = queue->settings.hook_caller;
+        hooks.caller = NULL;
+    }
+    return hooks;
+}
+
+static int read_caller(const StoredJob *job, const Hooks *hooks, Arena *arena,
+                       ProtobufCBinaryData *ret, Fault *fault) {
+    SpecBulk bulk;
+
+    if (job->type->members) {
+        *ret = hooks->caller ? message_pack(&hooks->caller->base, arena) : hooks->queue_caller;
+        return 0;
+    }
+    int r = spec_read_bulk(job->spec, arena, &bulk, fault);
+    *ret = bulk.caller;
+    return r;
+}
+
+static ProtobufCBinaryData variable(Arena *arena, const char *name, const char *value) {
+    size_t size = strlen(name) + 1 + strlen(value);
+    char *text = arena_alloc(arena, size + 1);
+
+    if (!text)
+        return bytes_of(NULL, 0);
+    snprintf(text, size + 1, "%s=%s", name, value);
+    return bytes_of(text, size);
+}
+
+/* The job's own `env`, and then what tells of its end. */
+static void set_variables(Pb__Exec *hook, const Pb__Exec *exec, const Pb__Record *record,
+                          Arena *arena) {
+    char id[24], exit_code[16] = "";
+
+    hook->env = arena_alloc(arena, (exec->n_env + HOOK_VARIABLES) * sizeof(*hook->env));
+    if (!hook->env)
+        return;
+    for (; hook->n_env < exec->n_env; hook->n_env++)
+        hook->env[hook->n_env] = exec->env[hook->n_env];
+
+    snprintf(id, sizeof(id), "%" PRIu64, record->id);
+    if (record->has_exit_code_case)
+        snprintf(exit_code, sizeof(exit_code), "%d", record->exit_code);
+    hook->env[hook->n_env++] = variable(arena, "PHASE_ENDED_JOB", id);
+    hook->env[hook->n_env++] = variable(arena, "PHASE_NAME", record->name);
+    hook->env[hook->n_env++] = variable(arena, "PHASE_RESULT", state_name(record->state).text);
+    hook->env[hook->n_env++] = variable(arena, "PHASE_EXIT_CODE", exit_code);
+}
+
+static int add_hook(const StoredJob *job, const Pb__Record *record, ProtobufCBinaryData script,
+                    SpecBulk bulk, Fault *fault) {
+    ProtobufCBinaryData argv[] = {bytes_of_string("/bin/sh"), bytes_of_string("-c"), script,
+                                  bytes_of_string("sh")};
+    Engine *engine = stored_engine(job);
+    AUTO_ARENA Arena scratch = {0};
+    Pb__Job description = PB__JOB__INIT;
+    Pb__Exec exec = PB__EXEC__INIT;
+
+    description.kind_case = PB__JOB__KIND_EXEC;
+    description.exec = &exec;
+    exec.argv = argv;
+    exec.n_argv = ARRAY_SIZE(argv);
+    exec.hook_of = record->id;
+    exec.clean_env = job->spec->exec->clean_env;
+    exec.chdir = job->spec->exec->chdir;
+    set_variables(&exec, job->spec->exec, record, &scratch);
+
+    Spec *spec = scratch.failed ? NULL : spec_new(engine, engine->last_id + 1, &description, bulk);
+    if (!spec)
+        return out_of_memory(fault, "add the job");
+    AUTO_DROP StoredJob *hook = stored_new(spec, ++engine->last_id, 1, 0, bytes_of(NULL, 0));
+    spec_drop(spec);
+    if (hook)
+        hook->refusable = job->refusable;
+    return stored_add(hook, time_of_day(), fault);
+}
+
+static int add_hooks(const StoredJob *job, uint64_t id, const Hooks *hooks, Fault *fault) {
+    AUTO_ARENA Arena scratch = {0};
+    AUTO_BUFFER Buffer output = {0};
+    Pb__Record *record;
+    SpecBulk bulk;
+
+    int r = record_of(job, id, true, &scratch, &record, fault);
+    if (r == 0)
+        r = read_caller(job, hooks, &scratch, &bulk.caller, fault);
+    if (r != 0)
+        return r;
+    report_read_output(record, &output);
+
+    if (hooks->script.len > 0) {
+        bulk.body = report_for_hook(record, bytes_of_buffer(&output), &scratch);
+        r = scratch.failed ? out_of_memory(fault, "write the report")
+                           : add_hook(job, record, hooks->script, bulk, fault);
+    }
+    if (r == 0 && hooks->mails &&
+        (record->state != PB__STATE__STATE_OK || buffer_size(&output) > 0)) {
+        bulk.body = report_for_mail(record, bytes_of_buffer(&output), &scratch);
+        r = scratch.failed ? out_of_memory(fault, "write the mail")
+                           : add_hook(job, record, bytes_of_string(SEND_MAIL), bulk, fault);
+    }
+    return r;
+}
+
+void hooks_add(StoredJob *job, uint64_t id) {
+    Hooks hooks = hooks_of(job, member_state(job, id));
+    Fault fault;
+
+    if ((hooks.script.len > 0 || hooks.mails) && add_hooks(job, id, &hooks, &fault) != 0)
+        journal_say(LOG_ERR, "job %" PRIu64 " has ended, but its hook or mail is lost: %s", id,
+                    fault.message);
+}

@@ -1,0 +1,149 @@
+#include "engine/jobs/report.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "proto/log.h"
+#include "state/folder.h"
+
+#define HOOK_BYTES (64 * KIB)
+#define MAIL_BYTES MIB
+
+enum {
+    HOOK_LINES = 50,
+    SUBJECT_BYTES = 120,
+    ARGUMENT_BYTES = 1000,
+};
+
+void report_read_output(const Pb__Record *record, Buffer *ret) {
+    LogReader reader;
+    LogChunk chunk;
+
+    if (record->result.len > 0)
+        buffer_append(ret, record->result.data, record->result.len);
+    if (record->log_size == 0)
+        return;
+    log_reader_init(&reader, (LogName){state_folder_path(), record->id, record->attempt});
+    while (log_read(&reader, &chunk) > 0) {
+        if (chunk.size > 0 && buffer_append(ret, chunk.bytes, chunk.size) < 0)
+            break;
+        if (buffer_size(ret) > 2 * MAIL_BYTES)
+            buffer_consume(ret, buffer_size(ret) - MAIL_BYTES - 1); /* so it still counts as cut */
+    }
+    log_reader_close(&reader);
+}
+
+static ProtobufCBinaryData last_lines(ProtobufCBinaryData text, size_t most_lines,
+                                      size_t most_bytes) {
+    size_t start = text.len, lines = 0;
+
+    for (; start > 0 && text.len - start < most_bytes; start--)
+        if (text.data[start - 1] == '\n' && start < text.len && ++lines == most_lines)
+            break;
+    return start == 0 ? text : bytes_of(text.data + start, text.len - start);
+}
+
+/* ---- The report ---- */
+
+static void print_time(FILE *out, const char *label, uint64_t time) {
+    time_t seconds = (time_t)(time / NS_PER_S);
+    char text[64];
+    struct tm parts;
+
+    /* The loop's thread changes $TZ as it works, so local time is not to be had here. */
+    if (time && gmtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%F %T UTC", &parts))
+        fprintf(out, "%s%s\n", label, text);
+}
+
+static void print_report(FILE *out, const Pb__Record *record, ProtobufCBinaryData shown,
+                         size_t output_size) {
+    fprintf(out, "Job:       %" PRIu64 "%s%s\n", record->id, *record->name ? " " : "",
+            record->name);
+    fputs(strcmp(record->kind, "message") == 0 ? "Message:  " : "Command:  ", out);
+    for (size_t i = 0; i < record->n_argv; i++)
+        fprintf(out, " %.*s", (int)MIN(record->argv[i].len, ARGUMENT_BYTES),
+                record->argv[i].len > 0 ? (char *)record->argv[i].data : "");
+    fprintf(out, "\nResult:    %s", state_name(record->state).text);
+    if (record->has_exit_code_case)
+        fprintf(out, ", exit code %d", record->exit_code);
+    if (record->attempt > 1)
+        fprintf(out, ", after %u attempts", record->attempt);
+    fputc('\n', out);
+    if (*record->reason)
+        fprintf(out, "Reason:    %s\n", record->reason);
+    if (record->directory.len > 0)
+        fprintf(out, "Directory: %.*s\n", BYTES_ARGS(record->directory));
+    if (record->output.len > 0)
+        fprintf(out, "Output:    in %.*s\n", BYTES_ARGS(record->output));
+    print_time(out, "Started:   ", record->started_at);
+    print_time(out, "Ended:     ", record->ended_at);
+
+    if (shown.len < output_size)
+        fprintf(out, "The rest:  phasectl log %" PRIu64 "\n", record->id);
+    if (shown.len == 0)
+        return;
+    fputc('\n', out);
+    fwrite(shown.data, 1, shown.len, out);
+    if (shown.data[shown.len - 1] != '\n')
+        fputc('\n', out);
+}
+
+/* ---- The mail's header ---- */
+
+/* Only printable ASCII, so that no name or command can begin a header of its own. */
+static void print_title(FILE *out, const Pb__Record *record) {
+    bool is_shell = record->n_argv > 2 && bytes_equal(record->argv[1], bytes_of_string("-c"));
+    ProtobufCBinaryData title = bytes_of_string(record->name);
+
+    if (title.len == 0)
+        title = record->argv[is_shell ? 2 : 0];
+    for (size_t i = 0; i < MIN(title.len, SUBJECT_BYTES); i++)
+        fputc(title.data[i] >= ' ' && title.data[i] <= '~' ? title.data[i] : '?', out);
+}
+
+static void print_header(FILE *out, const Pb__Record *record) {
+    char host[HOST_NAME_MAX + 1] = "";
+
+    assert(!strpbrk(record->mail, "\r\n"));
+    gethostname(host, sizeof(host));
+    fprintf(out, "To: %s\nSubject: phased on %s: ", record->mail, host);
+    print_title(out, record);
+    fprintf(out,
+            ": %s\n"
+            "Auto-Submitted: auto-generated\n"
+            "MIME-Version: 1.0\n"
+            "Content-Type: text/plain; charset=UTF-8\n"
+            "Content-Transfer-Encoding: 8bit\n\n",
+            state_name(record->state).text);
+}
+
+static ProtobufCBinaryData write_text(const Pb__Record *record, bool is_mail,
+                                      ProtobufCBinaryData output, Arena *arena) {
+    ProtobufCBinaryData copy = {0};
+    char *text = NULL;
+    size_t size;
+
+    FILE *out = open_memstream(&text, &size);
+    if (out && is_mail) {
+        print_header(out, record);
+        print_report(out, record, last_lines(output, SIZE_MAX, MAIL_BYTES), output.len);
+    } else if (out) {
+        print_report(out, record, last_lines(output, HOOK_LINES, HOOK_BYTES), output.len);
+    }
+    if (out && fclose(out) == 0)
+        copy = bytes_copy(arena, bytes_of(text, size));
+    else
+        arena->failed = true;
+    free(text);
+    return copy;
+}
+
+ProtobufCBinaryData report_for_hook(const Pb__Record *record, ProtobufCBinaryData output,
+                                    Arena *arena) {
+    return write_text(record, false, output, arena);
+}
+
+ProtobufCBinaryData report_for_mail(const Pb__Record *record, ProtobufCBinaryData output,
+                                    Arena *arena) {
+    return write_text(record, true, output, arena);
+}

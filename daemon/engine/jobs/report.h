@@ -1,0 +1,18 @@
+/* What a hook reads on its standard input, and what a mail says. */
+#pragma once
+
+#include "engine/core.h"
+#include "proto/schema.h"
+
+static inline EnumName state_name(Pb__State state) {
+    return enum_name(&pb__state__descriptor, (int)state);
+}
+
+/* The end of the last attempt's log, or a message's result. What cannot be read is left out. */
+void report_read_output(const Pb__Record *record, Buffer *ret);
+
+/* Check `arena->failed`. */
+ProtobufCBinaryData report_for_hook(const Pb__Record *record, ProtobufCBinaryData output,
+                                    Arena *arena);
+ProtobufCBinaryData report_for_mail(const Pb__Record *record, ProtobufCBinaryData output,
+                                    Arena *arena);
