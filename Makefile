@@ -71,10 +71,10 @@ $(BUILD)/obj/%.o: %.c $(GENERATED)
 $(BUILD)/phased: $(DAEMON_OBJECTS) $(SHARED_OBJECTS)
 	$(LINK) -lprotobuf-c -lsqlite3 -lsystemd -pthread
 
-# Loading these two as shared libraries would take a tenth of a whole `phasectl add`. Some
+# Loading these as shared libraries would take a tenth of a whole `phasectl add`. Some
 # distributions have no static ones, and then the compiler prints the bare name.
 static_if_present = $(or $(filter /%,$(shell $(CC) $(CFLAGS) -print-file-name=lib$(1).a)),-l$(1))
-CLI_LIBS ?= $(call static_if_present,protobuf-c) $(call static_if_present,jansson)
+CLI_LIBS ?= $(foreach name,protobuf-c jansson yaml,$(call static_if_present,$(name)))
 
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS)
 	$(LINK) $(CLI_LIBS)
@@ -87,7 +87,7 @@ $(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(LIBRARY_SHARED_OBJECTS)
 
 $(BUILD)/$(SONAME): LINK_AS = -shared -Wl,-soname,$(SONAME)
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(LIBRARY_SHARED_OBJECTS)
-	$(LINK) -lprotobuf-c
+	$(LINK) -lprotobuf-c -lyaml
 
 $(BUILD)/libphase.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
@@ -187,7 +187,7 @@ deb: | $(filter deps,$(MAKECMDGOALS))
 # ---- Debian's packages: `deps` installs those of the goals beside it ----
 
 PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libsqlite3-dev libsystemd-dev
-PACKAGES += lowdown
+PACKAGES += libyaml-dev lowdown
 PACKAGES_deb := build-essential debhelper
 
 include $(sort $(wildcard tests/*.mk tests/*/*.mk))

@@ -72,7 +72,7 @@ $(BUILD)/obj/project.a: $(PROJECT_OBJECTS)
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/project.a
 	@mkdir -p $(@D)
-	$(LINK) $(CHECK_LIBS) -lprotobuf-c -ljansson -lsqlite3 -lsystemd -pthread
+	$(LINK) $(CHECK_LIBS) -lprotobuf-c -ljansson -lyaml -lsqlite3 -lsystemd -pthread
 
 $(BUILD)/tests/library/%: $(BUILD)/obj/tests/library/%.o $(FIXTURE_OBJECTS) $(BUILD)/libphase.so
 	@mkdir -p $(@D)
