@@ -26,6 +26,34 @@ struct Arguments {
     int given_end; /* the index of the word after the last of those */
 };
 
+static CommandEntry *entries;
+
+static bool comes_before(const CommandEntry *one, const CommandEntry *other) {
+    if (one->group != other->group)
+        return one->group < other->group;
+    return strcmp(one->command->name, other->command->name) < 0;
+}
+
+void command_register(CommandEntry *entry) {
+    CommandEntry **place = &entries;
+
+    while (*place && comes_before(*place, entry))
+        place = &(*place)->next;
+    entry->next = *place;
+    *place = entry;
+}
+
+const CommandEntry *command_entries(void) {
+    return entries;
+}
+
+const Command *command_find(const char *name) {
+    for (const CommandEntry *entry = entries; entry; entry = entry->next)
+        if (strcmp(entry->command->name, name) == 0)
+            return entry->command;
+    return NULL;
+}
+
 void command_list_options(const Command *command, Option all[static OPTIONS_MOST]) {
     const phase_option *row;
     size_t count = 0;

@@ -1,4 +1,4 @@
-/* A command is one descriptor, defined in the file of its group and listed in main.c. */
+/* A command is one descriptor, which its own file defines with COMMAND(). */
 #pragma once
 
 #include <getopt.h>
@@ -39,11 +39,39 @@ typedef struct Command {
     bool takes_argv; /* its options end at the first operand */
 } Command;
 
-extern const Command command_submit, command_status, command_shutdown;
-extern const Command command_wait, command_emit, command_events, command_trace;
-extern const Command command_add, command_run_attached, command_list, command_show, command_log;
-extern const Command command_cancel, command_retry, command_remove, command_queue;
-extern const Command command_put, command_work;
+/* The tasks under which --help lists the commands, in this order. */
+typedef enum CommandGroup {
+    GROUP_RUN,
+    GROUP_LOOK,
+    GROUP_STEER,
+    GROUP_FILE,
+    GROUP_QUEUES,
+    GROUP_EVENTS,
+    GROUP_DAEMON,
+} CommandGroup;
+
+typedef struct CommandEntry {
+    const Command *command;
+    CommandGroup group;
+    struct CommandEntry *next;
+} CommandEntry;
+
+/* Defines a command and registers it: COMMAND(list, GROUP_LOOK) = {.name = "list", ...}; */
+#define COMMAND(identifier, its_group)                                                             \
+    static const Command identifier##_command;                                                     \
+    __attribute__((constructor)) static void register_##identifier(void) {                         \
+        static CommandEntry entry = {.command = &identifier##_command, .group = (its_group)};      \
+        command_register(&entry);                                                                  \
+    }                                                                                              \
+    static const Command identifier##_command
+
+void command_register(CommandEntry *entry);
+
+/* The first of all commands, which are in order of group and then of name. */
+const CommandEntry *command_entries(void);
+
+/* NULL if there is none of that name. */
+const Command *command_find(const char *name);
 
 /* `argv` starts with the command's name. */
 int command_run(const Command *command, int argc, char **argv);

@@ -100,7 +100,7 @@ static const char *first_operand(const Command *command) {
         usage = strchrnul(usage, ']');
         usage += strspn(usage, "] ");
     }
-    return command == &command_queue ? "QUEUE" : usage + strspn(usage, "[");
+    return strcmp(command->name, "queue") == 0 ? "QUEUE" : usage + strspn(usage, "[");
 }
 
 /* The name of the value that an option takes, spelt "--name", "--name=..." or "-x"; else "". */
@@ -155,20 +155,20 @@ static void complete_arguments(const Command *command, char **words) {
         puts("files");
 }
 
-void complete(const Command *const *commands, size_t command_count, char **words) {
+void complete(char **words) {
     if (words[0] && words[1] && strcmp(words[0], "help") == 0)
         words++;
     if (words[0] && words[1]) {
-        for (size_t i = 0; i < command_count; i++)
-            if (strcmp(commands[i]->name, words[0]) == 0)
-                complete_arguments(commands[i], words + 1);
+        const Command *command = command_find(words[0]);
+        if (command)
+            complete_arguments(command, words + 1);
         return;
     }
 
     Typed typed = {words[0] ? words[0] : "", 0};
     puts("words");
-    for (size_t i = 0; i < command_count; i++)
-        offer(typed, commands[i]->name, commands[i]->summary);
+    for (const CommandEntry *entry = command_entries(); entry; entry = entry->next)
+        offer(typed, entry->command->name, entry->command->summary);
     if (*typed.word == '-') {
         offer(typed, "--help", "List the commands");
         offer(typed, "--version", "Show the version");

@@ -8,4 +8,4 @@
  * "files", "programs" or "words", and after "words" a line for each: the word, a tab and a hint.
  * It never starts a daemon.
  */
-void complete(const Command *const *commands, size_t command_count, char **words);
+void complete(char **words);

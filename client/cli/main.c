@@ -7,20 +7,12 @@
 #include "cli/complete.h"
 #include "cli/die.h"
 
-static const Command command_help;
-
-static const Command *const commands[] = {
-    &command_add,    &command_run_attached, &command_wait,     &command_list,   &command_show,
-    &command_log,    &command_cancel,       &command_retry,    &command_remove, &command_queue,
-    &command_put,    &command_work,         &command_submit,   &command_emit,   &command_events,
-    &command_status, &command_trace,        &command_shutdown, &command_help,
-};
-
 static const Command *find_command(const char *name) {
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-    die("unknown %s \"%s\"; see 'phasectl --help'", *name == '-' ? "option" : "command", name);
+    const Command *command = command_find(name);
+
+    if (!command)
+        die("unknown %s \"%s\"; see 'phasectl --help'", *name == '-' ? "option" : "command", name);
+    return command;
 }
 
 static void print_overview(void) {
@@ -28,8 +20,8 @@ static void print_overview(void) {
          "       phasectl --help | --version\n\n"
          "Runs jobs on phased, Node.js's event loop as a service.\n\n"
          "Commands:");
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    for (const CommandEntry *entry = command_entries(); entry; entry = entry->next)
+        printf("  %-10s %s\n", entry->command->name, entry->command->summary);
     puts("\nEnvironment:\n"
          "  PHASE_STATE_DIR  The state folder, which identifies the daemon\n"
          "  PHASE_SOCKET     The daemon's socket\n"
@@ -47,7 +39,7 @@ static int run_help(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-static const Command command_help = {
+COMMAND(help, GROUP_DAEMON) = {
     .name = "help",
     .summary = "Explain a command",
     .usage = "[COMMAND]",
@@ -76,9 +68,9 @@ int main(int argc, char **argv) {
     if (is_option(argv[1], "-V", "--version"))
         puts("phasectl " PHASE_VERSION);
     else if (is_option(argv[1], "-h", "--help"))
-        status = command_run(&command_help, argc - 1, argv + 1);
+        status = command_run(&help_command, argc - 1, argv + 1);
     else if (strcmp(argv[1], "complete") == 0)
-        complete(commands, ARRAY_SIZE(commands), argv + 2);
+        complete(argv + 2);
     else
         status = command_run(find_command(argv[1]), argc - 1, argv + 1);
     must_flush();

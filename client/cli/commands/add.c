@@ -171,7 +171,7 @@ static int run_add(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_add = {
+COMMAND(add, GROUP_RUN) = {
     .name = "add",
     .summary = "Store a command, to run in the background",
     .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
@@ -270,7 +270,7 @@ static int run_attached(Arguments *arguments) {
     return status;
 }
 
-const Command command_run_attached = {
+COMMAND(run, GROUP_RUN) = {
     .name = "run",
     .summary = "Run a command through a queue, in the foreground",
     .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",

@@ -36,7 +36,7 @@ static int run_status(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_status = {
+COMMAND(status, GROUP_DAEMON) = {
     .name = "status",
     .summary = "Show what the daemon is doing",
     .usage = "[--json | --prometheus]",
@@ -77,7 +77,7 @@ static int run_shutdown(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_shutdown = {
+COMMAND(shutdown, GROUP_DAEMON) = {
     .name = "shutdown",
     .summary = "Stop the daemon",
     .usage = "",

@@ -56,7 +56,7 @@ static int run_emit(Arguments *arguments) {
     return emit.status;
 }
 
-const Command command_emit = {
+COMMAND(emit, GROUP_EVENTS) = {
     .name = "emit",
     .summary = "Send an event to those who listen for it",
     .usage = "[--json] EVENT [DATA]",
@@ -90,7 +90,7 @@ static int run_events(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_events = {
+COMMAND(events, GROUP_EVENTS) = {
     .name = "events",
     .summary = "Follow the events of all clients",
     .usage = "[--json]",

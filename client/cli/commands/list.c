@@ -154,7 +154,7 @@ static int run_list(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_list = {
+COMMAND(list, GROUP_LOOK) = {
     .name = "list",
     .summary = "List stored jobs",
     .usage = "[--queue QUEUE] [--state STATE,...] [--runs] [--json]",
@@ -201,7 +201,7 @@ static int run_show(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_show = {
+COMMAND(show, GROUP_LOOK) = {
     .name = "show",
     .summary = "Show all about one job",
     .usage = "[--json] JOB",

@@ -78,7 +78,7 @@ static int run_log(Arguments *arguments) {
     return printing.status;
 }
 
-const Command command_log = {
+COMMAND(log, GROUP_LOOK) = {
     .name = "log",
     .summary = "Print a job's output",
     .usage = "[-f] [--attempt N] [--json] JOB",

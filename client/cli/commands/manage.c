@@ -70,7 +70,7 @@ static int run_cancel(Arguments *arguments) {
                                        "cancel needs jobs, --queue, --state or --all"});
 }
 
-const Command command_cancel = {
+COMMAND(cancel, GROUP_STEER) = {
     .name = "cancel",
     .summary = "Cancel jobs",
     .usage = "JOB... | --all | [--queue QUEUE] [--state STATE,...]",
@@ -87,7 +87,7 @@ static int run_retry(Arguments *arguments) {
                                        "retry needs jobs, --failed or --state"});
 }
 
-const Command command_retry = {
+COMMAND(retry, GROUP_STEER) = {
     .name = "retry",
     .summary = "Run ended jobs again",
     .usage = "JOB... | (--failed | --state STATE,...) [--queue QUEUE]",
@@ -103,7 +103,7 @@ static int run_remove(Arguments *arguments) {
                                        "remove needs jobs, --ended or --state"});
 }
 
-const Command command_remove = {
+COMMAND(remove, GROUP_STEER) = {
     .name = "remove",
     .summary = "Forget ended jobs and their logs",
     .usage = "JOB... | (--ended | --state STATE,...) [--queue QUEUE]",

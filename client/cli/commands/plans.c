@@ -96,7 +96,7 @@ static int run_submit(Arguments *arguments) {
     return submission.status;
 }
 
-const Command command_submit = {
+COMMAND(submit, GROUP_EVENTS) = {
     .name = "submit",
     .summary = "Run a plan and print its events",
     .usage = "[--json] [--detach] PLAN",

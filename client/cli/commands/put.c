@@ -85,7 +85,7 @@ static int run_put(Arguments *arguments) {
     return stored.count > 0 ? await_results(stored.first, stored.count) : EXIT_SUCCESS;
 }
 
-const Command command_put = {
+COMMAND(put, GROUP_QUEUES) = {
     .name = "put",
     .summary = "Store a message for a worker",
     .usage = "[OPTION...] QUEUE [DATA]",

@@ -42,7 +42,7 @@ static int run_queue(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_queue = {
+COMMAND(queue, GROUP_QUEUES) = {
     .name = "queue",
     .summary = "List, create or change queues",
     .usage = "[NAME] [--limit N] [--rate N/DURATION] [--pause | --resume] [--slurm ARGS | --local] "

@@ -107,7 +107,7 @@ static int run_trace(Arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const Command command_trace = {
+COMMAND(trace, GROUP_EVENTS) = {
     .name = "trace",
     .summary = "Record phases, callbacks and commands for Perfetto",
     .usage = "[--for DURATION] [-o FILE]",

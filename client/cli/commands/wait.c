@@ -133,7 +133,7 @@ static int run_wait(Arguments *arguments) {
     return await_jobs(jobs, count, timeout, json);
 }
 
-const Command command_wait = {
+COMMAND(wait, GROUP_RUN) = {
     .name = "wait",
     .summary = "Wait for jobs, a queue, a time, a file, a port, a process or an event",
     .usage = "JOB... | --queue QUEUE | TRIGGER [--count N | --follow]",

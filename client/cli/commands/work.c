@@ -52,7 +52,7 @@ static int run_work(Arguments *arguments) {
     return status;
 }
 
-const Command command_work = {
+COMMAND(work, GROUP_QUEUES) = {
     .name = "work",
     .summary = "Run a command for each message of a queue",
     .usage = "QUEUE [OPTION...] [--] COMMAND [ARGUMENT...]",
