@@ -32,17 +32,28 @@ static char *segment_path(LogName name, uint32_t segment, char path[static PATH_
     return path;
 }
 
-void log_remove_from(LogName name) {
+static void remove_attempts(LogName name, uint32_t first, uint32_t last) {
     char path[PATH_MAX];
 
     log_folder(name.state_folder, name.job, path);
     DIR *folder = opendir(path);
     if (!folder)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.' && strtoul(entry->d_name, NULL, 10) >= name.attempt)
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        unsigned long attempt = MIN(strtoul(entry->d_name, NULL, 10), UINT32_MAX);
+        if (entry->d_name[0] != '.' && attempt >= first && attempt <= last)
             unlinkat(dirfd(folder), entry->d_name, 0);
+    }
     closedir(folder);
+}
+
+void log_remove_from(LogName name) {
+    remove_attempts(name, name.attempt, UINT32_MAX);
+}
+
+void log_remove_before(LogName name) {
+    if (name.attempt > 1)
+        remove_attempts(name, 1, name.attempt - 1);
 }
 
 void log_remove(const char *state_folder, uint64_t job) {

@@ -12,6 +12,7 @@
 #include "proto/limits.h"
 
 #define LOG_FOLDER "logs"
+#define LOG_SERVICE_ATTEMPTS 10U /* the last ones of a service, whose logs are kept */
 #define LOG_CHUNK_MOST (64 * KIB)
 #define LOG_IMPLAUSIBLE_JOB (UINT64_C(1) << 48) /* a number from here on is not one of our ids */
 
@@ -41,6 +42,9 @@ void log_remove(const char *state_folder, uint64_t job);
 
 /* Removes those of that attempt and of later ones, which a restored store will make again. */
 void log_remove_from(LogName name);
+
+/* Removes those of the attempts before that one. */
+void log_remove_before(LogName name);
 
 /* Raises `highest` to the highest id that has a log. */
 int log_highest_job(const char *state_folder, uint64_t *highest);

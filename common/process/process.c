@@ -73,6 +73,7 @@ int process_read(pid_t pid, Process *ret) {
     *ret = (Process){.pid = pid,
                      .parent = (pid_t)fields[STAT_PARENT],
                      .session = (pid_t)fields[STAT_SESSION],
+                     .stopped = state == 'T' || state == 't',
                      .started = (uint64_t)fields[STAT_STARTED],
                      .before_exec = (fields[STAT_FLAGS] & PF_FORKNOEXEC) != 0,
                      .dead = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1};

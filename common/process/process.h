@@ -19,6 +19,7 @@ typedef struct Process {
     pid_t pid, parent, session;
     uint64_t started; /* in ticks */
     bool dead;        /* but not yet reaped */
+    bool stopped;     /* by a signal or a debugger */
     bool before_exec; /* it has run no program since its fork */
 } Process;
 

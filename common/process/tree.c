@@ -153,6 +153,14 @@ void trees_find(List *trees) {
     free(search.owners);
 }
 
+void tree_find(ProcessTree *tree) {
+    List alone = LIST_INIT(alone);
+
+    list_append(&alone, &tree->link);
+    trees_find(&alone);
+    list_remove(&tree->link);
+}
+
 /* ---- Signalling ---- */
 
 void tree_signal(ProcessTree *tree, int number) {

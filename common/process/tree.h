@@ -43,6 +43,9 @@ typedef struct ProcessTree {
 /* Brings the `members` of each tree up to date. */
 void trees_find(List *trees);
 
+/* The same for one that is in no list. */
+void tree_find(ProcessTree *tree);
+
 /* It drops members that have gone, and another user's. For a group, it is async-signal-safe. */
 void tree_signal(ProcessTree *tree, int number);
 

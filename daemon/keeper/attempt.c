@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "keeper/cgroup.h"
+#include "keeper/freezer.h"
 #include "keeper/keeper.h"
 #include "keeper/spawn.h"
 #include "keeper/stop_command.h"
@@ -22,6 +23,10 @@ typedef struct Attempt {
     Timer timeout;
     bool attached;
     bool unreaped;
+
+    bool paused;
+    Freezer freezer;
+    uint64_t time_left; /* of its timeout while it is paused, or 0 */
 
     Pb__Ending stopped_as; /* NONE unless its tree is to be stopped */
     bool interrupted;      /* it was still running then. If not, it keeps its own result */
@@ -90,11 +95,68 @@ static Attempt *find_child(List *list, pid_t pid) {
     return NULL;
 }
 
+static ProcessTree tree_of(const Attempt *attempt) {
+    const LedgerSlot *slot = attempt->slot;
+
+    return (ProcessTree){.scope = TREE_SESSION,
+                         .leader = slot->pid,
+                         .forked = slot->forked,
+                         .born = slot->born,
+                         .inherited = attempt->stopped_as == PB__ENDING__ENDING_LOST,
+                         .marker = spawn_marker(slot),
+                         .cgroup = cgroup_path(slot)};
+}
+
+/* ---- Pausing and signalling ---- */
+
+void attempts_pause(const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts.running, which);
+    uint64_t now = clock_now();
+
+    if (!attempt || attempt->paused)
+        return;
+    attempt->paused = true;
+    if (task_queued(&attempt->timeout.task))
+        attempt->time_left = MAX(attempt->timeout.deadline, now + 1) - now;
+    timer_stop(&attempt->timeout);
+    freezer_start(&attempt->freezer, attempts.loop, tree_of(attempt));
+}
+
+static void thaw(Attempt *attempt) {
+    if (attempt->paused)
+        freezer_thaw(&attempt->freezer);
+    attempt->paused = false;
+}
+
+void attempts_resume(const Pb__Attempt *which) {
+    Attempt *attempt = find(&attempts.running, which);
+
+    if (!attempt || !attempt->paused)
+        return;
+    thaw(attempt);
+    if (attempt->time_left)
+        loop_start_timer(attempts.loop, &attempt->timeout, clock_now() + attempt->time_left);
+}
+
+void attempts_signal(const Pb__Attempt *which, int signal) {
+    Attempt *attempt = find(&attempts.running, which);
+    if (!attempt)
+        attempt = find(&attempts.stopping, which);
+    if (!attempt)
+        return;
+
+    ProcessTree tree = tree_of(attempt);
+    tree_find(&tree);
+    tree_signal(&tree, signal);
+    buffer_free(&tree.members);
+}
+
 /* ---- Ending ---- */
 
 static void release_resources(Attempt *attempt) {
     assert(!attempt->stop_command && (!attempt->stopped_as || attempt->tree_is_empty));
 
+    thaw(attempt); /* what it leaves in the background */
     timer_stop(&attempt->timeout);
     if (attempt->capture)
         capture_release(attempt->capture);
@@ -155,15 +217,18 @@ static void note_exit(Attempt *attempt, int status) {
 
 /* Whether it is now running. */
 static bool run_stop_command(Attempt *attempt) {
+    uint64_t grace;
+
     assert(!attempt->stop_command);
     if (!attempt->has_stop_command)
         return false;
 
     attempt->slot->unconfirmed = true; /* until it has succeeded */
-    attempt->stop_command = stop_command_run(attempt->slot);
+    attempt->stop_command = stop_command_run(attempt->slot, &grace);
     if (!attempt->stop_command)
         return false;
-    loop_start_timer(attempts.loop, &attempt->stop_command_timeout, clock_now() + LIMIT_STOPPER);
+    loop_start_timer(attempts.loop, &attempt->stop_command_timeout,
+                     clock_now() + grace + LIMIT_STOPPER);
     return true;
 }
 
@@ -185,16 +250,15 @@ static void on_check_trees(Task *task) {
 }
 
 static void stop_tree(Attempt *attempt) {
-    const LedgerSlot *slot = attempt->slot;
+    int signal = slot_stop_signal(attempt->slot);
 
-    attempt->tree = (ProcessTree){.scope = TREE_SESSION,
-                                  .leader = slot->pid,
-                                  .forked = slot->forked,
-                                  .born = slot->born,
-                                  .inherited = attempt->stopped_as == PB__ENDING__ENDING_LOST,
-                                  .marker = spawn_marker(slot),
-                                  .cgroup = cgroup_path(slot)};
-    tree_stop(&attempt->tree, &attempts.trees, attempt->has_had_term ? 0 : SIGTERM, LIMIT_GRACE);
+    if (attempt->has_had_term && signal == SIGTERM)
+        signal = 0;
+    attempt->tree = tree_of(attempt);
+    if (attempt->paused) /* it goes on only once it has the signal */
+        attempt->tree.members = freezer_abandon(&attempt->freezer);
+    attempt->paused = false;
+    tree_stop(&attempt->tree, &attempts.trees, signal, slot_grace(attempt->slot));
     check_trees_now();
 }
 
@@ -261,7 +325,7 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
         return;
     }
     if (spawn_abort(attempt->slot)) {
-        note_exit(attempt, W_EXITCODE(0, SIGTERM)); /* as a moment after its exec */
+        note_exit(attempt, W_EXITCODE(0, slot_stop_signal(attempt->slot))); /* as after its exec */
         finish(attempt, ending);
         return;
     }
@@ -375,6 +439,8 @@ static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList
 
     slot->queue_slot = start->slot;
     slot->started_at = clock_read(CLOCK_REALTIME);
+    slot->grace_ns = start->grace_ns;
+    slot->stop_signal = start->stop_signal;
     attempt->attached = start->attached;
     attempt->capture = capture_new(slot);
     if (!attempt->capture)

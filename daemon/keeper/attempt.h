@@ -17,6 +17,13 @@ void attempts_stop(const Pb__Attempt *which);
 /* True if it had not reached its program. It then never began, and is forgotten. */
 bool attempts_withdraw(const Pb__Attempt *which);
 
+/* Its tree and its timeout stand still. Ignored for one that is being stopped. */
+void attempts_pause(const Pb__Attempt *which);
+void attempts_resume(const Pb__Attempt *which);
+
+/* Sends it to the whole tree. */
+void attempts_signal(const Pb__Attempt *which, int signal);
+
 /* Those that were `signalled` get no second TERM, which many programs take as "quit at once". */
 void attempts_shut_down(bool signalled);
 

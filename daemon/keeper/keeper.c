@@ -40,7 +40,8 @@ typedef struct Keeper {
     bool awaits_echo; /* and starts nothing until then */
     Task start, reap, flush, sync_or_exit;
     Timer idle_timer, shutdown_timer;
-    uint64_t shutdown_began; /* 0 until then */
+    bool shutting_down;
+    uint64_t logs_end; /* at a shutdown, when it stops waiting for what commands left behind */
     FileId socket;
     ProcessSettings own;
     bool unsynced; /* the ledger may hold a result that is nowhere else on disk */
@@ -178,13 +179,17 @@ static void ask_for_echo(void) {
     keeper.awaits_echo = true;
 }
 
-/* One in a turn, so that a cancel is read, and output is logged, between any two. */
-static void on_start(Task *task) {
-    if (keeper.awaits_echo || keeper.shutdown_began || pending_is_empty())
-        return;
+static void start_first(void) {
     exit_if_ledger_is_overwritten();
     restore_ledger();
     pending_start_first();
+}
+
+/* One in a turn, so that a cancel is read, and output is logged, between any two. */
+static void on_start(Task *task) {
+    if (keeper.awaits_echo || keeper.shutting_down || pending_is_empty())
+        return;
+    start_first();
     if (!pending_is_empty())
         loop_defer(&keeper.loop, task);
 }
@@ -196,6 +201,23 @@ static int add_start(const Pb__Start *start, Arena *arena) {
     if (start->streams)
         streams = fd_lists_pop(&keeper.daemon.received);
     return pending_add(start, streams, arena);
+}
+
+static bool withdraw(Pb__Attempt *which) {
+    if (!pending_remove(which) && !attempts_withdraw(which))
+        return false;
+    report_withdrawn(which);
+    return true;
+}
+
+/* The daemon counts a start that is still waiting here as running, so that is made first. */
+static int send_signal(const Pb__Kill *kill) {
+    if (!kill->attempt)
+        return -EBADMSG;
+    if (!keeper.shutting_down && pending_put_first(kill->attempt))
+        start_first();
+    attempts_signal(kill->attempt, (int)kill->signal);
+    return 0;
 }
 
 /* A Start can fail by itself. Other requests have no answer, so an error ends the connection. */
@@ -222,9 +244,17 @@ static int handle(Pb__KeeperRequest *request, Arena *arena) {
             attempts_stop(request->stop);
         return 0;
     case PB__KEEPER_REQUEST__BODY_WITHDRAW:
-        if (pending_remove(request->withdraw) || attempts_withdraw(request->withdraw))
-            report_withdrawn(request->withdraw);
+        withdraw(request->withdraw);
         return 0;
+    case PB__KEEPER_REQUEST__BODY_PAUSE:
+        if (!withdraw(request->pause)) /* before its exec it may hold the keeper's descriptors */
+            attempts_pause(request->pause);
+        return 0;
+    case PB__KEEPER_REQUEST__BODY_RESUME:
+        attempts_resume(request->resume);
+        return 0;
+    case PB__KEEPER_REQUEST__BODY_KILL:
+        return send_signal(request->kill);
     case PB__KEEPER_REQUEST__BODY_FORGET:
         attempts_forget(request->forget);
         return 0;
@@ -309,8 +339,9 @@ static void admit(Acceptor *acceptor, int fd) {
 static void exit_if_shut_down(Task *task) {
     uint64_t now = clock_now();
 
-    if (attempts_are_idle() ||
-        (!attempts_are_stopping() && now > keeper.shutdown_began + SHUTDOWN_LOG_TIME))
+    if (attempts_are_stopping() || !keeper.logs_end)
+        keeper.logs_end = now + SHUTDOWN_LOG_TIME;
+    if (attempts_are_idle() || now > keeper.logs_end)
         loop_stop(&keeper.loop);
     else
         loop_start_timer(&keeper.loop, &keeper.shutdown_timer, now + SHUTDOWN_PAUSE);
@@ -323,9 +354,9 @@ static void on_terminated(SignalListener *listener) {
 
     /* Process 1 may be hidden from us, and its name changes for the last stage of a reboot. */
     bool from_manager = signal->ssi_pid == 1 || process_has_name((pid_t)signal->ssi_pid, "systemd");
-    if (keeper.shutdown_began || !(requested || from_manager))
+    if (keeper.shutting_down || !(requested || from_manager))
         return;
-    keeper.shutdown_began = clock_now();
+    keeper.shutting_down = true;
     attempts_shut_down(!requested); /* the manager's TERM has gone to the commands too */
     exit_if_shut_down(NULL);
 }

@@ -4,12 +4,14 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "common/file_id.h"
 #include "common/process/process.h"
+#include "proto/limits.h"
 
 #define LEDGER_FILE "ledger" /* in the state folder */
 
@@ -27,7 +29,17 @@ typedef struct LedgerSlot {
     _Atomic uint32_t ending;
     int32_t pid, exit_code, error;
     uint32_t signal, obstacle, log_cut, unconfirmed;
+    uint64_t grace_ns;    /* counts only with */
+    uint32_t stop_signal; /* this, which is 0 for the defaults */
 } LedgerSlot;
+
+static inline int slot_stop_signal(const LedgerSlot *slot) {
+    return slot->stop_signal ? (int)slot->stop_signal : SIGTERM;
+}
+
+static inline uint64_t slot_grace(const LedgerSlot *slot) {
+    return slot->stop_signal ? slot->grace_ns : LIMIT_GRACE;
+}
 
 typedef struct LedgerHeader {
     _Alignas(LEDGER_SLOT_SIZE) char format[16];

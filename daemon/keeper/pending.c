@@ -44,15 +44,30 @@ void pending_start_first(void) {
     pending_free(first);
 }
 
-bool pending_remove(const Pb__Attempt *which) {
+static PendingStart *find(const Pb__Attempt *which) {
     LIST_EACH(PendingStart, waiting, &pending, link) {
         const Pb__Attempt *attempt = waiting->start->attempt;
-        if (attempt->job == which->job && attempt->number == which->number) {
-            pending_free(waiting);
-            return true;
-        }
+        if (attempt->job == which->job && attempt->number == which->number)
+            return waiting;
     }
-    return false;
+    return NULL;
+}
+
+bool pending_put_first(const Pb__Attempt *which) {
+    PendingStart *waiting = find(which);
+    if (!waiting)
+        return false;
+    list_remove(&waiting->link);
+    list_append(pending.next, &waiting->link);
+    return true;
+}
+
+bool pending_remove(const Pb__Attempt *which) {
+    PendingStart *waiting = find(which);
+    if (!waiting)
+        return false;
+    pending_free(waiting);
+    return true;
 }
 
 void pending_clear(void) {

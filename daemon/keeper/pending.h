@@ -10,6 +10,7 @@ int pending_add(const Pb__Start *start, FdList *streams, Arena *arena);
 bool pending_is_empty(void);
 void pending_start_first(void);
 
-/* Whether it was there. */
+/* These two tell whether it was there. */
+bool pending_put_first(const Pb__Attempt *which);
 bool pending_remove(const Pb__Attempt *which);
 void pending_clear(void);

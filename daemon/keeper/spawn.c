@@ -115,13 +115,20 @@ static int child_init(Child *child, const Pb__Start *start, const LedgerSlot *sl
     return child->argv && child->environment ? 0 : -ENOMEM;
 }
 
+static int duplicate(int fd) {
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, EXEC_STREAMS);
+    return copy < 0 ? -errno : copy;
+}
+
 /* The caller closes `fds`, whether or not this succeeds. */
 static int open_streams(int fds[static EXEC_STREAMS], const Pb__Start *start, FdList *passed,
                         Capture *capture) {
     if ((passed ? passed->count : 0) != (unsigned)__builtin_popcount(start->streams))
         return passed && passed->error ? -passed->error : -EBADF;
     for (int i = 0, taken = 0; i < EXEC_STREAMS; i++) {
-        if (passed && start->streams & 1U << i)
+        if (i == STDERR_FILENO && start->merge && fds[STDOUT_FILENO] >= 0)
+            fds[i] = duplicate(fds[STDOUT_FILENO]);
+        else if (passed && start->streams & 1U << i)
             fds[i] = fd_take(&passed->fds[taken++]);
         else if (i == STDIN_FILENO && start->stdin.len)
             fds[i] = exec_input_file(start->stdin.data, start->stdin.len);

@@ -30,6 +30,7 @@ int stop_command_store(const LedgerSlot *slot, const Pb__Start *start) {
     command.argv = start->stop_argv;
     command.n_argv = start->n_stop_argv;
     command.caller = start->caller;
+    command.grace_ns = start->grace_ns;
     int r = frame_put(&frame, &command.base);
     if (r < 0)
         return r;
@@ -48,7 +49,7 @@ void stop_command_remove(const LedgerSlot *slot) {
     unlinkat(KEEPER_FOLDER_FD, path_of(slot).text, 0);
 }
 
-pid_t stop_command_run(const LedgerSlot *slot) {
+pid_t stop_command_run(const LedgerSlot *slot, uint64_t *ret_grace) {
     AUTO_ARENA Arena arena = {0};
     const Pb__Start *command;
     struct stat status;
@@ -61,6 +62,7 @@ pid_t stop_command_run(const LedgerSlot *slot) {
     if (!frame.data || read(fd, frame.data, frame.len) != status.st_size ||
         frames_next(&frame, &pb__start__descriptor, &arena, &command) != 0)
         return 0;
+    *ret_grace = command->grace_ns;
     pid_t pid = spawn_stop_command(command, &arena, slot);
     return MAX(pid, 0);
 }

@@ -10,8 +10,11 @@
 int stop_command_store(const LedgerSlot *slot, const Pb__Start *start);
 void stop_command_remove(const LedgerSlot *slot);
 
-/* Returns its pid, for the caller to reap, or 0 if it cannot be run. */
-pid_t stop_command_run(const LedgerSlot *slot);
+/*
+ * Returns its pid, for the caller to reap, or 0 if it cannot be run. It may take `ret_grace` longer
+ * than others do, which a slot no longer knows after a reboot.
+ */
+pid_t stop_command_run(const LedgerSlot *slot, uint64_t *ret_grace);
 
 /* Calls `found` for each attempt that has one stored, until that fails. */
 int stop_commands_list(int state_folder, int (*found)(int state_folder, const Pb__Attempt *which));

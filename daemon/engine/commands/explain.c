@@ -1,9 +1,11 @@
 #include "engine/commands/explain.h"
 
+#include "engine/commands/keeper_client.h"
 #include "engine/commands/slurm.h"
 #include "engine/jobs/arguments.h"
 #include "engine/queue.h"
 #include "keeper/keeper.h"
+#include "proto/surroundings.h"
 
 static bool has_shell_syntax(ProtobufCBinaryData name) {
     for (size_t i = 0; i < name.len; i++)
@@ -38,11 +40,17 @@ static void explain_unstarted(const StoredJob *job, const Pb__Run *run, Fault *w
 
     const ProtobufCBinaryData *argv = arguments_of(job, &scratch, &count);
     ProtobufCBinaryData output = output_of(job, &scratch);
-    if (scratch.failed || spec_read_caller(job->spec, &scratch, &caller, why) < 0)
+    if (scratch.failed || spec_read_caller(job->spec, &scratch, &caller, why) < 0) {
         fault_system(why, run->error, "cannot start the command");
+        return;
+    }
+    ProtobufCBinaryData directory = surroundings_directory(job->spec->exec, caller, &scratch);
+    if (run->obstacle == PB__OBSTACLE__OBSTACLE_RESOURCES && run->error == KEEPER_TOO_OLD)
+        fault_set(why, run->error,
+                  "the keeper of version 0.1.0 has no --merge, --stop-signal or --grace; retry "
+                  "when its commands have ended");
     else if (run->obstacle == PB__OBSTACLE__OBSTACLE_DIRECTORY)
-        fault_system(why, run->error, "cannot enter the directory %.*s",
-                     BYTES_ARGS(caller->directory));
+        fault_system(why, run->error, "cannot enter the directory %.*s", BYTES_ARGS(directory));
     else if (run->obstacle == PB__OBSTACLE__OBSTACLE_OUTPUT)
         fault_system(why, run->error, "cannot open %.*s for its output", BYTES_ARGS(output));
     else if (job->queue->settings.slurm)

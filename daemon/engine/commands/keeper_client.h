@@ -3,6 +3,9 @@
 
 #include "engine/core.h"
 
+/* The error for a start with options that the keeper of version 0.1.0 would drop. */
+#define KEEPER_TOO_OLD EPROTONOSUPPORT
+
 void keeper_client_init(Engine *engine,
                         void (*on_reply)(Engine *engine, const Pb__KeeperReply *reply));
 void keeper_client_close(Engine *engine);

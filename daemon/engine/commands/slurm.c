@@ -1,19 +1,22 @@
 #include "engine/commands/slurm.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/random.h>
 
 #include "common/macros.h"
 #include "engine/commands/slurm_allocation.h"
 #include "proto/limits.h"
+#include "proto/surroundings.h"
 
 #define BLANKS " \t\r\n"
 #define FLAGS "EHlOQsuXZ" /* srun's options of one letter that take no value, but for -v */
 #define SEPARATOR ":"     /* to srun, even among a command's arguments, it begins more options */
 
 /*
- * Takes the job's name, the grace period in seconds and the state folder. TERM to srun would kill
+ * Takes the job's name, the grace period in seconds, the state folder, the stop signal, and the
+ * pauses between its looks during the grace period. TERM to srun would kill
  * the tasks outright, and KILL is prompt only if it is sent to the step, not to the job. While
  * squeue fails, the job counts as still there. The variables would narrow what the programs see.
  *
@@ -26,7 +29,7 @@ static const char stop_script[] =
     "command -v squeue && command -v scancel || exit\n"
     "unset $(env | sed -nE 's/^((SQUEUE|SCANCEL)_[A-Z_]*)=.*/\\1/p')\n"
     "umask 077\n"
-    "name=$1 job=--name=$1\n"
+    "name=$1 job=--name=$1 stop_signal=$4\n"
     "shared=$3/squeue-$(echo \"$SLURM_CONF $SLURM_CONF_SERVER $SLURM_CLUSTERS\" | cksum | tr ' ' "
     "-)\n"
     "ask() { squeue --me --all --noheader --format='%j %i %T' && echo end; }\n"
@@ -49,14 +52,15 @@ static const char stop_script[] =
     "signal() {\n"
     "    case $left in *PENDING*) scancel $job --state=PENDING ;; esac\n"
     "    [ \"$signalled\" ] && return\n"
-    "    case $left in *RUNNING*) scancel $job --state=RUNNING --signal=TERM && signalled=1 ;; "
+    "    case $left in *RUNNING*) scancel $job --state=RUNNING --signal=$stop_signal && "
+    "signalled=1 ;; "
     "esac\n"
     "}\n"
     "signalled=\n"
     "gone && exit\n"
     "signal\n"
     "sleep $2 & grace=$!\n"
-    "for pause in 0 0.2 0.4 0.8 1.6; do\n"
+    "for pause in $5; do\n"
     "    kill -0 $grace || break\n"
     "    sleep $pause\n"
     "    gone && { kill $grace; exit 0; }\n"
@@ -212,6 +216,21 @@ static void add_command(Line *line, const Pb__Start *start) {
     }
 }
 
+/* Has the shell run `script` in the task, with `word` if there is one, and then the command. */
+static int run_in_shell(Pb__Start *start, const char *script, const ProtobufCBinaryData *word,
+                        Arena *arena) {
+    Line line = line_new(arena, 5 + start->n_argv);
+
+    line_add_shell(&line, script);
+    if (word)
+        line_add(&line, *word);
+    for (size_t i = 0; i < start->n_argv; i++)
+        line_add(&line, start->argv[i]);
+    start->argv = line.words;
+    start->n_argv = line.count;
+    return line.failed ? -ENOMEM : 0;
+}
+
 /* Ours come first, where an option that lacks its value cannot take them for that. */
 static int set_argv(Pb__Start *start, const char *name, const Words *words, Arena *arena) {
     static const char *const ours[] = {SLURM_PROGRAM, "--unbuffered", "--quiet", "--job-name"};
@@ -230,16 +249,38 @@ static int set_argv(Pb__Start *start, const char *name, const Words *words, Aren
     return line.failed ? -ENOMEM : 0;
 }
 
+/* As one word. They double from 0.2 s to 12.8 s, and together fit in the grace period. */
+static void line_add_pauses(Line *line, uint64_t grace_ns) {
+    const uint64_t tenth = NS_PER_S / 10, longest = 128;
+    AUTO_BUFFER Buffer text = {0};
+    uint64_t left = grace_ns / tenth;
+
+    for (uint64_t pause = 0; pause <= left; pause = MIN(MAX(2 * pause, 2), longest)) {
+        char word[32];
+        int size = snprintf(word, sizeof(word), "%" PRIu64 ".%" PRIu64 " ", pause / 10, pause % 10);
+        line->failed |= buffer_append(&text, word, (size_t)size) < 0;
+        left -= pause;
+    }
+    line->failed |= buffer_append(&text, "", 1) < 0;
+    if (!line->failed)
+        line_copy(line, buffer_data(&text));
+}
+
 static int set_stop_argv(Pb__Start *start, const char *name, const char *state_folder,
                          Arena *arena) {
-    Line line = line_new(arena, 7);
-    char grace[24];
+    uint64_t grace_ns = start->stop_signal ? start->grace_ns : LIMIT_GRACE;
+    Line line = line_new(arena, 9);
+    char grace[32], signal[16];
 
-    snprintf(grace, sizeof(grace), "%" PRIu64, LIMIT_GRACE / NS_PER_S);
+    snprintf(grace, sizeof(grace), "%" PRIu64 ".%09" PRIu64, grace_ns / NS_PER_S,
+             grace_ns % NS_PER_S);
+    snprintf(signal, sizeof(signal), "%u", start->stop_signal ? start->stop_signal : SIGTERM);
     line_add_shell(&line, stop_script);
     line_copy(&line, name);
     line_copy(&line, grace);
     line_copy(&line, state_folder);
+    line_copy(&line, signal);
+    line_add_pauses(&line, grace_ns);
     start->stop_argv = line.words;
     start->n_stop_argv = line.count;
     return line.failed ? -ENOMEM : 0;
@@ -273,6 +314,38 @@ static int set_variables(Pb__Start *start, Arena *arena) {
     return line.failed ? -ENOMEM : 0;
 }
 
+static ProtobufCBinaryData variable_of(const Pb__Caller *caller, const char *name) {
+    return surroundings_variable(&(Pb__Exec)PB__EXEC__INIT, caller, name);
+}
+
+int slurm_keep_in_reach(Pb__Start *start, ProtobufCBinaryData inherited, Arena *arena) {
+    static const char *const cluster[] = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"};
+    ProtobufCBinaryData variables[ARRAY_SIZE(cluster) + 1];
+    const Pb__Caller *own, *caller;
+    Pb__Exec kept = PB__EXEC__INIT;
+
+    int r = message_unpack(start->caller, &pb__caller__descriptor, arena, &own);
+    if (r == 0)
+        r = message_unpack(inherited, &pb__caller__descriptor, arena, &caller);
+    if (r != 0)
+        return r;
+    kept.env = variables;
+    for (size_t i = 0; i < ARRAY_SIZE(cluster); i++) {
+        ProtobufCBinaryData value = variable_of(caller, cluster[i]);
+        if (value.data && !variable_of(own, cluster[i]).data)
+            variables[kept.n_env++] = surroundings_assignment(cluster[i], value, arena);
+    }
+
+    ProtobufCBinaryData path = variable_of(own, "PATH"), callers = variable_of(caller, "PATH");
+    if (path.data && callers.data && !bytes_equal(path, callers)) {
+        variables[kept.n_env++] = surroundings_assignment("PATH", callers, arena);
+        r = run_in_shell(start, "PATH=$1; shift; exec \"$@\"", &path, arena);
+    }
+    Pb__Caller changed = surroundings_apply(&kept, own, arena);
+    start->caller = message_pack(&changed.base, arena);
+    return arena->failed ? -ENOMEM : r;
+}
+
 /* The name's random part sets it apart from those of other state folders, here or elsewhere. */
 int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, const char *state_folder,
                Arena *arena) {
@@ -286,7 +359,11 @@ int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, const char *stat
         return -errno;
     snprintf(name, sizeof(name), "phase-%" PRIu64 ".%" PRIu32 "-%016" PRIx64, start->attempt->job,
              start->attempt->number, unique);
-    int r = set_argv(start, name, &words, arena);
+    int r = 0;
+    if (start->merge) /* in the task, since srun carries each stream by itself */
+        r = run_in_shell(start, "exec \"$@\" 2>&1", NULL, arena);
+    if (r == 0)
+        r = set_argv(start, name, &words, arena);
     if (r == 0)
         r = set_stop_argv(start, name, state_folder, arena);
     if (r == 0)

@@ -13,6 +13,12 @@ enum {
 /* The cause for refusing a queue's arguments for srun, or NULL. */
 const char *slurm_check(ProtobufCBinaryData arguments);
 
+/*
+ * For a command whose variables are not those of its caller, who is `inherited`: Slurm's programs
+ * still get the caller's PATH and cluster. Call it before slurm_wrap().
+ */
+int slurm_keep_in_reach(Pb__Start *start, ProtobufCBinaryData inherited, Arena *arena);
+
 /* Turns the start of a command into that of an srun which runs it. */
 int slurm_wrap(Pb__Start *start, ProtobufCBinaryData arguments, const char *state_folder,
                Arena *arena);

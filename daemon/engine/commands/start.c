@@ -1,5 +1,6 @@
 #include "engine/commands/start.h"
 
+#include "common/signals.h"
 #include "engine/commands/attachment.h"
 #include "engine/commands/fresh_stdin.h"
 #include "engine/commands/keeper_client.h"
@@ -10,6 +11,31 @@
 #include "engine/jobs/lifecycle.h"
 #include "engine/queue.h"
 #include "keeper/keeper.h"
+#include "proto/log.h"
+#include "proto/surroundings.h"
+
+static void set_stopping(Pb__Start *start, const Pb__Exec *exec) {
+    int signal = *exec->stop_signal ? signal_parse(exec->stop_signal) : SIGTERM;
+    uint64_t grace = exec->has_grace_case ? exec->grace_ns : LIMIT_GRACE;
+
+    if (signal == SIGTERM && grace == LIMIT_GRACE)
+        return;
+    start->stop_signal = (uint32_t)signal;
+    start->grace_ns = grace;
+}
+
+static int set_surroundings(Pb__Start *start, const Pb__Exec *exec, Arena *scratch) {
+    const Pb__Caller *caller;
+
+    if (!surroundings_differ(exec))
+        return 0;
+    int r = message_unpack(start->caller, &pb__caller__descriptor, scratch, &caller);
+    if (r != 0)
+        return r;
+    Pb__Caller changed = surroundings_apply(exec, caller, scratch);
+    start->caller = message_pack(&changed.base, scratch);
+    return scratch->failed ? -ENOMEM : 0;
+}
 
 static int describe(Command *command, Pb__Start *start, Arena *scratch) {
     const StoredJob *job = &command->job;
@@ -29,11 +55,22 @@ static int describe(Command *command, Pb__Start *start, Arena *scratch) {
     start->timeout_ns = job->spec->exec->timeout_ns;
     start->open_files = options->open_files;
     start->attached = job->attached;
+    start->merge = job->spec->exec->merge;
+    set_stopping(start, job->spec->exec);
     if (scratch->failed || variables_fill(command, start, scratch) < 0)
         return -ENOMEM;
-    return settings->slurm
-               ? slurm_wrap(start, settings->srun_arguments, options->state_folder, scratch)
-               : 0;
+    r = set_surroundings(start, job->spec->exec, scratch);
+    if (r == 0 && settings->slurm && surroundings_differ(job->spec->exec))
+        r = slurm_keep_in_reach(start, bulk.caller, scratch);
+    if (r == 0 && settings->slurm)
+        r = slurm_wrap(start, settings->srun_arguments, options->state_folder, scratch);
+    return r;
+}
+
+static void expire_old_logs(const StoredJob *job, uint32_t attempt) {
+    if (job->spec->exec->restart && attempt > LOG_SERVICE_ATTEMPTS)
+        log_remove_before((LogName){stored_engine(job)->options.state_folder, job->id,
+                                    attempt - LOG_SERVICE_ATTEMPTS + 1});
 }
 
 static int send_start(Command *command, Pb__Start *start) {
@@ -64,6 +101,7 @@ void command_start(Command *command) {
     stored_set_state(&command->job, PB__STATE__STATE_RUNNING);
     command->job.outcome.started_at = time_of_day();
     start.attempt = &attempt;
+    expire_old_logs(&command->job, attempt.number);
     int r = describe(command, &start, &scratch);
     if (r == 0)
         r = send_start(command, &start);

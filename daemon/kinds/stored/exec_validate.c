@@ -1,8 +1,17 @@
 /* The causes for refusing a command. */
+#include "common/signals.h"
 #include "engine/engine.h"
 #include "kinds/stored/validate.h"
 #include "proto/placeholders.h"
 #include "proto/reference.h"
+#include "proto/surroundings.h"
+
+#define LONGEST_GRACE (3600 * NS_PER_S) /* the units' TimeoutStopSec allows for it */
+
+enum {
+    MOST_VARIABLES = 1000,
+    LONGEST_MAIL = 900, /* so that its header fits a line of mail */
+};
 
 static bool has_nul(ProtobufCBinaryData bytes) {
     return bytes.len > 0 && memchr(bytes.data, '\0', bytes.len);
@@ -66,14 +75,13 @@ static const char *check_each(const Pb__Exec *exec) {
     return NULL;
 }
 
-static const char *check_output(const Step *step) {
-    ProtobufCBinaryData path = step->spec->exec->output;
+static const char *check_path(const Step *step, const char *option, ProtobufCBinaryData path) {
     Fault fault;
 
     const char *cause = path.len > 0 ? caller_check_path(step->caller, path) : NULL;
     if (!cause)
         return NULL;
-    fault_set(&fault, EINVAL, "the option `output`: %s", cause);
+    fault_set(&fault, EINVAL, "the option `%s`: %s", option, cause);
     return step_keep_cause(step, fault.message);
 }
 
@@ -90,7 +98,60 @@ static const char *check_policies(const Step *step) {
         return "the timeout or the back-off is negative or longer than 100 years";
     if (exec->stdin.len > LIMIT_STDIN)
         return "the standard input is beyond the limit of 32 MiB";
-    return check_output(step);
+    const char *cause = check_path(step, "output", exec->output);
+    return cause ? cause : check_path(step, "chdir", exec->chdir);
+}
+
+static const char *check_variables(const Pb__Exec *exec) {
+    size_t total = 0;
+
+    if (exec->n_env > MOST_VARIABLES)
+        return "`env` has more than 1000 variables";
+    for (size_t i = 0; i < exec->n_env; i++) {
+        ProtobufCBinaryData variable = exec->env[i];
+        if (variable.len == 0 || *variable.data == '=' || !memchr(variable.data, '=', variable.len))
+            return "each `env` is NAME=VALUE";
+        if (has_nul(variable) || variable.len >= LIMIT_ARGUMENT)
+            return "a variable contains a NUL byte, or is beyond the 128 KiB that Linux allows";
+        total += variable.len + 1;
+    }
+    return total > LIMIT_ARGV ? "the environment is beyond the limit of 2 MiB" : NULL;
+}
+
+static const char *check_hooks(const Pb__Exec *exec) {
+    if (has_nul(exec->on_failure) || has_nul(exec->on_success) ||
+        MAX(exec->on_failure.len, exec->on_success.len) >= LIMIT_ARGUMENT)
+        return "a hook contains a NUL byte, or is beyond the 128 KiB that Linux allows";
+    if (*exec->mail == '-' || strlen(exec->mail) > LONGEST_MAIL)
+        return "`mail` is an address: it cannot begin with \"-\", or be longer than 900 bytes";
+    for (const char *next = exec->mail; *next; next++)
+        if ((unsigned char)*next < ' ' || *next == '\x7f')
+            return "`mail` contains a line break or another control character";
+    return NULL;
+}
+
+static const char *check_stopping(const Pb__Exec *exec) {
+    int signal = *exec->stop_signal ? signal_parse(exec->stop_signal) : SIGTERM;
+
+    if (signal <= 0)
+        return "`stop_signal` is a name or a number, such as INT or 3";
+    if (signal == SIGSTOP || signal == SIGCONT)
+        return "`stop_signal` must be able to end the command, so it cannot be STOP or CONT";
+    return exec->grace_ns > LONGEST_GRACE ? "`grace` is negative or longer than an hour" : NULL;
+}
+
+static const char *check_restart(const Pb__Exec *exec) {
+    if ((unsigned)exec->restart > PB__RESTART__RESTART_ALWAYS)
+        return "`restart` is unknown";
+    if (exec->restart && exec->repeats)
+        return "a schedule cannot have `restart`; use `retry` for its runs";
+    if (exec->restart && exec->retry)
+        return "`restart` tries again without limit, so it takes no `retry`";
+    if (exec->jitter_ns > LIMIT_DURATION)
+        return "`jitter` is negative or longer than 100 years";
+    if (exec->jitter_ns && exec->trigger.len == 0 && !exec->retry && !exec->restart)
+        return "`jitter` needs a trigger, `retry` or `restart`";
+    return NULL;
 }
 
 static const char *check_trigger(const Pb__Exec *exec) {
@@ -116,8 +177,15 @@ const char *exec_validate(const Step *step) {
         (unsigned)__builtin_popcount(exec->streams) != (step->fd_list ? step->fd_list->count : 0))
         return "`streams` does not match the descriptors of an attached command";
 
-    const char *const causes[] = {check_arguments(step), check_each(exec), check_trigger(exec),
-                                  name_check(exec->name), name_check(exec->queue)};
+    if (exec->hook_of || exec->jobs_file.len > 0)
+        return "only the daemon sets `hook_of` and `jobs_file`";
+    if (surroundings_need_home(exec) && surroundings_variable(exec, caller->spec, "HOME").len == 0)
+        return "`chdir` begins with ~, but the command has no HOME";
+
+    const char *const causes[] = {
+        check_arguments(step), check_each(exec),       check_trigger(exec),
+        check_variables(exec), check_hooks(exec),      check_stopping(exec),
+        check_restart(exec),   name_check(exec->name), name_check(exec->queue)};
     for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
         if (causes[i])
             return causes[i];

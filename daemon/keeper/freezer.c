@@ -1,0 +1,53 @@
+#include "keeper/freezer.h"
+
+#include <signal.h>
+
+/* A process that waits for a disk, or for the child of its vfork(), may never show as stopped. */
+#define LONGEST_PAUSE NS_PER_S
+
+static bool is_still(const ProcessTree *tree) {
+    const Process *members = buffer_data(&tree->members);
+
+    for (size_t i = 0; i < buffer_size(&tree->members) / sizeof(*members); i++)
+        if (!members[i].stopped)
+            return false;
+    return !tree->incomplete;
+}
+
+/* One that was running may have forked since the search, so this goes on until none was. */
+static void on_check(Task *task) {
+    Freezer *freezer = CONTAINER_OF(task, Freezer, check.task);
+    size_t known = buffer_size(&freezer->tree.members);
+
+    tree_find(&freezer->tree);
+    tree_signal(&freezer->tree, SIGSTOP);
+    bool is_done = is_still(&freezer->tree) && buffer_size(&freezer->tree.members) == known;
+    if (is_done || freezer->pause > LONGEST_PAUSE)
+        return;
+    loop_start_timer(freezer->loop, &freezer->check, clock_now() + freezer->pause);
+    freezer->pause *= 2;
+}
+
+void freezer_start(Freezer *freezer, Loop *loop, ProcessTree tree) {
+    *freezer = (Freezer){.tree = tree, .loop = loop, .pause = NS_PER_MS};
+    task_init(&freezer->check.task, on_check);
+    on_check(&freezer->check.task);
+}
+
+Buffer freezer_abandon(Freezer *freezer) {
+    Buffer members = freezer->tree.members;
+
+    timer_stop(&freezer->check);
+    freezer->tree.members = (Buffer){0};
+    return members;
+}
+
+/* Children first, or a shell with job control would see them stopped and go on without them. */
+void freezer_thaw(Freezer *freezer) {
+    tree_find(&freezer->tree);
+
+    AUTO_BUFFER Buffer list = freezer_abandon(freezer);
+    const Process *members = buffer_data(&list);
+    for (size_t i = buffer_size(&list) / sizeof(*members); i-- > 0;)
+        process_signal(&members[i], SIGCONT);
+}
