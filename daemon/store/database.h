@@ -1,4 +1,4 @@
-/* The SQLite file: opening, migrating and keeping it small. Only store.c calls these. */
+/* The SQLite file: opening, migrating and keeping it small. Only store/ calls these. */
 #pragma once
 
 #include <limits.h>

@@ -4,12 +4,14 @@
 #include <sqlite3.h>
 #include <stdio.h>
 
+#include "store/snapshot.h"
 #include "store/vfs.h"
 
 int store_open(Store *store, const char *state_folder, Fault *fault) {
     Database *database = &store->database;
 
     *store = (Store){0};
+    snapshots_remove_all();
     if (snprintf(database->path, PATH_MAX, "%s/" STORE_FILE, state_folder) >= PATH_MAX)
         return fault_system(fault, ENAMETOOLONG, "cannot use %s", state_folder);
     if (access(database->path, F_OK) < 0 && errno == ENOENT)
