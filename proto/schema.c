@@ -181,6 +181,6 @@ EnumName enum_name(const ProtobufCEnumDescriptor *type, int value) {
         if (isupper((uint8_t)*letter) && strchr(rest, '_'))
             rest = strchr(rest, '_') + 1;
     for (size_t i = 0; rest[i] && i < sizeof(name.text) - 1; i++)
-        name.text[i] = (char)tolower((uint8_t)rest[i]);
+        name.text[i] = (char)(rest[i] == '_' ? '-' : tolower((uint8_t)rest[i]));
     return name;
 }

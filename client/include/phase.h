@@ -416,7 +416,10 @@ int phase_set_since(phase_t *phase, phase_id id, int64_t time);
 phase_id phase_edit(phase_t *phase, const char *stored, const char *const argv[],
                     phase_callback *then, void *context);
 
-/* Fires when `directory` holds a copy of the store and the logs, which serves as a state folder. */
+/*
+ * Fires when `directory` holds a copy of the store and the logs, which serves as a state folder.
+ * The handle's loop stands still while it copies.
+ */
 phase_id phase_backup(phase_t *phase, const char *directory, phase_callback *then, void *context);
 
 /* ---- The jobs file: docs/jobs-file.md ---- */

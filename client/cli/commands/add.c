@@ -6,6 +6,7 @@
 #include "cli/checks/advice.h"
 #include "cli/checks/calendar.h"
 #include "cli/checks/program.h"
+#include "cli/checks/sendmail.h"
 #include "cli/die.h"
 #include "cli/input/each.h"
 #include "cli/input/input.h"
@@ -142,6 +143,11 @@ static void warn_of_output(const Request *request) {
                  strerror(errno));
 }
 
+static void warn_of_mail(const Arguments *arguments) {
+    if (arguments_given(arguments, "mail") && !sendmail_exists())
+        complain("warning: there is no sendmail on PATH or in /usr/sbin, so no mail can be sent");
+}
+
 static int run_add(Arguments *arguments) {
     Request request = start_command(arguments, true, event_print_ids, NULL);
     char warning[PROGRAM_WARNING] = "";
@@ -165,7 +171,9 @@ static int run_add(Arguments *arguments) {
     if (*warning)
         complain("%s", warning);
     warn_of_output(&request);
-    if (request.repeats || arguments_given(arguments, "in") || arguments_given(arguments, "at"))
+    warn_of_mail(arguments);
+    if (request.repeats || arguments_given(arguments, "restart") ||
+        arguments_given(arguments, "in") || arguments_given(arguments, "at"))
         advise_on_schedules(phase_managed_by(jobs_handle()));
     free(request.argv);
     return EXIT_SUCCESS;

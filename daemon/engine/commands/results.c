@@ -69,7 +69,9 @@ void command_end_attempt(Command *command, const Pb__Run *run) {
         command_delay(command, delay);
         stored_wait(job);
     } else {
-        stored_end(job, state);
+        /* It would have gone on but for the cancel. */
+        bool was_kept_up = job->cancelling && job->spec->exec->restart && may_try_again(job, state);
+        stored_end(job, was_kept_up ? PB__STATE__STATE_CANCELLED : state);
     }
 }
 

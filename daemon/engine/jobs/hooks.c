@@ -91,7 +91,7 @@ static void set_variables(Pb__Exec *hook, const Pb__Exec *exec, const Pb__Record
 }
 
 static int add_hook(const StoredJob *job, const Pb__Record *record, ProtobufCBinaryData script,
-                    SpecBulk bulk, Fault *fault) {
+                    ProtobufCBinaryData chdir, SpecBulk bulk, Fault *fault) {
     ProtobufCBinaryData argv[] = {bytes_of_string("/bin/sh"), bytes_of_string("-c"), script,
                                   bytes_of_string("sh")};
     Engine *engine = stored_engine(job);
@@ -105,7 +105,7 @@ static int add_hook(const StoredJob *job, const Pb__Record *record, ProtobufCBin
     exec.n_argv = ARRAY_SIZE(argv);
     exec.hook_of = record->id;
     exec.clean_env = job->spec->exec->clean_env;
-    exec.chdir = job->spec->exec->chdir;
+    exec.chdir = chdir;
     set_variables(&exec, job->spec->exec, record, &scratch);
 
     Spec *spec = scratch.failed ? NULL : spec_new(engine, engine->last_id + 1, &description, bulk);
@@ -133,14 +133,17 @@ static int add_hooks(const StoredJob *job, uint64_t id, const Hooks *hooks, Faul
 
     if (hooks->script.len > 0) {
         bulk.body = report_for_hook(record, bytes_of_buffer(&output), &scratch);
-        r = scratch.failed ? out_of_memory(fault, "write the report")
-                           : add_hook(job, record, hooks->script, bulk, fault);
+        r = scratch.failed
+                ? out_of_memory(fault, "write the report")
+                : add_hook(job, record, hooks->script, job->spec->exec->chdir, bulk, fault);
     }
     if (r == 0 && hooks->mails &&
         (record->state != PB__STATE__STATE_OK || buffer_size(&output) > 0)) {
+        /* It is sent from "/", since the job may have failed for want of its directory. */
         bulk.body = report_for_mail(record, bytes_of_buffer(&output), &scratch);
         r = scratch.failed ? out_of_memory(fault, "write the mail")
-                           : add_hook(job, record, bytes_of_string(SEND_MAIL), bulk, fault);
+                           : add_hook(job, record, bytes_of_string(SEND_MAIL), bytes_of_string("/"),
+                                      bulk, fault);
     }
     return r;
 }

@@ -5,6 +5,7 @@
 #include "engine/jobs/pause.h"
 #include "engine/jobs/state.h"
 #include "engine/jobs/trigger.h"
+#include "proto/surroundings.h"
 
 /* ---- From its spec ---- */
 
@@ -173,7 +174,8 @@ static int add_directory(Pb__Record *record, const StoredJob *job, Arena *arena,
     int r = spec_read_caller(job->spec, &scratch, &caller, fault);
     if (r < 0)
         return r;
-    record->directory = bytes_copy(arena, caller->directory);
+    record->directory =
+        bytes_copy(arena, surroundings_directory(job->spec->exec, caller, &scratch));
     if (job->spec->job->kind_case == PB__JOB__KIND_EXEC)
         record->stdin_size = job->spec->body_size;
     record->env = arena_alloc(arena, job->spec->exec->n_env * sizeof(*record->env));

@@ -15,4 +15,3 @@ const char *work_validate(const Step *step);
 const char *settle_validate(const Step *step);
 const char *edit_validate(const Step *step);
 const char *apply_validate(const Step *step);
-const char *backup_validate(const Step *step);

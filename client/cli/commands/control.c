@@ -1,0 +1,132 @@
+/* Steering commands and schedules that have not ended. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "cli/die.h"
+#include "cli/jobs.h"
+#include "common/calendar/moment.h"
+#include "common/clock.h"
+#include "common/duration.h"
+#include "common/signals.h"
+
+enum {
+    OPTION_UNTIL = OPTION_LONG_ONLY
+};
+
+static phase_id start_action(Arguments *arguments, phase_action action, phase_callback *then) {
+    size_t count;
+
+    char **jobs = arguments_rest(arguments, &count);
+    if (count == 0)
+        arguments_refuse(arguments, "a job is needed");
+    if (count > 1 && action == PHASE_START)
+        arguments_refuse(arguments, "start takes one job");
+    return jobs_require(phase_manage(jobs_handle(), action, (const char *const *)jobs, then, NULL));
+}
+
+static int run_action(Arguments *arguments, phase_action action, phase_callback *then) {
+    arguments_read(arguments);
+    start_action(arguments, action, then);
+    jobs_run();
+    return EXIT_SUCCESS;
+}
+
+static void print_id(phase_t *phase, const phase_event *event, void *context) {
+    printf("%" PRIu64 "\n", event->job);
+}
+
+static int run_start(Arguments *arguments) {
+    return run_action(arguments, PHASE_START, print_id);
+}
+
+COMMAND(start, GROUP_STEER) = {
+    .name = "start",
+    .summary = "Run a schedule or a waiting command now",
+    .usage = "JOB",
+    .help = "Gives a schedule one run now, even if it is paused, and prints the run's id.\n"
+            "A command that waits for its trigger, its next retry or its queue starts at once.",
+    .run = run_start,
+};
+
+/* A duration counts from now. */
+static uint64_t read_until(const Arguments *arguments, const char *text) {
+    uint64_t now = clock_read(CLOCK_REALTIME), time;
+    Fault fault;
+    Zone zone;
+
+    if (strpbrk(text, "smhdwSMHDW") && duration_parse(text, &time, &fault) == 0)
+        return now + time;
+    if (zone_find("", getenv("TZ") ? getenv("TZ") : "", &zone, &fault) < 0 ||
+        moment_parse_future(text, &zone, now, &time, &fault) < 0)
+        arguments_refuse(arguments, "--until: %s", fault.message);
+    return time;
+}
+
+static int run_pause(Arguments *arguments) {
+    arguments_read(arguments);
+    const char *until = arguments_value(arguments, "until");
+    uint64_t time = until ? read_until(arguments, until) : 0;
+    phase_set_until(jobs_handle(), start_action(arguments, PHASE_PAUSE, NULL), (int64_t)time);
+    jobs_run();
+    return EXIT_SUCCESS;
+}
+
+COMMAND(pause, GROUP_STEER) = {
+    .name = "pause",
+    .summary = "Hold schedules and commands",
+    .usage = "JOB... [--until TIME]",
+    .help = "A paused schedule drops its firings, and a command that has not started is held.\n"
+            "A running command is stopped with all its descendants. It keeps its place in its\n"
+            "queue, and its timeout stands still. To pause a queue, use 'queue NAME --pause'.",
+    .options = (const Option[]){{"until", OPTION_UNTIL, "TIME",
+                                 "Resume by itself at that time, or after that long"},
+                                {0}},
+    .run = run_pause,
+};
+
+static int run_resume(Arguments *arguments) {
+    return run_action(arguments, PHASE_RESUME, NULL);
+}
+
+COMMAND(resume, GROUP_STEER) = {
+    .name = "resume",
+    .summary = "End a pause",
+    .usage = "JOB...",
+    .help = "Lets paused jobs go on. A schedule gets no run for the firings that it dropped.",
+    .run = run_resume,
+};
+
+static int run_restart(Arguments *arguments) {
+    return run_action(arguments, PHASE_RESTART, NULL);
+}
+
+COMMAND(restart, GROUP_STEER) = {
+    .name = "restart",
+    .summary = "Stop a running command and start it again",
+    .usage = "JOB...",
+    .help = "Stops the running attempt as cancel does, and starts another once it has gone.\n"
+            "That uses no retry. For a schedule, it restarts the current run.",
+    .run = run_restart,
+};
+
+static int run_kill(Arguments *arguments) {
+    arguments_read(arguments);
+    const char *signal = arguments_value(arguments, "signal");
+    if (signal && signal_parse(signal) <= 0)
+        arguments_refuse(arguments, "-s needs a signal, such as HUP, USR1 or 9, not \"%s\"",
+                         signal);
+    phase_set_signal(jobs_handle(), start_action(arguments, PHASE_KILL, NULL), signal);
+    jobs_run();
+    return EXIT_SUCCESS;
+}
+
+COMMAND(kill, GROUP_STEER) = {
+    .name = "kill",
+    .summary = "Send a signal to running commands",
+    .usage = "[-s SIGNAL] JOB...",
+    .help = "Signals a running command and all its descendants. One that dies of it has failed,\n"
+            "so it is retried, and a service restarts. To end a job for good, use cancel.",
+    .options = (const Option[]){{"signal", 's', "SIGNAL", "In place of TERM"}, {0}},
+    .run = run_kill,
+};
