@@ -162,4 +162,5 @@ class Mail(HookTest):
         result = self.phasectl("add", "--mail", "operator", "/bin/true",
                                env=os.environ | {"PATH": str(self.work)})
         self.assertIn("no sendmail", result.stderr)
-        self.assertEqual(self.phasectl("add", "--mail", "operator", "true", env=self.env).stderr, "")
+        result = self.phasectl("add", "--mail", "operator", "true", env=self.env)
+        self.assertEqual(result.stderr, "")

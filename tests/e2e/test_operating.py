@@ -18,7 +18,8 @@ class OperatingTest(StoredDaemonTest):
 
 class Starting(OperatingTest):
     def test_a_schedule_gets_one_run_and_keeps_its_time(self):
-        schedule = self.add("--cron", "0 0 29 2 *", "--jitter", "10h", "--name", "rare", "echo", "a")
+        schedule = self.add("--cron", "0 0 29 2 *", "--jitter", "10h", "--name", "rare",
+                            "echo", "a")
         next_time = self.show(schedule)["next_at"]
         run = self.start("rare")
         self.wait(run)
@@ -168,8 +169,9 @@ class Services(OperatingTest):
 class Jitter(OperatingTest):
     def test_firings_and_retries_wait_for_times_of_their_own(self):
         fired = self.add_each(range(5), "--in", "0", "--jitter", "1000d", "true")
-        failed = self.add_each(range(5), "--retry", 1, "--backoff", "0", "--jitter", "1000d", "false")
-        until(lambda: all("delay" in record.get("reason", "") or "back-off" in record.get("reason", "")
+        failed = self.add_each(range(5), "--retry", 1, "--backoff", "0", "--jitter", "1000d",
+                               "false")
+        until(lambda: all(record["reason"].startswith(("a random delay", "back-off"))
                           for record in self.records().values()))
         records = self.records()
         self.assertEqual(len({records[job]["next_at"][:16] for job in fired + failed}), 10)
