@@ -262,7 +262,9 @@ bool ledger_is_locked(int state_folder) {
     return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
-int ledger_highest_job(int state_folder, uint64_t *highest) {
+/* Raises `highest` to the highest `measure` of any slot. */
+static int find_highest(int state_folder, uint64_t (*measure)(const LedgerSlot *slot),
+                        uint64_t *highest) {
     LedgerSlot slots[GROWTH / LEDGER_SLOT_SIZE];
     ssize_t size;
 
@@ -272,7 +274,22 @@ int ledger_highest_job(int state_folder, uint64_t *highest) {
     for (off_t at = sizeof(LedgerHeader); (size = pread(fd, slots, sizeof(slots), at)) > 0;
          at += size)
         for (size_t i = 0; i < (size_t)size / LEDGER_SLOT_SIZE; i++)
-            if (slots[i].job < LOG_IMPLAUSIBLE_JOB)
-                *highest = MAX(*highest, slots[i].job);
+            *highest = MAX(*highest, measure(&slots[i]));
     return size < 0 ? -errno : 0;
+}
+
+static uint64_t plausible_job(const LedgerSlot *slot) {
+    return slot->job < LOG_IMPLAUSIBLE_JOB ? slot->job : 0;
+}
+
+int ledger_highest_job(int state_folder, uint64_t *highest) {
+    return find_highest(state_folder, plausible_job, highest);
+}
+
+static uint64_t grace_if_running(const LedgerSlot *slot) {
+    return slot->job && !slot->ending ? slot_grace(slot) : 0;
+}
+
+int ledger_longest_grace(int state_folder, uint64_t *longest) {
+    return find_highest(state_folder, grace_if_running, longest);
 }

@@ -89,3 +89,6 @@ bool ledger_is_locked(int state_folder);
 
 /* Raises `highest` to the highest id in it. */
 int ledger_highest_job(int state_folder, uint64_t *highest);
+
+/* Raises `longest` to the longest grace period of an attempt that has not ended. */
+int ledger_longest_grace(int state_folder, uint64_t *longest);

@@ -1,16 +1,19 @@
 #include "keeper/unit_stop.h"
 
 #include <err.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <systemd/sd-login.h>
 
 #include "common/macros.h"
 #include "common/process/process.h"
 #include "keeper/keeper.h"
+#include "keeper/ledger.h"
 #include "proto/limits.h"
 
 #define CHECK_PAUSE_US 50000
-#define KEEPER_TIME (LIMIT_GRACE + NS_PER_S)
+#define KEEPER_TIME NS_PER_S /* beyond a grace period */
 
 /* The units of a process: that of the system's manager, and that of a user's, which may be "". */
 typedef struct Units {
@@ -35,10 +38,25 @@ typedef enum Which {
     OTHERS,
 } Which;
 
-/* Returns how many have got the signal, which may be 0. Another user's is beyond us. */
-static size_t signal_unit(const Units *target, Which which, int signal) {
+/* A keeper's working directory is its state folder. */
+static uint64_t time_for_keeper(pid_t pid) {
+    uint64_t grace = LIMIT_GRACE;
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/cwd", pid);
+    AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
+    if (folder >= 0)
+        ledger_longest_grace(folder, &grace);
+    return grace + KEEPER_TIME;
+}
+
+/*
+ * Returns how long those that have got the signal may take to end, or 0 if none has. The signal may
+ * be 0. Another user's process is beyond us.
+ */
+static uint64_t signal_unit(const Units *target, Which which, int signal) {
     AUTO_BUFFER Buffer list = {0};
-    size_t count = 0;
+    uint64_t longest = 0;
 
     int r = process_list(0, &list);
     if (r < 0)
@@ -52,15 +70,15 @@ static size_t signal_unit(const Units *target, Which which, int signal) {
             process_has_name(pid, KEEPER_NAME) != (which == KEEPERS))
             continue;
         if (sigqueue(pid, signal, (union sigval){.sival_int = SHUTDOWN_REQUEST}) == 0)
-            count++;
+            longest = MAX(longest, which == KEEPERS ? time_for_keeper(pid) : LIMIT_GRACE);
     }
-    return count;
+    return longest;
 }
 
-static void wait_for(const Units *target, Which which, uint64_t timeout) {
-    uint64_t deadline = clock_now() + timeout;
+static void wait_for(const Units *target, Which which) {
+    uint64_t began = clock_now();
 
-    while (signal_unit(target, which, 0) > 0 && clock_now() < deadline)
+    while (clock_now() < began + signal_unit(target, which, 0))
         usleep(CHECK_PAUSE_US);
 }
 
@@ -69,14 +87,14 @@ int unit_stop_main(const char *unit) {
 
     strncpy(*target.user ? target.user : target.system, unit, NAME_MAX);
     signal_unit(&target, KEEPERS, SIGTERM);
-    wait_for(&target, KEEPERS, KEEPER_TIME);
+    wait_for(&target, KEEPERS);
 
     /* What ended commands left in the background, and the commands of an older keeper. */
     signal_unit(&target, OTHERS, SIGTERM);
     signal_unit(&target, OTHERS, SIGCONT);
-    wait_for(&target, OTHERS, LIMIT_GRACE);
+    wait_for(&target, OTHERS);
     signal_unit(&target, OTHERS, SIGKILL);
 
-    wait_for(&target, KEEPERS, KEEPER_TIME); /* which sync their results as they exit */
+    wait_for(&target, KEEPERS); /* which sync their results as they exit */
     return EXIT_SUCCESS;
 }

@@ -82,6 +82,18 @@ class Running(SlurmTest):
         self.wait(*ids)
         self.assertEqual({self.log(each) for each in ids}, {"n1\n", "n2\n"})
 
+    def test_its_own_variables_and_directory(self):
+        os.mkdir("sub")
+        added = self.finish("--queue", "q", "--clean-env", "--env", "PATH=/nowhere", "--env", "A=1",
+                            "--chdir", "sub", "-c", 'echo "$PATH $A ${MINE-none} $(pwd)"',
+                            env=os.environ | {"MINE": "1"})
+        self.assertEqual(self.log(added), f"/nowhere 1 none {self.work}/sub\n")
+
+    def test_merged_streams_keep_their_order(self):
+        script = "for i in $(seq 200); do echo o$i; echo e$i >&2; done"
+        self.assertEqual(self.output_of("--queue", "q", "--merge", "-c", script),
+                         "".join(f"o{i}\ne{i}\n" for i in range(1, 201)))
+
     def test_a_retry(self):
         added = self.finish("--queue", "q", "--retry", "1", "-c", "[ $PHASE_ATTEMPT = 2 ]")
         self.assertEqual(self.show(added)["attempt"], 2)
@@ -97,6 +109,12 @@ class Stopping(SlurmTest):
         self.phasectl("cancel", added)
         self.assert_ended(added, "cancelled", "began", "tidied")
         self.assertIn("tidied", self.log(added))
+
+    def test_its_own_stop_signal_and_grace(self):
+        slow = TIDY.replace("TERM", "USR1").replace("sleep 1; echo", "sleep 7; echo")
+        added = self.begin(slow, "--stop-signal", "USR1", "--grace", "1h", "--clean-env")
+        self.phasectl("cancel", added)
+        self.assert_ended(added, "cancelled", "began", "tidied")
 
     def test_kill_follows(self):
         added = self.begin(STUBBORN)

@@ -41,6 +41,14 @@ class AnyDaemon:
         self.assertIn("logout or a reboot", self.show(polite)["reason"])
         self.assertEqual(self.log(polite), "tidied\n")
 
+    def test_a_command_gets_its_own_stop_signal_and_grace(self):
+        slow = tidy("trace").replace("TERM", "USR1").replace("sleep 1;", "sleep 13;")
+        added = self.begin_script("trace", f"trap '' TERM; {slow}",
+                                  "--stop-signal", "USR1", "--grace", "1m")
+        self.go_down()
+        self.come_up()
+        self.assertEqual((lines("trace"), self.log(added)), (TIDIED, "tidied\n"))
+
     def test_so_do_those_of_a_daemon_that_has_stopped(self):
         added = self.begin_script("trace", tidy("trace"))
         self.phasectl("shutdown")
