@@ -5,6 +5,7 @@ SONAME := libphase.so.0
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+NM ?= nm
 OBJCOPY ?= objcopy
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
@@ -79,11 +80,21 @@ CLI_LIBS ?= $(foreach name,protobuf-c jansson yaml,$(call static_if_present,$(na
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS)
 	$(LINK) $(CLI_LIBS)
 
-# One object with its inner names made local, so that they cannot clash with a program's.
+# The jobs file is a member of its own, so that only a program that uses it needs libyaml. The inner
+# names that the two share get a prefix, and the rest are made local: none can clash with a program's.
+JOBS_FILE_OBJECTS := $(call objects,client/lib/jobs_file)
+MEMBERS := $(BUILD)/obj/libphase.o $(BUILD)/obj/jobs_file.o
+
 $(BUILD)/libphase.a: $(LIBRARY_OBJECTS) $(LIBRARY_SHARED_OBJECTS)
-	$(LD) -r --gc-sections --gc-keep-exported -o $(BUILD)/obj/libphase.o $^
-	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libphase.o
-	$(AR) rcs $@ $(BUILD)/obj/libphase.o
+	$(LD) -r -o $(BUILD)/obj/jobs_file.o $(JOBS_FILE_OBJECTS)
+	{ $(NM) -Pu $(BUILD)/obj/jobs_file.o; echo; $(NM) -Pg --defined-only $^; } | \
+		awk '!NF { past = 1 } !past { used[$$1] } past && $$1 in used && $$1 !~ /^phase_/ \
+			{ print $$1, "phase__" $$1 }' >$(BUILD)/obj/shared-names
+	$(LD) -r --gc-sections --gc-keep-exported $$(awk '{ print "-u", $$1 }' $(BUILD)/obj/shared-names) \
+		-o $(BUILD)/obj/libphase.o $(filter-out $(JOBS_FILE_OBJECTS),$^)
+	for member in $(MEMBERS); do $(OBJCOPY) --redefine-syms=$(BUILD)/obj/shared-names \
+		--wildcard --keep-global-symbol='phase_*' --keep-global-symbol='__x86.*' $$member || exit; done
+	$(AR) rcs $@ $(MEMBERS)
 
 $(BUILD)/$(SONAME): LINK_AS = -shared -Wl,-soname,$(SONAME)
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(LIBRARY_SHARED_OBJECTS)

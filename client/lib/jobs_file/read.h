@@ -1,0 +1,17 @@
+/* What a jobs file means: the jobs and the queues of an Apply. */
+#pragma once
+
+#include "lib/jobs_file/tree.h"
+
+#define LIMIT_JOBS_FILE_JOBS 10000U /* and as many queues */
+
+#define DEFAULT_SHELL "/bin/sh"
+
+/*
+ * Fills in `jobs` and `queues`, which then point into `arena`. 0, or a negative errno value with
+ * the cause in the tree's fault.
+ */
+int jobs_file_read(Tree *tree, Arena *arena, Pb__Apply *apply);
+
+/* Puts the place of the job or the queue that the daemon has refused before its `cause`. */
+void jobs_file_blame(Tree *tree, uint32_t step, const char *cause);
