@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/checks/spelling.h"
 #include "cli/checks/stray.h"
 #include "cli/die.h"
 #include "cli/jobs.h"
@@ -137,6 +138,26 @@ static void remember_option(Arguments *arguments, int key) {
     arguments->given_end = optind;
 }
 
+/* getopt_long() takes the start of a name for the name, unless several start so. */
+static noreturn void refuse_long_option(const Arguments *arguments, const char *word) {
+    char name[64], starting_so[160] = "";
+    Spelling spelling = {.typed = name};
+
+    snprintf(name, sizeof(name), "%.*s", (int)strcspn(word + 2, "="), word + 2);
+    for (const Option *option = arguments->options; option->name; option++) {
+        size_t used = strlen(starting_so);
+        if (*name && strncmp(option->name, name, strlen(name)) == 0)
+            snprintf(starting_so + used, sizeof(starting_so) - used, "%s--%s", used ? " or " : "",
+                     option->name);
+        spelling_offer(&spelling, option->name);
+    }
+    if (*starting_so)
+        die("ambiguous option --%s; did you mean %s?", name, starting_so);
+    if (spelling.best)
+        die("unknown option --%s; did you mean --%s?", name, spelling.best);
+    arguments_refuse(arguments, "unknown option %s", word);
+}
+
 int arguments_option(Arguments *arguments) {
     int before = optind;
     int key = getopt_long(arguments->count, arguments->words, arguments->letters,
@@ -153,8 +174,9 @@ int arguments_option(Arguments *arguments) {
     case '?':
         if (optind == before || strncmp(word, "--", 2) != 0)
             arguments_refuse(arguments, "unknown option -%c", optopt);
-        arguments_refuse(arguments, optopt ? "%s: that option takes no value" : "unknown option %s",
-                         word);
+        if (optopt)
+            arguments_refuse(arguments, "%s: that option takes no value", word);
+        refuse_long_option(arguments, word);
     case -1:
         return 0;
     default:

@@ -69,6 +69,16 @@ static void offer_states(Typed typed) {
         offer(typed, enum_name(&pb__state__descriptor, state).text, "state");
 }
 
+static void offer_each(Typed typed, const char *const words[], const char *hint) {
+    for (; *words; words++)
+        offer(typed, *words, hint);
+}
+
+static void offer_signals(Typed typed) {
+    for (int number = 1; sigabbrev_np(number); number++)
+        offer(typed, sigabbrev_np(number), sigdescr_np(number));
+}
+
 static void offer_options(Typed typed, const Command *command) {
     Option options[OPTIONS_MOST];
 
@@ -91,6 +101,10 @@ static void offer_values(Typed typed, const char *what) {
         offer_stored(typed, starts_with(what, "QUEUE"));
     else if (starts_with(what, "STATE"))
         offer_states(typed);
+    else if (starts_with(what, "SIGNAL"))
+        offer_signals(typed);
+    else if (starts_with(what, "WHEN"))
+        offer_each(typed, (const char *const[]){"always", "on-failure", NULL}, "restart");
 }
 
 /* Its usage from the first operand on, past options such as "[--attempt N]". */

@@ -3,25 +3,73 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/checks/spelling.h"
 #include "cli/command.h"
 #include "cli/complete.h"
 #include "cli/die.h"
 
+/* The command that was probably meant, or NULL. */
+static const char *guess_command(const char *typed) {
+    static const struct {
+        const char *elsewhere, *here;
+    } names[] = {
+        {"ls", "list"},     {"ps", "list"},       {"jobs", "list"},         {"rm", "remove"},
+        {"stop", "cancel"}, {"delete", "remove"}, {"clean", "remove"},      {"tail", "log"},
+        {"follow", "log"},  {"info", "show"},     {"version", "--version"},
+    };
+    Spelling spelling = {.typed = typed};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (strcmp(typed, names[i].elsewhere) == 0)
+            return names[i].here;
+    for (const CommandEntry *entry = command_entries(); entry; entry = entry->next)
+        spelling_offer(&spelling, entry->command->name);
+    spelling_offer(&spelling, "--help");
+    spelling_offer(&spelling, "--version");
+    return spelling.best;
+}
+
 static const Command *find_command(const char *name) {
     const Command *command = command_find(name);
 
-    if (!command)
-        die("unknown %s \"%s\"; see 'phasectl --help'", *name == '-' ? "option" : "command", name);
-    return command;
+    if (command)
+        return command;
+    const char *what = *name == '-' ? "option" : "command", *meant = guess_command(name);
+    if (meant)
+        die("unknown %s \"%s\"; did you mean \"%s\"?", what, name, meant);
+    die("unknown %s \"%s\"; see 'phasectl --help'", what, name);
+}
+
+static void print_commands(void) {
+    static const char *const headings[] = {
+        [GROUP_RUN] = "Run commands",
+        [GROUP_LOOK] = "See what happened",
+        [GROUP_STEER] = "Steer jobs",
+        [GROUP_FILE] = "Keep jobs in a file",
+        [GROUP_QUEUES] = "Queues and workers",
+        [GROUP_EVENTS] = "Plans and events",
+        [GROUP_DAEMON] = "The daemon, and help",
+    };
+    const CommandEntry *previous = NULL;
+
+    for (const CommandEntry *entry = command_entries(); entry; entry = entry->next) {
+        if (!previous || entry->group != previous->group)
+            printf("\n%s:\n", headings[entry->group]);
+        printf("  %-8s  %s\n", entry->command->name, entry->command->summary);
+        previous = entry;
+    }
 }
 
 static void print_overview(void) {
-    puts("Usage: phasectl COMMAND [ARGUMENT...]\n"
-         "       phasectl --help | --version\n\n"
-         "Runs jobs on phased, Node.js's event loop as a service.\n\n"
-         "Commands:");
-    for (const CommandEntry *entry = command_entries(); entry; entry = entry->next)
-        printf("  %-10s %s\n", entry->command->name, entry->command->summary);
+    puts("Run commands in the background, on a schedule or as services, and see how they\n"
+         "went. Jobs outlast a crash or a reboot, and the daemon starts by itself.\n\n"
+         "  phasectl add -- make -j8\n"
+         "  phasectl add --name backup --cron '30 2 * * *' -- ./backup.sh\n"
+         "  phasectl list --failed --since 12h\n\n"
+         "Usage: phasectl COMMAND [ARGUMENT...]\n"
+         "       phasectl [COMMAND] --help\n"
+         "       phasectl --version");
+    print_commands();
     puts("\nEnvironment:\n"
          "  PHASE_STATE_DIR  The state folder, which identifies the daemon\n"
          "  PHASE_SOCKET     The daemon's socket\n"

@@ -71,7 +71,9 @@ const int sql_format = ARRAY_SIZE(sql_migrations);
 #define FROM_SPEC " FROM specs JOIN callers ON callers.id = specs.caller WHERE specs.id = ?"
 #define RUNS "schedule = ?4 AND schedule <> 0"
 #define ENDED_RUNS RUNS " AND +end_order > 0 AND unsuccessful = ?3"
-#define LISTED "id > ?1 AND ?2 IN ('', queue) AND (?3 >> state & 1 OR span > 1) ORDER BY id"
+#define LISTED                                                        \
+    "id > ?1 AND ?2 IN ('', queue) AND (?3 >> state & 1 OR span > 1)" \
+    " AND (+end_order = 0 OR ifnull(ended_at, end_order) >= ?6) ORDER BY id"
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 const char *const sql_texts[SQL_COUNT] = {
@@ -100,6 +102,10 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_JOB_BY_NAME] = JOBS " WHERE name = ? AND name <> '' ORDER BY id DESC LIMIT 1",
     [SQL_LIST_JOBS] = JOBS " WHERE (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_LIVE_JOBS] = JOBS " WHERE end_order = 0 AND (?4 OR schedule = 0) AND " LISTED,
+    [SQL_LIST_RECENT_JOBS] =
+        JOBS " WHERE id IN (SELECT id FROM jobs WHERE end_order = 0 AND id > ?1 UNION ALL"
+             "  SELECT id FROM jobs WHERE end_order > ?7 AND +id > ?1)"
+             " AND (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_RUNS] =
         JOBS " WHERE " RUNS " AND (?5 = 0 OR id > ifnull((SELECT id FROM jobs WHERE " RUNS
              " ORDER BY id DESC LIMIT 1 OFFSET ?5), 0)) AND " LISTED,
@@ -114,6 +120,8 @@ const char *const sql_texts[SQL_COUNT] = {
                    "  FROM jobs NOT INDEXED WHERE end_order > 0",
     [SQL_ENDS] = "SELECT sum(ends & 255), sum(ends >> 8 & 255), sum(ends >> 16 & 255),"
                  "  sum(ends >> 24 & 255), sum(ends >> 32 & 255), sum(ends >> 40 & 255) FROM jobs",
+    [SQL_EARLIER_END] = "SELECT end_order, ifnull(ended_at, end_order) FROM jobs"
+                        "  WHERE end_order > 0 ORDER BY end_order DESC LIMIT 1 OFFSET ?",
     [SQL_TALLY] = "SELECT count(*), sum(unsuccessful) FROM jobs"
                   "  WHERE queue = ? AND end_order > ? AND end_order <= ?",
 

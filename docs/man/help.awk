@@ -5,11 +5,12 @@ function end_example() {
     in_example = 0
 }
 
+{ after_blank = was_blank; was_blank = $0 == "" }
 { gsub(/\\/, "\\e"); gsub(/-/, "\\-"); gsub(/'/, "\\(aq") }
 
 sub(/^Usage: /, "") || sub(/^       phasectl/, "phasectl") { print "\\fB" $0 "\\fR\n.br"; next }
 /^$/ { end_example(); in_list = 0; print ".PP"; next }
-/^[A-Z][a-z]*:$/ { in_list = 1; print; next }
+/^[A-Z][a-z]*,?( [a-z]+)?( [a-z]+)?( [a-z]+)?( [a-z]+)?:$/ && after_blank { in_list = 1; print; next }
 
 (in_list && /^  /) || /^  \\-/ {
     sub(/^ +/, "")

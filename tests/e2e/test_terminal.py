@@ -80,7 +80,7 @@ class TerminalTest(StoredDaemonTest):
         lines = self.screen("list").splitlines()
         self.assertRegex(lines[1], r"^1 +queued .* echo x+…  # the queue is paused$")
         self.assertRegex(lines[2], r"^2 +waiting .* true  # after job 1$")
-        self.assertRegex(lines[3], r"^3 +ok +- +q +[\d.]+[mu]?s +true$")
+        self.assertRegex(lines[3], r"^3 +ok +q +[\d.]+[mu]?s +\S.* +true$")
 
     def test_colour_follows_the_terminal(self):
         self.finish("true")

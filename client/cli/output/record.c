@@ -46,16 +46,44 @@ static char *quote(char *out, ProtobufCBinaryData word) {
     return stpcpy(out, "'");
 }
 
-char *record_command(const Pb__Record *record) {
-    const char *label = record_is(record, "message") ? "(message) " : "";
+static char *quote_all(const char *label, const ProtobufCBinaryData *words, size_t count) {
     size_t most = strlen(label) + 1;
-    for (size_t i = 0; i < record->n_argv; i++)
-        most += record->argv[i].len * strlen("'\\''") + strlen(" $''");
+    for (size_t i = 0; i < count; i++)
+        most += words[i].len * strlen("'\\''") + strlen(" $''");
 
     char *command = must(malloc(most)), *out = stpcpy(command, label);
-    for (size_t i = 0; i < record->n_argv; i++)
-        out = quote(stpcpy(out, i > 0 ? " " : ""), record->argv[i]);
+    for (size_t i = 0; i < count; i++)
+        out = quote(stpcpy(out, i > 0 ? " " : ""), words[i]);
     *out = '\0';
+    return command;
+}
+
+char *record_argv(const Pb__Record *record) {
+    return quote_all(record_is(record, "message") ? "(message) " : "", record->argv,
+                     record->n_argv);
+}
+
+static bool is_word(ProtobufCBinaryData word, const char *text) {
+    return word.len == strlen(text) && memcmp(word.data, text, word.len) == 0;
+}
+
+/* `add -c STRING OPERAND...` makes the argv /bin/sh -c STRING sh OPERAND... */
+char *record_command(const Pb__Record *record) {
+    const ProtobufCBinaryData *argv = record->argv;
+    char *command;
+
+    if (record->n_argv < 4 || !is_word(argv[0], "/bin/sh") || !is_word(argv[1], "-c") ||
+        !is_word(argv[3], "sh") || argv[2].len == 0)
+        return record_argv(record);
+    if (record->n_argv == 4)
+        return must(strndup((const char *)argv[2].data, argv[2].len));
+
+    char *script = quote_all("-c ", argv + 2, 1);
+    char *operands = quote_all("", argv + 4, record->n_argv - 4);
+    if (asprintf(&command, "%s %s", script, operands) < 0)
+        must(NULL);
+    free(script);
+    free(operands);
     return command;
 }
 
@@ -99,20 +127,30 @@ bool record_print_result(const Pb__Record *record) {
     return !record->log_cut;
 }
 
-void record_complain(const Pb__Record *record) {
+Ending record_ending(const Pb__Record *record, Pb__State state) {
     const char *signal = record->signal ? sigabbrev_np((int)record->signal) : NULL;
-    bool named = *record->name;
-    char how[128];
+    Ending how;
 
-    if (record->state == PB__STATE__STATE_TIMEOUT)
-        snprintf(how, sizeof(how), "timed out after %s", duration_format(record->timeout_ns).text);
-    else if (record->state != PB__STATE__STATE_FAILED)
-        snprintf(how, sizeof(how), "was %s",
-                 enum_name(&pb__state__descriptor, (int)record->state).text);
+    if (state == PB__STATE__STATE_TIMEOUT)
+        snprintf(how.text, sizeof(how.text), "timed out after %s",
+                 duration_format(record->timeout_ns).text);
+    else if (state == PB__STATE__STATE_OK)
+        snprintf(how.text, sizeof(how.text), "ended ok");
+    else if (state != PB__STATE__STATE_FAILED)
+        snprintf(how.text, sizeof(how.text), "was %s",
+                 enum_name(&pb__state__descriptor, (int)state).text);
     else if (signal)
-        snprintf(how, sizeof(how), "was killed by SIG%s", signal);
+        snprintf(how.text, sizeof(how.text), "was killed by SIG%s", signal);
     else
-        snprintf(how, sizeof(how), "failed with exit code %d", record_exit_status(record));
+        snprintf(how.text, sizeof(how.text), "failed with exit code %d",
+                 record->exit_code != 0 ? record->exit_code : EXIT_FAILURE);
+    return how;
+}
+
+void record_complain(const Pb__Record *record) {
+    bool named = *record->name;
+
     complain("job %" PRIu64 "%s%s%s %s%s%s", record->id, named ? " (" : "", record->name,
-             named ? ")" : "", how, *record->reason ? ": " : "", record->reason);
+             named ? ")" : "", record_ending(record, record->state).text,
+             *record->reason ? ": " : "", record->reason);
 }

@@ -8,7 +8,7 @@
 #define REMARK_MARK GAP "# "
 
 enum {
-    ELASTIC_SHARE = 6 /* an elastic column takes at most one part in so many of a line */
+    ELASTIC_SHARE = 5 /* an elastic column takes at most one part in so many of a line */
 };
 
 Table table_start(Column *columns) {
@@ -39,9 +39,28 @@ static size_t put(Table *table, const char *text, size_t most, Colour colour) {
     return width;
 }
 
+static bool utf8_continues(char byte) {
+    return (byte & 0xc0) == 0x80;
+}
+
+/* Names often differ only at their ends, so it is the middle that goes. */
+static size_t put_both_ends(Table *table, const char *text, size_t most, Colour colour) {
+    if (text_width(text, strlen(text), most + 1) <= most)
+        return put(table, text, most, colour);
+
+    size_t head = put(table, text, (most + 1) / 2, colour), left = most - head;
+    while (text_width(text, strlen(text), left + 1) > left || utf8_continues(*text))
+        text++;
+    return head + put(table, text, left, colour);
+}
+
 void table_cell(Table *table, const char *text, Colour colour) {
-    size_t width = table->columns[table->column++].width;
-    size_t padding = width - put(table, text, width, colour) + strlen(GAP);
+    const Column *column = &table->columns[table->column++];
+
+    if (column->hidden)
+        return;
+    size_t padding =
+        column->width - put_both_ends(table, text, column->width, colour) + strlen(GAP);
 
     padding = MIN(padding, table->room);
     printf("%*s", (int)padding, "");
@@ -54,15 +73,26 @@ static void new_line(Table *table) {
     table->room = table->line_width;
 }
 
-void table_end_line(Table *table, const char *text, const char *remark) {
+size_t table_room(const Table *table, const char *remark) {
     size_t most = table->room - table->room / 5;
     size_t kept = *remark ? strlen(REMARK_MARK) + text_width(remark, strlen(remark), most) : 0;
 
-    put(table, text, table->room - MIN(kept, most), COLOUR_PLAIN);
+    return table->room - MIN(kept, most);
+}
+
+void table_end_line(Table *table, const char *text, const char *remark) {
+    put(table, text, table_room(table, remark), COLOUR_PLAIN);
     if (*remark) {
         put(table, REMARK_MARK, TEXT_WHOLE, COLOUR_DIM);
         put(table, remark, TEXT_WHOLE, COLOUR_DIM);
     }
+    new_line(table);
+}
+
+void table_print_note(Table *table, const char *note, Colour colour) {
+    table_cell(table, "", COLOUR_PLAIN);
+    put(table, "# ", TEXT_WHOLE, colour);
+    put(table, note, TEXT_WHOLE, colour);
     new_line(table);
 }
 

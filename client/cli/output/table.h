@@ -6,6 +6,7 @@
 typedef struct Column {
     const char *heading;
     bool elastic; /* users' text, which on a terminal gets only a share of the line */
+    bool hidden;
     size_t width;
 } Column;
 
@@ -23,6 +24,12 @@ void table_print_headings(Table *table);
 
 /* Prints the line's next cell. */
 void table_cell(Table *table, const char *text, Colour colour);
+
+/* The columns that its last cell may take beside that remark. */
+size_t table_room(const Table *table, const char *remark);
+
+/* A line of its own, about the row above it. */
+void table_print_note(Table *table, const char *note, Colour colour);
 
 /* Prints its last cell, and then a remark if that is not empty. */
 void table_end_line(Table *table, const char *text, const char *remark);

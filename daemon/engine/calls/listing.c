@@ -9,6 +9,9 @@
 #define LIVE_BITS ((1U << LIVE_STATES) - 1)
 #define PAGE_RECORDS 1024
 
+/* Each page sorts the recent ends by id. For more than this, reading the whole table is quicker. */
+#define RECENT_ENDS_MOST 65536
+
 /* A bit for each. */
 static uint32_t wanted_states(const Pb__Listing *listing) {
     uint32_t states = 0;
@@ -18,6 +21,24 @@ static uint32_t wanted_states(const Pb__Listing *listing) {
     return states ? states : UINT32_MAX;
 }
 
+static bool has_ended_before(const StoredJob *job, uint64_t id, uint64_t time) {
+    AUTO_ARENA Arena scratch = {0};
+    Pb__Record record = PB__RECORD__INIT;
+    Fault unused;
+
+    if (time == 0 || !state_has_ended(member_state(job, id)))
+        return false;
+    if (!job->type->members)
+        return job->ended_at < time;
+    job->type->members->describe(job, id, false, &record, &scratch, &unused);
+    return record.ended_at < time;
+}
+
+static bool is_quiet_hook(const StoredJob *job) {
+    return job->spec->exec->hook_of &&
+           (!stored_has_ended(job) || job->state == PB__STATE__STATE_OK);
+}
+
 /* A live run shows through its schedule, which has its state. An ended one cannot. */
 static bool matches(const Pb__Listing *listing, const StoredJob *job, uint64_t id) {
     const StoredJob *run = schedule_current_run(job);
@@ -25,7 +46,26 @@ static bool matches(const Pb__Listing *listing, const StoredJob *job, uint64_t i
     if (!member_exists(job, id) ||
         (job->schedule && !listing->runs && !listing->schedule && !stored_has_ended(job)))
         return false;
+    if ((!listing->runs && is_quiet_hook(job)) || has_ended_before(job, id, listing->since_at))
+        return false;
     return wanted_states(listing) >> (run ? run->state : member_state(job, id)) & 1;
+}
+
+/*
+ * An `end_order` from before that time, and not very far before, or else 0. Ends are indexed by
+ * their order alone, which rises with time. A failure is left to the scan that follows.
+ */
+static uint64_t end_order_before(Engine *engine, uint64_t time) {
+    uint64_t order = 0;
+    Fault unused;
+
+    for (uint64_t back = 1024; order == 0 && back <= RECENT_ENDS_MOST; back *= 4) {
+        Query query = STORE_QUERY(&engine->store, SQL_EARLIER_END, INTEGER(back));
+        if (query_next(&query) && query.columns[1].integer < time)
+            order = query.columns[0].integer;
+        query_end(&query, 0, &unused);
+    }
+    return order;
 }
 
 static Scan scan_listing(Engine *engine, const Pb__Listing *listing, uint64_t after, Fault *fault) {
@@ -33,15 +73,21 @@ static Scan scan_listing(Engine *engine, const Pb__Listing *listing, uint64_t af
     bool has_ended_states = states & ~LIVE_BITS;
     Value runs = INTEGER(listing->runs || (listing->n_states > 0 && has_ended_states));
     Sql sql = has_ended_states ? SQL_LIST_JOBS : SQL_LIST_LIVE_JOBS;
+    uint64_t order = 0;
 
     if (listing->schedule) {
         sql = SQL_LIST_RUNS;
         runs = INTEGER(listing->schedule);
+    } else if (has_ended_states && listing->since_at) {
+        order = end_order_before(engine, listing->since_at);
     }
+    if (order)
+        sql = SQL_LIST_RECENT_JOBS;
     if (states & LIVE_BITS)
         states |= 1; /* the state that the store has for each live job */
     return SCAN(engine, fault, sql, INTEGER(after), TEXT(listing->queue), INTEGER(states), runs,
-                INTEGER(listing->latest));
+                INTEGER(listing->latest), INTEGER(MIN(listing->since_at, INT64_MAX)),
+                INTEGER(order));
 }
 
 int listing_page(Engine *engine, const Pb__Listing *listing, uint64_t *position,
