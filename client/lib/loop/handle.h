@@ -60,6 +60,7 @@ struct phase {
     int sources_fd; /* an epoll of each Source, or -1 */
     int poll_fd;    /* phase_fd()'s epoll, or -1 */
     bool polls_for_room;
+    struct LogWatches *log_watches; /* while it follows a log */
 
     char directory[PATH_MAX]; /* the Caller that the last draft has */
     uint32_t umask;

@@ -1,10 +1,9 @@
 /* A stored job's output. A command's is read from the keeper's files, as the daemon's records say.
  */
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdarg.h>
-#include <sys/inotify.h>
 
+#include "lib/stored/log_watch.h"
 #include "lib/stored/steps.h"
 #include "proto/log.h"
 #include "proto/reference.h"
@@ -22,8 +21,7 @@ typedef struct Log {
     Reference job; /* a name could pass to another job meanwhile */
     bool gap_told; /* in this attempt */
     bool elsewhere_told;
-    Source changes; /* an inotify */
-    bool watches_own_folder, may_have_attempt;
+    LogWatch watch;
     phase_id show; /* the request for its latest record */
     char state_folder[PATH_MAX];
     LogReader reader;
@@ -142,8 +140,7 @@ static void catch_up(phase_t *phase, Log *log, const Pb__Record *record) {
 /* ---- Following a command ---- */
 
 static void stop_reading(phase_t *phase, Log *log) {
-    source_remove(phase, &log->changes);
-    fd_close(&log->changes.fd);
+    log_watch_stop(phase, &log->watch);
     log_reader_close(&log->reader);
     phase_cancel(phase, log->show);
 }
@@ -156,36 +153,16 @@ static void end_command(phase_t *phase, Log *log) {
         finish(phase, log);
 }
 
-/* The job's folder comes with its first byte. Until then, those above it are watched. */
-static void watch_folder(Log *log) {
-    char folder[PATH_MAX], parent[PATH_MAX];
-    int inotify = log->changes.fd;
-
-    log_folder(log->state_folder, log->reader.name.job, folder);
-    int top = inotify_add_watch(inotify, log->state_folder, IN_CREATE);
-    int above = inotify_add_watch(inotify, dirname(memcpy(parent, folder, PATH_MAX)), IN_CREATE);
-    int own = inotify_add_watch(inotify, folder, IN_CREATE | IN_MODIFY);
-    if (own < 0 && (errno != ENOENT || top < 0))
-        fault_system(&log->fault, errno, "cannot watch %s", folder);
-    if (own >= 0) {
-        inotify_rm_watch(inotify, top);
-        inotify_rm_watch(inotify, above);
-        log->watches_own_folder = log->may_have_attempt = true;
-    }
-}
-
 static void take_latest_record(phase_t *phase, const phase_event *event, void *context);
 
 /* A new file may be a new attempt, which only the record can tell. */
 static void read_changes(phase_t *phase, Log *log) {
-    if (!log->watches_own_folder)
-        watch_folder(log);
-    if (log->watches_own_folder)
+    if (log_watch_folder(phase, &log->watch, &log->fault) > 0)
         read_available(phase, log);
     if (log->fault.number) {
         finish(phase, log);
-    } else if (log->may_have_attempt && !log->show) {
-        log->may_have_attempt = false;
+    } else if (log->watch.has_new_file && !log->show) {
+        log->watch.has_new_file = false;
         log->show = phase_show(phase, log->job.text, take_latest_record, log);
         steps_add(phase, &log->steps, log->show);
     }
@@ -199,17 +176,8 @@ static void take_latest_record(phase_t *phase, const phase_event *event, void *c
     read_changes(phase, log);
 }
 
-static void take_changes(phase_t *phase, Source *source) {
-    _Alignas(struct inotify_event) char bytes[4096];
-    Log *log = CONTAINER_OF(source, Log, changes);
-    ssize_t size = read(source->fd, bytes, sizeof(bytes));
-
-    for (ssize_t at = 0; at < size;) {
-        const struct inotify_event *change = (const void *)(bytes + at);
-        log->may_have_attempt |= log->watches_own_folder && change->mask != IN_MODIFY;
-        at += (ssize_t)(sizeof(*change) + change->len);
-    }
-    read_changes(phase, log);
+static void take_changes(phase_t *phase, LogWatch *watch) {
+    read_changes(phase, CONTAINER_OF(watch, Log, watch));
 }
 
 static void take_last_record(phase_t *phase, const phase_event *event, void *context) {
@@ -218,12 +186,9 @@ static void take_last_record(phase_t *phase, const phase_event *event, void *con
 }
 
 static void start_following(phase_t *phase, Log *log) {
-    log->watches_own_folder = log->may_have_attempt = false;
     log->show = 0;
-    log->changes = (Source){inotify_init1(IN_CLOEXEC | IN_NONBLOCK), take_changes};
-    if (log->changes.fd < 0 || source_add(phase, &log->changes) < 0) {
-        fault_set(&log->fault, errno, "cannot watch the log: %s; see fs.inotify.max_user_instances",
-                  strerrordesc_np(errno));
+    log->watch = (LogWatch){.job = log->reader.name.job, .changed = take_changes};
+    if (log_watch_start(phase, &log->watch, &log->fault) < 0) {
         finish(phase, log);
         return;
     }
@@ -411,7 +376,7 @@ phase_id phase_log(phase_t *phase, const char *stored, uint32_t attempt, bool fo
         log->steps.job = job;
         log->first_attempt = attempt;
         log->follows = follow;
-        log->changes.fd = log->reader.fd = -1;
+        log->reader.fd = -1;
     }
     return id;
 }
