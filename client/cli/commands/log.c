@@ -168,7 +168,7 @@ static void take_end(phase_t *phase, const phase_event *event, void *context) {
 
     lines_finish(&reader->lines);
     reader->is_busy = reader->has_tail = false;
-    reader->from = reader->attempt + 1;
+    reader->from = MAX(MAX(reader->from, 1), reader->attempt) + 1;
     end_backlog(reader);
     if (reader->is_stale)
         look_up(reader->printing, reader->id);
@@ -263,14 +263,16 @@ static void take_member(phase_t *phase, const phase_event *event, void *context)
     if (strcmp(record->queue, printing->queue) != 0 || record_is(record, "plan"))
         return;
     if (!printing->has_listed)
-        printing->last_listed = MAX(printing->last_listed, MAX(record->id, record->last_run));
-    else if (record->schedule && record->id <= printing->last_listed && record_has_ended(record) &&
-             !map_find_id(&printing->readers, record->id))
-        return; /* an old run, in a later listing */
+        printing->last_listed = MAX(printing->last_listed, record->id);
+    if (record->schedule && record_has_ended(record) && record->id <= printing->last_listed &&
+        !map_find_id(&printing->readers, record->id))
+        return; /* of the runs that were over at the start, only the latest */
 
     if (record->last_run)
         enqueue(printing, record->last_run, record->name, 0);
-    else if (record->attempt > 0 && !record_is(record, "schedule"))
+    else if (record_is(record, "message") && record_has_ended(record))
+        enqueue(printing, record->id, record->name, 0);
+    else if (record_is(record, "exec") && record->attempt > 0)
         enqueue(printing, record->id, record->name, record->attempt);
     if (printing->has_listed)
         begin_next(printing);
@@ -299,8 +301,7 @@ static void list_queue(Printing *printing) {
     phase_id listing = jobs_require(phase_list(phase, take_member, printing));
 
     phase_set_option(phase, listing, "queue", printing->queue);
-    if (printing->has_listed)
-        phase_set_option(phase, listing, "runs", NULL);
+    phase_set_option(phase, listing, "runs", NULL);
     phase_finally(phase, listing, end_listing);
 }
 
@@ -332,6 +333,12 @@ static void read_queue(Printing *printing) {
 
 /* ---- The command ---- */
 
+static uint32_t read_line_count(const Arguments *arguments) {
+    if (strcmp(optarg, "0") == 0)
+        return 0;
+    return arguments_number(arguments, "-n", UINT32_MAX);
+}
+
 static int run_log(Arguments *arguments) {
     Printing printing = {.readers = MAP_BY_ID, .waiting = LIST_INIT(printing.waiting)};
     size_t count;
@@ -340,7 +347,7 @@ static int run_log(Arguments *arguments) {
         if (key == OPTION_ATTEMPT)
             printing.attempt = arguments_number(arguments, "--attempt", UINT32_MAX);
         else if (key == 'n')
-            printing.tail = *optarg == '0' && !optarg[1] ? 0 : arguments_number(arguments, "-n", UINT32_MAX);
+            printing.tail = read_line_count(arguments);
     printing.has_tail = arguments_given(arguments, "lines");
     printing.json = arguments_given(arguments, "json");
     printing.follows = arguments_given(arguments, "follow");

@@ -107,9 +107,29 @@ static void tell_missing(phase_t *phase, Log *log, const Pb__Record *record) {
     log->elsewhere_told = record->output.len > 0 || record->passed_through;
 }
 
+/* The first attempt whose log is kept. */
+static uint32_t oldest_attempt(const Pb__Record *record) {
+    if (!record->has_restart_case || record->attempt <= LOG_SERVICE_ATTEMPTS)
+        return 1;
+    return record->attempt - LOG_SERVICE_ATTEMPTS + 1;
+}
+
+/* Returns the first from `attempt` on that is kept. This loss is by design, so it is no cut. */
+static uint32_t skip_expired(phase_t *phase, Log *log, const Pb__Record *record, uint32_t attempt) {
+    uint32_t oldest = oldest_attempt(record);
+
+    if (attempt >= oldest)
+        return attempt;
+    tell(phase, log, false,
+         "the logs of job %s before attempt %" PRIu32 " have expired: a service keeps its last %u",
+         log->job.text, oldest, LOG_SERVICE_ATTEMPTS);
+    return oldest;
+}
+
 /* The record counts the bytes of the attempts that have ended. */
 static void tell_removed(phase_t *phase, Log *log, const Pb__Record *record) {
-    if (log->gap_told || log->fault.number || record->log_expired || record->log_size == 0)
+    if (log->gap_told || log->fault.number || record->log_expired || record->log_size == 0 ||
+        oldest_attempt(record) > 1)
         return;
     uint64_t size = log_size_on_disk(log->state_folder, record->id);
     if (size < record->log_size)
@@ -128,7 +148,7 @@ static void catch_up(phase_t *phase, Log *log, const Pb__Record *record) {
     read_attempt(phase, log, record);
     while (log->reader.name.attempt < record->attempt && !log->fault.number) {
         LogName next = log->reader.name;
-        next.attempt++;
+        next.attempt = skip_expired(phase, log, record, next.attempt + 1);
         log_reader_close(&log->reader);
         log_reader_init(&log->reader, next);
         log->gap_told = false;
@@ -210,6 +230,11 @@ static void read_command(phase_t *phase, const phase_event *event, void *context
                   log->job.text, attempt, record->attempt);
     if (attempt == 0)
         attempt = log->follows ? 1 : record->attempt;
+    if (attempt > 0) {
+        uint32_t kept = skip_expired(phase, log, record, attempt);
+        if (log->follows)
+            attempt = kept;
+    }
     log_reader_init(&log->reader, (LogName){log->state_folder, record->id, attempt});
 
     if (log->follows)

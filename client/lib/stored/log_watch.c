@@ -27,7 +27,8 @@ static bool concerns(const LogWatch *watch, const struct inotify_event *change) 
     if (watch->descriptor >= 0)
         return change->wd == watch->descriptor;
     return (change->mask & IN_ISDIR) && change->len > 0 &&
-           (strcmp(change->name, LOG_FOLDER) == 0 || strtoull(change->name, NULL, 10) == watch->job);
+           (strcmp(change->name, LOG_FOLDER) == 0 ||
+            strtoull(change->name, NULL, 10) == watch->job);
 }
 
 static void take_changes(phase_t *phase, Source *source) {
@@ -69,7 +70,8 @@ int log_watch_start(phase_t *phase, LogWatch *watch, Fault *fault) {
     list_init(&watch->due);
     list_append(&watches->all, &watch->link);
     if (watches->source.fd < 0 || (is_first && source_add(phase, &watches->source) < 0))
-        return fault_set(fault, errno, "cannot watch the log: %s; see fs.inotify.max_user_instances",
+        return fault_set(fault, errno,
+                         "cannot watch the log: %s; see fs.inotify.max_user_instances",
                          strerrordesc_np(errno));
     return 0;
 }

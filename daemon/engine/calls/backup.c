@@ -35,6 +35,7 @@ int call_backup(Engine *engine, Call *call, Fault *fault) {
         return CALL_WAITS;
     }
     const char *name = backup->snapshot.name;
+    call->event.has_data_case = PB__EVENT__HAS_DATA_DATA;
     call->event.data = bytes_of(arena_copy_string(&call->arena, name), strlen(name));
     waiter_send(&backup->waiter);
     return CALL_WAITS;
