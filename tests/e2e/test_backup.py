@@ -45,7 +45,7 @@ class BackupTest(StoredDaemonTest):
         with self.daemon_in("copy"):
             self.assertEqual(self.log("done"), "kept\n")
             self.assertEqual(self.states(later), ["waiting"])
-            self.assertGreater(self.add("--delay", "1h", "--", "true"), later)
+            self.assertGreater(self.add("--cron", "0 0 29 2 *", "--", "true"), later)
 
     def test_a_running_command_stays_the_originals(self):
         gate = self.gate()

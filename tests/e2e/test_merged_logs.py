@@ -67,6 +67,21 @@ class MergedLogsTest(StoredDaemonTest):
         self.phasectl("emit", "go")
         self.expect(follower, 1, 2, 3)
 
+    def test_an_unfinished_line_does_not_wait_for_the_next_run(self):
+        self.finish("--name", "a", "--", "echo", "first")
+        self.add("--name", "s", "--on", "go", "--", "printf", "ran")
+        follower = self.follow("a", "s")
+        self.expect(follower, "a | first")
+        self.phasectl("emit", "go")
+        self.expect(follower, "s | ran")
+
+    def test_a_queue_of_messages(self):
+        self.phasectl("put", "--name", "m", "q", "data")
+        follower = self.follow("--queue", "q")
+        self.phasectl("work", "--drain", "q", "--", "cat")
+        self.expect(follower, "m | data")
+        self.assertEqual(self.printed("--queue", "q"), "m | data\n")
+
     def test_a_queue_with_later_jobs_runs_retries_and_a_restart(self):
         self.finish("--queue", "q", "--name", "a", "--", "echo", "old")
         self.finish("--", "echo", "elsewhere")

@@ -107,12 +107,35 @@ static void print_result(const phase_event *event, Reader *reader) {
         reader->printing->status = EXIT_FAILURE;
 }
 
+static void finish_run(phase_t *phase, const phase_event *event, void *context) {
+    Reader *reader = context;
+
+    if (event->status == PHASE_OK && event->job == reader->run)
+        lines_finish(&reader->lines);
+}
+
+/* A last line with no newline must not wait for the next run. phase_log() hears of the end now. */
+static void take_run_end(phase_t *phase, const phase_event *event, void *reader) {
+    if (event->status == PHASE_OK)
+        phase_catch(phase, phase_show(phase, reference_of(event->job).text, finish_run, reader),
+                    finish_run);
+}
+
+static void watch_run(phase_t *phase, Reader *reader, uint64_t run) {
+    phase_id ending = phase_await(phase, reference_of(run).text, take_run_end, reader);
+
+    phase_catch(phase, ending, take_run_end);
+    phase_unref(phase, ending);
+}
+
 static void print_part(phase_t *phase, const phase_event *event, void *context) {
     Reader *reader = context;
     Printing *printing = reader->printing;
 
     if (event->job != reader->run || event->attempt != reader->attempt)
         lines_finish(&reader->lines);
+    if (reader->label && printing->follows && event->job != reader->run && event->job != reader->id)
+        watch_run(phase, reader, event->job);
     reader->run = event->job;
     reader->attempt = event->attempt;
 
@@ -386,10 +409,10 @@ COMMAND(log, GROUP_LOOK) = {
             "Exits with 1 if a log was cut or is missing.",
     .options =
         (const Option[]){
-            {"follow", 'f', NULL, "Print every attempt, and go on until the jobs have ended"},
-            {"lines", 'n', "LINES", "Of what each job has written so far, only the last lines"},
-            {"queue", OPTION_QUEUE, "Q", "That queue's jobs; with -f, also those that come later"},
-            {"attempt", OPTION_ATTEMPT, "N", "That attempt, counted from 1; with -f, from it on"},
+            {"follow", 'f', NULL, "Print every attempt, until the jobs have ended"},
+            {"lines", 'n', "LINES", "Only the last lines that each job has so far"},
+            {"queue", OPTION_QUEUE, "Q", "That queue's jobs; with -f, later ones too"},
+            {"attempt", OPTION_ATTEMPT, "N", "That attempt, from 1; with -f, from it on"},
             {"json", OPTION_JSON, NULL, "Print a plan's events as lines of JSON"},
             {0},
         },
