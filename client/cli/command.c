@@ -10,6 +10,7 @@
 #include "cli/checks/stray.h"
 #include "cli/die.h"
 #include "cli/jobs.h"
+#include "cli/output/text.h"
 #include "common/duration.h"
 
 struct Arguments {
@@ -96,15 +97,27 @@ int command_run(const Command *command, int argc, char **argv) {
     return status;
 }
 
+void command_print_beside(int column, const char *text) {
+    size_t columns = text_columns(STDOUT_FILENO);
+    size_t room = columns - MIN((size_t)column, columns);
+    const char *space;
+
+    while (strlen(text) > room && (space = memrchr(text, ' ', room + 1))) {
+        printf("%.*s\n%*s", (int)(space - text), text, column, "");
+        text = space + 1;
+    }
+    puts(text);
+}
+
 static void print_option(const Option *option) {
     char spelling[64];
     snprintf(spelling, sizeof(spelling), "--%s %s", option->name,
              option->value ? option->value : "");
+    char letter[sizeof("-x,")] = "";
     if (option->key < OPTION_LONG_ONLY)
-        printf("  -%c, ", option->key);
-    else
-        printf("%6s", "");
-    printf("%-20s %s\n", spelling, option->help);
+        snprintf(letter, sizeof(letter), "-%c,", option->key);
+    int column = printf("  %3s %-20s ", letter, spelling);
+    command_print_beside(column, option->help);
 }
 
 void command_print_help(const Command *command) {

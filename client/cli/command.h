@@ -57,12 +57,12 @@ typedef struct CommandEntry {
 } CommandEntry;
 
 /* Defines a command and registers it: COMMAND(list, GROUP_LOOK) = {.name = "list", ...}; */
-#define COMMAND(identifier, its_group)                                                             \
-    static const Command identifier##_command;                                                     \
-    __attribute__((constructor)) static void register_##identifier(void) {                         \
-        static CommandEntry entry = {.command = &identifier##_command, .group = (its_group)};      \
-        command_register(&entry);                                                                  \
-    }                                                                                              \
+#define COMMAND(identifier, its_group)                                                        \
+    static const Command identifier##_command;                                                \
+    __attribute__((constructor)) static void register_##identifier(void) {                    \
+        static CommandEntry entry = {.command = &identifier##_command, .group = (its_group)}; \
+        command_register(&entry);                                                             \
+    }                                                                                         \
     static const Command identifier##_command
 
 void command_register(CommandEntry *entry);
@@ -76,6 +76,9 @@ const Command *command_find(const char *name);
 /* `argv` starts with the command's name. */
 int command_run(const Command *command, int argc, char **argv);
 void command_print_help(const Command *command);
+
+/* Ends a line of help that has reached `column`. On a terminal it wraps to that column. */
+void command_print_beside(int column, const char *text);
 
 /* All of its options, with --help last and one that has no name after that. */
 void command_list_options(const Command *command, Option all[static OPTIONS_MOST]);

@@ -55,7 +55,8 @@ static void print_commands(void) {
     for (const CommandEntry *entry = command_entries(); entry; entry = entry->next) {
         if (!previous || entry->group != previous->group)
             printf("\n%s:\n", headings[entry->group]);
-        printf("  %-8s  %s\n", entry->command->name, entry->command->summary);
+        int column = printf("  %-8s  ", entry->command->name);
+        command_print_beside(column, entry->command->summary);
         previous = entry;
     }
 }

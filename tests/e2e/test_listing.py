@@ -171,6 +171,12 @@ class Help(ListingTest):
                          [line.split("\t")[0] for line in offered])
         self.assertRegex(overview, r"See what happened:\n  list ")
 
+    def test_the_overview_and_the_options_fit_a_terminal(self):
+        options = self.screen("add", "--help")
+        for line in self.screen("--help") + options[options.index("Options:"):]:
+            self.assertLessEqual(len(line), 80, line)
+        self.assertEqual(" ".join(options).split(), self.phasectl("add", "--help").stdout.split())
+
     def test_signals_and_restarts_are_completed(self):
         self.assertIn("\nHUP\t", self.phasectl("complete", "add", "--stop-signal", "H").stdout)
         self.assertIn("\nalways\t", self.phasectl("complete", "add", "--restart", "").stdout)

@@ -59,7 +59,7 @@ static void fill_row(Row *row, const Pb__Record *record, bool brief) {
     fill_state(row, record);
     fill_name(row, record, brief);
     row->id = reference_of(record->id);
-    row->ran = duration_format(record->ran_ns);
+    row->ran = duration_format(brief ? roundup(record->ran_ns, NS_PER_MS) : record->ran_ns);
     row->started = brief ? time_brief(record->started_at) : time_local(record->started_at);
     row->cells[CELL_ID] = row->id.text;
     row->cells[CELL_STATE] = row->state;
