@@ -287,6 +287,11 @@ static int finish(Pb__Job *spec, Options *options, Arena *arena, Fault *fault) {
         return finish_command(spec->exec, trigger, arena, fault);
     if (options->command == PHASE_FOR_MANAGE)
         return check_states(spec->manage, fault);
+    if (options->command == PHASE_FOR_PUT &&
+        spec->put->on_failure.len + spec->put->on_success.len > 0)
+        spec->put->hook_caller = caller_describe(true, arena);
+    if (options->command == PHASE_FOR_QUEUE && spec->queue->on_failure.len > 0)
+        spec->queue->hook_caller = caller_describe(true, arena);
     return 0;
 }
 

@@ -53,6 +53,8 @@ int option_set_depth(Setting *setting);
 int option_set_vcs(Setting *setting);
 int option_set_wait_timeout(Setting *setting);
 int option_set_states(Setting *setting);
+int option_set_failed(Setting *setting);
+int option_set_since(Setting *setting);
 int option_set_rate(Setting *setting);
 int option_set_paused(Setting *setting);
 int option_set_slurm(Setting *setting);

@@ -108,6 +108,10 @@ static const Option options[] = {
     {{"queue", "QUEUE", "Only the jobs of that queue", LIST | MANAGE, 0}, .field = "queue"},
     {{"state", "STATE,...", "Only the jobs in those states", LIST | MANAGE, MANY},
      .field = "states", .set = option_set_states},
+    {{"failed", NULL, "Only those that failed, timed out or were interrupted", LIST, 0},
+     .field = "states", .set = option_set_failed},
+    {{"since", "DURATION", "Not those that ended before that long ago, or a TIME", LIST, 0},
+     .field = "since_at", .set = option_set_since},
     {{"runs", NULL, "Also each run of a schedule", LIST, 0}, .field = "runs"},
 
     /* Queues */

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "common/clock.h"
 #include "common/duration.h"
 #include "common/wildcard.h"
 #include "lib/options/options.h"
@@ -150,6 +151,27 @@ int option_set_states(Setting *setting) {
             return -setting->fault.number;
     } while ((name = strtok_r(NULL, "," SPACES, &rest)));
     return 0;
+}
+
+int option_set_failed(Setting *setting) {
+    static const int states[] = {PB__STATE__STATE_FAILED, PB__STATE__STATE_TIMEOUT,
+                                 PB__STATE__STATE_INTERRUPTED};
+    const Field *field = field_named(setting->message, setting->option->field);
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(states); i++)
+        r = store(setting, field, &states[i]);
+    return r;
+}
+
+int option_set_since(Setting *setting) {
+    uint64_t now = clock_read(CLOCK_REALTIME), ago;
+
+    int r = read_duration(setting, setting->text, &ago);
+    if (r != 0)
+        return r;
+    uint64_t since = now - MIN(ago, now);
+    return store(setting, field_named(setting->message, setting->option->field), &since);
 }
 
 /* "10/s", "5/2m" or "none". */
