@@ -49,6 +49,9 @@ typedef struct Call {
     uint64_t plan, step; /* the stored plan that makes the call, and its job there */
     uint64_t command;    /* that the step added before a restart */
 
+    /* Edit and Apply: why each job's trigger cannot start, or NULL. A job that has it may go on. */
+    const char **trigger_causes;
+
     Arena arena; /* holds the answer */
     Pb__Event event;
     bool more;

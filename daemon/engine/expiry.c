@@ -1,6 +1,7 @@
 #include "engine/expiry.h"
 
 #include "engine/commit.h"
+#include "engine/jobs/definition.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
@@ -54,6 +55,8 @@ static void expire(StoredJob *job) {
     const Members *members = job->type->members;
     uint32_t unsuccessful = row_unsuccessful(job);
 
+    if (definition_must_stay(job))
+        return;
     for (uint64_t id = stored_first_id(job); id <= job->id; id++)
         if (!members || members->expires(job, id))
             member_remove(job, id);

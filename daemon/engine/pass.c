@@ -26,7 +26,9 @@ static CallHandler *const handlers[] = {
     [PB__JOB__KIND_LIST_JOBS] = call_list,    [PB__JOB__KIND_HISTORY] = call_history,
     [PB__JOB__KIND_QUEUE] = call_queue,       [PB__JOB__KIND_PUT] = call_put,
     [PB__JOB__KIND_WORK] = call_work,         [PB__JOB__KIND_SETTLE] = call_settle,
+    [PB__JOB__KIND_EDIT] = call_edit,         [PB__JOB__KIND_APPLY] = call_apply,
     [PB__JOB__KIND_OBSERVE] = call_subscribe, [PB__JOB__KIND_TRACE] = call_subscribe,
+    [PB__JOB__KIND_BACKUP] = call_backup,
 };
 
 static const JobType *type_of(const Pb__Job *spec, bool is_run) {
@@ -56,7 +58,9 @@ static void take_call(Engine *engine, Call *call) {
 
     int r = handlers[call->spec->kind_case](engine, call, &fault);
     if (r < 0) {
+        uint32_t step = call->event.step;
         pb__event__init(&call->event);
+        call->event.step = step;
         call_fail(engine, call, &fault);
     } else if (r == CALL_DONE) {
         call_answer(engine, call);

@@ -40,10 +40,13 @@ static const Kind *const kinds[] = {
     [PB__JOB__KIND_MANAGE] = &manage_kind,
     [PB__JOB__KIND_LIST_JOBS] = &listing_kind,
     [PB__JOB__KIND_QUEUE] = &queue_kind,
+    [PB__JOB__KIND_EDIT] = &edit_kind,
+    [PB__JOB__KIND_APPLY] = &apply_kind,
 
     /* Messages */
     [PB__JOB__KIND_PUT] = &put_kind,
     [PB__JOB__KIND_WORK] = &work_kind,
+    [PB__JOB__KIND_BACKUP] = &backup_kind,
     [PB__JOB__KIND_SETTLE] = &settle_kind,
 
     /* Looking on */

@@ -7,20 +7,45 @@
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
+#include "engine/jobs/trigger.h"
 #include "engine/queue.h"
 #include "proto/reference.h"
 
 /* ---- The spec ---- */
 
-/* A name may come to mean another job, so what is stored has ids. */
-static int pin_parents(Engine *engine, char ***references, size_t count, Arena *scratch,
-                       Fault *fault) {
+int check_can_succeed(const Pb__Exec *parent, const char *reference, Fault *fault) {
+    if (parent->restart != PB__RESTART__RESTART_ALWAYS)
+        return 0;
+    return fault_set(fault, EINVAL,
+                     "it comes after the service \"%s\", which never ends ok; "
+                     "to wait until that listens, use `port`",
+                     reference);
+}
+
+static bool has_parent(const Spec *spec, uint64_t id) {
+    for (size_t i = 0; spec && i < spec_parent_count(spec); i++)
+        if (spec_parent(spec, i) == id)
+            return true;
+    return false;
+}
+
+/*
+ * A name may come to mean another job, so what is stored has ids. A parent that the `former` spec
+ * has, if there is one, may have expired.
+ */
+static int pin_parents(Engine *engine, const Spec *former, Pb__Exec *exec, bool must_succeed,
+                       Arena *scratch, Fault *fault) {
+    char ***references = must_succeed ? &exec->after : &exec->after_any;
+    size_t count = must_succeed ? exec->n_after : exec->n_after_any;
     char **ids = arena_alloc(scratch, count * sizeof(*ids));
 
     for (size_t i = 0; ids && i < count; i++) {
+        const char *reference = (*references)[i];
         AUTO_DROP StoredJob *parent = NULL;
-        uint64_t id;
-        int r = stored_require(engine, (*references)[i], &parent, &id, fault);
+        uint64_t id = reference_id(reference);
+        int r = has_parent(former, id) ? 0 : stored_require(engine, reference, &parent, &id, fault);
+        if (r == 0 && parent && must_succeed)
+            r = check_can_succeed(parent->spec->exec, reference, fault);
         if (r != 0)
             return r;
         ids[i] = arena_copy_string(scratch, reference_of(id).text);
@@ -29,19 +54,20 @@ static int pin_parents(Engine *engine, char ***references, size_t count, Arena *
     return scratch->failed ? out_of_memory(fault, "add the job") : 0;
 }
 
-static int strip_command(Engine *engine, Pb__Exec *exec, Arena *scratch, Fault *fault) {
+static int strip_command(Engine *engine, const Spec *former, Pb__Exec *exec, Arena *scratch,
+                         Fault *fault) {
     exec->replace = exec->detach = exec->warns = false;
     exec->n_inputs = exec->streams = 0;
     exec->stdin = bytes_of(NULL, 0);
     if (strcmp(exec->queue, DEFAULT_QUEUE) == 0 && exec_needs_queue(exec))
         exec->queue = "";
-    int r = pin_parents(engine, &exec->after, exec->n_after, scratch, fault);
-    return r != 0 ? r : pin_parents(engine, &exec->after_any, exec->n_after_any, scratch, fault);
+    int r = pin_parents(engine, former, exec, true, scratch, fault);
+    return r != 0 ? r : pin_parents(engine, former, exec, false, scratch, fault);
 }
 
 /* It has the job and its policies, without what concerns only the call that adds it. */
-static Spec *make_spec(Engine *engine, const Pb__Job *given, const Pb__Caller *caller,
-                       Fault *fault) {
+static Spec *make_spec(Engine *engine, const Spec *former, const Pb__Job *given,
+                       const Pb__Caller *caller, Fault *fault) {
     AUTO_ARENA Arena scratch = {0};
     SpecBulk bulk = {.caller = message_pack(&caller->base, &scratch)};
     Pb__Job job = PB__JOB__INIT;
@@ -58,7 +84,7 @@ static Spec *make_spec(Engine *engine, const Pb__Job *given, const Pb__Caller *c
         exec = *given->exec;
         bulk.body = exec.stdin;
         job.exec = &exec;
-        if (strip_command(engine, &exec, &scratch, fault) != 0)
+        if (strip_command(engine, former, &exec, &scratch, fault) != 0)
             return NULL;
     }
     Spec *spec = scratch.failed ? NULL : spec_new(engine, engine->last_id + 1, &job, bulk);
@@ -95,23 +121,38 @@ static int compare(const Spec *old, const Spec *new, const Pb__Caller *caller, L
     return 0;
 }
 
-/* Only a job that came later, and that itself still waits for others, can lead back to it. */
-static int check_no_circle(const StoredJob *job, const Spec *spec, Fault *fault) {
-    Engine *engine = stored_engine(job);
+static int stop_at(const StoredJob *ancestor, void *job) {
+    return ancestor == job ? -ELOOP : WALK_ON;
+}
 
+static int check_no_circle(StoredJob *job, const Spec *spec, Fault *fault) {
     for (size_t i = 0; i < spec_parent_count(spec); i++) {
-        const StoredJob *parent = stored_find_live(engine, spec_parent(spec, i));
-        if (parent == job || (parent && parent->id > job->id && dependencies_first_unmet(parent) &&
-                              has_dependents(engine, job->id)))
+        uint64_t id = spec_parent(spec, i);
+        const StoredJob *parent = id == job->id ? job : stored_find_live(stored_engine(job), id);
+        int r = dependencies_walk_up(parent, stop_at, job);
+        if (r == -ELOOP)
             return fault_set(fault, ELOOP,
                              "job %" PRIu64 " cannot wait for job %" PRIu64
                              ", which may be waiting for it",
-                             job->id, parent->id);
+                             job->id, id);
+        if (r < 0)
+            return out_of_memory(fault, "change the job");
     }
     return 0;
 }
 
-/* It keeps its id, its history and what is running. */
+/* 0 or -ENOMEM. A trigger that was taken away stays as one that has fired, for its last reports. */
+static int update_trigger(StoredJob *job, Likeness likeness) {
+    if (job->type == &schedule_type && !stored_has_ended(job))
+        return schedule_changed(job, likeness.same_trigger, !likeness.same_job);
+    if (!job->trigger)
+        return 0;
+    if (likeness.same_trigger)
+        return trigger_set_output(job, job->spec->exec->output);
+    trigger_reset(job, !job->spec->trigger);
+    return bytes_replace(&job->trigger->firing, bytes_of(NULL, 0));
+}
+
 static int change(StoredJob *job, const Spec *wanted, Likeness likeness, Fault *fault) {
     Engine *engine = stored_engine(job);
 
@@ -123,9 +164,26 @@ static int change(StoredJob *job, const Spec *wanted, Likeness likeness, Fault *
         return out_of_memory(fault, "change the job");
     r = stored_change_spec(job, spec, fault);
     spec_drop(spec);
-    if (r == 0 && job->type == &schedule_type &&
-        schedule_changed(job, likeness.same_trigger, !likeness.same_job) < 0)
+    if (r == 0 && update_trigger(job, likeness) < 0)
         r = out_of_memory(fault, "change the job");
+    return r;
+}
+
+int change_job(StoredJob *job, const Pb__Exec *exec, const Pb__Caller *caller, bool differs,
+               Fault *fault) {
+    Pb__Job given = PB__JOB__INIT;
+    Likeness likeness = {0};
+
+    given.kind_case = PB__JOB__KIND_EXEC;
+    given.exec = (Pb__Exec *)exec;
+    Spec *wanted = make_spec(stored_engine(job), job->spec, &given, caller, fault);
+    if (!wanted)
+        return -fault->number;
+    int r = compare(job->spec, wanted, caller, &likeness, fault) < 0 ? -fault->number : 0;
+    likeness.same_job = likeness.same_job || !differs;
+    if (r == 0)
+        r = change(job, wanted, likeness, fault);
+    spec_drop(wanted);
     return r;
 }
 
@@ -226,7 +284,7 @@ int add_jobs(Engine *engine, const Pb__Job *job, const Pb__Caller *caller, bool 
     *ret = (Added){0};
     if (exec->each && *exec->name && check_names(engine, exec, fault) < 0)
         return -fault->number;
-    Spec *spec = make_spec(engine, job, caller, fault);
+    Spec *spec = make_spec(engine, NULL, job, caller, fault);
     if (!spec)
         return -fault->number;
     int r = add_or_replace(spec, exec, caller, attached, ret, fault);

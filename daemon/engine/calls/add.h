@@ -11,3 +11,13 @@ typedef struct Added {
 
 int add_jobs(Engine *engine, const Pb__Job *job, const Pb__Caller *caller, bool attached,
              Added *ret, Fault *fault);
+
+/*
+ * Changes a command or a schedule in place. It keeps its id, its history and what is running.
+ * Unless it `differs` in more than the ids of its parents, a schedule with `now` gets no run.
+ */
+int change_job(StoredJob *job, const Pb__Exec *exec, const Pb__Caller *caller, bool differs,
+               Fault *fault);
+
+/* Refuses a parent that never ends `ok`. */
+int check_can_succeed(const Pb__Exec *parent, const char *reference, Fault *fault);

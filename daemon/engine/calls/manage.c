@@ -4,6 +4,7 @@
 #include "engine/calls/listing.h"
 #include "engine/commands/schedule.h"
 #include "engine/commit.h"
+#include "engine/jobs/definition.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/record.h"
@@ -94,7 +95,8 @@ static int act_if_it_suits(StoredJob *job, uint64_t id, void *context, Fault *fa
         return 0;
     if (managing->action == PB__ACTION__ACTION_RETRY)
         return retry_unless_superseded(managing, job, id, &managing->retried, fault);
-    if (managing->action == PB__ACTION__ACTION_REMOVE && has_dependents(managing->engine, id)) {
+    if (managing->action == PB__ACTION__ACTION_REMOVE &&
+        (has_dependents(managing->engine, id) || definition_must_stay(job))) {
         managing->event->kept++;
         return 0;
     }
@@ -248,6 +250,8 @@ static int show(Engine *engine, Call *call, Fault *fault) {
         int r = stored_require(engine, manage->jobs[i], &job, &id, fault);
         if (r == 0)
             r = record_of(job, id, true, &call->arena, &event->records[i], fault);
+        if (r == 0 && manage->definitions)
+            r = record_add_definition(event->records[i], job, &call->arena, fault);
         if (r != 0)
             return r;
     }

@@ -41,3 +41,15 @@ static inline bool has_dependents(Engine *engine, uint64_t id) {
 /* The first parent that is so, or 0. */
 uint64_t dependencies_first_unmet(const StoredJob *job);
 uint64_t dependencies_first_broken(const StoredJob *job);
+
+enum {
+    WALK_ON,
+    WALK_NO_FURTHER, /* on this path */
+};
+
+/*
+ * Visits the job and each live one that it waits for, however indirectly, once. It stops at the
+ * first negative result, and gives that, -ENOMEM or 0.
+ */
+int dependencies_walk_up(const StoredJob *job, int (*visit)(const StoredJob *job, void *context),
+                         void *context);

@@ -2,6 +2,7 @@
 
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/pause.h"
+#include "engine/jobs/requeue.h"
 #include "engine/jobs/state.h"
 #include "engine/jobs/trigger.h"
 #include "engine/queue.h"
@@ -126,6 +127,7 @@ void stored_advance(StoredJob *job) {
         stored_wait(job); /* a parent runs again */
     if (job->state != PB__STATE__STATE_WAITING)
         return;
+    stored_requeue(job);
     if (trigger_starts_at_once(job))
         arm(job);
     if (job->replaces && awaits_predecessor(job))

@@ -183,7 +183,7 @@ void row_write(StoredJob *job) {
     STORE_WRITE(store, SQL_UPDATE_JOB, id, state, order, size, progress, unsuccessful, states,
                 ended_at);
     if (job->spec_changed)
-        STORE_WRITE(store, SQL_CHANGE_JOB, id, spec, queue);
+        STORE_WRITE(store, SQL_CHANGE_JOB, id, spec, queue, TEXT(stored_own_name(job)));
 }
 
 /* ---- Reading ---- */

@@ -48,6 +48,10 @@ int spec_read_caller(const Spec *spec, Arena *arena, const Pb__Caller **ret, Fau
 void spec_write(Spec *spec);
 void spec_committed(Spec *spec);
 
+static inline bool spec_is_revised(const Spec *spec) {
+    return (int64_t)spec->id < 0;
+}
+
 static inline const char *queue_name_or_default(const char *name) {
     return *name ? name : DEFAULT_QUEUE;
 }

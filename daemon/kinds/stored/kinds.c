@@ -23,6 +23,7 @@ const Kind await_kind = {WAIT, .validate = await_validate};
 const Kind listing_kind = {WAIT, .validate = listing_validate};
 const Kind history_kind = {WAIT, .validate = history_validate};
 const Kind work_kind = {WAIT, .validate = work_validate};
+const Kind backup_kind = {WAIT};
 const Kind manage_kind = {CHANGE, .validate = manage_validate};
 const Kind queue_kind = {CHANGE, .validate = queue_validate};
 const Kind put_kind = {CHANGE, .validate = put_validate};
