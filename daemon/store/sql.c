@@ -88,7 +88,7 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_UPDATE_JOB] =
         "UPDATE jobs SET state = ?2, end_order = ?3, size = ?4, progress = ?5, unsuccessful = ?6,"
         "  ends = ?7, ended_at = ?8 WHERE id = ?1",
-    [SQL_CHANGE_JOB] = "UPDATE jobs SET spec = ?2, queue = ?3 WHERE id = ?1",
+    [SQL_CHANGE_JOB] = "UPDATE jobs SET spec = ?2, queue = ?3, name = ?4 WHERE id = ?1",
     [SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
 
     [SQL_SPEC] = "SELECT spec, length(body), length(callers.caller)" FROM_SPEC,

@@ -3,6 +3,7 @@
 #include "engine/calls/calls.h"
 #include "engine/commands/schedule.h"
 #include "engine/commit.h"
+#include "engine/jobs/definition.h"
 #include "engine/jobs/record.h"
 #include "engine/queue.h"
 
@@ -117,6 +118,8 @@ static int add_record(StoredJob *job, uint64_t id, void *context, Fault *fault) 
     Pb__Event *event = &call->event;
 
     int r = record_of(job, id, false, &call->arena, &event->records[event->n_records], fault);
+    if (r == 0 && call->spec->list_jobs->definitions)
+        r = record_add_definition(event->records[event->n_records], job, &call->arena, fault);
     if (r != 0)
         return r;
     return ++event->n_records == PAGE_RECORDS || call->arena.size > 4 * MIB ? 1 : 0;
