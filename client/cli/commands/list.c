@@ -34,8 +34,6 @@ static int run_list(Arguments *arguments) {
     uint64_t since = take_since(arguments);
     phase_id job = phase_list(jobs_handle(), json ? event_print_json : job_table_take, &table);
     phase_set_since(jobs_handle(), jobs_require(job), (int64_t)since);
-    if (arguments_given(arguments, "failed"))
-        phase_set_option(jobs_handle(), job, "state", "failed,timeout,interrupted");
     arguments_apply(arguments, job);
     arguments_end(arguments);
 
@@ -56,10 +54,6 @@ COMMAND(list, GROUP_LOOK) = {
     .options =
         (const Option[]){
             LIBRARY_OPTIONS,
-            {"failed", OPTION_JSON + 1, NULL,
-             "Only those that failed, timed out or were interrupted"},
-            {"since", OPTION_JSON + 2, "TIME",
-             "Not those that ended before that, or that long ago"},
             {"json", OPTION_JSON, NULL, "Print each job as a line of JSON"},
             {0},
         },
