@@ -1,6 +1,8 @@
 /* Giving options to a job that was just started, and checking that they go together. */
 #include "lib/options/options.h"
 
+#include "lib/stored/edit.h"
+
 #define LABEL_SIZE 200
 
 /* The state of a job that has been given options. */
@@ -9,6 +11,9 @@ typedef struct Options {
     bool finished;
     Trigger trigger;
 } Options;
+
+/* Even `git status` writes there, so a build that asks for its version would never rest. */
+const char *const vcs_folders[VCS_FOLDERS] = {".git", ".hg", ".jj", ".svn"};
 
 static const Handler options_handler = {0};
 
@@ -63,16 +68,12 @@ static Options *add_options(phase_t *phase, Job *job, phase_command command) {
     if (!options)
         return NULL;
     options->command = command;
-    options->trigger = (Trigger){.timer = PB__TIMER__INIT,
-                                 .watch = PB__WATCH__INIT,
-                                 .connect = PB__CONNECT__INIT,
-                                 .pid = PB__PID__INIT,
-                                 .on = PB__ON__INIT};
+    options->trigger = TRIGGER_INIT;
     job->has_options = phase->has_options = true;
     return options;
 }
 
-static ProtobufCMessage *trigger_message(Trigger *trigger, Pb__Job__KindCase kind) {
+ProtobufCMessage *trigger_message(Trigger *trigger, Pb__Job__KindCase kind) {
     switch (kind) {
     case PB__JOB__KIND_TIMER:
         return &trigger->timer.base;
@@ -114,6 +115,20 @@ static int apply(Setting *setting) {
     return option->set ? option->set(setting) : option_set_field(setting);
 }
 
+int option_take(Setting *setting, phase_command command, const char *name, const char *text) {
+    Fault *fault = &setting->fault;
+
+    setting->option = option_find(name, command);
+    setting->text = arena_copy_string(setting->arena, text ? text : "");
+    if (!setting->text)
+        return fault_system(fault, ENOMEM, "cannot take an option");
+    if (!setting->option)
+        return fault_set(fault, EINVAL, "unknown option --%.60s", name);
+    if (!setting->option->shown.value != !text)
+        return fault_set(fault, EINVAL, text ? "--%s takes no value" : "--%s needs a value", name);
+    return apply(setting);
+}
+
 /* A job that has been refused keeps its first cause. */
 static int find_options(phase_t *phase, phase_id id, Job **ret_job, Pb__Job **ret_spec) {
     int r = job_unsent(phase, id, ret_spec);
@@ -131,24 +146,15 @@ int phase_set_option(phase_t *phase, phase_id id, const char *name, const char *
     Setting setting = {0};
     Job *job;
 
+    if (edit_is(phase, id))
+        return edit_set_option(phase, id, name, text);
     int r = find_options(phase, id, &job, &setting.spec);
     if (r != 0)
         return r;
     Options *options = job->state;
-    setting.option = option_find(name ? name : "", options->command);
     setting.trigger = &options->trigger;
     setting.arena = &phase->outbox.arena;
-    setting.text = arena_copy_string(setting.arena, text ? text : "");
-
-    if (!setting.text)
-        r = fault_system(&setting.fault, ENOMEM, "cannot take an option");
-    else if (!setting.option)
-        r = fault_set(&setting.fault, EINVAL, "unknown option --%.60s", name ? name : "");
-    else if (!setting.option->shown.value != !text)
-        r = fault_set(&setting.fault, EINVAL, text ? "--%s takes no value" : "--%s needs a value",
-                      name);
-    else
-        r = apply(&setting);
+    r = option_take(&setting, options->command, name ? name : "", text);
     return r < 0 ? refuse(phase, job, &setting.fault) : 0;
 }
 
@@ -176,9 +182,7 @@ static bool repeats(const Trigger *trigger) {
     return trigger->chosen && trigger->chosen->shown.flags & PHASE_OPTION_REPEATS;
 }
 
-static int finish_trigger(Trigger *trigger, Arena *arena, Fault *fault) {
-    /* Even `git status` writes there, so a build that asks for its version would never rest. */
-    static const char *const vcs[] = {".git", ".hg", ".jj", ".svn"};
+int trigger_finish(Trigger *trigger, Arena *arena, Fault *fault) {
     Pb__Timer__WhenCase when = trigger->timer.when_case;
     Pb__Watch *watch = &trigger->watch;
 
@@ -190,8 +194,8 @@ static int finish_trigger(Trigger *trigger, Arena *arena, Fault *fault) {
         return 0;
 
     watch->recursive = !trigger->shallow;
-    for (size_t i = 0; i < ARRAY_SIZE(vcs) && !trigger->with_vcs; i++) {
-        ProtobufCBinaryData pattern = bytes_of_string(vcs[i]);
+    for (size_t i = 0; i < VCS_FOLDERS && !trigger->with_vcs; i++) {
+        ProtobufCBinaryData pattern = bytes_of_string(vcs_folders[i]);
         field_append(&watch->base, field_named(&watch->base, "ignore"), &pattern, arena);
     }
     if (watch->n_ignore > LIMIT_WATCH_IGNORE)
@@ -231,7 +235,7 @@ static ProtobufCBinaryData label_of(const Trigger *trigger, Arena *arena) {
     return bytes_copy(arena, bytes_of_string(label));
 }
 
-static int finish_command(Pb__Exec *exec, Trigger *trigger, Arena *arena, Fault *fault) {
+int command_finish(Pb__Exec *exec, Trigger *trigger, Arena *arena, Fault *fault) {
     AUTO_BUFFER Buffer frame = {0};
     Pb__Job spec = PB__JOB__INIT;
 
@@ -279,12 +283,12 @@ static int finish(Pb__Job *spec, Options *options, Arena *arena, Fault *fault) {
     if ((options->command == PHASE_FOR_EXEC && spec->exec->replace && !*spec->exec->name) ||
         (options->command == PHASE_FOR_PUT && spec->put->replace && !*spec->put->name))
         return fault_set(fault, EINVAL, "--replace needs --name");
-    if (finish_trigger(trigger, arena, fault) < 0)
+    if (trigger_finish(trigger, arena, fault) < 0)
         return -fault->number;
     if (options->command == PHASE_FOR_TRIGGER)
         return finish_wait(spec, trigger, fault);
     if (options->command == PHASE_FOR_EXEC)
-        return finish_command(spec->exec, trigger, arena, fault);
+        return command_finish(spec->exec, trigger, arena, fault);
     if (options->command == PHASE_FOR_MANAGE)
         return check_states(spec->manage, fault);
     if (options->command == PHASE_FOR_PUT &&
@@ -301,6 +305,8 @@ int phase_check_options(phase_t *phase, phase_id id) {
     Fault fault;
     Job *job;
 
+    if (edit_is(phase, id)) /* it can be checked only against the job */
+        return 0;
     int r = find_options(phase, id, &job, &spec);
     if (r != 0)
         return r;

@@ -16,6 +16,13 @@ typedef struct Trigger {
     Pb__On on;
 } Trigger;
 
+#define TRIGGER_INIT                         \
+    ((Trigger){.timer = PB__TIMER__INIT,     \
+               .watch = PB__WATCH__INIT,     \
+               .connect = PB__CONNECT__INIT, \
+               .pid = PB__PID__INIT,         \
+               .on = PB__ON__INIT})
+
 /* One option on its way into a job. */
 typedef struct Setting {
     const struct Option *option;
@@ -60,6 +67,22 @@ int option_set_paused(Setting *setting);
 int option_set_slurm(Setting *setting);
 
 /* ---- options.c ---- */
+
+enum {
+    VCS_FOLDERS = 4
+};
+
+/* They end a watch's `ignore`, unless it has --with-vcs. */
+extern const char *const vcs_folders[VCS_FOLDERS];
+
+ProtobufCMessage *trigger_message(Trigger *trigger, Pb__Job__KindCase kind);
+
+/* The setting has its spec, its trigger and its arena. It fails as those of values.c do. */
+int option_take(Setting *setting, phase_command command, const char *name, const char *text);
+
+/* Once all options are taken, and in this order: they check them, and complete the messages. */
+int trigger_finish(Trigger *trigger, Arena *arena, Fault *fault);
+int command_finish(Pb__Exec *exec, Trigger *trigger, Arena *arena, Fault *fault);
 
 /* Before a submission: completes the jobs that were given options, or makes them fail. */
 void options_finish_all(phase_t *phase);

@@ -1,6 +1,6 @@
 #include <sys/uio.h>
 
-#include "lib/loop/handle.h"
+#include "lib/stored/edit.h"
 
 phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *then, void *context) {
     Pb__Exec exec = PB__EXEC__INIT;
@@ -49,6 +49,8 @@ int phase_set_attempt_timeout(phase_t *phase, phase_id id, int64_t timeout) {
 }
 
 int phase_set_stdin(phase_t *phase, phase_id id, const void *data, size_t size) {
+    if (edit_is(phase, id))
+        return edit_set_stdin(phase, id, data, size);
     ProtobufCBinaryData copy = job_bytes(phase, data, size, LIMIT_STDIN);
     return job_set(phase, id, "stdin", &copy);
 }

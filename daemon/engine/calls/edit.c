@@ -8,22 +8,16 @@ static int check_editable(const StoredJob *job, const Pb__Edit *edit, Fault *fau
     const StoredJob *holder = stored_find_live_named(stored_engine(job), edit->exec->name);
     const char *cause = NULL;
 
-    if (job->schedule)
-        return fault_set(fault, EINVAL, "job %" PRIu64 " is a run; edit its schedule, job %" PRIu64,
-                         job->id, job->schedule);
-    if (job->spec->job->kind_case != PB__JOB__KIND_EXEC)
-        return fault_set(fault, EINVAL,
-                         "job %" PRIu64
-                         " is a %s, which cannot be edited; cancel it and make another",
-                         edit->job, job->type->name);
+    if (job->spec->job->kind_case != PB__JOB__KIND_EXEC || job->schedule ||
+        job->spec->exec->hook_of)
+        return fault_set(fault, EINVAL, "job %" PRIu64 " is a message, a plan, a run or a hook",
+                         edit->job);
     if (job->spec->id != edit->revision)
         return fault_set(fault, EAGAIN, "job %" PRIu64 " has changed meanwhile", job->id);
     if (holder && holder != job && strcmp(job->name, holder->name) != 0)
         return name_is_taken(holder, "", fault);
 
-    if (job->spec->exec->hook_of)
-        cause = "is a hook; edit the job or the queue that has it";
-    else if (job->attached && !stored_has_ended(job))
+    if (job->attached && !stored_has_ended(job))
         cause = "runs in the foreground; end it there, and run it anew";
     else if (job->cancelling)
         cause = "is being cancelled; edit it when it has ended";
