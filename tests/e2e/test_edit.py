@@ -31,7 +31,7 @@ class EditTest(StoredDaemonTest):
         self.assertEqual(self.run_now(job), "3 2 inherited\nfed\n")
 
         self.edit(job, "--unset", "env=B", "--unset", "timeout", "--stdin", input="new\n")
-        self.assertNotIn("timeout", self.show(job))
+        self.assertEqual((after["timeout"], self.show(job)["timeout"]), (60, 0))
         self.assertEqual(self.run_now(job), "3 inherited\nnew\n")
 
     def test_a_zone_outlasts_a_new_time(self):

@@ -54,6 +54,13 @@ static bool have_same_trigger(Description a, Description b, Arena *arena) {
     return bytes_equal(message_pack(&first->base, arena), message_pack(&second->base, arena));
 }
 
+static bool have_same_directory(Description a, Description b, Arena *arena) {
+    if (surroundings_need_home(a.exec) && bytes_equal(a.exec->chdir, b.exec->chdir))
+        return true; /* HOME is inherited */
+    return is_same_place(surroundings_directory(a.exec, a.caller, arena),
+                         surroundings_directory(b.exec, b.caller, arena), arena);
+}
+
 /* All that is compared byte for byte. */
 static ProtobufCBinaryData pack_rest(Pb__Exec exec, bool with_clean_env, Arena *arena) {
     if (exec_needs_queue(&exec))
@@ -77,11 +84,9 @@ int job_is_like(const StoredJob *job, Description wanted, Fault *fault) {
     if (r != 0)
         return r;
     bool same_file = bytes_equal(exec.jobs_file, wanted.exec->jobs_file);
-    bool is_like =
-        bytes_equal(pack_rest(exec, same_file, &scratch),
-                    pack_rest(*wanted.exec, same_file, &scratch)) &&
-        have_same_trigger(stored, wanted, &scratch) &&
-        is_same_place(surroundings_directory(&exec, stored.caller, &scratch),
-                      surroundings_directory(wanted.exec, wanted.caller, &scratch), &scratch);
+    bool is_like = bytes_equal(pack_rest(exec, same_file, &scratch),
+                               pack_rest(*wanted.exec, same_file, &scratch)) &&
+                   have_same_trigger(stored, wanted, &scratch) &&
+                   have_same_directory(stored, wanted, &scratch);
     return scratch.failed ? out_of_memory(fault, "compare the jobs") : is_like;
 }

@@ -7,7 +7,9 @@
 int definition_of(const StoredJob *job, Arena *arena, Pb__Exec *ret, const Pb__Caller **ret_caller,
                   Fault *fault);
 
-/* Fills `definition`, `revision` and `directory`. Other jobs than commands and schedules lack them.
+/*
+ * For a command or a schedule, fills `definition` and `revision`. `directory` becomes the caller's,
+ * from which the definition's relative paths count.
  */
 int record_add_definition(Pb__Record *record, const StoredJob *job, Arena *arena, Fault *fault);
 
