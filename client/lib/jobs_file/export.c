@@ -6,13 +6,14 @@
 #include "lib/jobs_file/writer.h"
 #include "lib/options/dump.h"
 #include "lib/stored/steps.h"
+#include "proto/surroundings.h"
 
 /* A job that has not ended. Others may wait for it, whether or not it is exported. */
 typedef struct LiveJob {
     uint64_t id;
     const char *name;
-    Pb__Exec *exec; /* NULL unless it is exported */
-    ProtobufCBinaryData directory;
+    Pb__Exec *exec;                /* NULL unless it is exported */
+    ProtobufCBinaryData directory; /* its caller's */
 } LiveJob;
 
 typedef struct Export {
@@ -101,24 +102,39 @@ static void name_dependencies(const Export *export, char **ids, size_t *count) {
     *count = kept;
 }
 
-/* A watch must mean the same from the folder in which the export is saved. */
-static int anchor_watch(Pb__Exec *exec, ProtobufCBinaryData directory, Arena *arena) {
+static ProtobufCBinaryData *path_of_trigger(Pb__Job *trigger) {
+    if (trigger->kind_case == PB__JOB__KIND_WATCH && trigger->watch->path.len > 0)
+        return &trigger->watch->path;
+    if (trigger->kind_case == PB__JOB__KIND_CONNECT && trigger->connect->address.len > 0 &&
+        strchr((const char *)trigger->connect->address.data, '/'))
+        return &trigger->connect->address;
+    return NULL;
+}
+
+/* They must mean the same from the folder in which the export is saved. */
+static int make_paths_absolute(Pb__Exec *exec, ProtobufCBinaryData directory, Arena *arena) {
     ProtobufCBinaryData frame = exec->trigger;
-    AUTO_BUFFER Buffer anchored = {0};
-    char path[2 * PATH_MAX];
+    Pb__Caller caller = PB__CALLER__INIT;
+    AUTO_BUFFER Buffer changed = {0};
+    char absolute[2 * PATH_MAX];
     Pb__Job *trigger;
 
+    caller.directory = directory;
+    if (!surroundings_need_home(exec))
+        exec->chdir = surroundings_directory(exec, &caller, arena);
     if (frame.len == 0)
         return 0;
     int r = frames_next(&frame, &pb__job__descriptor, arena, &trigger);
-    if (r < 0 || trigger->kind_case != PB__JOB__KIND_WATCH || trigger->watch->path.len == 0 ||
-        trigger->watch->path.data[0] == '/')
+    if (r < 0)
         return r;
-    snprintf(path, sizeof(path), "%.*s/%.*s", BYTES_ARGS(directory),
-             BYTES_ARGS(trigger->watch->path));
-    trigger->watch->path = bytes_of_string(path);
-    r = frame_put(&anchored, &trigger->base);
-    exec->trigger = bytes_copy(arena, bytes_of_buffer(&anchored));
+    ProtobufCBinaryData *path = path_of_trigger(trigger);
+    if (!path || path->data[0] == '/')
+        return 0;
+
+    snprintf(absolute, sizeof(absolute), "%.*s/%.*s", BYTES_ARGS(directory), BYTES_ARGS(*path));
+    *path = bytes_of_string(absolute);
+    r = frame_put(&changed, &trigger->base);
+    exec->trigger = bytes_copy(arena, bytes_of_buffer(&changed));
     return r;
 }
 
@@ -131,14 +147,12 @@ static void write_job(void *item, void *context) {
         return;
     exec->name = "";
     exec->replace = exec->clean_env = false;
-    if (exec->chdir.len == 0 || exec->chdir.data[0] != '~')
-        exec->chdir = job->directory;
     name_dependencies(export, exec->after, &exec->n_after);
     name_dependencies(export, exec->after_any, &exec->n_after_any);
 
     write_map_begin(&export->writer, job->name);
     write_command(&export->writer, exec);
-    export->error = anchor_watch(exec, job->directory, &export->arena);
+    export->error = make_paths_absolute(exec, job->directory, &export->arena);
     if (!export->error)
         export->error = options_dump_command(exec, &export->arena, write_option, &export->writer);
     if (exec->stdin.len > 0) {

@@ -1,6 +1,7 @@
 /* Keys are given as options to jobs of a handle that never connects, so the table reads them. */
 #include "lib/jobs_file/read.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 #include "common/utf8.h"
@@ -180,8 +181,8 @@ static int set_key(Reader *reader, const Option *option, const Node *value) {
     if (value->type != NODE_LIST || !(option->shown.flags & PHASE_OPTION_LIST))
         return set_text(reader, key, value);
     ENTRY_EACH(entry, value)
-    if (set_text(reader, key, entry->value) < 0)
-        return -1;
+        if (set_text(reader, key, entry->value) < 0)
+            return -1;
     return 0;
 }
 
@@ -319,8 +320,8 @@ static int set_command(Reader *reader) {
                                "a list in \"run\" is run with no shell; "
                                "make it a string, or take \"shell\" out");
         ENTRY_EACH(word, run)
-        if (check_text(tree, "run", word->value) < 0 || add_word(reader, word->value->text) < 0)
-            return -1;
+            if (check_text(tree, "run", word->value) < 0 || add_word(reader, word->value->text) < 0)
+                return -1;
         return 0;
     }
 
@@ -374,6 +375,7 @@ static int read_queue(Reader *reader, const Entry *queue, Arena *arena, Pb__Queu
         set_keys(reader, queue->value) < 0 || finish(reader) < 0)
         return -1;
 
+    assert(reader->spec);
     Pb__QueueChange *change = reader->spec->queue;
     change->has_limit_case = PB__QUEUE_CHANGE__HAS_LIMIT_LIMIT;
     change->has_rate_case = PB__QUEUE_CHANGE__HAS_RATE_RATE;
@@ -428,13 +430,13 @@ static int read_sections(Reader *reader, Arena *arena, Pb__Apply *apply) {
         if (!apply->queues)
             return tree_out_of_memory(reader->tree);
         ENTRY_EACH(queue, queues)
-        if (read_queue(reader, queue, arena, &apply->queues[apply->n_queues++]) < 0)
-            return -1;
+            if (read_queue(reader, queue, arena, &apply->queues[apply->n_queues++]) < 0)
+                return -1;
     }
     reader->defaults = node_find(root, "defaults");
     ENTRY_EACH(job, jobs)
-    if (read_job(reader, job, &frames) < 0)
-        return -1;
+        if (read_job(reader, job, &frames) < 0)
+            return -1;
     apply->jobs = bytes_copy(arena, bytes_of_buffer(&frames));
     if (arena->failed || reader->scratch->outbox.arena.failed)
         return tree_out_of_memory(reader->tree);

@@ -167,11 +167,11 @@ static int merge(Tree *tree, Node *map, const Node *merged) {
     if (merged->type != NODE_MAP)
         return tree_refuse(tree, merged->line, "<< takes one map, as in <<: *common");
     ENTRY_EACH(entry, merged)
-    if (!node_find(map, entry->key->text))
-        r |= buffer_append(&entries, entry, sizeof(*entry));
+        if (!node_find(map, entry->key->text))
+            r |= buffer_append(&entries, entry, sizeof(*entry));
     ENTRY_EACH(entry, map)
-    if (entry->value != merged || strcmp(entry->key->text, "<<") != 0)
-        r |= buffer_append(&entries, entry, sizeof(*entry));
+        if (entry->value != merged || strcmp(entry->key->text, "<<") != 0)
+            r |= buffer_append(&entries, entry, sizeof(*entry));
     return r < 0 ? tree_out_of_memory(tree) : keep_entries(tree, map, &entries);
 }
 
