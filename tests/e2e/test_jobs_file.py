@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import unittest
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from harness import BUILD, ROOT, until
@@ -107,7 +108,8 @@ jobs:
         self.assertFalse(once.get("retry") or once.get("merge") or service.get("retry"))
 
     def test_a_time_that_has_passed_is_no_fault_the_second_time(self):
-        text = "jobs:\n  soon: {run: echo >>ran, at: in 1 second}\n"
+        soon = datetime.now(timezone.utc) + timedelta(seconds=2)
+        text = f"jobs:\n  soon:\n    run: echo >>ran\n    at: {soon:%Y-%m-%dT%H:%M:%SZ}\n"
         self.apply(text)
         self.wait("soon")
         self.assertEqual((self.apply(text), lines("ran")), ([], [""]))
@@ -150,6 +152,7 @@ class Refusing(JobsFileTest):
                 (start + "    cron: * * * * *\n", 5, "needs quotes"),
                 (start + "    cron: @daily\n", 5, "in quotes"),
                 (start + "\tretry: 1\n", 5, "spaces"),
+                (start + "    \xa0retry: 1\n", 5, "line 5 has a no-break space"),
                 (start + "    retries: 1\n", 5, 'unknown key "retries"'),
                 (start + "    On_Failure: x\n", 5, 'write "on-failure"'),
                 (start + "    run: y\n", 5, "already on line 4"),

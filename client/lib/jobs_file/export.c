@@ -14,6 +14,7 @@ typedef struct LiveJob {
     const char *name;
     Pb__Exec *exec;                /* NULL unless it is exported */
     ProtobufCBinaryData directory; /* its caller's */
+    char *zone;
 } LiveJob;
 
 typedef struct Export {
@@ -111,15 +112,16 @@ static ProtobufCBinaryData *path_of_trigger(Pb__Job *trigger) {
     return NULL;
 }
 
-/* They must mean the same from the folder in which the export is saved. */
-static int make_paths_absolute(Pb__Exec *exec, ProtobufCBinaryData directory, Arena *arena) {
+/* Its paths and times must mean the same without the caller that it had. */
+static int write_out_caller(const LiveJob *job, Arena *arena) {
+    Pb__Exec *exec = job->exec;
     ProtobufCBinaryData frame = exec->trigger;
     Pb__Caller caller = PB__CALLER__INIT;
     AUTO_BUFFER Buffer changed = {0};
     char absolute[2 * PATH_MAX];
     Pb__Job *trigger;
 
-    caller.directory = directory;
+    caller.directory = job->directory;
     if (!surroundings_need_home(exec))
         exec->chdir = surroundings_directory(exec, &caller, arena);
     if (frame.len == 0)
@@ -127,12 +129,16 @@ static int make_paths_absolute(Pb__Exec *exec, ProtobufCBinaryData directory, Ar
     int r = frames_next(&frame, &pb__job__descriptor, arena, &trigger);
     if (r < 0)
         return r;
-    ProtobufCBinaryData *path = path_of_trigger(trigger);
-    if (!path || path->data[0] == '/')
-        return 0;
 
-    snprintf(absolute, sizeof(absolute), "%.*s/%.*s", BYTES_ARGS(directory), BYTES_ARGS(*path));
-    *path = bytes_of_string(absolute);
+    if (trigger->kind_case == PB__JOB__KIND_TIMER &&
+        trigger->timer->when_case == PB__TIMER__WHEN_CRON)
+        trigger->timer->tz = job->zone;
+    ProtobufCBinaryData *path = path_of_trigger(trigger);
+    if (path && path->data[0] != '/') {
+        snprintf(absolute, sizeof(absolute), "%.*s/%.*s", BYTES_ARGS(job->directory),
+                 BYTES_ARGS(*path));
+        *path = bytes_of_string(absolute);
+    }
     r = frame_put(&changed, &trigger->base);
     exec->trigger = bytes_copy(arena, bytes_of_buffer(&changed));
     return r;
@@ -152,7 +158,7 @@ static void write_job(void *item, void *context) {
 
     write_map_begin(&export->writer, job->name);
     write_command(&export->writer, exec);
-    export->error = make_paths_absolute(exec, job->directory, &export->arena);
+    export->error = write_out_caller(job, &export->arena);
     if (!export->error)
         export->error = options_dump_command(exec, &export->arena, write_option, &export->writer);
     if (exec->stdin.len > 0) {
@@ -173,6 +179,7 @@ static int keep_job(Export *export, const Pb__Record *record) {
         int r = message_unpack(record->definition, &pb__exec__descriptor, arena, &job.exec);
         if (r < 0)
             return r;
+        job.zone = arena_copy_string(arena, record->tz);
         job.directory = bytes_copy(arena, record->directory);
         snprintf(made_up, sizeof(made_up), "job-%" PRIu64, job.id);
         if (!*job.name)

@@ -82,23 +82,29 @@ static const char *cure_of(const yaml_parser_t *yaml) {
     return "check the indentation, or put the whole value in quotes";
 }
 
+size_t line_at(ProtobufCBinaryData text, size_t offset) {
+    size_t line = 1;
+
+    for (size_t i = 0; i < MIN(offset, text.len); i++)
+        line += text.data[i] == '\n';
+    return line;
+}
+
 static int refuse_syntax(Parser *parser) {
     const yaml_parser_t *yaml = &parser->yaml;
-    size_t line = 1;
 
     if (yaml->error == YAML_MEMORY_ERROR)
         return tree_out_of_memory(parser->tree);
-    if (yaml->error == YAML_READER_ERROR) {
-        for (size_t i = 0; i < MIN(yaml->problem_offset, parser->text.len); i++)
-            line += parser->text.data[i] == '\n';
-        return tree_refuse(parser->tree, line, "%s; save the file as UTF-8 text", yaml->problem);
-    }
+    if (yaml->error == YAML_READER_ERROR)
+        return tree_refuse(parser->tree, line_at(parser->text, yaml->problem_offset),
+                           "%s; save the file as UTF-8 text", yaml->problem);
+
     /* What was left open is at fault, however far the parser has come. */
     bool left_open =
         yaml->context && (strstr(yaml->context, "quoted") || strstr(yaml->context, "a flow") ||
                           strstr(yaml->context, "simple key"));
-    line += left_open ? yaml->context_mark.line : yaml->problem_mark.line;
-    return tree_refuse(parser->tree, line, "%s; %s", yaml->problem, cure_of(yaml));
+    size_t line = left_open ? yaml->context_mark.line : yaml->problem_mark.line;
+    return tree_refuse(parser->tree, line + 1, "%s; %s", yaml->problem, cure_of(yaml));
 }
 
 static int advance(Parser *parser) {

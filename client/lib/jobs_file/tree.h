@@ -51,6 +51,8 @@ int tree_parse(Tree *tree, ProtobufCBinaryData text);
 int tree_refuse(Tree *tree, size_t line, const char *format, ...) PRINTF(3);
 int tree_out_of_memory(Tree *tree);
 
+size_t line_at(ProtobufCBinaryData text, size_t offset);
+
 /* NULL if there is no such key, or no such map. */
 const Node *node_find(const Node *map, const char *key);
 
