@@ -152,7 +152,8 @@ class Refusing(JobsFileTest):
                 (start + "    cron: * * * * *\n", 5, "needs quotes"),
                 (start + "    cron: @daily\n", 5, "in quotes"),
                 (start + "\tretry: 1\n", 5, "spaces"),
-                (start + "    \xa0retry: 1\n", 5, "line 5 has a no-break space"),
+                (start + "    \xa0retry: 1\n", 5, "no-break space"),
+                (start + "    on-failure: echo\xa0x\n", 5, "no-break space"),
                 (start + "    retries: 1\n", 5, 'unknown key "retries"'),
                 (start + "    On_Failure: x\n", 5, 'write "on-failure"'),
                 (start + "    run: y\n", 5, "already on line 4"),
@@ -191,7 +192,8 @@ class Exporting(JobsFileTest):
         os.mkdir("src")
         self.phasectl("queue", "slow", "--limit", 3, "--rate", "5/90s", "--on-failure", "echo: x")
         self.add("--every", "90 minutes", "--timeout", "1.5s", "--priority=-2", "--env", "A=1",
-                 "--env", "A=2", "--stdin", "printf", "", "null", "a: b", "#", b"\xff", "\x1b[m",
+                 "--env", "A=2", "--stdin", "printf", "", "null", "a: b", "#", "\xa0",
+                 b"\xff", "\x1b[m",
                  input="two\nlines\0")
         self.add("--name", "nightly", "--cron", "*/5 3 1 1 *", "--tz", "Asia/Tokyo", "--queue",
                  "slow", "--env", "ON=true", "--chdir", "src", "-c", "echo 'a'\necho \"b\"",

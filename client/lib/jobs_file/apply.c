@@ -49,27 +49,15 @@ static int read_text(Tree *tree, Buffer *text) {
     return fault_system(&tree->fault, errno, "cannot read %.300s", tree->name);
 }
 
-/* Text from a web page often has them, and nobody can see them. */
-static void mention_no_break_space(Fault *fault, ProtobufCBinaryData text) {
-    const uint8_t *found = text.len > 0 ? memmem(text.data, text.len, "\xc2\xa0", 2) : NULL;
-
-    if (found)
-        fault_set(fault, fault->number,
-                  "%s (line %zu has a no-break space, which is no space to YAML)", fault->message,
-                  line_at(text, (size_t)(found - text.data)));
-}
-
 static int describe(Tree *tree, Arena *arena, Pb__Apply *apply) {
     AUTO_BUFFER Buffer text = {0};
     char identity[PATH_MAX] = "";
 
-    if (find_identity(tree, identity) < 0 || read_text(tree, &text) < 0)
+    if (find_identity(tree, identity) < 0 || read_text(tree, &text) < 0 ||
+        tree_parse(tree, bytes_of_buffer(&text)) < 0)
         return -tree->fault.number;
     apply->jobs_file = bytes_copy(arena, bytes_of_string(identity));
-    if (tree_parse(tree, bytes_of_buffer(&text)) == 0 && jobs_file_read(tree, arena, apply) == 0)
-        return 0;
-    mention_no_break_space(&tree->fault, bytes_of_buffer(&text));
-    return -tree->fault.number;
+    return jobs_file_read(tree, arena, apply);
 }
 
 /* The job's state is its Tree, for the line of what the daemon refuses. */

@@ -82,7 +82,7 @@ static const char *cure_of(const yaml_parser_t *yaml) {
     return "check the indentation, or put the whole value in quotes";
 }
 
-size_t line_at(ProtobufCBinaryData text, size_t offset) {
+static size_t line_at(ProtobufCBinaryData text, size_t offset) {
     size_t line = 1;
 
     for (size_t i = 0; i < MIN(offset, text.len); i++)
@@ -207,6 +207,11 @@ static int parse_text(Parser *parser, Node *node) {
     if (!text)
         return tree_out_of_memory(tree);
     node->text = text;
+
+    /* Text from a web page often has them, and nobody can see them. */
+    if (node->plain && strstr(text, NO_BREAK_SPACE))
+        return tree_refuse(tree, node->line,
+                           "there is a no-break space here; type a plain one, or " QUOTE_IT);
 
     if (tag && strcmp(tag, BINARY_TAG) == 0) {
         ssize_t size = base64_decode(value, node->size, (uint8_t *)text);

@@ -9,6 +9,7 @@
 #define LIMIT_JOBS_FILE_NODES 1000000U /* keys and values, likewise */
 #define LIMIT_JOBS_FILE_DEPTH 16U
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BINARY_TAG "tag:yaml.org,2002:binary"
 
 typedef enum NodeType {
@@ -50,8 +51,6 @@ typedef struct Tree {
 int tree_parse(Tree *tree, ProtobufCBinaryData text);
 int tree_refuse(Tree *tree, size_t line, const char *format, ...) PRINTF(3);
 int tree_out_of_memory(Tree *tree);
-
-size_t line_at(ProtobufCBinaryData text, size_t offset);
 
 /* NULL if there is no such key, or no such map. */
 const Node *node_find(const Node *map, const char *key);

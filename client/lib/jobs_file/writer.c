@@ -68,7 +68,8 @@ static void write_binary(Writer *writer, ProtobufCBinaryData bytes) {
 static bool needs_quotes(ProtobufCBinaryData text, bool as_text) {
     char start[8];
 
-    if (text.len == 0 || memchr(text.data, '\n', text.len))
+    if (text.len == 0 || memchr(text.data, '\n', text.len) ||
+        memmem(text.data, text.len, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
         return true;
     snprintf(start, sizeof(start), "%.*s", BYTES_ARGS(text));
     if (as_text && (strspn(start, "0123456789") > 0 || word_is_true(start)))
