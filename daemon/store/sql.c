@@ -104,7 +104,7 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_LIST_LIVE_JOBS] = JOBS " WHERE end_order = 0 AND (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_RECENT_JOBS] =
         JOBS " WHERE id IN (SELECT id FROM jobs WHERE end_order = 0 AND id > ?1 UNION ALL"
-             "  SELECT id FROM jobs WHERE end_order > ?7 AND +id > ?1)"
+             "  SELECT id FROM jobs WHERE end_order >= ?6 AND +id > ?1)"
              " AND (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_RUNS] =
         JOBS " WHERE " RUNS " AND (?5 = 0 OR id > ifnull((SELECT id FROM jobs WHERE " RUNS
@@ -120,8 +120,7 @@ const char *const sql_texts[SQL_COUNT] = {
                    "  FROM jobs NOT INDEXED WHERE end_order > 0",
     [SQL_ENDS] = "SELECT sum(ends & 255), sum(ends >> 8 & 255), sum(ends >> 16 & 255),"
                  "  sum(ends >> 24 & 255), sum(ends >> 32 & 255), sum(ends >> 40 & 255) FROM jobs",
-    [SQL_EARLIER_END] = "SELECT end_order, ifnull(ended_at, end_order) FROM jobs"
-                        "  WHERE end_order > 0 ORDER BY end_order DESC LIMIT 1 OFFSET ?",
+    [SQL_LATER_END] = "SELECT 1 FROM jobs WHERE end_order >= ? LIMIT 1 OFFSET ?",
     [SQL_TALLY] = "SELECT count(*), sum(unsuccessful) FROM jobs"
                   "  WHERE queue = ? AND end_order > ? AND end_order <= ?",
 

@@ -25,15 +25,15 @@ typedef enum Sql {
     SQL_JOB_BY_NAME,    /* name */
     SQL_LIST_JOBS,      /* after id, queue or "", a bit for each state, with runs, unused, since */
     SQL_LIST_LIVE_JOBS, /* the same, but quick among many ended ones */
-    SQL_LIST_RECENT_JOBS, /* the same, and then the end_order after which to look */
+    SQL_LIST_RECENT_JOBS, /* the same, through the index of ends */
     SQL_LIST_RUNS,    /* the same, with the schedule and how many of the latest or 0 as 4 and 5 */
     SQL_OLDEST_JOBS,  /* after end_order, larger than, with failures */
     SQL_SURPLUS_RUNS, /* after id, how many ended runs stay, unsuccessful, schedule */
 
-    SQL_TOTALS,      /* a size -> TotalColumn */
-    SQL_ENDS,        /* -> jobs in each state from STATE_OK on */
-    SQL_EARLIER_END, /* how many ends back -> end_order, ended_at */
-    SQL_TALLY,       /* queue, after end_order, up to end_order -> jobs, those not ok */
+    SQL_TOTALS,    /* a size -> TotalColumn */
+    SQL_ENDS,      /* -> jobs in each state from STATE_OK on */
+    SQL_LATER_END, /* time, n -> a row if more than n may have ended since then */
+    SQL_TALLY,     /* queue, after end_order, up to end_order -> jobs, those not ok */
 
     /* A plan's jobs that have not ended, and its events. A position is the bytes up to its end. */
     SQL_STEPS,            /* job -> id, checkpoint, command */

@@ -146,6 +146,14 @@ class ShiftedClock(StoredTest):
         self.wait("--queue", "default", status=1)
         until(lambda: list(self.records()) == [ahead])
 
+    def test_since_finds_a_failure_from_before_the_clock_was_set_back(self):
+        self.start()
+        failed = self.finish("--", "false", status=1)
+        self.shift(-DAY)
+        self.add_each(range(1500), "--after", failed, "--", "true")
+        listed = self.phasectl("list", "--failed", "--since", "1h", "--json").stdout
+        self.assertEqual(json.loads(listed)["id"], failed)
+
     def test_a_healthy_minute_resets_the_back_off(self):
         self.start()
         gate = self.gate()

@@ -45,7 +45,7 @@ COMMAND(start, GROUP_STEER) = {
     .summary = "Run a schedule or a waiting command now",
     .usage = "JOB",
     .help = "Gives a schedule one run now, even if it is paused, and prints the run's id.\n"
-            "A command that waits for its trigger, its next retry or its queue starts at once.",
+            "A command that waits for its trigger, a retry or its queue starts at once.",
     .run = run_start,
 };
 
@@ -125,8 +125,8 @@ COMMAND(kill, GROUP_STEER) = {
     .name = "kill",
     .summary = "Send a signal to running commands",
     .usage = "[-s SIGNAL] JOB...",
-    .help = "Signals a running command and all its descendants. One that dies of it has failed,\n"
-            "so it is retried, and a service restarts. To end a job for good, use cancel.",
+    .help = "Signals a running command and all its descendants. One that dies of it has\n"
+            "failed, so it is retried, and a service restarts. To end it for good, cancel it.",
     .options = (const Option[]){{"signal", 's', "SIGNAL", "In place of TERM"}, {0}},
     .run = run_kill,
 };

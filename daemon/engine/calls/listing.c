@@ -52,21 +52,15 @@ static bool matches(const Pb__Listing *listing, const StoredJob *job, uint64_t i
     return wanted_states(listing) >> (run ? run->state : member_state(job, id)) & 1;
 }
 
-/*
- * An `end_order` from before that time, and not very far before, or else 0. Ends are indexed by
- * their order alone, which rises with time. A failure is left to the scan that follows.
- */
-static uint64_t end_order_before(Engine *engine, uint64_t time) {
-    uint64_t order = 0;
+/* A failure is left to the scan that follows. */
+static bool few_ended_since(Engine *engine, uint64_t time) {
     Fault unused;
 
-    for (uint64_t back = 1024; order == 0 && back <= RECENT_ENDS_MOST; back *= 4) {
-        Query query = STORE_QUERY(&engine->store, SQL_EARLIER_END, INTEGER(back));
-        if (query_next(&query) && query.columns[1].integer < time)
-            order = query.columns[0].integer;
-        query_end(&query, 0, &unused);
-    }
-    return order;
+    Query query =
+        STORE_QUERY(&engine->store, SQL_LATER_END, INTEGER(time), INTEGER(RECENT_ENDS_MOST));
+    bool are_many = query_next(&query);
+    query_end(&query, 0, &unused);
+    return !are_many;
 }
 
 static Scan scan_listing(Engine *engine, const Pb__Listing *listing, uint64_t after, Fault *fault) {
@@ -74,21 +68,18 @@ static Scan scan_listing(Engine *engine, const Pb__Listing *listing, uint64_t af
     bool has_ended_states = states & ~LIVE_BITS;
     Value runs = INTEGER(listing->runs || (listing->n_states > 0 && has_ended_states));
     Sql sql = has_ended_states ? SQL_LIST_JOBS : SQL_LIST_LIVE_JOBS;
-    uint64_t order = 0;
+    uint64_t since = MIN(listing->since_at, INT64_MAX);
 
     if (listing->schedule) {
         sql = SQL_LIST_RUNS;
         runs = INTEGER(listing->schedule);
-    } else if (has_ended_states && listing->since_at) {
-        order = end_order_before(engine, listing->since_at);
-    }
-    if (order)
+    } else if (has_ended_states && since && few_ended_since(engine, since)) {
         sql = SQL_LIST_RECENT_JOBS;
+    }
     if (states & LIVE_BITS)
         states |= 1; /* the state that the store has for each live job */
     return SCAN(engine, fault, sql, INTEGER(after), TEXT(listing->queue), INTEGER(states), runs,
-                INTEGER(listing->latest), INTEGER(MIN(listing->since_at, INT64_MAX)),
-                INTEGER(order));
+                INTEGER(listing->latest), INTEGER(since));
 }
 
 int listing_page(Engine *engine, const Pb__Listing *listing, uint64_t *position,

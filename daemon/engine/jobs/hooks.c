@@ -27,11 +27,12 @@ static Hooks hooks_of(const StoredJob *job, Pb__State state) {
     const Pb__Exec *exec = job->spec->exec;
     const Pb__Put *put = job->type->members ? job->spec->job->put : NULL;
     bool is_schedule = exec->repeats && !job->schedule;
+    bool has_run = job->attempts > 0 && !is_schedule && state != PB__STATE__STATE_SKIPPED;
     Hooks hooks = {.caller = put ? put->hook_caller : NULL};
 
     if (job->removed || exec->hook_of)
         return hooks;
-    hooks.mails = *exec->mail && (state_is_failure(state) || (job->attempts > 0 && !is_schedule));
+    hooks.mails = *exec->mail && (state_is_failure(state) || has_run);
     if (state == PB__STATE__STATE_OK && !is_schedule)
         hooks.script = put ? put->on_success : exec->on_success;
     if (!state_is_failure(state))

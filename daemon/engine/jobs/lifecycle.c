@@ -155,7 +155,7 @@ void stored_end(StoredJob *job, Pb__State state) {
     job->cancelling = job->restarting = job->forced = false;
     job->replaces = 0;
     job->ended_at = time_of_day();
-    job->end_order = ++engine->last_end_order;
+    job->end_order = engine->last_end_order = MAX(engine->last_end_order + 1, job->ended_at);
     bool another_starts = queue->lead > 0 && queue->with_intent.count > 0;
     stored_save(job, another_starts ? SAVE_SOON : SAVE_NOW);
 
