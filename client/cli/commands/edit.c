@@ -86,10 +86,10 @@ COMMAND(edit, GROUP_STEER) = {
     .name = "edit",
     .summary = "Change a job's options or its command",
     .usage = "JOB [OPTION...] [-- COMMAND [ARGUMENT...]]",
-    .help = "Changes a command or a schedule in place. It keeps its id, its history, its running\n"
-            "attempt and all that is not named here. A trigger replaces the old one; --after,\n"
-            "--env and --ignore add to what is there. For a job that has ended, retry then\n"
-            "runs the new form.\n\n"
+    .help = "Changes a command or a schedule in place. It keeps its id, its history, its\n"
+            "running attempt and all that is not named here. A trigger replaces the old\n"
+            "one; --after, --env and --ignore add to what is there. For a job that has\n"
+            "ended, retry then runs the new form.\n\n"
             "  phasectl edit backup --cron '0 4 * * *' --unset timeout\n"
             "  phasectl edit 17 -- make -j4 && phasectl retry 17",
     .options = options,

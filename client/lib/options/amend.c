@@ -41,14 +41,8 @@ static const Option *option_of(const Pb__Job *stored) {
 }
 
 static void load_watch(Trigger *trigger, const Pb__Watch *watch, Arena *arena) {
-    bool skips_vcs = watch->n_ignore >= VCS_FOLDERS;
-
-    for (size_t i = 0; skips_vcs && i < VCS_FOLDERS; i++)
-        skips_vcs = bytes_equal(watch->ignore[watch->n_ignore - VCS_FOLDERS + i],
-                                bytes_of_string(vcs_folders[i]));
     trigger->watch = *watch;
-    trigger->watch.n_ignore -= skips_vcs ? VCS_FOLDERS : 0;
-    trigger->with_vcs = !skips_vcs;
+    trigger->with_vcs = !watch_drop_vcs(&trigger->watch);
     trigger->shallow = !watch->recursive;
     own_lists(&trigger->watch.base, arena);
 }

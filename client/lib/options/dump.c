@@ -4,9 +4,6 @@
 
 #include "common/duration.h"
 
-/* As finish_trigger() appends them. */
-static const char *const vcs[] = {".git", ".hg", ".jj", ".svn"};
-
 typedef struct Dump {
     const Pb__Exec *exec;
     Pb__Job *trigger; /* or NULL */
@@ -90,18 +87,6 @@ static void dump_field(const Dump *dump, const Option *option, const ProtobufCMe
         dump->visit(option, values, count, dump->context);
 }
 
-/* Whether it had the patterns that a watch gets unless it is told otherwise. */
-static bool drop_vcs_patterns(Pb__Watch *watch) {
-    if (watch->n_ignore < ARRAY_SIZE(vcs))
-        return false;
-    size_t own = watch->n_ignore - ARRAY_SIZE(vcs);
-    for (size_t i = 0; i < ARRAY_SIZE(vcs); i++)
-        if (!bytes_equal(watch->ignore[own + i], bytes_of_string(vcs[i])))
-            return false;
-    watch->n_ignore = own;
-    return true;
-}
-
 static void dump_option(const Dump *dump, const Option *option) {
     const Pb__Job *trigger = dump->trigger;
 
@@ -124,7 +109,7 @@ int options_dump_command(const Pb__Exec *exec, Arena *arena, OptionVisitor *visi
     if (r < 0)
         return r;
     if (dump.trigger && dump.trigger->kind_case == PB__JOB__KIND_WATCH)
-        dump.with_vcs = !drop_vcs_patterns(dump.trigger->watch);
+        dump.with_vcs = !watch_drop_vcs(dump.trigger->watch);
     for (size_t i = 0; (shown = phase_option_at(i)); i++)
         if (shown->commands & PHASE_FOR_EXEC)
             dump_option(&dump, option_find(shown->name, PHASE_FOR_EXEC));

@@ -13,7 +13,7 @@ typedef struct Options {
 } Options;
 
 /* Even `git status` writes there, so a build that asks for its version would never rest. */
-const char *const vcs_folders[VCS_FOLDERS] = {".git", ".hg", ".jj", ".svn"};
+static const char *const vcs_folders[] = {".git", ".hg", ".jj", ".svn"};
 
 static const Handler options_handler = {0};
 
@@ -194,7 +194,7 @@ int trigger_finish(Trigger *trigger, Arena *arena, Fault *fault) {
         return 0;
 
     watch->recursive = !trigger->shallow;
-    for (size_t i = 0; i < VCS_FOLDERS && !trigger->with_vcs; i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(vcs_folders) && !trigger->with_vcs; i++) {
         ProtobufCBinaryData pattern = bytes_of_string(vcs_folders[i]);
         field_append(&watch->base, field_named(&watch->base, "ignore"), &pattern, arena);
     }
@@ -204,6 +204,17 @@ int trigger_finish(Trigger *trigger, Arena *arena, Fault *fault) {
             "--ignore: there are more than %u patterns, with those for .git and the like",
             LIMIT_WATCH_IGNORE);
     return 0;
+}
+
+bool watch_drop_vcs(Pb__Watch *watch) {
+    if (watch->n_ignore < ARRAY_SIZE(vcs_folders))
+        return false;
+    size_t own = watch->n_ignore - ARRAY_SIZE(vcs_folders);
+    for (size_t i = 0; i < ARRAY_SIZE(vcs_folders); i++)
+        if (!bytes_equal(watch->ignore[own + i], bytes_of_string(vcs_folders[i])))
+            return false;
+    watch->n_ignore = own;
+    return true;
 }
 
 /* The job becomes the one that waits for the trigger. */

@@ -68,12 +68,8 @@ int option_set_slurm(Setting *setting);
 
 /* ---- options.c ---- */
 
-enum {
-    VCS_FOLDERS = 4
-};
-
-/* They end a watch's `ignore`, unless it has --with-vcs. */
-extern const char *const vcs_folders[VCS_FOLDERS];
+/* Takes off the patterns that a watch gets without --with-vcs, and says whether it had them. */
+bool watch_drop_vcs(Pb__Watch *watch);
 
 ProtobufCMessage *trigger_message(Trigger *trigger, Pb__Job__KindCase kind);
 

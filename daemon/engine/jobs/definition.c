@@ -34,6 +34,8 @@ int record_add_definition(Pb__Record *record, const StoredJob *job, Arena *arena
         return r;
     record->definition = message_pack(&exec.base, arena);
     record->revision = job->spec->id;
+    if (!*record->tz)
+        record->tz = arena_copy_string(arena, caller->zone);
     record->directory = bytes_copy(arena, caller->directory);
     return arena->failed ? out_of_memory(fault, "describe the job") : 0;
 }

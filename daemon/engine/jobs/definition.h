@@ -9,7 +9,7 @@ int definition_of(const StoredJob *job, Arena *arena, Pb__Exec *ret, const Pb__C
 
 /*
  * For a command or a schedule, fills `definition` and `revision`. `directory` becomes the caller's,
- * from which the definition's relative paths count.
+ * from which the definition's relative paths count, and so does an empty `tz`.
  */
 int record_add_definition(Pb__Record *record, const StoredJob *job, Arena *arena, Fault *fault);
 
