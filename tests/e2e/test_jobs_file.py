@@ -233,6 +233,11 @@ class Exporting(JobsFileTest):
         self.service_pid("web")
         self.assertEqual(self.apply(self.export()), [])
 
+    def test_a_schedule_keeps_the_zone_of_the_shell_that_added_it(self):
+        self.add("--cron", "@yearly", "true", env=os.environ | {"TZ": "Asia/Tokyo"})
+        self.assertIn("tz: Asia/Tokyo\n", self.export())
+        self.assertEqual(self.apply(self.export()), [])
+
     def test_with_no_jobs(self):
         self.assertEqual(self.apply(self.export()), [])
 
