@@ -14,6 +14,11 @@ static Civil round_down(Civil civil, long unit) {
     return civil - (civil % unit + unit) % unit;
 }
 
+static int days_in_month(const struct tm *date) {
+    static const int lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    return lengths[date->tm_mon] + (date->tm_mon == 1 && __isleap(date->tm_year + 1900));
+}
+
 /* 0 if it fires on that day. Else how many days can be passed over. */
 static long days_to_pass(const Cron *cron, Civil day) {
     struct tm date;
@@ -21,9 +26,22 @@ static long days_to_pass(const Cron *cron, Civil day) {
 
     if (!has(cron->months, date.tm_mon + 1))
         return MAX(29 - date.tm_mday, 1);
-    bool by_date = has(cron->days, date.tm_mday), by_weekday = has(cron->weekdays, date.tm_wday);
+    int days_left = days_in_month(&date) - date.tm_mday, week = (date.tm_mday - 1) / 7;
+    bool by_date =
+        has(cron->days, date.tm_mday) || (days_left == 0 && has(cron->days, CRON_LAST_DAY));
+    bool by_weekday = has(cron->weekdays, date.tm_wday) ||
+                      has(cron->nth_weekdays, 7 * week + date.tm_wday) ||
+                      (days_left < 7 && has(cron->nth_weekdays, 7 * CRON_LAST_WEEK + date.tm_wday));
     bool fires = cron->either_day ? by_date || by_weekday : by_date && by_weekday;
     return fires ? 0 : 1;
+}
+
+/* Each of the 14 calendars that a year can have comes up in 28 years. */
+bool cron_ever_fires(const Cron *cron) {
+    for (long day = 0, days; day < 28L * 366; day += days)
+        if ((days = days_to_pass(cron, (Civil)day * DAY)) == 0)
+            return true;
+    return false;
 }
 
 static Civil first_match(const Cron *cron, Civil from) {

@@ -10,7 +10,8 @@ static void check(const char *text, const Zone *zone, uint64_t now) {
     Cron cron;
     Fault fault;
 
-    if (!accepted(cron_parse(text, &cron, &fault), &fault))
+    int r = cron_parse(text, now, &cron, &fault);
+    if (r == -ERANGE || !accepted(r, &fault) || cron.at_boot)
         return;
     for (int i = 0; i < FIRINGS; i++) {
         uint64_t next = cron_next(&cron, zone, now);

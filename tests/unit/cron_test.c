@@ -7,7 +7,7 @@
 static Cron parsed(const char *text) {
     Cron cron = {0};
     Fault fault = {0};
-    ck_assert_msg(cron_parse(text, &cron, &fault) == 0, "%s", fault.message);
+    ck_assert_msg(cron_parse(text, 0, &cron, &fault) == 0, "%s", fault.message);
     return cron;
 }
 
@@ -49,18 +49,18 @@ START_TEST(a_long_step_gives_a_field_its_star) {
 
 START_TEST(a_refusal_names_the_cause) {
     static const char *const cases[][2] = {
-        {"0 0 30 2 *", "never"},    {"0 0 31 4,6 */2", "never"}, {"@reboot", "boot"},
+        {"0 0 30 2 *", "never"},    {"0 0 31 4,6 */2", "never"}, {"@rebooted", "one of"},
         {"0 * * * * *", "seconds"}, {"* * * *", "4 fields"},     {"", "0 fields"},
         {"60 * * * *", "minute"},   {"* 24 * * *", "hour"},      {"* * 0 * *", "of the month"},
-        {"* * L * *", "\"L\""},     {"* * * 13 *", "month"},     {"* * * * 8", "week"},
+        {"* * * * L", "\"L\""},     {"* * * 13 *", "month"},     {"* * * * 8", "week"},
         {"*/0 * * * *", "step"},    {"*/90 * * * *", "step"},    {"* 22-2 * * *", "backwards"},
-        {"1, * * * *", "\"1,\""},   {"* * * * 1#2", "1#2"},      {"@daily x", "one of"},
-        {"0 0 */45 * *", "step"},   {"0 0 */0,1 * 1", "step"},
+        {"1, * * * *", "\"1,\""},   {"* * * * 1#6", "1#6"},      {"@daily x", "one of"},
+        {"0 0 */45 * *", "step"}, {"0 0 */32 * 5#2", "never"}, {"9~3 * * * *", "backwards"},   {"0 0 */0,1 * 1", "step"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         Cron cron;
         Fault fault;
-        ck_assert_msg(cron_parse(cases[i][0], &cron, &fault) < 0, "took %s", cases[i][0]);
+        ck_assert_msg(cron_parse(cases[i][0], 0, &cron, &fault) < 0, "took %s", cases[i][0]);
         ck_assert_msg(strstr(fault.message, cases[i][1]), "%s", fault.message);
     }
 }

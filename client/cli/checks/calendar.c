@@ -60,7 +60,7 @@ void calendar_resolve(Calendar *calendar, const Arguments *arguments) {
     if (at)
         resolve_at(calendar, arguments, at);
     if (cron)
-        require(arguments, "--cron", cron_parse(cron, &calendar->cron, &fault), &fault);
+        require(arguments, "--cron", cron_parse(cron, 0, &calendar->cron, &fault), &fault);
     zones_close(); /* a command is to get the caller's own $TZ */
 }
 
@@ -82,6 +82,14 @@ void calendar_exit_if_dry(const Calendar *calendar, const Arguments *arguments) 
 
     if (!arguments_given(arguments, "dry-run"))
         return;
+    if (calendar->cron.at_boot) {
+        puts("at each boot, from the next");
+        must_flush();
+        exit(EXIT_SUCCESS);
+    }
+    const char *cron = arguments_value(arguments, "cron");
+    if (cron && strchr(cron, '~'))
+        complain("each job picks its own value for ~; these times are for the lowest");
     if (zones_open() < 0)
         must(NULL);
     bool repeats = arguments_trigger(arguments)->flags & PHASE_OPTION_REPEATS;

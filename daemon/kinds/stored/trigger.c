@@ -9,7 +9,6 @@
 #define LONGEST_FIRST_WAIT (12 * NS_PER_MS)
 
 enum {
-    TRIGGER_ID = 1,
     MOST_REPORTS = 256, /* on their way, before it stands still */
     HOLD_FOR_ENGINE = 1,
 };
@@ -63,7 +62,7 @@ int trigger_check(Scope *scope, const Step *step, Fault *fault) {
 }
 
 static const Job *job_of(const ArmedTrigger *trigger) {
-    return trigger->scope ? job_find(trigger->scope, TRIGGER_ID) : NULL;
+    return trigger->scope ? job_find(trigger->scope, trigger->job) : NULL;
 }
 
 static uint64_t next_due(const ArmedTrigger *trigger) {
@@ -193,7 +192,8 @@ static void begin(Task *task) {
         scope_fail(trigger->scope, r);
         return;
     }
-    checkpoint_restore(trigger->scope, plan->steps[0], TRIGGER_ID,
+    /* It has its stored job's id, by which cron's ~ picks. */
+    checkpoint_restore(trigger->scope, plan->steps[0], trigger->job,
                        resumed ? &resumed->checkpoint : &(Pb__Checkpoint)PB__CHECKPOINT__INIT);
     plan_drop(plan);
     trigger->due = next_due(trigger);

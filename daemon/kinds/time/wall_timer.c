@@ -2,8 +2,11 @@
  * Timers that depend on the wall clock: `at` and `cron`, which follow it, and a stored `after` or
  * `every`, whose deadline is kept on disk as one of its times. A plain timer has no room for this.
  */
+#include <systemd/sd-id128.h>
+
 #include "common/calendar/cron.h"
 #include "common/calendar/moment.h"
+#include "common/process/process.h"
 #include "kinds/time/timer.h"
 
 typedef struct WallTimer {
@@ -17,6 +20,7 @@ typedef struct CalendarTimer {
     Cron cron;
     Zone zone;
     uint64_t counted_from; /* the time from which its deadline was worked out */
+    uint64_t boot, saved_boot; /* for @reboot: this one, and that of its start or last firing */
 } CalendarTimer;
 
 static WallClock *wall_of(const Job *job) {
@@ -114,13 +118,23 @@ static bool is_cron(const Step *step) {
     return step->spec->timer->when_case == PB__TIMER__WHEN_CRON;
 }
 
-static int read_rules(const Step *step, CalendarTimer *calendar, Fault *fault) {
+/* For cron's ~. It differs between jobs, users and machines, and a restart keeps it. */
+static uint64_t seed_of(const Job *job) {
+    sd_id128_t machine = SD_ID128_NULL;
+
+    if (!is_cron(job_step(job)) || !strchr(job_spec(job)->timer->cron, '~'))
+        return 0;
+    sd_id128_get_machine(&machine); /* a container may have none */
+    return (machine.qwords[0] ^ (uint64_t)getuid() << 40) + job_id(job);
+}
+
+static int read_rules(const Step *step, uint64_t seed, CalendarTimer *calendar, Fault *fault) {
     const Pb__Timer *spec = step->spec->timer;
 
     int r =
         zone_find(spec->tz, step->caller ? step->caller->spec->zone : "", &calendar->zone, fault);
     if (r == 0 && is_cron(step))
-        r = cron_parse(spec->cron, &calendar->cron, fault);
+        r = cron_parse(spec->cron, seed, &calendar->cron, fault);
     return r;
 }
 
@@ -141,7 +155,7 @@ static const char *validate(const Step *step) {
     const char *cause = timer_validate(step);
     if (cause || step->plan->accepted)
         return cause;
-    int r = read_rules(step, &scratch, &fault);
+    int r = read_rules(step, 0, &scratch, &fault);
     if (r == 0 && !is_cron(step))
         r = moment_parse_future(step->spec->timer->at, &scratch.zone, called_on_wall(step->spec),
                                 &at, &fault);
@@ -227,7 +241,7 @@ static bool prepare(CalendarTimer *calendar) {
     Job *job = &calendar->timer.job;
     Fault fault;
 
-    if (read_rules(job_step(job), calendar, &fault) < 0) {
+    if (read_rules(job_step(job), seed_of(job), calendar, &fault) < 0) {
         job_fail(job, &fault);
         return false;
     }
@@ -239,6 +253,45 @@ static bool prepare(CalendarTimer *calendar) {
     return true;
 }
 
+/* A digest of the boot's id. */
+static int read_boot(uint64_t *ret) {
+    BootId boot = {0};
+
+    int r = boot_id_read(&boot);
+    *ret = 0;
+    for (size_t i = 0; i < sizeof(boot.text); i++)
+        *ret = *ret * 31 + (uint8_t)boot.text[i];
+    return r;
+}
+
+static void on_booted(Task *task) {
+    job_fire(CONTAINER_OF(task, Job, timer.task), QUEUE_TIMERS);
+}
+
+/* @reboot has no deadline, so it is never late. `known` is the boot of its checkpoint, or 0. */
+static void await_boot(CalendarTimer *calendar, uint64_t known) {
+    Job *job = &calendar->timer.job;
+    uint64_t boot;
+    Fault fault;
+
+    list_init(&calendar->timer.listener.link);
+    job->timer.task.run = on_booted;
+    int r = read_boot(&boot);
+    if (!scope_is_stored(job_scope(job))) {
+        fault_set(&fault, EINVAL, "@reboot needs a stored job, as no other outlives a boot");
+        job_fail(job, &fault);
+    } else if (r < 0) {
+        fault_system(&fault, -r, "cannot read the boot's id");
+        job_fail(job, &fault);
+    } else if (known && known != boot) {
+        calendar->saved_boot = known;
+        calendar->boot = boot;
+        lane_start_timer(job_lane(job), &job->timer, clock_now());
+    } else {
+        calendar->saved_boot = calendar->boot = boot;
+    }
+}
+
 static void start(Job *job) {
     CalendarTimer *calendar = (CalendarTimer *)job;
     uint64_t due_at, from = called_on_wall(job_spec(job));
@@ -247,7 +300,9 @@ static void start(Job *job) {
     if (!prepare(calendar))
         return;
     calendar->counted_from = from;
-    if (is_cron(job_step(job)))
+    if (calendar->cron.at_boot)
+        await_boot(calendar, 0);
+    else if (is_cron(job_step(job)))
         wait_for(&calendar->timer, next_after(calendar, from));
     else if (moment_parse(job_spec(job)->timer->at, &calendar->zone, from, &due_at, &fault) == 0)
         wait_for(&calendar->timer, MAX(due_at, 1));
@@ -256,20 +311,30 @@ static void start(Job *job) {
 }
 
 static void save_calendar(const Job *job, Pb__Checkpoint *checkpoint) {
+    const CalendarTimer *calendar = (const CalendarTimer *)job;
+
+    if (calendar->cron.at_boot) {
+        checkpoint->boot = calendar->saved_boot;
+        return;
+    }
     save(job, checkpoint);
-    checkpoint->counted_from_at = ((const CalendarTimer *)job)->counted_from;
+    checkpoint->counted_from_at = calendar->counted_from;
 }
 
 static void resume(Job *job, const Pb__Checkpoint *checkpoint) {
     CalendarTimer *calendar = (CalendarTimer *)job;
     uint64_t due_at = checkpoint->deadline_at;
 
-    if (!due_at) {
+    if (!due_at && !checkpoint->boot) {
         start(job);
         return;
     }
     if (!prepare(calendar))
         return;
+    if (calendar->cron.at_boot) {
+        await_boot(calendar, checkpoint->boot);
+        return;
+    }
     calendar->counted_from = checkpoint->counted_from_at;
     if (is_cron(job_step(job)) && !calendar->counted_from) /* stored by version 0.1 */
         calendar->counted_from = MIN(clock_read(CLOCK_REALTIME), due_at - 1);
@@ -287,9 +352,13 @@ static bool report(Job *job, Pb__Event *event) {
         event->last = true;
         return false;
     }
+    event->last = job_count_reached(job, job_spec(job)->timer->count);
+    if (calendar->cron.at_boot) {
+        calendar->saved_boot = calendar->boot;
+        return false;
+    }
     watch_zone(calendar);
     event->missed = cron_count(&calendar->cron, &calendar->zone, due_at, now);
-    event->last = job_count_reached(job, job_spec(job)->timer->count);
     if (now < due_at && due_at - now <= step_waited_out(&calendar->cron))
         now = due_at; /* the clock has gone back since it fell due */
     if (!event->last)
