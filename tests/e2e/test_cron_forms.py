@@ -32,7 +32,7 @@ class Random(StoredDaemonTest):
         jobs = [self.add("--cron", "10~40 ~ 20~31 2 *", "--tz", "UTC", "true") for _ in range(12)]
 
         def times():
-            return [until(lambda: self.show(job).get("next")) for job in jobs]
+            return [until(lambda: self.show(job).get("next_at")) for job in jobs]
         picked = times()
         self.assertGreater(len(set(picked)), 6)
         for time in picked:

@@ -86,6 +86,11 @@ SEEDS = {
     "slurm": [b"-p short --mem=1G", b"--comment='a b' -x\\ \"c\\$\" \\\n-c 2", b"-J x", b"-a -- :"],
     "log": [b"\1\3\0\0out\0\0\0\0\2\3\0\0err", b"\1\0\0\1torn"],
     "each": [b"\xef\xbb\xbfa\r\n \t\n\nb c", b"a\0\0b\n\0", b"\xff\xfea\0", b"a\rb\r"],
+    "jobs_file": [b"defaults: {env: {A: b}, overlap: allow}\nqueues: {q: {rate: 1/s}}\njobs:\n"
+                  b"  a: &a {cron: '@daily', run: [x, !!binary /w==], stdin: \"\\0\"}\n"
+                  b"  b:\n    <<: *a\n    after: [a]\n    run: |\n      x\n"],
+    "crontab": [b"# \xe9\r\nA = 'b '\nMAILTO=me\nCRON_TZ=UTC\n*/90 * * * *\tcd x && ./y\\%%a%b",
+                b"SHELL=/bin/bash\n@reboot root nice x \xff\nRANDOM_DELAY=5\n0 0 L * * me x\n"],
     "time": at_jumps(TIMES),
     "cron": at_jumps(CRONS),
     "plan": [b'\xef\xbb\xbf{"drain": "phase", "jobs": []}\r\n',

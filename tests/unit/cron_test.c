@@ -55,7 +55,8 @@ START_TEST(a_refusal_names_the_cause) {
         {"* * * * L", "\"L\""},     {"* * * 13 *", "month"},     {"* * * * 8", "week"},
         {"*/0 * * * *", "step"},    {"*/90 * * * *", "step"},    {"* 22-2 * * *", "backwards"},
         {"1, * * * *", "\"1,\""},   {"* * * * 1#6", "1#6"},      {"@daily x", "one of"},
-        {"0 0 */45 * *", "step"}, {"0 0 */32 * 5#2", "never"}, {"9~3 * * * *", "backwards"},   {"0 0 */0,1 * 1", "step"},
+        {"0 0 */45 * *", "step"},   {"0 0 */32 * 5#2", "never"}, {"9~3 * * * *", "backwards"},
+        {"0 0 */0,1 * 1", "step"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         Cron cron;

@@ -2,7 +2,7 @@
  * Timers that depend on the wall clock: `at` and `cron`, which follow it, and a stored `after` or
  * `every`, whose deadline is kept on disk as one of its times. A plain timer has no room for this.
  */
-#include <systemd/sd-id128.h>
+#include <fcntl.h>
 
 #include "common/calendar/cron.h"
 #include "common/calendar/moment.h"
@@ -19,7 +19,7 @@ typedef struct CalendarTimer {
     WallTimer timer;
     Cron cron;
     Zone zone;
-    uint64_t counted_from; /* the time from which its deadline was worked out */
+    uint64_t counted_from;     /* the time from which its deadline was worked out */
     uint64_t boot, saved_boot; /* for @reboot: this one, and that of its start or last firing */
 } CalendarTimer;
 
@@ -120,12 +120,14 @@ static bool is_cron(const Step *step) {
 
 /* For cron's ~. It differs between jobs, users and machines, and a restart keeps it. */
 static uint64_t seed_of(const Job *job) {
-    sd_id128_t machine = SD_ID128_NULL;
+    uint64_t machine = 0;
 
     if (!is_cron(job_step(job)) || !strchr(job_spec(job)->timer->cron, '~'))
         return 0;
-    sd_id128_get_machine(&machine); /* a container may have none */
-    return (machine.qwords[0] ^ (uint64_t)getuid() << 40) + job_id(job);
+    AUTO_CLOSE int fd = open("/etc/machine-id", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, &machine, sizeof(machine)) < 0) /* a container may have none */
+        machine = 0;
+    return (machine ^ (uint64_t)getuid() << 40) + job->batch->first_id;
 }
 
 static int read_rules(const Step *step, uint64_t seed, CalendarTimer *calendar, Fault *fault) {

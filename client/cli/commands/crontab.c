@@ -1,0 +1,79 @@
+/* Turning a crontab into a jobs file. */
+#include "cli/crontab/crontab.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+
+#include "cli/command.h"
+#include "cli/die.h"
+#include "cli/input/input.h"
+#include "common/calendar/zone.h"
+
+static char *keep_text(Crontab *crontab, Buffer *text) {
+    if (buffer_append(text, "", 1) < 0)
+        must(NULL);
+    return must(arena_copy(&crontab->arena, buffer_data(text), buffer_size(text)));
+}
+
+/* Debian's cron has pam_env read these, and goes on without one that it cannot read. */
+static void read_pam_file(Crontab *crontab, const char *path) {
+    AUTO_BUFFER Buffer text = {0};
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (input_read(fd, LIMIT_CRONTAB, &text) == 0)
+        crontab_read_pam(crontab, keep_text(crontab, &text));
+}
+
+static int run_import(Arguments *arguments) {
+    AUTO_BUFFER Buffer text = {0};
+
+    arguments_read(arguments);
+    const char *path = arguments_optional(arguments);
+    arguments_end(arguments);
+    bool is_file = path && strcmp(path, "-") != 0;
+    const struct passwd *user = getpwuid(getuid());
+    if (!user)
+        die("the user %u has no passwd entry, and so no crontab", getuid());
+    Crontab crontab = {.source = is_file ? path : "standard input",
+                       .user = user->pw_name,
+                       .is_system = arguments_given(arguments, "system"),
+                       .has_sendmail = access("/usr/sbin/sendmail", X_OK) == 0};
+
+    AUTO_CLOSE int fd = is_file ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+    input_must_read(fd, crontab.source, LIMIT_CRONTAB, &text);
+    if (buffer_size(&text) == 0) /* as when `crontab -l` has failed */
+        die("%s is empty, so there is no crontab to import", crontab.source);
+    if (memchr(buffer_data(&text), '\0', buffer_size(&text)))
+        die("%s has a NUL byte; if it is UTF-16, save it as UTF-8", crontab.source);
+    if (zones_open() < 0)
+        must(NULL);
+    read_pam_file(&crontab, "/etc/environment");
+    read_pam_file(&crontab, "/etc/default/locale");
+    crontab_read(&crontab, keep_text(&crontab, &text));
+    zones_close();
+    crontab_print(&crontab, stdout);
+    must_flush();
+
+    if (!crontab.has_sendmail)
+        complain("there is no /usr/sbin/sendmail to mail output; `phasectl log` shows it");
+    complain("once you have applied this, take the old lines out of cron (%s), or each job will "
+             "run twice",
+             crontab.is_system ? "edit the file" : "crontab -e");
+    int status = crontab.bad_lines > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    crontab_free(&crontab);
+    return status;
+}
+
+COMMAND(import_crontab, GROUP_FILE) = {
+    .name = "import-crontab",
+    .summary = "Print a crontab as a jobs file",
+    .usage = "[--system] [FILE]",
+    .help = "Reads FILE or standard input, and starts nothing. Each job behaves as under\n"
+            "Debian's cron. A line that is left out is named, and a bad one gives status 1.\n"
+            "\n"
+            "  crontab -l | phasectl import-crontab >jobs.yaml && phasectl apply jobs.yaml\n",
+    .options = (const Option[]){{"system", OPTION_LONG_ONLY, NULL,
+                                 "Lines name a user, as in /etc/crontab"},
+                                {0}},
+    .run = run_import,
+};
