@@ -25,6 +25,8 @@ A = two  words
 B=" padded "
 C='$A'
 D=a#b
+G=no\u00a0break
+# no\u00a0break
 F="'x '"
 E=""
 LOGNAME=other
@@ -35,7 +37,7 @@ HOME=/usr
 PATH=/bin:$PATH
 FROM_PAM=mine
 * * * * * PROBE bash {1,2} é '{}' "x: y"%ends%
-""" + "* * * * * PROBE latin caf\udce9%\n"
+""".replace(r"\u00a0", "\u00a0") + "* * * * * PROBE latin caf\udce9%\n"
 
 
 class Import(StoredTest):
@@ -55,7 +57,8 @@ class Import(StoredTest):
     def test_the_way_it_was_saved_changes_nothing(self):
         expected = self.imported(CLEAN).stdout
         for text in (CLEAN.replace(b"\n", b"\r\n"), CLEAN.rstrip(), b"\xef\xbb\xbf" + CLEAN,
-                     CLEAN.replace(b"* ", b"*\t "), b"#caf\xe9\n\n" + CLEAN):
+                     CLEAN.replace(b"* ", b"*\t "), b"#caf\xe9\n\n" + CLEAN,
+                     CLEAN.replace(b".sh", b".sh \t")):
             self.assertEqual(self.imported(text).stdout, expected)
 
     def test_what_is_left_out_is_named_with_its_line(self):

@@ -44,7 +44,7 @@ static void find_stem(char *command, Name *name) {
     while (!program && command)
         program = find_program(strsep(&command, ";&|"));
     if (!program)
-        program = "job";
+        program = "command";
     const char *extension = strncmp(program, "cron.", 5) == 0 ? NULL : strrchr(program, '.');
     for (size_t i = 0; i < LONGEST_STEM && program[i] && program + i != extension; i++)
         name->text[i] =

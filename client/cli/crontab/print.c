@@ -38,7 +38,7 @@ static bool needs_no_quotes(const char *text) {
     return (isalpha((uint8_t)*text) || *text == '/' || *text == '$' ||
             strncmp(text, "./", 2) == 0) &&
            !strchr(": ", text[strlen(text) - 1]) && !strstr(text, ": ") && !strstr(text, " #") &&
-           !strchr(text, '\t') && is_one_line(text);
+           !strchr(text, '\t') && !strstr(text, "\u00a0") && is_one_line(text);
 }
 
 static void print_text(FILE *out, const char *text) {

@@ -190,6 +190,8 @@ static int read_job(Crontab *crontab, char *at, Fault *fault) {
         note(crontab, "the command starts with \"root\"; if that is a user, give --system");
 
     const char *input = split_command(at);
+    if (!strchr(at, '\\')) /* which may quote a blank */
+        trim_end(at);
     if (input && *input)
         job.input = read_input(&crontab->arena, input);
     if (!*at)
