@@ -103,7 +103,8 @@ class Requests:
             "ready": lambda: {"readable": True, "writable": self.rng.random() < 0.5, "count": 2},
             "await": lambda: self.rng.choice([{"job": self.stored_job()}, {"queue": "one"}]),
             "manage": lambda: {"jobs": [self.stored_job()], "action": self.rng.choice(
-                [pb.ACTION_SHOW, pb.ACTION_CANCEL, pb.ACTION_RETRY])},
+                [pb.ACTION_SHOW, pb.ACTION_CANCEL, pb.ACTION_RETRY, pb.ACTION_START,
+                 pb.ACTION_RESUME, pb.ACTION_RESTART, pb.ACTION_KILL])},
             "queue": lambda: {"name": self.rng.choice([*QUEUES, "mail"]),
                               "paused": self.rng.random() < 0.1},
             "detach": lambda: {"steps": self.framed({"timer": self.timer()})
@@ -114,6 +115,10 @@ class Requests:
             "work": lambda: {"queue": "mail", "worker": self.worker, "window": 2,
                              "lease_ns": self.rng.choice([10 * MS, HOUR])},
             "settle": lambda: {"worker": self.worker, "jobs": [1], "leases": [1]},
+            "edit": lambda: {"job": self.rng.randint(1, 20), "exec": self.command()},
+            "apply": lambda: {"jobs_file": b"/jobs.yaml", "jobs": self.framed(
+                {"exec": self.command() | {"name": "applied", "detach": True}})},
+            "backup": dict,
         }
 
 
