@@ -97,6 +97,16 @@
 #define LIMIT_WAITING_RUNS 10000U      /* of one schedule; further firings are skipped */
 #define LIMIT_ENDED_RUNS 1000U         /* of one schedule; older ones expire */
 
+/* ---- Jobs files and crontabs ---- */
+
+#define LIMIT_CRONTAB MIB
+#define LIMIT_CRONTAB_VARIABLES 256U
+#define LIMIT_CRONTAB_VARIABLE_NAME 128U
+#define LIMIT_JOBS_FILE_JOBS 10000U    /* and as many queues */
+#define LIMIT_JOBS_FILE (64 * MIB)     /* its size, also with each alias written out */
+#define LIMIT_JOBS_FILE_NODES 1000000U /* keys and values, likewise */
+#define LIMIT_JOBS_FILE_DEPTH 16U
+
 /* ---- Messages ---- */
 
 #define LIMIT_MESSAGE MIB               /* the data of one message */

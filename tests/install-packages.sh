@@ -28,7 +28,7 @@ as_root apt-get update -qq
 as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
 
 for package in $missing; do
-    case $package in beanstalkd | munge | redis-server | slurmctld | slurmd)
+    case $package in beanstalkd | cron | munge | redis-server | slurmctld | slurmd)
         # A policy that was there before may have let it start.
         as_root invoke-rc.d --quiet "$package" stop
         as_root update-rc.d "$package" disable

@@ -7,10 +7,6 @@
 #include "common/buffer.h"
 #include "proto/limits.h"
 
-#define LIMIT_CRONTAB MIB
-#define LIMIT_CRONTAB_VARIABLES 256U
-#define LIMIT_CRONTAB_VARIABLE_NAME 128U
-
 typedef struct Variable {
     const char *name, *value;
 } Variable;

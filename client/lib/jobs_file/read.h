@@ -2,8 +2,7 @@
 #pragma once
 
 #include "lib/jobs_file/tree.h"
-
-#define LIMIT_JOBS_FILE_JOBS 10000U /* and as many queues */
+#include "proto/limits.h"
 
 #define DEFAULT_SHELL "/bin/sh"
 

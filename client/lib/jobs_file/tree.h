@@ -5,10 +5,6 @@
 #include "proto/frame.h"
 #include "proto/limits.h"
 
-#define LIMIT_JOBS_FILE (64 * MIB)     /* its size, also with each alias written out */
-#define LIMIT_JOBS_FILE_NODES 1000000U /* keys and values, likewise */
-#define LIMIT_JOBS_FILE_DEPTH 16U
-
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BINARY_TAG "tag:yaml.org,2002:binary"
 
