@@ -79,6 +79,9 @@
 #define LIMIT_DEPENDENCIES 10000000U /* of one call, over all its commands */
 #define LIMIT_LOG (64 * MIB)         /* one attempt's log: its start and its end are kept */
 #define LIMIT_KEPT_DATA MIB          /* of a command's output in its event, or of a stored event */
+#define LIMIT_VARIABLES 1000U        /* that a command sets */
+#define LIMIT_MAIL 900U              /* the addresses fit one line of a header */
+#define LIMIT_LONGEST_GRACE (3600 * NS_PER_S) /* the units' TimeoutStopSec allows for it */
 #define LIMIT_RUNNING_HOOKS 32U
 #define LIMIT_SERVICE_BACKOFF (60 * NS_PER_S)
 #define LIMIT_GRACE (5 * NS_PER_S)        /* from TERM to KILL */

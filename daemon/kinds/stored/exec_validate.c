@@ -6,13 +6,6 @@
 #include "proto/reference.h"
 #include "proto/surroundings.h"
 
-#define LONGEST_GRACE (3600 * NS_PER_S) /* the units' TimeoutStopSec allows for it */
-
-enum {
-    MOST_VARIABLES = 1000,
-    LONGEST_MAIL = 900, /* so that its header fits a line of mail */
-};
-
 static bool has_nul(ProtobufCBinaryData bytes) {
     return bytes.len > 0 && memchr(bytes.data, '\0', bytes.len);
 }
@@ -105,7 +98,7 @@ static const char *check_policies(const Step *step) {
 static const char *check_variables(const Pb__Exec *exec) {
     size_t total = 0;
 
-    if (exec->n_env > MOST_VARIABLES)
+    if (exec->n_env > LIMIT_VARIABLES)
         return "`env` has more than 1000 variables";
     for (size_t i = 0; i < exec->n_env; i++) {
         ProtobufCBinaryData variable = exec->env[i];
@@ -122,7 +115,7 @@ static const char *check_hooks(const Pb__Exec *exec) {
     if (has_nul(exec->on_failure) || has_nul(exec->on_success) ||
         MAX(exec->on_failure.len, exec->on_success.len) >= LIMIT_ARGUMENT)
         return "a hook contains a NUL byte, or is beyond the 128 KiB that Linux allows";
-    if (*exec->mail == '-' || strlen(exec->mail) > LONGEST_MAIL)
+    if (*exec->mail == '-' || strlen(exec->mail) > LIMIT_MAIL)
         return "`mail` is an address: it cannot begin with \"-\", or be longer than 900 bytes";
     for (const char *next = exec->mail; *next; next++)
         if ((unsigned char)*next < ' ' || *next == '\x7f')
@@ -137,7 +130,7 @@ static const char *check_stopping(const Pb__Exec *exec) {
         return "`stop_signal` is a name or a number, such as INT or 3";
     if (signal == SIGSTOP || signal == SIGCONT)
         return "`stop_signal` must be able to end the command, so it cannot be STOP or CONT";
-    return exec->grace_ns > LONGEST_GRACE ? "`grace` is negative or longer than an hour" : NULL;
+    return exec->grace_ns > LIMIT_LONGEST_GRACE ? "`grace` is negative or longer than an hour" : NULL;
 }
 
 static const char *check_restart(const Pb__Exec *exec) {
