@@ -97,6 +97,8 @@ static const Option options[] = {
      .field = "grace_ns"},
     {{"jitter", "DURATION", "Delay each firing and retry at random, up to that", EXEC, 0},
      .field = "jitter_ns"},
+    {{"slots", "N", "Take N of its queue's slots", EXEC, 0},
+     .field = "slots", .least = 1, LIMIT_QUEUE_SLOTS},
     {{"on-failure", "STRING", "For the shell, when it has failed for good", EXEC | PUT, 0},
      .field = "on_failure"},
     {{"on-success", "STRING", "For the shell, when it has ended ok", EXEC | PUT, 0},
@@ -129,6 +131,8 @@ static const Option options[] = {
      .clears = true, .set = option_set_slurm},
     {{"on-failure", "STRING", "For jobs that have none of their own; '' removes it", QUEUE, 0},
      .field = "on_failure", .may_be_empty = true},
+    {{"assign", "NAME=A,B...", "One slot for each value; a job gets its own in NAME", QUEUE, 0},
+     .field = "assign", .may_be_empty = true},
     {{"remove", NULL, "Forget the queue, which must be empty", QUEUE, 0}, .field = "remove"},
 };
 // clang-format on

@@ -53,11 +53,15 @@ static const char *check_arguments(const Step *step) {
 }
 
 static const char *check_each(const Pb__Exec *exec) {
+    if (!exec->each && (exec->halt || exec->at_once || exec->columns))
+        return "`halt`, `at_once` and `columns` need `each`";
     if (!exec->each)
         return exec->n_inputs > 0 || exec->placeholders ? "`inputs` and `placeholders` need `each`"
                                                         : NULL;
-    if (!exec->detach || exec->replace || exec->stdin.len > 0)
-        return "commands for each input must be detached, replace none and share no standard input";
+    if (exec->streams || exec->replace || exec->stdin.len > 0)
+        return "commands for each input replace none, and share no standard streams";
+    if (exec->at_once && (*exec->queue || exec->at_once > LIMIT_QUEUE_SLOTS))
+        return "`at_once` takes the place of a queue, and is at most 10000";
     if (*exec->name &&
         !(exec->placeholders && placeholders_found(bytes_of_string(exec->name), false)))
         return "commands for each input cannot share a name; put a placeholder in it";
