@@ -75,7 +75,7 @@ $(BUILD)/phased: $(DAEMON_OBJECTS) $(SHARED_OBJECTS)
 # Loading these as shared libraries would take a tenth of a whole `phasectl add`. Some
 # distributions have no static ones, and then the compiler prints the bare name.
 static_if_present = $(or $(filter /%,$(shell $(CC) $(CFLAGS) -print-file-name=lib$(1).a)),-l$(1))
-CLI_LIBS ?= $(foreach name,protobuf-c jansson yaml,$(call static_if_present,$(name)))
+CLI_LIBS ?= $(foreach name,protobuf-c jansson yaml csv,$(call static_if_present,$(name)))
 
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS)
 	$(LINK) $(CLI_LIBS)
@@ -198,7 +198,7 @@ deb: | $(filter deps,$(MAKECMDGOALS))
 # ---- Debian's packages: `deps` installs those of the goals beside it ----
 
 PACKAGES := gcc libc6-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libsqlite3-dev libsystemd-dev
-PACKAGES += libyaml-dev lowdown
+PACKAGES += libcsv-dev libncurses-dev libyaml-dev lowdown
 PACKAGES_deb := build-essential debhelper
 
 include $(sort $(wildcard tests/*.mk tests/*/*.mk))
