@@ -82,6 +82,8 @@
 #define LIMIT_VARIABLES 1000U        /* that a command sets */
 #define LIMIT_MAIL 900U              /* the addresses fit one line of a header */
 #define LIMIT_LONGEST_GRACE (3600 * NS_PER_S) /* the units' TimeoutStopSec allows for it */
+#define LIMIT_ASSIGN_VALUES 256U
+#define LIMIT_ASSIGN_TEXT (16 * KIB)
 #define LIMIT_RUNNING_HOOKS 32U
 #define LIMIT_SERVICE_BACKOFF (60 * NS_PER_S)
 #define LIMIT_GRACE (5 * NS_PER_S)        /* from TERM to KILL */

@@ -75,7 +75,7 @@ struct Engine {
     Map queues_by_name;
     List queues;
     const struct JobType *(*type_of)(const Pb__Job *spec, bool is_run);
-    void (*ended)(StoredJob *job, uint64_t id); /* hooks_add() */
+    void (*ended)(StoredJob *job, uint64_t id); /* for hooks and batches */
     void (*resume)(StoredJob *job);             /* job_resume() */
     uint64_t last_id, last_end_order, least_spec_id, last_trigger_serial;
     EngineCounts counts;
@@ -104,6 +104,8 @@ struct Engine {
     bool has_new_waits;
 
     Map attachments; /* by job */
+    Map assignments; /* by job */
+    List batches;    /* that a client follows */
     Map workers;     /* by number */
     List open_bundles;
     KeeperClient keeper;

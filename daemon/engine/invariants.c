@@ -62,14 +62,15 @@ static void check_job(void *item, void *context) {
 
 static void check_slots(JobQueue *queue) {
     uint32_t last_slot = 0;
-    size_t count = 0;
+    size_t count = 0, slots = 0;
 
     LIST_EACH(Command, command, &queue->running, running.link) {
         assert(command->job.queue == queue && command->running.slot >= last_slot);
         last_slot = command->running.slot;
         count++;
+        slots += command->running.slots;
     }
-    assert(count == queue->running_count);
+    assert(count == queue->running_count && slots == queue->used_slots);
 }
 
 void invariants_check(Engine *engine) {

@@ -1,5 +1,6 @@
 #include "engine/pass.h"
 
+#include "engine/calls/batch.h"
 #include "engine/calls/calls.h"
 #include "engine/calls/deadlock.h"
 #include "engine/commands/control.h"
@@ -39,6 +40,11 @@ static const JobType *type_of(const Pb__Job *spec, bool is_run) {
     if (is_run)
         return &run_type;
     return spec->exec->repeats ? &schedule_type : &command_type;
+}
+
+static void on_ended(StoredJob *job, uint64_t id) {
+    hooks_add(job, id);
+    batch_take_end(job);
 }
 
 /* ---- Requests ---- */
@@ -133,6 +139,7 @@ static void advance(Engine *engine) {
     for (JobQueue *queue; (queue = LIST_POP(&engine->runnable_queues, JobQueue, runnable));) {
         dispatch_messages(queue);
         dispatch_commands(queue);
+        queue_remove_if_spent(queue);
         advance_jobs(engine);
     }
     keeper_flush(engine);
@@ -224,7 +231,8 @@ int engine_open(Engine *engine, EngineOptions options, void (*pass)(Task *task),
     *engine = (Engine){
         .options = options,
         .type_of = type_of,
-        .ended = hooks_add,
+        .ended = on_ended,
+        .assignments = MAP_BY_ID,
         .resume = job_resume,
         .pauses = MAP_BY_ID,
         .jobs.compare = stored_compare_ids,
@@ -238,7 +246,8 @@ int engine_open(Engine *engine, EngineOptions options, void (*pass)(Task *task),
     };
     List *const lists[] = {&engine->queues,        &engine->runnable_jobs, &engine->runnable_queues,
                            &engine->requests,      &engine->answers,       &engine->orders,
-                           &engine->woken_waiters, &engine->subscribers,   &engine->open_bundles};
+                           &engine->woken_waiters, &engine->subscribers,   &engine->open_bundles,
+                           &engine->batches};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         list_init(lists[i]);
     task_init(&engine->pass, pass);

@@ -1,5 +1,7 @@
 #include "engine/queue.h"
 
+#include <stdio.h>
+
 #include "engine/jobs/stored_job.h"
 
 void queue_save(JobQueue *queue, Urgency urgency) {
@@ -68,7 +70,8 @@ static JobQueue *queue_new(Engine *engine, ProtobufCBinaryData name) {
 }
 
 static bool is_hidden(const char *name) {
-    return strcmp(name, NO_QUEUE) == 0 || strcmp(name, HOOK_QUEUE) == 0;
+    return strcmp(name, NO_QUEUE) == 0 || strcmp(name, HOOK_QUEUE) == 0 ||
+           *name == *BATCH_QUEUE_PREFIX;
 }
 
 int queue_check_room(Engine *engine, const char *name, Fault *fault) {
@@ -90,12 +93,34 @@ JobQueue *queue_get(Engine *engine, const char *name, Fault *fault) {
         queue->settings.limit = LIMIT_QUEUE_SLOTS;
     } else if (strcmp(name, HOOK_QUEUE) == 0) {
         queue->settings.limit = LIMIT_RUNNING_HOOKS;
-    } else if (strcmp(name, DEFAULT_QUEUE) != 0) {
+    } else if (strcmp(name, DEFAULT_QUEUE) != 0 && !is_hidden(name)) {
         queue->settings.limit = 1;
         queue->settings.reported = queue->settings.reported_before = engine->last_end_order;
         queue_save(queue, SAVE_NOW);
     }
     return queue;
+}
+
+JobQueue *queue_for_spec(const Spec *spec, Fault *fault) {
+    char name[32];
+
+    if (!spec->exec->at_once)
+        return queue_get(spec->engine, spec->exec->hook_of ? HOOK_QUEUE : spec->queue, fault);
+    snprintf(name, sizeof(name), BATCH_QUEUE_PREFIX "%" PRIu64, spec->id);
+    JobQueue *queue = queue_get(spec->engine, name, fault);
+    if (queue)
+        queue->settings.limit = spec->exec->at_once;
+    return queue;
+}
+
+int queue_set_assign(JobQueue *queue, ProtobufCBinaryData assign) {
+    char *text = assign.len > 0 ? strndup((char *)assign.data, assign.len) : NULL;
+
+    if (assign.len > 0 && !text)
+        return -ENOMEM;
+    free(queue->settings.assign.data);
+    queue->settings.assign = bytes_of(text, text ? strlen(text) : 0);
+    return 0;
 }
 
 int queue_unknown(const char *name, Fault *fault) {
@@ -115,9 +140,11 @@ static int queue_load(Engine *engine, ProtobufCBinaryData name, ProtobufCBinaryD
     queue->settings = *settings;
     queue->settings.base.n_unknown_fields = 0;
     queue->settings.srun_arguments = bytes_of(NULL, 0);
-    queue->settings.on_failure = queue->settings.hook_caller = bytes_of(NULL, 0);
+    queue->settings.assign = queue->settings.on_failure = queue->settings.hook_caller =
+        bytes_of(NULL, 0);
     engine->last_end_order = MAX(engine->last_end_order, settings->reported);
-    if (bytes_replace(&queue->settings.on_failure, settings->on_failure) < 0 ||
+    if (queue_set_assign(queue, settings->assign) < 0 ||
+        bytes_replace(&queue->settings.on_failure, settings->on_failure) < 0 ||
         bytes_replace(&queue->settings.hook_caller, settings->hook_caller) < 0)
         return -ENOMEM;
     return bytes_replace(&queue->settings.srun_arguments, settings->srun_arguments);
@@ -142,9 +169,15 @@ void queue_remove(JobQueue *queue) {
     free(queue->settings.srun_arguments.data);
     free(queue->settings.on_failure.data);
     free(queue->settings.hook_caller.data);
+    free(queue->settings.assign.data);
     spec_drop(queue->last_put);
     queue->removed = true;
     queue_save(queue, SAVE_NOW);
+}
+
+void queue_remove_if_spent(JobQueue *queue) {
+    if (*queue->name == *BATCH_QUEUE_PREFIX && queue_live_count(queue) == 0)
+        queue_remove(queue);
 }
 
 /* ---- Limits ---- */
@@ -157,6 +190,21 @@ uint32_t queue_limit(const JobQueue *queue) {
     if (!processors)
         processors = processors_available();
     return processors;
+}
+
+uint32_t queue_limit_of(Engine *engine, const char *name) {
+    const JobQueue *queue = queue_find(engine, name);
+    return queue ? queue_limit(queue) : 1;
+}
+
+int queue_check_slots(const char *name, uint32_t limit, uint32_t slots, Fault *fault) {
+    if (slots > 1 && !*name)
+        return fault_set(fault, EINVAL, "--slots needs --queue, since this job goes through none");
+    if (slots > 1 && slots > limit)
+        return fault_set(fault, EINVAL,
+                         "%u slots are more than the queue \"%s\" has, with its limit of %u", slots,
+                         name, limit);
+    return 0;
 }
 
 bool queue_rate_allows(JobQueue *queue) {
@@ -199,6 +247,10 @@ static Pb__QueueStatus *describe(const JobQueue *queue, Arena *arena) {
     status.srun_arguments = bytes_copy(arena, queue->settings.srun_arguments);
     status.on_failure = bytes_copy(arena, queue->settings.on_failure);
     status.default_limit = queue->settings.limit == 0;
+    status.assign =
+        queue_assigns(queue) ? arena_copy_string(arena, (char *)queue->settings.assign.data) : "";
+    status.used_slots = queue->used_slots;
+    status.failed = queue->failed;
     status.waiting = queue->counts[PB__STATE__STATE_WAITING];
     status.queued = queue->counts[PB__STATE__STATE_QUEUED];
     status.running = queue->counts[PB__STATE__STATE_RUNNING];

@@ -4,7 +4,11 @@
 #include "common/heap.h"
 #include "engine/jobs/spec.h"
 
-/* Hooks have a queue that no client can name, so that a burst of failures forks no swarm. */
+/*
+ * No client can name these, which are not UTF-8. Hooks have a queue, so that a burst of failures
+ * forks no swarm. A batch with `at_once` has one for as long as it has live jobs.
+ */
+#define BATCH_QUEUE_PREFIX "\xfe"
 #define HOOK_QUEUE "\xff"
 
 struct JobQueue {
@@ -15,7 +19,7 @@ struct JobQueue {
     bool removed;
 
     uint64_t counts[LIVE_STATES]; /* of jobs and messages */
-    uint64_t ended;               /* since the daemon started */
+    uint64_t ended, failed;       /* since the daemon started */
     size_t schedules;             /* live ones, whose runs will come here */
     List waiters;                 /* for it to become empty */
     Timer next_start;             /* under a rate */
@@ -25,7 +29,7 @@ struct JobQueue {
     List intents; /* oldest first */
     Timer intents_expiry;
     List running; /* by slot */
-    size_t running_count;
+    size_t running_count, used_slots;
     size_t forced;     /* of the QUEUED ones */
     size_t lead;       /* how many intents to store ahead: the short commands of the last period */
     size_t short_ends; /* those of this period so far */
@@ -47,6 +51,7 @@ static inline JobQueue *queue_find(Engine *engine, const char *name) {
 
 /* Finds or makes it. NULL, with a fault, if memory runs out or there would be too many. */
 JobQueue *queue_get(Engine *engine, const char *name, Fault *fault);
+JobQueue *queue_for_spec(const Spec *spec, Fault *fault);
 int queue_check_room(Engine *engine, const char *name, Fault *fault);
 int queue_unknown(const char *name, Fault *fault);
 int queues_load(Engine *engine, Fault *fault);
@@ -57,12 +62,28 @@ void queue_mark_runnable(JobQueue *queue);
 /* It must be empty. It is freed once that is on disk. */
 void queue_remove(JobQueue *queue);
 
+/* If it is a batch's own, and empty. */
+void queue_remove_if_spent(JobQueue *queue);
+
+static inline bool queue_assigns(const JobQueue *queue) {
+    return queue->settings.assign.len > 0;
+}
+
+/* Makes it NAME=a,b,c with a NUL after that, or nothing. 0 or -ENOMEM. */
+int queue_set_assign(JobQueue *queue, ProtobufCBinaryData assign);
+
 static inline uint64_t queue_live_count(const JobQueue *queue) {
     return queue->counts[PB__STATE__STATE_WAITING] + queue->counts[PB__STATE__STATE_QUEUED] +
            queue->counts[PB__STATE__STATE_RUNNING];
 }
 
 uint32_t queue_limit(const JobQueue *queue);
+
+/* Refuses a command that would never fit a queue of that name and limit. */
+int queue_check_slots(const char *name, uint32_t limit, uint32_t slots, Fault *fault);
+
+/* The limit that the queue has, or would have if it were made. */
+uint32_t queue_limit_of(Engine *engine, const char *name);
 
 /* Whether its rate lets a job start now. If not, it becomes runnable when it does. */
 bool queue_rate_allows(JobQueue *queue);

@@ -98,7 +98,7 @@ COMMAND(events, GROUP_EVENTS) = {
             "Each has its client's number, and that client's own iteration and phase. If the\n"
             "output falls behind, a line says how many events were left out.\n\n"
             "A stored job has a line, with its state, when it starts and when it ends.",
-    .options =
-        (const Option[]){{"json", OPTION_JSON, NULL, "Print each event as a line of JSON"}, {0}},
+    .options = (const Option[]){{"json", OPTION_JSON, NULL, "Print each event as a line of JSON"},
+                                {0}},
     .run = run_events,
 };

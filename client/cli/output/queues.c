@@ -54,10 +54,13 @@ void queues_print(Pb__QueueStatus **queues, size_t count) {
         fill_row(&row, queues[i]);
         for (size_t j = 0; j < CELL_COUNT; j++)
             table_cell(&table, row.cells[j], COLOUR_PLAIN);
-        char srun[sizeof("srun ") + LIMIT_SRUN_ARGUMENTS];
-        snprintf(srun, sizeof(srun), "srun%s%.*s", queues[i]->srun_arguments.len ? " " : "",
-                 BYTES_ARGS(queues[i]->srun_arguments));
-        table_end_line(&table, queues[i]->paused ? "paused" : "active",
-                       queues[i]->slurm ? srun : "");
+        char remark[LIMIT_ASSIGN_TEXT + sizeof(" srun ") + LIMIT_SRUN_ARGUMENTS];
+        int size =
+            snprintf(remark, sizeof(remark), "%.*s", (int)LIMIT_ASSIGN_TEXT, queues[i]->assign);
+        if (queues[i]->slurm)
+            snprintf(remark + size, sizeof(remark) - (size_t)size, "%ssrun%s%.*s", size ? " " : "",
+                     queues[i]->srun_arguments.len ? " " : "",
+                     BYTES_ARGS(queues[i]->srun_arguments));
+        table_end_line(&table, queues[i]->paused ? "paused" : "active", remark);
     }
 }

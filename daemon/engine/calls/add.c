@@ -56,6 +56,10 @@ static int pin_parents(Engine *engine, const Spec *former, Pb__Exec *exec, bool 
 
 static int strip_command(Engine *engine, const Spec *former, Pb__Exec *exec, Arena *scratch,
                          Fault *fault) {
+    const char *queue = exec_needs_queue(exec) ? queue_name_or_default(exec->queue) : exec->queue;
+
+    if (queue_check_slots(queue, queue_limit_of(engine, queue), exec->slots, fault) < 0)
+        return -fault->number;
     exec->replace = exec->detach = exec->warns = false;
     exec->n_inputs = exec->streams = 0;
     exec->stdin = bytes_of(NULL, 0);

@@ -4,6 +4,7 @@
 #include "engine/calls/add.h"
 #include "engine/calls/calls.h"
 #include "engine/calls/queue_change.h"
+#include "engine/commands/assignment.h"
 #include "engine/commands/control.h"
 #include "engine/commands/slurm.h"
 #include "engine/jobs/lifecycle.h"
@@ -31,9 +32,13 @@ static bool has_settings(const Pb__QueueSettings *settings, const Pb__QueueChang
 static int apply_queue(const Applying *applying, Pb__QueueChange change, Fault *fault) {
     const JobQueue *queue = queue_find(applying->engine, change.name);
 
+    if (!change.has_assign_case)
+        change.assign = "";
+    change.has_assign_case = PB__QUEUE_CHANGE__HAS_ASSIGN_ASSIGN;
     if (change.limit == 0)
-        change.limit = default_limit(&change);
-    if (queue && has_settings(&queue->settings, &change))
+        change.limit = *change.assign ? assign_count(change.assign) : default_limit(&change);
+    if (queue && has_settings(&queue->settings, &change) &&
+        bytes_equal(queue->settings.assign, bytes_of_string(change.assign)))
         return 0;
     change.has_limit_case = PB__QUEUE_CHANGE__HAS_LIMIT_LIMIT;
     change.has_rate_case = PB__QUEUE_CHANGE__HAS_RATE_RATE;

@@ -2,6 +2,8 @@
 #include "engine/calls/add.h"
 #include "engine/calls/apply.h"
 #include "engine/calls/likeness.h"
+#include "engine/calls/queue_change.h"
+#include "engine/commands/assignment.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/load.h"
 #include "engine/queue.h"
@@ -304,7 +306,28 @@ static int check_parent(const Applying *applying, const Entry *entry, size_t ind
     return check_can_succeed(parent, name, fault);
 }
 
+/* The file may give the queue its limit. */
+static int check_slots(const Applying *applying, const Pb__Exec *exec, Fault *fault) {
+    const char *name = exec_needs_queue(exec) ? queue_name_or_default(exec->queue) : exec->queue;
+    uint32_t limit = queue_limit_of(applying->engine, name);
+
+    for (size_t i = 0; exec->slots > 1 && i < applying->apply->n_queues; i++) {
+        const Pb__QueueChange *change = applying->apply->queues[i];
+        if (strcmp(change->name, name) != 0)
+            continue;
+        if (change->limit > 0)
+            limit = change->limit;
+        else if (change_assigns(change))
+            limit = assign_count(change->assign);
+        else if (strcmp(name, DEFAULT_QUEUE) != 0 && !change->slurm)
+            limit = 1;
+    }
+    return queue_check_slots(name, limit, exec->slots, fault);
+}
+
 static int check_entry(const Applying *applying, const Entry *entry, Fault *fault) {
+    if (check_slots(applying, entry->exec, fault) < 0)
+        return -fault->number;
     if (entry->outlook == ENTRY_STAYS)
         return 0;
     for (size_t i = 0; i < parent_count(entry); i++)

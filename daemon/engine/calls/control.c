@@ -3,6 +3,7 @@
 
 #include "common/signals.h"
 #include "engine/calls/calls.h"
+#include "engine/commands/assignment.h"
 #include "engine/commands/keeper_client.h"
 #include "engine/commands/schedule.h"
 #include "engine/jobs/dependencies.h"
@@ -37,6 +38,10 @@ static int check_start(const StoredJob *job, Fault *fault) {
                       job->paused ? "has started, and is paused; use resume"
                                   : "is running already; use restart",
                       fault);
+    if (queue_assigns(job->queue) && !assignment_of(stored_engine(job), job->id).len &&
+        !assignment_is_possible(job->queue, spec_slots(job->spec)))
+        return fault_set(fault, EBUSY, "job %" PRIu64 " cannot start while others hold %s", job->id,
+                         (char *)job->queue->settings.assign.data);
     if (!stored_has_begun(job) && dependencies_first_unmet(job))
         return fault_set(fault, EBUSY,
                          "job %" PRIu64 " comes after job %" PRIu64 ", which has not ended",

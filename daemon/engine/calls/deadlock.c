@@ -25,7 +25,7 @@ static size_t count_blocked(JobQueue *queue) {
 
     LIST_EACH(Command, command, &queue->running, running.link)
         if (command->running.blocked)
-            count++;
+            count += command->running.slots;
     return count;
 }
 
@@ -44,7 +44,7 @@ static bool is_stuck(const Wait *wait) {
     for (size_t i = 0; job->dependencies && i < job->dependencies->count; i++)
         if (is_blocked(stored_find_live(wait->engine, job->dependencies->edges[i].parent->id)))
             return !stored_has_begun(job);
-    return count_blocked(job->queue) >= queue_limit(job->queue);
+    return count_blocked(job->queue) + spec_slots(job->spec) > queue_limit(job->queue);
 }
 
 /* One client's waits lie side by side. */

@@ -1,5 +1,6 @@
 /* Adding commands and plans, and following a command for whoever waits for it. */
 #include "engine/calls/add.h"
+#include "engine/calls/batch.h"
 #include "engine/calls/calls.h"
 #include "engine/calls/deadlock.h"
 #include "engine/commands/attachment.h"
@@ -160,10 +161,15 @@ int call_exec(Engine *engine, Call *call, Fault *fault) {
 
     if (call->command)
         return follow_again(engine, call, fault);
+    if (call->plan && call->spec->exec->each && !detach)
+        return fault_set(fault, EINVAL,
+                         "in a stored plan, commands for each input must be detached");
     int r = add_jobs(engine, call->spec, call->caller, !detach && !call->plan, &added, fault);
     if (r != 0)
         return r;
     call->shortfall = keeper_shortfall(engine, call->caller);
+    if (!detach && call->spec->exec->each)
+        return batch_follow(engine, call, added, fault);
     if (!detach)
         return follow_new(engine, call, added.first, fault);
 

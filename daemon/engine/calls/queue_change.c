@@ -2,6 +2,7 @@
 #include "engine/calls/queue_change.h"
 
 #include "engine/calls/calls.h"
+#include "engine/commands/assignment.h"
 #include "engine/commands/command.h"
 #include "engine/commands/intents.h"
 #include "engine/commands/keeper_client.h"
@@ -9,7 +10,7 @@
 
 static bool changes_settings(const Pb__QueueChange *change) {
     return change->has_limit_case || change->has_rate_case || change->has_paused_case ||
-           change->has_slurm_case || change->has_on_failure_case;
+           change->has_slurm_case || change->has_on_failure_case || change->has_assign_case;
 }
 
 const char *queue_change_check(const Pb__QueueChange *change) {
@@ -23,6 +24,10 @@ const char *queue_change_check(const Pb__QueueChange *change) {
         return "a rate's period is longer than zero, and at most 100 years";
     if (change->srun_arguments.len > 0 && !change->slurm)
         return "arguments for srun need `slurm`";
+    if (change_assigns(change) && assign_check(change->assign))
+        return assign_check(change->assign);
+    if (change_assigns(change) && change->limit > assign_count(change->assign))
+        return "the limit is above the number of values that the queue assigns";
     const char *cause = slurm_check(change->srun_arguments);
     return cause ? cause : name_check(change->name);
 }
@@ -52,6 +57,10 @@ static int change_settings(JobQueue *queue, const Pb__QueueChange *change, bool 
         settings->limit = SLURM_QUEUE_LIMIT;
     if (change->has_limit_case)
         settings->limit = change->limit;
+    if (change->has_assign_case && queue_set_assign(queue, bytes_of_string(change->assign)) < 0)
+        return -ENOMEM;
+    if (change_assigns(change) && change->limit == 0)
+        settings->limit = assign_count(change->assign);
     if (change->has_rate_case) {
         settings->rate = change->rate;
         settings->period_ns = change->rate ? change->period_ns : 0;
@@ -77,6 +86,38 @@ int queue_change(Engine *engine, const Pb__QueueChange *change, Fault *fault) {
                                                       : 0;
 }
 
+typedef struct Largest {
+    const char *queue;
+    const StoredJob *job;
+} Largest;
+
+static void note_if_larger(void *item, void *context) {
+    const StoredJob *job = item;
+    Largest *largest = context;
+
+    if (job->spec->exec->slots > 1 && !stored_has_ended(job) &&
+        strcmp(job->spec->queue, largest->queue) == 0 &&
+        (!largest->job || spec_slots(job->spec) > spec_slots(largest->job->spec)))
+        largest->job = job;
+}
+
+static int check_new_limit(JobQueue *queue, const Pb__QueueChange *change, Fault *fault) {
+    uint32_t limit =
+        change_assigns(change) && !change->limit ? assign_count(change->assign) : change->limit;
+    Largest largest = {.queue = queue->name};
+
+    if (!change->has_assign_case && queue_assigns(queue) &&
+        limit > assign_count((char *)queue->settings.assign.data))
+        return fault_set(fault, EINVAL,
+                         "the limit is above the number of values that the queue assigns");
+    if (limit > 0 && limit < queue_limit(queue))
+        map_each(&queue->engine->jobs, note_if_larger, &largest);
+    if (largest.job && spec_slots(largest.job->spec) > limit)
+        return fault_set(fault, EBUSY, "job %" PRIu64 " needs %u slots; edit or cancel it first",
+                         largest.job->id, spec_slots(largest.job->spec));
+    return 0;
+}
+
 static int remove_queue(JobQueue *queue, Fault *fault) {
     if (queue_live_count(queue) > 0 || queue->schedules > 0)
         return fault_set(fault, EBUSY, "the queue \"%s\" has jobs that have not ended",
@@ -99,6 +140,8 @@ int call_queue(Engine *engine, Call *call, Fault *fault) {
         return fault_set(fault, ENOENT,
                          "there is no queue named \"%s\"; a setting such as --limit makes it",
                          change->name);
+    if (queue && check_new_limit(queue, change, fault) < 0)
+        return -fault->number;
     if (changes_settings(change)) {
         if (queue_change(engine, change, fault) < 0)
             return -fault->number;

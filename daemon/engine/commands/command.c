@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include "engine/commands/assignment.h"
 #include "engine/commands/keeper_client.h"
 #include "engine/jobs/announce.h"
 #include "engine/jobs/lifecycle.h"
@@ -40,6 +41,19 @@ void command_delay(Command *command, uint64_t delay) {
     command->not_before_at = delay > 0 ? time_of_day() + delay : 0;
 }
 
+/* Its queue's limit may have been lowered while it was not there to object. */
+static void join_queue(StoredJob *job) {
+    Fault why;
+
+    if (queue_check_slots(job->spec->queue, queue_limit(job->queue), job->spec->exec->slots,
+                          &why)) {
+        stored_explain(job, why.message);
+        stored_end(job, PB__STATE__STATE_FAILED);
+    } else {
+        stored_set_state(job, PB__STATE__STATE_QUEUED);
+    }
+}
+
 void command_ready(StoredJob *job) {
     Command *command = as_command(job);
 
@@ -51,7 +65,7 @@ void command_ready(StoredJob *job) {
         loop_start_timer(&stored_engine(job)->loop, &command->backoff,
                          clock_from_wall(command->not_before_at));
     else
-        stored_set_state(job, PB__STATE__STATE_QUEUED);
+        join_queue(job);
 }
 
 /* ---- In line ---- */
@@ -82,6 +96,8 @@ static void leave_line(Command *command) {
 void command_set_intent(Command *command, uint64_t epoch) {
     assert(command->job.state == PB__STATE__STATE_QUEUED);
     leave_line(command);
+    if (!epoch)
+        assignment_release(stored_engine(&command->job), command->job.id);
     command->intent = epoch;
     command->intent_stored = false;
     join_line(command);
@@ -105,6 +121,8 @@ static void take_slot(Command *command, uint32_t slot) {
     }
     command->running.slot = slot ? slot : lowest_free;
     list_append(place, &command->running.link);
+    command->running.slots = spec_slots(command->job.spec);
+    queue->used_slots += command->running.slots;
     queue->running_count++;
     queue->engine->counts.running_commands++;
     announce_slot(&command->job, command->running.slot, PB__STATE__STATE_RUNNING, NULL);
@@ -112,6 +130,7 @@ static void take_slot(Command *command, uint32_t slot) {
 
 static void leave_slot(Command *command, Pb__State next) {
     list_remove(&command->running.link);
+    command->job.queue->used_slots -= command->running.slots;
     command->job.queue->running_count--;
     stored_engine(&command->job)->counts.running_commands--;
     announce_slot(&command->job, command->running.slot, next, NULL);
@@ -135,8 +154,10 @@ void command_change_state(StoredJob *job, Pb__State next) {
         leave_line(command);
     else if (job->state == PB__STATE__STATE_RUNNING)
         leave_slot(command, next);
-    if (next != PB__STATE__STATE_RUNNING)
+    if (next != PB__STATE__STATE_RUNNING) {
         command->intent = 0;
+        assignment_release(stored_engine(job), job->id);
+    }
     if (next != PB__STATE__STATE_WAITING)
         command->not_before_at = 0;
     command->intent_stored = false;
@@ -148,6 +169,8 @@ void command_change_state(StoredJob *job, Pb__State next) {
     } else if (next == PB__STATE__STATE_RUNNING) {
         memset(&command->running, 0, sizeof(command->running));
         take_slot(command, 0);
+    } else {
+        memset(&command->ended, 0, sizeof(command->ended));
     }
     queue_mark_runnable(job->queue);
 }
@@ -173,17 +196,27 @@ int command_load(StoredJob *job, const Pb__Progress *progress, ProtobufCBinaryDa
     Command *command = as_command(job);
 
     command->passed_through = progress->passed_through;
-    if (stored_has_ended(job))
+    if (stored_has_ended(job)) {
+        command->ended.cpu_ns = progress->cpu_ns;
+        command->ended.peak_memory = progress->peak_memory;
         return 0;
+    }
     command->intent = progress->intent;
     command->not_before_at = progress->not_before_at;
     command->retries = (Retries){progress->failures, progress->backoff_base};
+    if (progress->assigned.len > 0)
+        return assignment_restore(stored_engine(job), job->id, progress->assigned);
     return 0;
 }
 
 void command_save(StoredJob *job, Pb__Progress *progress, Arena *arena) {
     const Command *command = as_command(job);
 
+    if (stored_has_ended(job)) {
+        progress->cpu_ns = command->ended.cpu_ns;
+        progress->peak_memory = command->ended.peak_memory;
+    }
+    progress->assigned = assignment_of(stored_engine(job), job->id);
     progress->intent = command->intent;
     progress->not_before_at = command->not_before_at;
     progress->failures = command->retries.failures;
@@ -208,6 +241,11 @@ void command_committed(StoredJob *job) {
 
 /* ---- For clients ---- */
 
+static uint32_t slots_of_first(const JobQueue *queue) {
+    const HeapNode *first = queue->without_intent.first;
+    return first ? spec_slots(CONTAINER_OF(first, QueuedJob, in_heap)->job.spec) : 1;
+}
+
 static void explain_queued(const JobQueue *queue, Fault *why) {
     const Engine *engine = queue->engine;
 
@@ -215,8 +253,12 @@ static void explain_queued(const JobQueue *queue, Fault *why) {
         fault_set(why, 0, "after other hooks");
     else if (queue->settings.paused)
         fault_set(why, 0, "the queue is paused");
-    else if (queue->running_count >= queue_limit(queue))
+    else if (queue->used_slots >= queue_limit(queue))
         fault_set(why, 0, "the queue is at its limit of %u", queue_limit(queue));
+    else if (queue->used_slots > 0 &&
+             (queue_assigns(queue) ||
+              queue->used_slots + slots_of_first(queue) > queue_limit(queue)))
+        fault_set(why, 0, "too few of the queue's %u slots are free", queue_limit(queue));
     else if (engine->store_fault.number)
         *why = engine->store_fault;
     else if (engine->keeper.fault.number)
@@ -247,6 +289,12 @@ void command_describe(const StoredJob *job, Pb__Record *record, Fault *why, Aren
     } else if (job->state == PB__STATE__STATE_RUNNING) {
         record->pid = command->running.pid;
         record->slot = command->running.slot;
+        record->assigned = bytes_copy(arena, assignment_of(stored_engine(job), job->id));
+    } else if (stored_has_ended(job) && command->ended.peak_memory > 0) {
+        record->has_cpu_time_case = PB__RECORD__HAS_CPU_TIME_CPU_TIME_NS;
+        record->cpu_time_ns = command->ended.cpu_ns;
+        record->has_peak_memory_case = PB__RECORD__HAS_PEAK_MEMORY_PEAK_MEMORY;
+        record->peak_memory = command->ended.peak_memory;
     } else if (command->not_before_at) {
         record->next_at = command->not_before_at;
         explain_delay(command, why);

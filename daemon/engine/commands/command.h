@@ -21,10 +21,13 @@ typedef struct Command {
         } queued;
         struct {
             List link;
-            uint32_t slot, pid;
+            uint32_t slot, slots, pid;
             bool confirmed; /* the keeper knows of this attempt */
             bool blocked;   /* for deadlock.c */
         } running;
+        struct {
+            uint64_t cpu_ns, peak_memory; /* of its last attempt, or both 0 */
+        } ended;
     };
 
     uint64_t intent; /* or 0 */

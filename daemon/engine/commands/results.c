@@ -16,6 +16,8 @@ static Pb__State state_after(const Pb__Run *run) {
         return PB__STATE__STATE_CANCELLED;
     case PB__ENDING__ENDING_TIMED_OUT:
         return PB__STATE__STATE_TIMEOUT;
+    case PB__ENDING__ENDING_OUT_OF_MEMORY:
+        return PB__STATE__STATE_FAILED;
     case PB__ENDING__ENDING_LOST:
     case PB__ENDING__ENDING_SHUT_DOWN:
         return PB__STATE__STATE_INTERRUPTED;
@@ -72,6 +74,8 @@ void command_end_attempt(Command *command, const Pb__Run *run) {
         /* It would have gone on but for the cancel. */
         bool was_kept_up = job->cancelling && job->spec->exec->restart && may_try_again(job, state);
         stored_end(job, was_kept_up ? PB__STATE__STATE_CANCELLED : state);
+        command->ended.cpu_ns = run->cpu_ns; /* the next commit holds it */
+        command->ended.peak_memory = run->peak_memory;
     }
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/base64.h"
+#include "engine/commands/assignment.h"
 #include "engine/jobs/trigger.h"
 
 enum {
@@ -78,5 +79,8 @@ int variables_fill(const Command *command, Pb__Start *start, Arena *arena) {
     add(start, arena, "PHASE_ATTEMPT=%u", job->attempts + 1);
     add(start, arena, "PHASE_SLOT=%u", command->running.slot);
     add_firing(job, start, arena);
+    ProtobufCBinaryData assigned = assignment_of(stored_engine(job), job->id);
+    if (assigned.len > 0)
+        add(start, arena, "%.*s", BYTES_ARGS(assigned));
     return arena->failed ? -ENOMEM : 0;
 }

@@ -22,11 +22,9 @@ void stored_set_state(StoredJob *job, Pb__State state) {
 int stored_activate(StoredJob *job, Fault *fault) {
     Engine *engine = stored_engine(job);
 
-    JobQueue *queue = queue_get(engine, job->spec->queue, fault);
+    JobQueue *queue = queue_for_spec(job->spec, fault);
     if (queue && job->type->stays_out_of_queue)
         queue = queue_get(engine, NO_QUEUE, fault);
-    if (queue && job->spec->exec->hook_of)
-        queue = queue_get(engine, HOOK_QUEUE, fault);
     if (!queue)
         return -fault->number;
     int r = dependencies_add(job, fault);

@@ -16,6 +16,10 @@ static void add_watch(Pb__Record *record, const Pb__Watch *watch) {
     record->ignore = watch->ignore;
     record->n_ignore = watch->n_ignore;
     record->editor_files = watch->editor_files;
+    record->only = watch->only;
+    record->n_only = watch->n_only;
+    record->gitignore = watch->gitignore;
+    record->per_file = watch->per_file;
 }
 
 static void add_trigger(Pb__Record *record, const StoredJob *job, Arena *arena) {
@@ -57,6 +61,8 @@ static void add_policies(Pb__Record *record, const Pb__Exec *exec, Arena *arena)
     record->clean_env = exec->clean_env;
     record->stop_signal = arena_copy_string(arena, exec->stop_signal);
     record->merge = exec->merge;
+    record->slots = exec->slots;
+    record->memory = exec->memory;
     record->jitter_ns = exec->jitter_ns;
     record->jobs_file = bytes_copy(arena, exec->jobs_file);
     record->hook_of = exec->hook_of;

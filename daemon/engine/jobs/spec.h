@@ -58,7 +58,11 @@ static inline const char *queue_name_or_default(const char *name) {
 
 /* Any other goes through a queue only if it names one. */
 static inline bool exec_needs_queue(const Pb__Exec *exec) {
-    return exec->trigger.len == 0 && !exec->restart && !exec->hook_of;
+    return exec->trigger.len == 0 && !exec->restart && !exec->hook_of && !exec->at_once;
+}
+
+static inline uint32_t spec_slots(const Spec *spec) {
+    return MAX(spec->exec->slots, 1);
 }
 
 /* The jobs that it waits for: first those that must end `ok`, and then the others. */
