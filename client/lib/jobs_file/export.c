@@ -103,13 +103,25 @@ static void name_dependencies(const Export *export, char **ids, size_t *count) {
     *count = kept;
 }
 
-static ProtobufCBinaryData *path_of_trigger(Pb__Job *trigger) {
-    if (trigger->kind_case == PB__JOB__KIND_WATCH && trigger->watch->path.len > 0)
-        return &trigger->watch->path;
+static void make_absolute(ProtobufCBinaryData *path, const LiveJob *job, Arena *arena) {
+    char absolute[2 * PATH_MAX];
+
+    if (path->len == 0 || path->data[0] == '/')
+        return;
+    snprintf(absolute, sizeof(absolute), "%.*s/%.*s", BYTES_ARGS(job->directory),
+             BYTES_ARGS(*path));
+    *path = bytes_copy(arena, bytes_of_string(absolute));
+}
+
+static void write_out_paths(Pb__Job *trigger, const LiveJob *job, Arena *arena) {
+    if (trigger->kind_case == PB__JOB__KIND_WATCH) {
+        make_absolute(&trigger->watch->path, job, arena);
+        for (size_t i = 0; i < trigger->watch->n_paths; i++)
+            make_absolute(&trigger->watch->paths[i], job, arena);
+    }
     if (trigger->kind_case == PB__JOB__KIND_CONNECT && trigger->connect->address.len > 0 &&
         strchr((const char *)trigger->connect->address.data, '/'))
-        return &trigger->connect->address;
-    return NULL;
+        make_absolute(&trigger->connect->address, job, arena);
 }
 
 /* Its paths and times must mean the same without the caller that it had. */
@@ -118,7 +130,6 @@ static int write_out_caller(const LiveJob *job, Arena *arena) {
     ProtobufCBinaryData frame = exec->trigger;
     Pb__Caller caller = PB__CALLER__INIT;
     AUTO_BUFFER Buffer changed = {0};
-    char absolute[2 * PATH_MAX];
     Pb__Job *trigger;
 
     caller.directory = job->directory;
@@ -133,12 +144,7 @@ static int write_out_caller(const LiveJob *job, Arena *arena) {
     if (trigger->kind_case == PB__JOB__KIND_TIMER &&
         trigger->timer->when_case == PB__TIMER__WHEN_CRON)
         trigger->timer->tz = job->zone;
-    ProtobufCBinaryData *path = path_of_trigger(trigger);
-    if (path && path->data[0] != '/') {
-        snprintf(absolute, sizeof(absolute), "%.*s/%.*s", BYTES_ARGS(job->directory),
-                 BYTES_ARGS(*path));
-        *path = bytes_of_string(absolute);
-    }
+    write_out_paths(trigger, job, arena);
     r = frame_put(&changed, &trigger->base);
     exec->trigger = bytes_copy(arena, bytes_of_buffer(&changed));
     return r;

@@ -55,6 +55,8 @@ static const char *text_of(const Pb__Exec *exec, const Pb__Job *stored) {
     if (stored->kind_case == PB__JOB__KIND_TIMER &&
         stored->timer->when_case == PB__TIMER__WHEN_CRON)
         return stored->timer->cron;
+    if (stored->kind_case == PB__JOB__KIND_WATCH && stored->watch->path.len > 0)
+        return (const char *)stored->watch->path.data;
     return space ? space + 1 : "";
 }
 

@@ -87,12 +87,24 @@ static void dump_field(const Dump *dump, const Option *option, const ProtobufCMe
         dump->visit(option, values, count, dump->context);
 }
 
+static void dump_paths(const Dump *dump, const Option *option, const Pb__Watch *watch) {
+    ProtobufCBinaryData *paths = arena_alloc(dump->arena, (watch->n_paths + 1) * sizeof(*paths));
+    if (!paths)
+        return;
+    paths[0] = watch->path;
+    for (size_t i = 0; i < watch->n_paths; i++)
+        paths[i + 1] = watch->paths[i];
+    dump->visit(option, paths, watch->n_paths + 1, dump->context);
+}
+
 static void dump_option(const Dump *dump, const Option *option) {
     const Pb__Job *trigger = dump->trigger;
 
     if (option->trigger && (!trigger || trigger->kind_case != option->trigger))
         return;
-    if (option->field)
+    if (option->trigger && option->set == option_set_watch)
+        dump_paths(dump, option, trigger->watch);
+    else if (option->field)
         dump_field(dump, option, option->trigger ? &trigger->timer->base : &dump->exec->base);
     else if ((option->set == option_set_vcs && dump->with_vcs) ||
              (option->set == option_set_depth && option->trigger && option->clears &&

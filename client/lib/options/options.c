@@ -93,7 +93,8 @@ static int apply(Setting *setting) {
     Trigger *trigger = setting->trigger;
 
     if (option->shown.flags & PHASE_OPTION_TRIGGER) {
-        if (trigger->chosen)
+        setting->is_further = trigger->chosen == option && option->shown.flags & PHASE_OPTION_LIST;
+        if (trigger->chosen && !setting->is_further)
             return fault_set(&setting->fault, EINVAL,
                              "--%s after --%s: there can be only one trigger", option->shown.name,
                              trigger->chosen->shown.name);
@@ -101,7 +102,8 @@ static int apply(Setting *setting) {
             return fault_set(&setting->fault, EINVAL, "the value of --%s is empty",
                              option->shown.name);
         trigger->chosen = option;
-        trigger->text = setting->text;
+        if (!setting->is_further)
+            trigger->text = setting->text;
     } else if (option->trigger == PB__JOB__KIND_WATCH) {
         trigger->watch_option = option->shown.name;
     }
@@ -243,6 +245,10 @@ static ProtobufCBinaryData label_of(const Trigger *trigger, Arena *arena) {
 
     snprintf(label, sizeof(label), names_zone ? "%s %s (%s)" : "%s %s", trigger->chosen->shown.name,
              trigger->text, trigger->timer.tz);
+    for (size_t i = 0; i < trigger->watch.n_paths; i++) {
+        size_t used = strlen(label);
+        snprintf(label + used, sizeof(label) - used, ", %.*s", BYTES_ARGS(trigger->watch.paths[i]));
+    }
     return bytes_copy(arena, bytes_of_string(label));
 }
 

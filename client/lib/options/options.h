@@ -27,6 +27,7 @@ typedef struct Trigger {
 typedef struct Setting {
     const struct Option *option;
     const char *text; /* it lasts until the job is sent */
+    bool is_further;  /* a second or later value of a trigger */
     Pb__Job *spec;
     ProtobufCMessage *message; /* that has the option's field */
     Trigger *trigger;

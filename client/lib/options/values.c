@@ -115,6 +115,11 @@ int option_set_watch(Setting *setting) {
 
     if (cause)
         return fault_set(&setting->fault, EINVAL, "--watch %.200s: %s", setting->text, cause);
+    if (setting->is_further) {
+        ProtobufCBinaryData path = bytes_of_string(setting->text);
+        return store(setting, field_named(setting->message, "paths"), &path);
+    }
+    setting->trigger->watch.n_paths = 0; /* an edit replaces them all */
     return option_set_field(setting);
 }
 
