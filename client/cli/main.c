@@ -55,7 +55,7 @@ static void print_commands(void) {
     for (const CommandEntry *entry = command_entries(); entry; entry = entry->next) {
         if (!previous || entry->group != previous->group)
             printf("\n%s:\n", headings[entry->group]);
-        int column = printf("  %-8s  ", entry->command->name);
+        int column = printf("  %-14s  ", entry->command->name);
         command_print_beside(column, entry->command->summary);
         previous = entry;
     }

@@ -45,12 +45,11 @@ static int run_queue(Arguments *arguments) {
 COMMAND(queue, GROUP_QUEUES) = {
     .name = "queue",
     .summary = "List, create or change queues",
-    .usage = "[NAME] [--limit N] [--rate N/DURATION] [--pause | --resume] [--slurm ARGS | --local] "
-             "[--remove]",
-    .help =
-        "Lists the queues, or shows the one named. A setting changes it, or creates it. A new\n"
-        "queue runs one command at a time, and \"default\" one for each processor. The limit does\n"
-        "not apply to messages, for which each worker has its -j; the rate and a pause do.",
+    .usage = "[NAME] [OPTION...]",
+    .help = "Lists the queues, or shows the one named. A setting changes it, or creates it.\n"
+            "A new queue runs one command at a time, and \"default\" one for each processor.\n"
+            "The limit does not apply to messages, for which each worker has its -j; the rate\n"
+            "and a pause do.",
     .options =
         (const Option[]){
             LIBRARY_OPTIONS,

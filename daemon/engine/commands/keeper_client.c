@@ -87,7 +87,7 @@ int keeper_start(Engine *engine, const Pb__Start *start, const FdList *streams) 
     Pb__Start wrapped = *start;
 
     engine->keeper.tried_retiring = false;
-    if (!engine->keeper.settings && (start->stop_signal || start->merge))
+    if (!engine->keeper.settings && (start->stop_signal || start->merge || start->memory))
         return -KEEPER_TOO_OLD;
     int r = engine->keeper.settings ? 0 : wrapper_add(&wrapped, &scratch);
     if (r < 0)

@@ -2,6 +2,7 @@
 
 #include "common/pidfd.h"
 #include "common/process/process.h"
+#include "kinds/boot.h"
 #include "kinds/kinds.h"
 
 typedef struct PidJob {
@@ -30,13 +31,10 @@ static void on_ended(Watcher *process, uint32_t events) {
 /* A process that /proc hides has the start time 0. */
 static int identify(PidJob *job, pid_t pid) {
     Process process = {0};
-    BootId boot = {0};
 
-    int r = boot_id_read(&boot);
+    int r = boot_digest_read(&job->boot);
     if (r == 0)
         r = process_read(pid, &process);
-    for (size_t i = 0; i < sizeof(boot.text); i++)
-        job->boot = job->boot * 31 + (uint8_t)boot.text[i];
     job->started = process.started;
     return r == -ESRCH ? 0 : r;
 }

@@ -77,7 +77,7 @@ static bool report_settlement(Job *job, Pb__Event *event) {
     return (answer->n_refused > 0 || answer->error) && call_job_report(job, event);
 }
 
-/* Neither a cancel nor a timeout may leave the messages unsettled. */
+/* Neither a cancel nor a timeout may leave the messages without a verdict. */
 static bool refuse_cancel(Job *job) {
     return false;
 }

@@ -6,7 +6,7 @@
 
 #include "common/calendar/cron.h"
 #include "common/calendar/moment.h"
-#include "common/process/process.h"
+#include "kinds/boot.h"
 #include "kinds/time/timer.h"
 
 typedef struct WallTimer {
@@ -255,17 +255,6 @@ static bool prepare(CalendarTimer *calendar) {
     return true;
 }
 
-/* A digest of the boot's id. */
-static int read_boot(uint64_t *ret) {
-    BootId boot = {0};
-
-    int r = boot_id_read(&boot);
-    *ret = 0;
-    for (size_t i = 0; i < sizeof(boot.text); i++)
-        *ret = *ret * 31 + (uint8_t)boot.text[i];
-    return r;
-}
-
 static void on_booted(Task *task) {
     job_fire(CONTAINER_OF(task, Job, timer.task), QUEUE_TIMERS);
 }
@@ -278,7 +267,7 @@ static void await_boot(CalendarTimer *calendar, uint64_t known) {
 
     list_init(&calendar->timer.listener.link);
     job->timer.task.run = on_booted;
-    int r = read_boot(&boot);
+    int r = boot_digest_read(&boot);
     if (!scope_is_stored(job_scope(job))) {
         fault_set(&fault, EINVAL, "@reboot needs a stored job, as no other outlives a boot");
         job_fail(job, &fault);
