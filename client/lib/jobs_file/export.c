@@ -68,7 +68,8 @@ static void write_option(const Option *option, const ProtobufCBinaryData values[
     write_word(writer, option->shown.name);
     if (count == 0)
         write_word(writer, "true");
-    else if (option->shown.flags & PHASE_OPTION_LIST)
+    else if (count > 1 || (option->shown.flags & PHASE_OPTION_LIST &&
+                           !(option->shown.flags & PHASE_OPTION_TRIGGER)))
         write_list(writer, values, count);
     else
         write_bytes(writer, values[0], false);
@@ -211,7 +212,9 @@ static void write_queue(phase_t *phase, const phase_event *event, void *context)
     char text[96];
 
     write_map_begin(writer, queue->name);
-    if (!queue->default_limit) {
+    if (*queue->assign) {
+        write_setting(writer, "assign", bytes_of_string(queue->assign));
+    } else if (!queue->default_limit) {
         snprintf(text, sizeof(text), "%" PRIu32, queue->limit);
         write_setting(writer, "limit", bytes_of_string(text));
     }

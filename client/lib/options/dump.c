@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/duration.h"
+#include "common/size.h"
 
 typedef struct Dump {
     const Pb__Exec *exec;
@@ -53,6 +54,8 @@ static ProtobufCBinaryData value_text(const Dump *dump, const Option *option, co
                                       const void *value) {
     char text[sizeof(EnumName)];
 
+    if (option->set == option_set_memory)
+        return bytes_copy(dump->arena, bytes_of_string(size_format_exact(dump->exec->memory).text));
     switch (field_form(field)) {
     case FORM_STRING:
     case FORM_BYTES:

@@ -60,6 +60,7 @@ int option_set_watch(Setting *setting);
 int option_set_depth(Setting *setting);
 int option_set_vcs(Setting *setting);
 int option_set_wait_timeout(Setting *setting);
+int option_set_memory(Setting *setting);
 int option_set_states(Setting *setting);
 int option_set_failed(Setting *setting);
 int option_set_since(Setting *setting);

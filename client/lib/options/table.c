@@ -104,6 +104,8 @@ static const Option options[] = {
      .field = "jitter_ns"},
     {{"slots", "N", "Take N of its queue's slots", EXEC, 0},
      .field = "slots", .least = 1, LIMIT_QUEUE_SLOTS},
+    {{"memory", "SIZE", "Stop it when its processes hold more than that", EXEC, 0},
+     .field = "memory", .set = option_set_memory},
     {{"jobs", "N", "With --each: N at once, in place of a queue", EXEC, 0},
      .field = "at_once", .least = 1, LIMIT_QUEUE_SLOTS},
     {{"halt", NULL, "With --each: start no more after a failure", EXEC, 0}, .field = "halt"},

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/duration.h"
+#include "common/size.h"
 #include "common/wildcard.h"
 #include "lib/options/options.h"
 
@@ -97,6 +98,14 @@ int option_set_field(Setting *setting) {
             value.narrow = (int32_t)value.wide;
     }
     return r < 0 ? r : store(setting, field, &value);
+}
+
+int option_set_memory(Setting *setting) {
+    Fault cause;
+
+    if (size_parse(setting->text, &setting->spec->exec->memory, &cause) < 0)
+        return fault_set(&setting->fault, EINVAL, "--memory: %s", cause.message);
+    return 0;
 }
 
 /* ---- Triggers ---- */
