@@ -29,6 +29,16 @@ class ReleasedKeeper(StoredTest):
         self.wait(self.added)
         self.assertEqual(self.running.reached(), [self.added])
 
+    def test_no_command_runs_without_an_option_that_it_lacks(self):
+        self.phasectl("queue", "default", "--limit", "2")
+        self.assertEqual(self.output_of("--env", "A=1", "--chdir", "/", "-c", "echo $A $PWD"),
+                         "1 /\n")
+        for options in ["--merge"], ["--grace", "1m"], ["--stop-signal", "INT"]:
+            added = self.finish(*options, "true", status=126)
+            self.assertIn("keeper of version 0.1.0", self.show(added)["reason"])
+        self.assertIn("0.1.0", self.refused("pause", self.added))
+        self.finish_in_place()
+
     def test_a_copy_is_harmless(self):
         for option in "-a", "-r":
             copy = self.state.with_name(f"copy{option}")
