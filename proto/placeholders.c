@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/macros.h"
 #include "proto/reference.h"
 
 typedef enum Part {

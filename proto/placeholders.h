@@ -8,8 +8,8 @@
 
 typedef struct Input {
     ProtobufCBinaryData text;
-    uint64_t number; /* in its batch, from 1 */
-    bool only_whole; /* {} is the one placeholder, and other braces are text */
+    uint64_t number;  /* in its batch, from 1 */
+    bool only_whole;  /* {} is the one placeholder, and other braces are text */
     uint32_t columns; /* if not 0, `text` is that many values with NULs between, {1} and on */
 } Input;
 

@@ -202,9 +202,6 @@ void engine_begin_stop(Engine *engine);
 /* Stores what has changed, and ends the thread. Commands go on, and so the memory stays. */
 void engine_stop(Engine *engine);
 
-/* Whether an input of `each` becomes a further argument, for want of a placeholder. */
-bool exec_appends_input(const Pb__Exec *exec);
-
 /* The cause for refusing the name of a job or a queue, or a queue's change, or NULL. */
 const char *name_check(const char *name);
 const char *queue_change_check(const Pb__QueueChange *change);

@@ -23,4 +23,4 @@ FUZZ_STAND_INS := $(BUILD)/obj/tests/fuzz/arena.o $(BUILD)/obj/tests/fuzz/no_res
 $(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(FUZZ_STAND_INS) $(BUILD)/obj/project.a
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(patsubst %,-Xlinker --wrap=%,getaddrinfo freeaddrinfo $(WRAPPED)) \
-		-lprotobuf-c -ljansson -lyaml -lsqlite3 -lsystemd
+		-lprotobuf-c -ljansson -lyaml -lcsv -lsqlite3 -lsystemd

@@ -19,7 +19,7 @@ static bool is_blank(ProtobufCBinaryData line) {
 }
 
 /* Files that were joined have a byte-order mark on later lines too. */
-static ProtobufCBinaryData clean_line(ProtobufCBinaryData line, const char *source, size_t number) {
+ProtobufCBinaryData each_clean_line(ProtobufCBinaryData line, const char *source, size_t number) {
     if (starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff"))
         die("%s, line %zu: this is UTF-16; save it as UTF-8", source, number);
     if (memchr(line.data, '\0', line.len))
@@ -33,9 +33,11 @@ static ProtobufCBinaryData clean_line(ProtobufCBinaryData line, const char *sour
     return line;
 }
 
-static void add_input(Each *each, ProtobufCBinaryData input, size_t number) {
+void each_add(Each *each, ProtobufCBinaryData input, size_t number) {
     if (each->count == LIMIT_EACH)
         die("%s has more than the limit of %u inputs", each->source, LIMIT_EACH);
+    if (each->count == 0)
+        each->first_number = number;
     if (powerof2(each->count))
         each->inputs = must(reallocarray(each->inputs, 2 * each->count + 1, sizeof(*each->inputs)));
     each->inputs[each->count++] = (struct iovec){input.data, input.len};
@@ -54,23 +56,28 @@ static void split(Each *each, const char *source, bool nul_separated) {
         next = stop ? stop + 1 : end;
 
         if (!nul_separated) {
-            input = clean_line(input, source, number);
+            input = each_clean_line(input, source, number);
             if (number == 1 && !stop && memchr(input.data, '\r', input.len))
                 die("%s, line 1: its lines end with CR alone; save it with LF or CRLF", source);
         }
         if (nul_separated || !is_blank(input))
-            add_input(each, input, number);
+            each_add(each, input, number);
     }
 }
 
-Each each_read(const char *path, bool nul_separated) {
+void each_load(Each *each, const char *path) {
     bool is_stdin = strcmp(path, "-") == 0;
-    const char *source = is_stdin ? "standard input" : path;
     AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    Each each = {.source = source, .nul_separated = nul_separated};
 
-    input_must_read(fd, source, LIMIT_DATA, &each.text);
-    split(&each, source, nul_separated);
+    each->source = is_stdin ? "standard input" : path;
+    input_must_read(fd, each->source, LIMIT_DATA, &each->text);
+}
+
+Each each_read(const char *path, bool nul_separated) {
+    Each each = {.columns = 1, .nul_separated = nul_separated};
+
+    each_load(&each, path);
+    split(&each, each.source, nul_separated);
     return each;
 }
 

@@ -215,7 +215,7 @@ static int check_names(Engine *engine, const Pb__Exec *exec, Fault *fault) {
     int r = 0;
 
     for (size_t i = 0; r == 0 && i < exec->n_inputs; i++) {
-        Input input = {.text = exec->inputs[i], .number = i + 1};
+        Input input = {.text = exec->inputs[i], .number = i + 1, .columns = exec->columns};
         char *name = (char *)placeholders_expand(bytes_of_string(exec->name), input, &scratch).data;
         char **item = arena_copy(&scratch, &name, sizeof(name));
         if (!scratch.failed)

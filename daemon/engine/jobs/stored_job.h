@@ -152,7 +152,8 @@ static inline uint64_t stored_first_id(const StoredJob *job) {
 static inline Input stored_input(const StoredJob *job) {
     return (Input){.text = bytes_of((const char *)job + job->type->size, job->input_size),
                    .number = job->id - job->spec->id + 1,
-                   .only_whole = !job->spec->exec->placeholders};
+                   .only_whole = !job->spec->exec->placeholders,
+                   .columns = job->spec->exec->columns};
 }
 
 /* A run shares its schedule's spec, but not its dependencies or the claim to its name. */

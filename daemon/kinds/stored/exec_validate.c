@@ -10,19 +10,33 @@ static bool has_nul(ProtobufCBinaryData bytes) {
     return bytes.len > 0 && memchr(bytes.data, '\0', bytes.len);
 }
 
+/* What decides which of a command's braces are placeholders. */
+static Input input_of_size(const Pb__Exec *exec, size_t size) {
+    return (Input){.text.len = size, .only_whole = !exec->placeholders, .columns = exec->columns};
+}
+
+static size_t count_values(ProtobufCBinaryData input) {
+    size_t count = 1;
+
+    for (size_t i = 0; i < input.len; i++)
+        count += input.data[i] == '\0';
+    return count;
+}
+
 static const char *check_sizes(const Step *step, size_t longest_input) {
     const Pb__Exec *exec = step->spec->exec;
     const Pb__Caller *caller = step->caller->spec;
+    Input longest = input_of_size(exec, longest_input);
     size_t total = 0, largest = 0;
 
     for (size_t i = 0; i < exec->n_argv; i++) {
         size_t size = exec->argv[i].len + 1;
         if (exec->each)
-            size = placeholders_most(exec->argv[i], !exec->placeholders, longest_input) + 1;
+            size = placeholders_bound(exec->argv[i], longest) + 1;
         total += size;
         largest = MAX(largest, size);
     }
-    if (exec_appends_input(exec)) {
+    if (exec->each && placeholders_append(exec->argv, exec->n_argv, longest)) {
         total += longest_input + 1;
         largest = MAX(largest, longest_input + 1);
     }
@@ -45,8 +59,10 @@ static const char *check_arguments(const Step *step) {
         if (has_nul(exec->argv[i]))
             return "an argument contains a NUL byte";
     for (size_t i = 0; i < exec->n_inputs; i++) {
-        if (has_nul(exec->inputs[i]))
+        if (!exec->columns && has_nul(exec->inputs[i]))
             return "an input contains a NUL byte";
+        if (exec->columns && count_values(exec->inputs[i]) != exec->columns)
+            return "an input does not have as many values as `columns` says";
         longest_input = MAX(longest_input, exec->inputs[i].len);
     }
     return check_sizes(step, longest_input);
@@ -62,8 +78,10 @@ static const char *check_each(const Pb__Exec *exec) {
         return "commands for each input replace none, and share no standard streams";
     if (exec->at_once && (*exec->queue || exec->at_once > LIMIT_QUEUE_SLOTS))
         return "`at_once` takes the place of a queue, and is at most 10000";
-    if (*exec->name &&
-        !(exec->placeholders && placeholders_found(bytes_of_string(exec->name), false)))
+    if (exec->columns && (!exec->placeholders || exec->columns > LIMIT_COLUMNS))
+        return "`columns` needs `placeholders`, and is at most 1000";
+    if (*exec->name && !(exec->placeholders &&
+                         placeholders_used(bytes_of_string(exec->name), input_of_size(exec, 0))))
         return "commands for each input cannot share a name; put a placeholder in it";
     if (exec->n_inputs > LIMIT_EACH)
         return "there are more than 1000000 inputs";
