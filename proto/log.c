@@ -195,7 +195,7 @@ int log_read(LogReader *reader, LogChunk *ret) {
 
 /* ---- Writing ---- */
 
-void log_writer_init(LogWriter *writer, LogName name, size_t limit) {
+void log_writer_init(LogWriter *writer, LogName name, uint64_t limit) {
     *writer = (LogWriter){.name = name, .limit = limit, .fd = -1};
 }
 
@@ -275,7 +275,7 @@ void log_write(LogWriter *writer, LogChunk chunk) {
     for (size_t done = 0; done < chunk.size;) {
         bool open = writer->room > 0 || begin_segment(writer);
         LogChunk part = {chunk.stream, (const char *)chunk.bytes + done,
-                         MIN(chunk.size - done, writer->room)};
+                         (size_t)MIN((uint64_t)(chunk.size - done), writer->room)};
         writer->owes_gap = !open || !append(writer, part);
         if (writer->owes_gap) {
             writer->cut = true;

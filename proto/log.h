@@ -14,6 +14,7 @@
 #define LOG_FOLDER "logs"
 #define LOG_SERVICE_ATTEMPTS 10U /* the last ones of a service, whose logs are kept */
 #define LOG_CHUNK_MOST (64 * KIB)
+#define LOG_UNLIMITED (UINT64_C(1) << 63)
 #define LOG_IMPLAUSIBLE_JOB (UINT64_C(1) << 48) /* a number from here on is not one of our ids */
 
 typedef enum LogStream {
@@ -77,10 +78,10 @@ int log_read(LogReader *reader, LogChunk *ret);
 
 typedef struct LogWriter {
     LogName name;
-    size_t limit;
+    uint64_t limit;
     uint32_t segment;
     int fd;
-    size_t room;   /* for output in this segment */
+    uint64_t room; /* for output in this segment */
     off_t offset;  /* its size */
     uint64_t size; /* of all segments, on disk */
     bool cut;      /* some output is missing */
@@ -89,7 +90,7 @@ typedef struct LogWriter {
 } LogWriter;
 
 /* Beyond `limit` bytes of output, which is a multiple of 8, the start and the end are kept. */
-void log_writer_init(LogWriter *writer, LogName name, size_t limit);
+void log_writer_init(LogWriter *writer, LogName name, uint64_t limit);
 void log_writer_close(LogWriter *writer);
 
 /* Makes the folder now and never again, so that late output cannot bring a removed log back. */

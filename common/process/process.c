@@ -19,6 +19,8 @@ enum {
     STAT_PARENT = 4,
     STAT_SESSION = 6,
     STAT_FLAGS = 9,
+    STAT_FIRST_TIME = 14,
+    STAT_LAST_TIME = 17,
     STAT_THREADS = 20,
     STAT_STARTED = 22
 };
@@ -39,8 +41,12 @@ uint64_t process_clock(void) {
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+static uint64_t ns_per_tick(void) {
+    return NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
 static uint64_t process_ticks(uint64_t ns) {
-    return ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    return ns / ns_per_tick();
 }
 
 bool process_started_between(const Process *process, uint64_t earliest, uint64_t latest) {
@@ -77,6 +83,8 @@ int process_read(pid_t pid, Process *ret) {
                      .started = (uint64_t)fields[STAT_STARTED],
                      .before_exec = (fields[STAT_FLAGS] & PF_FORKNOEXEC) != 0,
                      .dead = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1};
+    for (int i = STAT_FIRST_TIME; i <= STAT_LAST_TIME; i++)
+        ret->cpu_ns += (uint64_t)fields[i] * ns_per_tick();
     return 0;
 }
 
@@ -139,11 +147,11 @@ bool process_has_name(pid_t pid, const char *name) {
     return size == (ssize_t)strlen(name) + 1 && memcmp(line, name, strlen(name)) == 0;
 }
 
-const char *process_variable(pid_t pid, const char *prefix, Buffer *storage) {
+const char *process_read_file(pid_t pid, const char *name, Buffer *storage) {
     char *end;
 
     buffer_clear(storage);
-    AUTO_CLOSE int fd = process_open_file(pid, "environ");
+    AUTO_CLOSE int fd = process_open_file(pid, name);
     for (;;) {
         end = buffer_reserve(storage, 16 * KIB);
         if (!end)
@@ -154,8 +162,16 @@ const char *process_variable(pid_t pid, const char *prefix, Buffer *storage) {
         storage->end += (size_t)size;
     }
     *end = '\0';
+    return buffer_data(storage);
+}
 
-    for (const char *next = buffer_data(storage); next < end; next += strlen(next) + 1)
+const char *process_variable(pid_t pid, const char *prefix, Buffer *storage) {
+    const char *all = process_read_file(pid, "environ", storage);
+    if (!all)
+        return NULL;
+
+    const char *end = all + buffer_size(storage);
+    for (const char *next = all; next < end; next += strlen(next) + 1)
         if (strncmp(next, prefix, strlen(prefix)) == 0)
             return next;
     return NULL;

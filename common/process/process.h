@@ -18,6 +18,7 @@ typedef struct BootId {
 typedef struct Process {
     pid_t pid, parent, session;
     uint64_t started; /* in ticks */
+    uint64_t cpu_ns;  /* with the children that it has waited for */
     bool dead;        /* but not yet reaped */
     bool stopped;     /* by a signal or a debugger */
     bool before_exec; /* it has run no program since its fork */
@@ -43,6 +44,9 @@ int process_list(uint64_t since, Buffer *processes);
 
 /* Whether /proc gives it that name, of at most 15 bytes. */
 bool process_has_name(pid_t pid, const char *name);
+
+/* One of its files in /proc, in `storage` and with a NUL after it; or NULL. */
+const char *process_read_file(pid_t pid, const char *name, Buffer *storage);
 
 /* The first NAME=VALUE with that prefix that it was started with, in `storage`; or NULL. */
 const char *process_variable(pid_t pid, const char *prefix, Buffer *storage);

@@ -6,6 +6,7 @@
 #include "keeper/cgroup.h"
 #include "keeper/freezer.h"
 #include "keeper/keeper.h"
+#include "keeper/meter.h"
 #include "keeper/spawn.h"
 #include "keeper/stop_command.h"
 #include "proto/frame.h"
@@ -21,6 +22,7 @@ typedef struct Attempt {
     char *interpreter;    /* that kept it from starting, if any: the slot has no room for it */
     uint64_t announce_at; /* 0 once the daemon has been told that it runs */
     Timer timeout;
+    Meter meter;
     bool attached;
     bool unreaped;
 
@@ -70,6 +72,11 @@ static void report(const Attempt *attempt) {
     run.log_size = slot->log_size;
     run.log_cut = slot->log_cut != 0;
     run.unconfirmed = slot->unconfirmed != 0;
+    if (slot->ending && slot->ending != PB__ENDING__ENDING_LOST &&
+        slot->ending != PB__ENDING__ENDING_UNSTARTED) {
+        run.cpu_ns = slot->cpu_ns;
+        run.peak_memory = slot->peak_memory;
+    }
     if (attempt->interpreter)
         run.interpreter = bytes_of_string(attempt->interpreter);
     attempts.report(&run);
@@ -92,6 +99,16 @@ static Attempt *find_child(List *list, pid_t pid) {
     LIST_EACH(Attempt, attempt, list, link)
         if ((attempt->unreaped && attempt->slot->pid == pid) || attempt->stop_command == pid)
             return attempt;
+    return NULL;
+}
+
+static Attempt *find_session(pid_t session) {
+    List *lists[] = {&attempts.stopping, &attempts.running};
+
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        LIST_EACH(Attempt, attempt, lists[i], link)
+            if (attempt->slot->pid == session)
+                return attempt;
     return NULL;
 }
 
@@ -161,8 +178,11 @@ static void release_resources(Attempt *attempt) {
     if (attempt->capture)
         capture_release(attempt->capture);
     attempt->capture = NULL;
-    if (attempt->has_stop_command)
+    meter_finish(&attempt->meter);
+    if (attempt->has_stop_command) {
         stop_command_remove(attempt->slot);
+        attempt->slot->cpu_ns = attempt->slot->peak_memory = 0; /* its work was elsewhere */
+    }
     cgroup_remove(attempt->slot);
 }
 
@@ -242,6 +262,8 @@ static void on_check_trees(Task *task) {
     uint64_t next = trees_advance(&attempts.trees, &emptied);
     if (next != NEVER)
         loop_start_timer(attempts.loop, &attempts.check_trees, next);
+    if (!list_empty(&emptied))
+        attempts_reap(); /* what their last processes used */
     for (Attempt *attempt; (attempt = LIST_POP(&emptied, Attempt, tree.link));) {
         attempt->tree_is_empty = true;
         run_stop_command(attempt); /* for work that the command began after the first run */
@@ -255,8 +277,11 @@ static void stop_tree(Attempt *attempt) {
     if (attempt->has_had_term && signal == SIGTERM)
         signal = 0;
     attempt->tree = tree_of(attempt);
-    if (attempt->paused) /* it goes on only once it has the signal */
+    attempt->tree.members = meter_stop_sampling(&attempt->meter);
+    if (attempt->paused) { /* it goes on only once it has the signal */
+        buffer_free(&attempt->tree.members);
         attempt->tree.members = freezer_abandon(&attempt->freezer);
+    }
     attempt->paused = false;
     tree_stop(&attempt->tree, &attempts.trees, signal, slot_grace(attempt->slot));
     check_trees_now();
@@ -280,9 +305,10 @@ static void on_stop_command_timeout(Task *task) {
     after_stop_command(attempt);
 }
 
-static void on_reaped(Attempt *attempt, int status) {
+static void on_reaped(Attempt *attempt, int status, const struct rusage *usage) {
     LedgerSlot *slot = attempt->slot;
 
+    meter_add_reaped(&attempt->meter, usage);
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_FOUND)
         spawn_read_problems();
     note_exit(attempt, status);
@@ -299,29 +325,43 @@ static void on_reaped(Attempt *attempt, int status) {
     finish_if_gone(attempt);
 }
 
+/* One that has exited, and is not yet reaped; or 0. */
+static pid_t next_exited(void) {
+    siginfo_t child = {0};
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 ? 0 : child.si_pid;
+}
+
 void attempts_reap(void) {
+    struct rusage usage;
     int status;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = next_exited());) {
         Attempt *attempt = find_child(&attempts.running, pid);
         if (!attempt)
             attempt = find_child(&attempts.stopping, pid);
+        Attempt *orphan_of = attempt ? NULL : find_session(getsid(pid));
+
+        if (wait4(pid, &status, WNOHANG, &usage) <= 0)
+            return;
         if (attempt && attempt->stop_command == pid) {
             attempt->slot->unconfirmed = status != 0;
             after_stop_command(attempt);
         } else if (attempt) {
-            on_reaped(attempt, status);
+            on_reaped(attempt, status, &usage);
+        } else if (orphan_of) {
+            meter_add_reaped(&orphan_of->meter, &usage);
         }
     }
 }
 
 static void stop(Attempt *attempt, Pb__Ending ending) {
+    struct rusage usage;
     int status;
 
     assert(!attempt->stopped_as);
     if (attempt->unreaped && !attempt->has_had_term &&
-        waitpid(attempt->slot->pid, &status, WNOHANG) > 0) {
-        on_reaped(attempt, status);
+        wait4(attempt->slot->pid, &status, WNOHANG, &usage) > 0) {
+        on_reaped(attempt, status, &usage);
         return;
     }
     if (spawn_abort(attempt->slot)) {
@@ -341,6 +381,10 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
 
 static void on_timeout(Task *task) {
     stop(CONTAINER_OF(task, Attempt, timeout.task), PB__ENDING__ENDING_TIMED_OUT);
+}
+
+static void on_memory_exceeded(Meter *meter) {
+    stop(CONTAINER_OF(meter, Attempt, meter), PB__ENDING__ENDING_OUT_OF_MEMORY);
 }
 
 void attempts_stop(const Pb__Attempt *which) {
@@ -411,7 +455,7 @@ static Attempt *attempt_for_slot(LedgerSlot *slot) {
     Attempt *attempt = malloc(sizeof(*attempt));
     if (!attempt)
         return NULL;
-    *attempt = (Attempt){.slot = slot};
+    *attempt = (Attempt){.slot = slot, .meter.slot = slot};
     task_init(&attempt->timeout.task, on_timeout);
     task_init(&attempt->stop_command_timeout.task, on_stop_command_timeout);
     list_append(slot->ending ? &attempts.ended : &attempts.running, &attempt->link);
@@ -442,12 +486,13 @@ static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList
     slot->grace_ns = start->grace_ns;
     slot->stop_signal = start->stop_signal;
     attempt->attached = start->attached;
-    attempt->capture = capture_new(slot);
+    attempt->capture = capture_new(slot, start->whole_log ? LOG_UNLIMITED : LIMIT_LOG);
     if (!attempt->capture)
         return -ENOMEM;
     attempt->has_stop_command = start->n_stop_argv > 0;
     if (attempt->has_stop_command)
         r = stop_command_store(slot, start);
+    meters_prepare_fork();
     if (r == 0)
         r = spawn_command(start, arena, streams, attempt->capture, slot);
     if (r < 0)
@@ -459,6 +504,10 @@ static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList
         loop_start_timer(attempts.loop, &attempts.announce, attempt->announce_at);
     if (timeout)
         loop_start_timer(attempts.loop, &attempt->timeout, clock_now() + timeout);
+    if (!attempt->has_stop_command) /* or else its work is not in its tree */
+        attempt->meter.limit = start->memory;
+    if (attempt->meter.limit)
+        meter_start_sampling(&attempt->meter, tree_of(attempt));
     return 0;
 }
 
@@ -520,6 +569,8 @@ int attempts_init(Loop *loop, Ledger *ledger, void (*report_run)(const Pb__Run *
         if (ledger->slots[i].job && !attempt_for_slot(&ledger->slots[i]))
             return -ENOMEM;
     int r = spawn_init(loop, on_start_problem);
+    if (r == 0)
+        r = meters_init(loop, on_memory_exceeded);
     if (r == 0)
         r = stop_commands_list(KEEPER_FOLDER_FD, recover_stop_command);
     if (r < 0)

@@ -167,7 +167,7 @@ size_t captures_count(void) {
     return count;
 }
 
-Capture *capture_new(LedgerSlot *slot) {
+Capture *capture_new(LedgerSlot *slot, uint64_t log_limit) {
     Capture *capture = malloc(sizeof(*capture));
     if (!capture)
         return NULL;
@@ -177,7 +177,7 @@ Capture *capture_new(LedgerSlot *slot) {
         .out = {{.fd = -1, .ready = on_ready}, capture, LOG_STDOUT},
         .err = {{.fd = -1, .ready = on_ready}, capture, LOG_STDERR},
     };
-    log_writer_init(&capture->log, (LogName){".", slot->job, slot->number}, LIMIT_LOG);
+    log_writer_init(&capture->log, (LogName){".", slot->job, slot->number}, log_limit);
     log_remove_from(capture->log.name);
     count++;
     if (count > most && !list_empty(&leftovers))

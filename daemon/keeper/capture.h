@@ -24,7 +24,7 @@ int captures_init(CaptureOwner capture_owner);
 size_t captures_count(void);
 
 /* Keeps the slot's `log_size` and `log_cut` up to date. NULL if memory has run out. */
-Capture *capture_new(LedgerSlot *slot);
+Capture *capture_new(LedgerSlot *slot, uint64_t log_limit);
 
 /* Returns the end that the command writes to, or a negative errno. */
 int capture_pipe(Capture *capture, LogStream stream);

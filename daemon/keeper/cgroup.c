@@ -52,6 +52,19 @@ TreeLabel cgroup_path(const LedgerSlot *slot) {
     return path;
 }
 
+uint64_t cgroup_cpu_time(const LedgerSlot *slot) {
+    static const char key[] = "usage_usec ";
+    char path[2 * sizeof(TreeLabel)], line[64] = "";
+
+    if (base < 0)
+        return 0;
+    snprintf(path, sizeof(path), "%s/cpu.stat", name_of(slot).text);
+    AUTO_CLOSE int fd = openat(base, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0 || strncmp(line, key, strlen(key)) != 0)
+        return 0;
+    return strtoull(line + strlen(key), NULL, 10) * NS_PER_US;
+}
+
 /* The kernel refuses to remove those that are in use. */
 static void sweep(void) {
     struct dirent **entries;

@@ -14,5 +14,8 @@ int cgroup_make(const LedgerSlot *slot);
 
 TreeLabel cgroup_path(const LedgerSlot *slot);
 
+/* In nanoseconds, of all that have ever been in it; or 0. */
+uint64_t cgroup_cpu_time(const LedgerSlot *slot);
+
 /* One that still has processes is left, and removed some time after they have gone. */
 void cgroup_remove(const LedgerSlot *slot);

@@ -46,7 +46,7 @@ static bool is_readable(Ledger *ledger, size_t size) {
         return false;
     ledger->count = size / LEDGER_SLOT_SIZE - 1;
     for (size_t i = 0; i < ledger->count; i++)
-        if (ledger->slots[i].ending > PB__ENDING__ENDING_SHUT_DOWN || ledger->slots[i].pid < 0)
+        if (ledger->slots[i].ending > PB__ENDING__ENDING_OUT_OF_MEMORY || ledger->slots[i].pid < 0)
             return false;
     return true;
 }

@@ -31,6 +31,7 @@ typedef struct LedgerSlot {
     uint32_t signal, obstacle, log_cut, unconfirmed;
     uint64_t grace_ns;    /* counts only with */
     uint32_t stop_signal; /* this, which is 0 for the defaults */
+    uint64_t cpu_ns, peak_memory;
 } LedgerSlot;
 
 static inline int slot_stop_signal(const LedgerSlot *slot) {

@@ -1,5 +1,6 @@
 #include "engine/commands/explain.h"
 
+#include "common/size.h"
 #include "engine/commands/keeper_client.h"
 #include "engine/commands/slurm.h"
 #include "engine/jobs/arguments.h"
@@ -47,8 +48,8 @@ static void explain_unstarted(const StoredJob *job, const Pb__Run *run, Fault *w
     ProtobufCBinaryData directory = surroundings_directory(job->spec->exec, caller, &scratch);
     if (run->obstacle == PB__OBSTACLE__OBSTACLE_RESOURCES && run->error == KEEPER_TOO_OLD)
         fault_set(why, run->error,
-                  "the keeper of version 0.1.0 has no --merge, --stop-signal or --grace; retry "
-                  "when its commands have ended");
+                  "the keeper of version 0.1.0 has no --memory, --merge, --stop-signal or "
+                  "--grace; retry when its commands have ended");
     else if (run->obstacle == PB__OBSTACLE__OBSTACLE_DIRECTORY)
         fault_system(why, run->error, "cannot enter the directory %.*s", BYTES_ARGS(directory));
     else if (run->obstacle == PB__OBSTACLE__OBSTACLE_OUTPUT)
@@ -75,6 +76,9 @@ void explain_attempt(const StoredJob *job, const Pb__Run *run, Fault *why) {
         fault_set(why, 0, "its result was lost, with the machine or with the keeper process");
     else if (run->ending == PB__ENDING__ENDING_SHUT_DOWN)
         fault_set(why, 0, "it was stopped for a logout or a reboot");
+    else if (run->ending == PB__ENDING__ENDING_OUT_OF_MEMORY)
+        fault_set(why, 0, "it was stopped for holding %s, more than its memory limit",
+                  size_format(run->peak_memory).text);
     else if (failed_to_start(run))
         explain_unstarted(job, run, why);
 }

@@ -231,6 +231,13 @@ static int run_in_shell(Pb__Start *start, const char *script, const ProtobufCBin
     return line.failed ? -ENOMEM : 0;
 }
 
+static void line_add_memory(Line *line, uint64_t bytes) {
+    char word[32];
+
+    snprintf(word, sizeof(word), "--mem=%" PRIu64 "M", (bytes - 1) / MIB + 1);
+    line_copy(line, word);
+}
+
 /* Ours come first, where an option that lacks its value cannot take them for that. */
 static int set_argv(Pb__Start *start, const char *name, const Words *words, Arena *arena) {
     static const char *const ours[] = {SLURM_PROGRAM, "--unbuffered", "--quiet", "--job-name"};
@@ -242,6 +249,9 @@ static int set_argv(Pb__Start *start, const char *name, const Words *words, Aren
     for (const char *word = words->text; word < words->end; word += strlen(word) + 1)
         line_copy(&line, word);
     line_copy(&line, "--unbuffered"); /* and such an option takes this, not the "--" */
+    if (start->memory)                /* after the queue's, which it overrides */
+        line_add_memory(&line, start->memory);
+    start->memory = 0;
     line_copy(&line, "--");
     add_command(&line, start);
     start->argv = line.words;

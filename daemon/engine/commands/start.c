@@ -56,6 +56,8 @@ static int describe(Command *command, Pb__Start *start, Arena *scratch) {
     start->open_files = options->open_files;
     start->attached = job->attached;
     start->merge = job->spec->exec->merge;
+    start->memory = job->spec->exec->memory;
+    start->whole_log = job->attached && job->spec->exec->each;
     set_stopping(start, job->spec->exec);
     if (scratch->failed || variables_fill(command, start, scratch) < 0)
         return -ENOMEM;
