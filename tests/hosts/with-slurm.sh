@@ -36,8 +36,8 @@ SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 Port=17001
-NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 Port=17002
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=256 Port=17001
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=256 Port=17002
 PartitionName=all Nodes=n1,n2 Default=YES
 END
 }
