@@ -355,8 +355,11 @@ int phase_set_output(phase_t *phase, phase_id id, const char *path);
 int phase_set_streams(phase_t *phase, phase_id id, const int fds[3], bool fresh_input);
 
 /*
- * Makes a batch, which is stored whole or not at all. A command is detached, and runs for each
- * input as under `--each`. A put stores each input, in place of its own data.
+ * Makes a batch, which is stored whole or not at all. A command runs for each input as under
+ * `--each`, and NULs in an input part its values {1}, {2}... Unless it is detached, it fires with
+ * `job` and `added` once they are on disk, and then for each command that has ended, with its
+ * record, and with the state folder in `path`. Only `finally` runs for the end, with the number
+ * "unsuccessful". A put stores each input, in place of its own data.
  */
 int phase_set_inputs(phase_t *phase, phase_id id, const struct iovec inputs[], size_t count);
 

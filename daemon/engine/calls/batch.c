@@ -18,7 +18,7 @@ typedef struct BatchWaiter {
     Wait wait;
     List link;
     uint64_t first_id, unsuccessful;
-    bool is_announced;
+    bool is_announced, is_flushed;
 
     size_t count, ended, told;
     Member *members;
@@ -108,6 +108,10 @@ static void check(Waiter *waiter) {
         announce(batch);
     } else if (batch->told < batch->ended) {
         tell_ends(batch);
+    } else if (batch->told == batch->count && !batch->is_flushed) {
+        /* An empty event goes out only when the client has dealt with the last records. */
+        batch->is_flushed = true;
+        waiter_send(waiter);
     } else if (batch->told == batch->count) {
         waiter->call->event.unsuccessful = batch->unsuccessful;
         waiter_finish(waiter);

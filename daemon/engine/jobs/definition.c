@@ -14,8 +14,8 @@ int definition_of(const StoredJob *job, Arena *arena, Pb__Exec *ret, const Pb__C
     ret->argv = arguments_of(job, arena, &ret->n_argv);
     ret->output = output_of(job, arena);
     ret->stdin = bulk.body;
-    ret->columns = 0;
-    ret->each = ret->placeholders = ret->fresh_stdin = false;
+    ret->columns = ret->at_once = 0;
+    ret->each = ret->halt = ret->placeholders = ret->fresh_stdin = false;
 
     r = message_unpack(bulk.caller, &pb__caller__descriptor, arena, ret_caller);
     if (r < 0 || arena->failed)
