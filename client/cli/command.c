@@ -56,6 +56,13 @@ const Command *command_find(const char *name) {
     return NULL;
 }
 
+/* 0 if it has none. Of the library's options, only --jobs has one. */
+static int letter_of(const Option *option) {
+    if (option->key < OPTION_LONG_ONLY)
+        return option->key;
+    return strcmp(option->name, "jobs") == 0 ? 'j' : 0;
+}
+
 void command_list_options(const Command *command, Option all[static OPTIONS_MOST]) {
     const phase_option *row;
     size_t count = 0;
@@ -84,9 +91,9 @@ int command_run(const Command *command, int argc, char **argv) {
         const Option *option = &arguments.options[i];
         arguments.long_options[i] = (struct option){
             option->name, option->value ? required_argument : no_argument, NULL, option->key};
-        if (option->key >= OPTION_LONG_ONLY)
+        if (!letter_of(option))
             continue;
-        *letters++ = (char)option->key;
+        *letters++ = (char)letter_of(option);
         letters = stpcpy(letters, option->value ? ":" : "");
     }
 
@@ -114,8 +121,8 @@ static void print_option(const Option *option) {
     snprintf(spelling, sizeof(spelling), "--%s %s", option->name,
              option->value ? option->value : "");
     char letter[sizeof("-x,")] = "";
-    if (option->key < OPTION_LONG_ONLY)
-        snprintf(letter, sizeof(letter), "-%c,", option->key);
+    if (letter_of(option))
+        snprintf(letter, sizeof(letter), "-%c,", letter_of(option));
     int column = printf("  %3s %-20s ", letter, spelling);
     command_print_beside(column, option->help);
 }
@@ -142,7 +149,7 @@ void arguments_refuse(const Arguments *arguments, const char *format, ...) {
 static void remember_option(Arguments *arguments, int key) {
     const Option *option = arguments->options;
 
-    while (option->key != key)
+    while (option->key != key && letter_of(option) != key)
         option++;
     if (powerof2(arguments->given_count))
         arguments->given =
@@ -212,6 +219,21 @@ static Given *find_given(const Arguments *arguments, const char *name, size_t be
 
 Given *arguments_given(const Arguments *arguments, const char *name) {
     return find_given(arguments, name, arguments->given_count);
+}
+
+size_t arguments_values(const Arguments *arguments, const char *name, const char ***ret) {
+    size_t count = 0;
+
+    *ret = must(calloc(arguments->given_count + 1, sizeof(**ret)));
+    for (const Given *given = arguments->given; given < arguments->given + arguments->given_count;
+         given++) {
+        if (!given->option || strcmp(given->option->name, name) != 0)
+            continue;
+        if (!*given->text)
+            arguments_refuse(arguments, "the value of --%s is empty", name);
+        (*ret)[count++] = given->text;
+    }
+    return count;
 }
 
 Given *arguments_given_once(const Arguments *arguments, const char *name) {

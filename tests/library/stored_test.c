@@ -102,6 +102,7 @@ START_TEST(a_batch_goes_through_a_queue) {
     phase_id batch = phase_exec(loop, WORDS("test", "{}", "=", "0"), say_number, "added");
     ck_assert_int_eq(phase_set_inputs(loop, batch, inputs, 3), 0);
     phase_set_queue(loop, batch, "q");
+    phase_set_detached(loop, batch);
     ASSERT_RUN(0, "2 3");
     phase_await_queue(loop, "q", say_number, "unsuccessful");
     ASSERT_RUN(0, "2 3 2");

@@ -3,36 +3,50 @@
 #include <stdio.h>
 #include <sys/signalfd.h>
 
+#include "cli/batch/dry_run.h"
+#include "cli/batch/foreground.h"
 #include "cli/checks/advice.h"
 #include "cli/checks/calendar.h"
 #include "cli/checks/program.h"
 #include "cli/checks/sendmail.h"
 #include "cli/die.h"
-#include "cli/input/each.h"
 #include "cli/input/input.h"
+#include "cli/input/inputs.h"
 #include "cli/input/replay.h"
 #include "cli/interruptions.h"
 #include "cli/jobs.h"
+#include "cli/output/text.h"
 #include "proto/placeholders.h"
 
 #define PLACEHOLDER "{}"
 
+/* Each run clears the screen itself, since that must come before its first output. */
+#define CLEARING_SCRIPT "printf '\\033[H\\033[2J\\033[3J'; exec \"$@\""
+
 enum {
-    OPTION_EACH = OPTION_LONG_ONLY,
-    OPTION_STDIN,
+    OPTION_STDIN = OPTION_LONG_ONLY,
+    OPTION_CLEAR,
 };
 
 enum {
-    SHELL_WORDS = 5, /* at most, before the operands */
+    SHELL_WORDS = 4, /* before the operands */
 };
 
-static const Option options[] = {
-    {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."},
-    {"each", OPTION_EACH, "FILE", "For add: one command for each line; - is standard input"},
-    {"null", '0', NULL, "The inputs of --each end with NULs, and are exact"},
-    {"stdin", OPTION_STDIN, NULL, "Give it this standard input, in place of /dev/null"},
-    LIBRARY_OPTIONS,
-    DRY_RUN_OPTIONS,
+// clang-format off
+#define COMMAND_OPTIONS \
+    {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."}, \
+    INPUTS_OPTIONS, \
+    {"stdin", OPTION_STDIN, NULL, "Give it this standard input, in place of /dev/null"}, \
+    LIBRARY_OPTIONS, \
+    DRY_RUN_OPTIONS
+// clang-format on
+
+static const Option add_options[] = {COMMAND_OPTIONS, {0}};
+
+static const Option run_options[] = {
+    {"keep-order", 'k', NULL, "With --each: print outputs in the inputs' order"},
+    {"clear", OPTION_CLEAR, NULL, "Clear the terminal before each run"},
+    COMMAND_OPTIONS,
     {0},
 };
 
@@ -40,91 +54,117 @@ static const Option options[] = {
 typedef struct Request {
     phase_id job;
     const char **argv;
-    const char *script, *each_path, *output; /* each may be NULL */
+    const char *program;
+    const char *script, *output; /* each may be NULL */
     const phase_option *trigger;
-    bool repeats, takes_stdin;
+    Inputs inputs;
+    bool is_batch, repeats, takes_stdin;
 } Request;
 
-static const char **make_argv(const Request *request, const Arguments *arguments) {
-    const char *shell[SHELL_WORDS] = {"/bin/sh", "-c", request->script, "sh", PLACEHOLDER};
-    size_t count, before = 0;
-    char **words = arguments_rest(arguments, &count);
-
-    if (request->script)
-        before = request->each_path ? SHELL_WORDS : SHELL_WORDS - 1;
-    const char **argv = must(calloc(before + count + 1, sizeof(*argv)));
-    memcpy(mempcpy(argv, shell, before * sizeof(*argv)), words, count * sizeof(*argv));
-    return argv;
+static void request_free(Request *request) {
+    free(request->argv);
+    inputs_free(&request->inputs);
 }
 
-static void check_each(const Request *request, const Arguments *arguments) {
-    const char *name = arguments_value(arguments, "name");
-    const char *placeholder =
-        request->script ? placeholders_first_of_text(bytes_of_string(request->script)) : NULL;
+static const char **put_shell(const char **next, const char *script) {
+    const char *words[SHELL_WORDS] = {"/bin/sh", "-c", script, "sh"};
+    return mempcpy(next, words, sizeof(words));
+}
 
-    if (placeholder && strcmp(placeholder, PLACEHOLDER) == 0)
-        arguments_refuse(arguments, "{} in -c would run each line as shell code; write \"$1\"");
-    if (placeholder)
-        arguments_refuse(
-            arguments,
-            "%s in -c would run each line as shell code; write \"$2\", and put %s after the string",
-            placeholder, placeholder);
+static void make_argv(Request *request, const Arguments *arguments) {
+    bool clears = arguments_given(arguments, "clear") && !arguments_given(arguments, "output") &&
+                  text_can_draw(STDOUT_FILENO);
+    size_t count;
+    char **words = arguments_rest(arguments, &count);
+
+    request->argv = must(calloc(2 * SHELL_WORDS + 1 + count + 1, sizeof(*request->argv)));
+    const char **next = request->argv;
+    if (clears)
+        next = put_shell(next, CLEARING_SCRIPT);
+    const char **command = next;
+    if (request->script)
+        next = put_shell(next, request->script);
+    if (request->script && request->is_batch)
+        *next++ = PLACEHOLDER;
+    memcpy(next, words, count * sizeof(*next));
+    request->program = *command;
+}
+
+static void check_batch(const Request *request, const Arguments *arguments) {
     if (request->repeats)
         arguments_refuse(arguments, "the commands of --each cannot repeat with --%s",
                          request->trigger->name);
     if (request->takes_stdin || arguments_given(arguments, "replace"))
         arguments_refuse(arguments, "the commands of --each cannot share one %s",
                          request->takes_stdin ? "--stdin" : "--replace");
-    if (name && !placeholders_found(bytes_of_string(name), false))
-        arguments_refuse(arguments,
-                         "the commands of --each cannot share one --name; put {} or {#} in it");
+    if (arguments_given(arguments, "jobs") && arguments_given(arguments, "queue"))
+        arguments_refuse(arguments, "-j takes the place of a queue; give it or --queue, not both");
+}
+
+static void check_single(const Arguments *arguments) {
+    static const char *const of_batches[] = {"jobs", "halt", "keep-order"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(of_batches); i++)
+        if (arguments_given(arguments, of_batches[i]))
+            arguments_refuse(arguments, "--%s needs --each", of_batches[i]);
+}
+
+static Request read_request(Arguments *arguments) {
+    const Given *script = arguments_given_once(arguments, "shell");
+    Request request = {
+        .script = script ? script->text : NULL,
+        .trigger = arguments_trigger(arguments),
+        .is_batch = arguments_given(arguments, "each"),
+        .takes_stdin = arguments_given(arguments, "stdin"),
+    };
+    size_t count;
+
+    request.repeats = request.trigger && request.trigger->flags & PHASE_OPTION_REPEATS;
+    if (arguments_given(arguments, "clear") && !request.repeats)
+        arguments_refuse(arguments, "--clear needs --every, --cron, --watch or --on");
+    if (request.is_batch) {
+        check_batch(&request, arguments);
+        arguments_command(arguments, script != NULL, &count); /* before it waits for a list */
+    } else {
+        check_single(arguments);
+    }
+    make_argv(&request, arguments);
+    request.inputs = inputs_read(arguments, request.argv, request.script);
+    request.output = arguments_value(arguments, "output");
+    return request;
 }
 
 /* Starts the job, which is sent once the loop runs. */
 static Request start_command(Arguments *arguments, bool detached, phase_callback *then,
                              void *context) {
+    bool is_dry = arguments_given(arguments, "dry-run");
+    Request request = read_request(arguments);
     Calendar calendar;
     size_t count;
 
-    arguments_read(arguments);
-    const Given *script = arguments_given_once(arguments, "shell");
-    arguments_given_once(arguments, "each");
-    Request request = {
-        .script = script ? script->text : NULL,
-        .each_path = arguments_value(arguments, "each"),
-        .output = arguments_value(arguments, "output"),
-        .trigger = arguments_trigger(arguments),
-        .takes_stdin = arguments_given(arguments, "stdin"),
-    };
-    request.repeats = request.trigger && request.trigger->flags & PHASE_OPTION_REPEATS;
     calendar_resolve(&calendar, arguments);
-    request.argv = make_argv(&request, arguments);
     request.job = phase_exec(jobs_handle(), request.argv, then, context);
     if (detached)
         phase_set_detached(jobs_handle(), request.job);
     arguments_apply(arguments, request.job);
 
-    if (request.each_path)
-        check_each(&request, arguments);
-    else if (arguments_given(arguments, "null"))
-        arguments_refuse(arguments, "-0 needs --each");
-    calendar_exit_if_dry(&calendar, arguments);
-    arguments_command(arguments, script != NULL, &count);
+    if (!request.is_batch) {
+        calendar_exit_if_dry(&calendar, arguments);
+        arguments_command(arguments, request.script != NULL, &count);
+    } else if (is_dry || request.inputs.count == 0) {
+        dry_run_print(request.argv, &request.inputs);
+        request_free(&request);
+        exit(EXIT_SUCCESS);
+    } else {
+        phase_set_inputs(jobs_handle(), request.job, request.inputs.items, request.inputs.count);
+    }
     return request;
 }
 
 /* ---- add ---- */
 
-static void read_inputs(const Request *request, bool nul_separated) {
-    Each each = each_read(request->each_path, nul_separated);
-    size_t largest = each.longest_size;
-
-    for (const char **word = request->argv; *word && each.count > 0; word++)
-        largest = MAX(largest, placeholders_most(bytes_of_string(*word), false, each.longest_size));
-    if (largest >= LIMIT_ARGUMENT)
-        each_refuse_longest(&each, "Linux needs an argument to be below the limit of 128 KiB");
-    phase_set_inputs(jobs_handle(), request->job, each.inputs, each.count);
-    each_free(&each);
+static bool varies(const Request *request, ProtobufCBinaryData word) {
+    return request->is_batch && placeholders_used(word, (Input){.columns = request->inputs.columns});
 }
 
 /* This only warns, since an earlier job may make the directory. */
@@ -135,7 +175,7 @@ static void warn_of_output(const Request *request) {
     if (!slash)
         return;
     ProtobufCBinaryData start = bytes_of(request->output, (size_t)(slash + 1 - request->output));
-    if (request->each_path && placeholders_found(start, false))
+    if (varies(request, start))
         return;
     snprintf(directory, sizeof(directory), "%.*s", BYTES_ARGS(start));
     if (access(directory, X_OK) < 0)
@@ -149,12 +189,11 @@ static void warn_of_mail(const Arguments *arguments) {
 }
 
 static int run_add(Arguments *arguments) {
+    arguments_read(arguments);
     Request request = start_command(arguments, true, event_print_ids, NULL);
     char warning[PROGRAM_WARNING] = "";
     AUTO_BUFFER Buffer input = {0};
 
-    if (request.each_path)
-        read_inputs(&request, arguments_given(arguments, "null"));
     if (request.takes_stdin) {
         input_must_read(STDIN_FILENO, "standard input", LIMIT_STDIN, &input);
         phase_set_stdin(jobs_handle(), request.job, buffer_data(&input), buffer_size(&input));
@@ -163,8 +202,8 @@ static int run_add(Arguments *arguments) {
 
     /* PATH is searched while the daemon syncs. */
     jobs_dispatch();
-    if (!request.each_path || !strchr(request.argv[0], '{'))
-        program_check(request.argv[0], warning);
+    if (!varies(&request, bytes_of_string(request.argv[0])))
+        program_check(request.program, warning);
     jobs_run();
     must_flush();
 
@@ -175,7 +214,7 @@ static int run_add(Arguments *arguments) {
     if (request.repeats || arguments_given(arguments, "restart") ||
         arguments_given(arguments, "in") || arguments_given(arguments, "at"))
         advise_on_schedules(phase_managed_by(jobs_handle()));
-    free(request.argv);
+    request_free(&request);
     return EXIT_SUCCESS;
 }
 
@@ -183,17 +222,18 @@ COMMAND(add, GROUP_RUN) = {
     .name = "add",
     .summary = "Store a command, to run in the background",
     .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
-    .help =
-        "Stores COMMAND, and prints its id once it is on disk. It runs when its queue has\n"
-        "room, with this directory, environment and umask, and with no shell unless -c\n"
-        "asks for one. With a trigger it waits for that, and needs no queue; --every, --cron,\n"
-        "--watch and --on make a schedule, which runs it each time until it is cancelled.\n\n"
-        "A line of --each takes the place of {}, or is appended; with -c it is $1. {.} is the\n"
-        "line without its extension, {/} its last part, {//} its directory, {/.} its last part\n"
-        "without the extension, and {#} its number:\n\n"
-        "  ls *.wav | phasectl add --each - -- flac --best {}\n"
-        "  phasectl wait --queue default",
-    .options = options,
+    .help = "Stores COMMAND, and prints its id once it is on disk. It runs when its queue has\n"
+            "room, with this directory, environment and umask, and with no shell unless -c\n"
+            "asks for one. With a trigger it waits for that, and needs no queue; --every,\n"
+            "--cron, --watch and --on make a schedule, which runs it each time until it is\n"
+            "cancelled.\n\n"
+            "A line of --each takes the place of {}, or is appended; with -c it is $1. {.} is\n"
+            "the line without its extension, {/} its last part, {//} its directory, {/.} its\n"
+            "last part without the extension, and {#} its number. Several --each give every\n"
+            "combination, as {1} and {2}:\n\n"
+            "  ls *.wav | phasectl add --each - -- flac --best {}\n"
+            "  phasectl wait --queue default",
+    .options = add_options,
     .run = run_add,
     .takes = PHASE_FOR_EXEC,
     .takes_argv = true,
@@ -243,23 +283,32 @@ static void take_end(phase_t *phase, const phase_event *event, void *context) {
     *status = event->exit_code;
 }
 
-static int run_attached(Arguments *arguments) {
+static int run_batch(Arguments *arguments) {
+    Request request = start_command(arguments, false, foreground_take, NULL);
+    char warning[PROGRAM_WARNING] = "";
+
+    program_check_for_shell(request.program, warning);
+    if (*warning)
+        complain("%s", warning);
+    request_free(&request);
+    return foreground_follow(request.job, arguments_given(arguments, "keep-order"));
+}
+
+static int run_single(Arguments *arguments) {
     char warning[PROGRAM_WARNING] = "";
     struct signalfd_siginfo signal;
     int status = EXIT_FAILURE;
     bool cancelled = false;
 
     Request request = start_command(arguments, false, take_warning, &status);
-    if (request.each_path)
-        arguments_refuse(arguments, "run takes one command; use 'add --each', and then 'wait'");
     if (request.trigger)
-        program_check(request.argv[0], warning);
+        program_check(request.program, warning);
     else
-        program_check_for_shell(request.argv[0], warning);
+        program_check_for_shell(request.program, warning);
     if (*warning)
         complain("%s", warning);
-    free(request.argv);
     attach_streams(&request, arguments);
+    request_free(&request);
     phase_finally(jobs_handle(), request.job, take_end);
 
     /* The first signal only cancels, so that the command's last words show. */
@@ -278,16 +327,24 @@ static int run_attached(Arguments *arguments) {
     return status;
 }
 
+static int run_attached(Arguments *arguments) {
+    arguments_read(arguments);
+    return arguments_given(arguments, "each") ? run_batch(arguments) : run_single(arguments);
+}
+
 COMMAND(run, GROUP_RUN) = {
     .name = "run",
     .summary = "Run a command through a queue, in the foreground",
     .usage = "[OPTION...] [--] COMMAND [ARGUMENT...]",
-    .help = "Like add, but COMMAND writes to this standard output and error, reads this standard\n"
-            "input unless that is a terminal, and ends with phasectl. Ctrl-C cancels it and\n"
-            "waits for its end; a second one does not wait.\n\n"
-            "Exits with the command's status, with 124 after the timeout, and with 1 if it was\n"
-            "cancelled, skipped or interrupted.",
-    .options = options,
+    .help = "Like add, but COMMAND writes to this standard output and error, reads this\n"
+            "standard input unless that is a terminal, and ends with phasectl. Ctrl-C cancels\n"
+            "it and waits for its end; a second one does not wait.\n\n"
+            "Exits with the command's status, with 124 after the timeout, and with 1 if it\n"
+            "was cancelled, skipped or interrupted.\n\n"
+            "With --each, each command's output comes whole once it has ended, and the exit\n"
+            "status is 1 unless all ended ok:\n\n"
+            "  ls *.log | phasectl run --each - -j 4 --keep-order -- grep -c ERROR",
+    .options = run_options,
     .run = run_attached,
     .takes = PHASE_FOR_EXEC,
     .takes_argv = true,

@@ -1,5 +1,3 @@
-#include <sys/uio.h>
-
 #include "lib/stored/edit.h"
 
 phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *then, void *context) {
@@ -18,9 +16,12 @@ phase_id phase_exec(phase_t *phase, const char *const argv[], phase_callback *th
 int phase_set_detached(phase_t *phase, phase_id id) {
     protobuf_c_boolean detach = true;
     int r = job_set(phase, id, "detach", &detach);
-    if (r == 0)
-        table_find(&phase->table, id)->runs_long = false;
-    return r;
+    if (r != 0)
+        return r;
+    Job *job = table_find(&phase->table, id);
+    job->runs_long = false;
+    job->handler = NULL; /* a batch's, which would follow its commands */
+    return 0;
 }
 
 int phase_set_name(phase_t *phase, phase_id id, const char *name, bool replace) {
@@ -70,33 +71,6 @@ int phase_set_after(phase_t *phase, phase_id id, const char *stored, bool whatev
     const Field *list = field_named(&spec->exec->base, whatever_its_result ? "after_any" : "after");
     char *copy = job_text(phase, stored);
     return field_append(&spec->exec->base, list, &copy, &phase->outbox.arena);
-}
-
-int phase_set_inputs(phase_t *phase, phase_id id, const struct iovec inputs[], size_t count) {
-    Pb__Job *spec;
-
-    int r = job_unsent(phase, id, &spec);
-    if (r != 0)
-        return r;
-    if (spec->kind_case != PB__JOB__KIND_EXEC && spec->kind_case != PB__JOB__KIND_PUT)
-        return -EINVAL;
-    ProtobufCBinaryData *copies = outbox_alloc(&phase->outbox, count * sizeof(*copies));
-    if (!copies)
-        return -ENOMEM;
-    for (size_t i = 0; i < count; i++)
-        copies[i] = job_bytes(phase, inputs[i].iov_base, inputs[i].iov_len, LIMIT_DATA);
-
-    if (spec->kind_case == PB__JOB__KIND_PUT) {
-        spec->put->messages = copies;
-        spec->put->n_messages = count;
-        return 0;
-    }
-    spec->exec->inputs = copies;
-    spec->exec->n_inputs = count;
-    spec->exec->each = spec->exec->placeholders = true;
-    if (!*spec->exec->queue)
-        spec->exec->queue = "default"; /* else a trigger would start them all at once */
-    return phase_set_detached(phase, id);
 }
 
 int phase_set_streams(phase_t *phase, phase_id id, const int fds[3], bool fresh_input) {

@@ -1,0 +1,37 @@
+"""A batch in the foreground, with its output in order."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from machine import Failed, Machine, installed
+from table import Contest, Figures, Line, Metric
+
+COUNT = 2_000
+SLOTS = 2
+
+
+def rate(machine: Machine, *command: object) -> Figures:
+    inputs = machine.numbers(COUNT)
+    start = time.monotonic()
+    output = machine.text(*command, inputs, "/bin/echo")
+    elapsed = time.monotonic() - start
+    if output.split() != inputs.read_text().split():
+        raise Failed("the output is not that of the inputs, in order")
+    return {"rate": COUNT / elapsed}
+
+
+def measure(machine: Machine) -> Iterator[Line]:
+    machine = replace(machine, pinned=False)
+
+    def ours() -> Figures:
+        with machine.fresh() as fresh, fresh.phased():
+            return rate(fresh, machine.build / "phasectl", "run", "-k", "-j", SLOTS, "--each")
+
+    def parallel() -> Figures:
+        return rate(machine, installed("parallel"), "-k", "-j", SLOTS, "-a")
+
+    metric = Metric("rate", f"{COUNT:,} commands with their output in order, {SLOTS} at a time",
+                    "/s", more_is_better=True)
+    contest = Contest(ours, {"GNU parallel": parallel}, rounds=3)
+    yield from contest.compare(metric, {"GNU parallel": 5.0})
