@@ -221,21 +221,6 @@ Given *arguments_given(const Arguments *arguments, const char *name) {
     return find_given(arguments, name, arguments->given_count);
 }
 
-size_t arguments_values(const Arguments *arguments, const char *name, const char ***ret) {
-    size_t count = 0;
-
-    *ret = must(calloc(arguments->given_count + 1, sizeof(**ret)));
-    for (const Given *given = arguments->given; given < arguments->given + arguments->given_count;
-         given++) {
-        if (!given->option || strcmp(given->option->name, name) != 0)
-            continue;
-        if (!*given->text)
-            arguments_refuse(arguments, "the value of --%s is empty", name);
-        (*ret)[count++] = given->text;
-    }
-    return count;
-}
-
 Given *arguments_given_once(const Arguments *arguments, const char *name) {
     Given *last = arguments_given(arguments, name);
 

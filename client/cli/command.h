@@ -102,9 +102,6 @@ Given *arguments_given_once(const Arguments *arguments, const char *name);
 /* The value of its last use, or NULL. It refuses an empty one. */
 const char *arguments_value(const Arguments *arguments, const char *name);
 
-/* The same for all of its uses, in order. It returns their number; the caller frees the list. */
-size_t arguments_values(const Arguments *arguments, const char *name, const char ***ret);
-
 /* The option that says when, or NULL. */
 const phase_option *arguments_trigger(const Arguments *arguments);
 

@@ -1,6 +1,7 @@
 #include "cli/batch/foreground.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 
 #include "cli/batch/relay.h"

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/die.h"
@@ -11,8 +12,8 @@ Relay relay_start(Progress *progress, int signals) {
     return (Relay){
         .progress = progress,
         .signals = signals,
-        .is_terminal = {[STDOUT_FILENO] = isatty(STDOUT_FILENO),
-                        [STDERR_FILENO] = isatty(STDERR_FILENO)},
+        .is_terminal =
+            {[STDOUT_FILENO] = isatty(STDOUT_FILENO), [STDERR_FILENO] = isatty(STDERR_FILENO)},
     };
 }
 

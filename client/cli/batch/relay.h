@@ -1,6 +1,8 @@
 /* Copies the logs of ended commands to our standard output and error. */
 #pragma once
 
+#include <unistd.h>
+
 #include "cli/output/progress.h"
 #include "proto/log.h"
 

@@ -74,6 +74,7 @@ static const char **put_shell(const char **next, const char *script) {
 static void make_argv(Request *request, const Arguments *arguments) {
     bool clears = arguments_given(arguments, "clear") && !arguments_given(arguments, "output") &&
                   text_can_draw(STDOUT_FILENO);
+    bool is_per_file = arguments_given(arguments, "per-file");
     size_t count;
     char **words = arguments_rest(arguments, &count);
 
@@ -84,7 +85,7 @@ static void make_argv(Request *request, const Arguments *arguments) {
     const char **command = next;
     if (request->script)
         next = put_shell(next, request->script);
-    if (request->script && request->is_batch)
+    if (request->script && (request->is_batch || (is_per_file && count > 0)))
         *next++ = PLACEHOLDER;
     memcpy(next, words, count * sizeof(*next));
     request->program = *command;
@@ -164,7 +165,8 @@ static Request start_command(Arguments *arguments, bool detached, phase_callback
 /* ---- add ---- */
 
 static bool varies(const Request *request, ProtobufCBinaryData word) {
-    return request->is_batch && placeholders_used(word, (Input){.columns = request->inputs.columns});
+    return request->is_batch &&
+           placeholders_used(word, (Input){.columns = request->inputs.columns});
 }
 
 /* This only warns, since an earlier job may make the directory. */
