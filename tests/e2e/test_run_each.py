@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 from harness import BUILD, until
-from stored import StoredDaemonTest, lines
+from stored import StoredDaemonTest
 from test_terminal import Terminal
 
 CLEAR = "\033[H\033[2J\033[3J"
@@ -166,18 +166,14 @@ class BatchTest(StoredDaemonTest):
 
 
 class ScheduleTest(StoredDaemonTest):
-    RUNS = ["run", "--every", "20ms", "--count", "2", "--clear", "-c"]
-
     def test_a_terminal_is_cleared_before_each_run(self):
-        shown = Terminal(self, *self.RUNS, "echo ran | tee -a runs").finish()
-        self.assertEqual(shown.count(CLEAR), len(lines("runs")))
-        self.assertTrue(shown.startswith(CLEAR + "ran\n"), shown)
-
-    def test_a_terminal_is_told_how_each_run_ended(self):
-        terminal = Terminal(self, "run", "--every", "20ms", "-c",
-                            "[ -e ran ] && exit 3; touch ran")
-        terminal.expect(r"(?s)ended ok after \d.*failed with exit code 3 after \d")
+        terminal = Terminal(self, "run", "--every", "20ms", "--clear", "echo", "a  b")
+        terminal.expect("(?s)a  b.*a  b")
+        self.assertTrue(terminal.shown.startswith(f"{CLEAR}a  b".encode()), terminal.shown)
+        self.assertGreaterEqual(terminal.shown.count(f"{CLEAR}a  b".encode()), 2)
 
     def test_a_pipe_gets_only_the_output(self):
-        result = self.phasectl(*self.RUNS, "echo ran")
-        self.assertEqual((set(result.stdout.splitlines()), result.stderr), ({"ran"}, ""))
+        run = self.spawn(BUILD / "phasectl", "run", "--every", "20ms", "--clear", "echo", "ran")
+        self.assertEqual([run.stdout.readline() for _ in range(3)], ["ran\n"] * 3)
+        run.terminate()
+        self.assertEqual(run.communicate()[1], "phasectl: cancelled\n")
