@@ -221,10 +221,14 @@ Given *arguments_given(const Arguments *arguments, const char *name) {
     return find_given(arguments, name, arguments->given_count);
 }
 
+Given *arguments_given_before(const Arguments *arguments, const Given *later) {
+    return find_given(arguments, later->option->name, (size_t)(later - arguments->given));
+}
+
 Given *arguments_given_once(const Arguments *arguments, const char *name) {
     Given *last = arguments_given(arguments, name);
 
-    if (!last || !find_given(arguments, name, (size_t)(last - arguments->given)))
+    if (!last || !arguments_given_before(arguments, last))
         return last;
     if (last->option->key < OPTION_LONG_ONLY)
         arguments_refuse(arguments, "-%c is given twice", last->option->key);

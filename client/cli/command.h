@@ -99,6 +99,9 @@ void arguments_read(Arguments *arguments);
 Given *arguments_given(const Arguments *arguments, const char *name);
 Given *arguments_given_once(const Arguments *arguments, const char *name);
 
+/* The use of the same option before that one, or NULL. */
+Given *arguments_given_before(const Arguments *arguments, const Given *later);
+
 /* The value of its last use, or NULL. It refuses an empty one. */
 const char *arguments_value(const Arguments *arguments, const char *name);
 

@@ -77,6 +77,24 @@ class Directory(StoredDaemonTest):
         self.assertIn(f"cannot enter the directory {self.work}/gone:", self.show(added)["reason"])
 
 
+class Warnings(StoredDaemonTest):
+    def warning(self, *arguments):
+        variables = os.environ | {"HOME": str(self.work)}
+        return self.phasectl("add", *arguments, env=variables).stderr
+
+    def test_none_for_what_the_command_will_find(self):
+        write_program("sub/bin/mine", "")
+        self.assertEqual(self.warning("--chdir", "~/sub", "--output", "bin/out", "bin/mine"), "")
+        self.assertEqual(self.warning("--env", f"PATH={self.work}/sub/bin", "--env", "A=", "mine"),
+                         "")
+
+    def test_one_for_what_only_its_caller_would(self):
+        write_program("mine", "")
+        self.assertIn("cannot run ./mine", self.warning("--chdir", "/", "./mine"))
+        self.assertIn('no program "true" on PATH', self.warning("--env", "PATH=/nowhere", "true"))
+        self.assertIn("cannot enter gone", self.warning("--chdir", "gone", "true"))
+
+
 class Merge(StoredDaemonTest):
     def test_the_log_has_the_exact_order(self):
         result = self.phasectl("log", self.finish("--merge", "-c", ALTERNATE))

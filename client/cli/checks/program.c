@@ -17,9 +17,11 @@ enum {
 };
 
 /* 0, or the negative errno value that explains why it cannot be executed. */
-static int check_file(const char *path) {
+static int check_file(const Place *place, const char *name) {
+    char storage[PATH_MAX];
     struct stat status;
 
+    const char *path = place_file(place, name, storage);
     if (stat(path, &status) < 0)
         return -errno;
     if (S_ISDIR(status.st_mode))
@@ -29,8 +31,13 @@ static int check_file(const char *path) {
     return 0;
 }
 
-static int search_path(const char *name, char path[static PATH_MAX]) {
-    const char *folder = getenv("PATH");
+static bool file_exists(const Place *place, const char *name) {
+    char storage[PATH_MAX];
+    return access(place_file(place, name, storage), F_OK) == 0;
+}
+
+static int search_path(const Place *place, const char *name, char path[static PATH_MAX]) {
+    const char *folder = place->path;
 
     if (!folder)
         folder = DEFAULT_PATH;
@@ -40,7 +47,7 @@ static int search_path(const char *name, char path[static PATH_MAX]) {
             snprintf(path, PATH_MAX, "./%s", name);
         else
             snprintf(path, PATH_MAX, "%.*s/%s", length, folder, name);
-        if (check_file(path) == 0)
+        if (check_file(place, path) == 0)
             return 0;
         if (folder[length] == '\0')
             return -ENOENT;
@@ -48,11 +55,15 @@ static int search_path(const char *name, char path[static PATH_MAX]) {
     }
 }
 
-int program_find(const char *name, char path[static PATH_MAX]) {
+static int find_in(const Place *place, const char *name, char path[static PATH_MAX]) {
     if (!strchr(name, '/'))
-        return search_path(name, path);
+        return search_path(place, name, path);
     snprintf(path, PATH_MAX, "%s", name);
-    return check_file(name);
+    return check_file(place, name);
+}
+
+int program_find(const char *name, char path[static PATH_MAX]) {
+    return find_in(&(Place){.path = getenv("PATH")}, name, path);
 }
 
 bool program_exists(const char *name) {
@@ -60,13 +71,13 @@ bool program_exists(const char *name) {
     return program_find(name, path) == 0;
 }
 
-static bool is_shell_code(const char *name) {
+static bool is_shell_code(const Place *place, const char *name) {
     static const char *const builtins[] = {".", "cd", "exec", "export", "for", "if", "source"};
 
     for (size_t i = 0; i < ARRAY_SIZE(builtins); i++)
         if (strcmp(name, builtins[i]) == 0)
             return true;
-    return strpbrk(name, SHELL_SYNTAX) && access(name, F_OK) < 0;
+    return strpbrk(name, SHELL_SYNTAX) && !file_exists(place, name);
 }
 
 static void suggest_shell(const char *name, char *warning) {
@@ -74,10 +85,10 @@ static void suggest_shell(const char *name, char *warning) {
              "warning: there is no program \"%.200s\"; for a line of shell, use -c 'STRING'", name);
 }
 
-static void check_interpreter(const char *path, char *warning) {
-    char line[FIRST_LINE + 1] = "";
+static void check_interpreter(const Place *place, const char *path, char *warning) {
+    char line[FIRST_LINE + 1] = "", storage[PATH_MAX];
 
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int fd = open(place_file(place, path, storage), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 || read(fd, line, FIRST_LINE) < 0)
         return;
     if (strncmp(line, UTF8_MARK "#!", strlen(UTF8_MARK "#!")) == 0) {
@@ -95,24 +106,29 @@ static void check_interpreter(const char *path, char *warning) {
     }
     char *interpreter = line + 2 + strspn(line + 2, " \t");
     interpreter[strcspn(interpreter, " \t")] = '\0';
-    int r = *interpreter ? check_file(interpreter) : 0;
+    int r = *interpreter ? check_file(place, interpreter) : 0;
     if (r < 0)
         snprintf(warning, PROGRAM_WARNING, "warning: cannot run %s, the interpreter of %s: %s",
                  interpreter, path, strerror(-r));
 }
 
-void program_check(const char *name, char warning[static PROGRAM_WARNING]) {
+void program_check(const Place *place, const char *name, char warning[static PROGRAM_WARNING]) {
     char path[PATH_MAX];
 
-    int r = program_find(name, path);
+    if (*place->directory && access(place->directory, X_OK) < 0) {
+        snprintf(warning, PROGRAM_WARNING, "warning: cannot enter %s, the directory of --chdir: %s",
+                 place->directory, strerror(errno));
+        return;
+    }
+    int r = find_in(place, name, path);
     if (r == 0)
-        check_interpreter(path, warning);
-    else if (r == -EACCES && access(name, F_OK) == 0)
+        check_interpreter(place, path, warning);
+    else if (r == -EACCES && file_exists(place, name))
         snprintf(warning, PROGRAM_WARNING, "warning: %s is not executable; see chmod +x", name);
-    else if (r == -ENOENT && !strchr(name, '/') && check_file(name) == 0)
+    else if (r == -ENOENT && !strchr(name, '/') && check_file(place, name) == 0)
         snprintf(warning, PROGRAM_WARNING,
                  "warning: %s is not on PATH; for the one here, write ./%s", name, name);
-    else if (is_shell_code(name))
+    else if (is_shell_code(place, name))
         suggest_shell(name, warning);
     else if (!strchr(name, '/'))
         snprintf(warning, PROGRAM_WARNING, "warning: there is no program \"%.200s\" on PATH", name);
@@ -120,7 +136,10 @@ void program_check(const char *name, char warning[static PROGRAM_WARNING]) {
         snprintf(warning, PROGRAM_WARNING, "warning: cannot run %s: %s", name, strerror(-r));
 }
 
-void program_check_for_shell(const char *name, char warning[static PROGRAM_WARNING]) {
-    if (is_shell_code(name) && !program_exists(name))
+void program_check_for_shell(const Place *place, const char *name,
+                             char warning[static PROGRAM_WARNING]) {
+    char path[PATH_MAX];
+
+    if (is_shell_code(place, name) && find_in(place, name, path) < 0)
         suggest_shell(name, warning);
 }

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#include "cli/checks/place.h"
+
 /* Gives its file. Returns 0, or the negative errno value that says why it cannot be executed. */
 int program_find(const char *name, char path[static PATH_MAX]);
 
@@ -13,7 +15,8 @@ bool program_exists(const char *name);
 #define PROGRAM_WARNING (2 * PATH_MAX + 100)
 
 /* Writes a warning that says why it would not start, if it would not. */
-void program_check(const char *name, char warning[static PROGRAM_WARNING]);
+void program_check(const Place *place, const char *name, char warning[static PROGRAM_WARNING]);
 
 /* The same, but only for a line of shell that was taken for a program's name. */
-void program_check_for_shell(const char *name, char warning[static PROGRAM_WARNING]);
+void program_check_for_shell(const Place *place, const char *name,
+                             char warning[static PROGRAM_WARNING]);

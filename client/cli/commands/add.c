@@ -57,6 +57,7 @@ typedef struct Request {
     const char *program;
     const char *script, *output; /* each may be NULL */
     const phase_option *trigger;
+    Place place;
     Inputs inputs;
     bool is_batch, repeats, takes_stdin;
 } Request;
@@ -115,6 +116,7 @@ static Request read_request(Arguments *arguments) {
     Request request = {
         .script = script ? script->text : NULL,
         .trigger = arguments_trigger(arguments),
+        .place = place_of(arguments),
         .is_batch = arguments_given(arguments, "each"),
         .takes_stdin = arguments_given(arguments, "stdin"),
     };
@@ -172,7 +174,7 @@ static bool varies(const Request *request, ProtobufCBinaryData word) {
 /* This only warns, since an earlier job may make the directory. */
 static void warn_of_output(const Request *request) {
     const char *slash = request->output ? strrchr(request->output, '/') : NULL;
-    char directory[PATH_MAX];
+    char directory[PATH_MAX], storage[PATH_MAX];
 
     if (!slash)
         return;
@@ -180,7 +182,7 @@ static void warn_of_output(const Request *request) {
     if (varies(request, start))
         return;
     snprintf(directory, sizeof(directory), "%.*s", BYTES_ARGS(start));
-    if (access(directory, X_OK) < 0)
+    if (access(place_file(&request->place, directory, storage), X_OK) < 0)
         complain("warning: cannot enter %s, the directory of --output: %s", directory,
                  strerror(errno));
 }
@@ -205,7 +207,7 @@ static int run_add(Arguments *arguments) {
     /* PATH is searched while the daemon syncs. */
     jobs_dispatch();
     if (!varies(&request, bytes_of_string(request.argv[0])))
-        program_check(request.program, warning);
+        program_check(&request.place, request.program, warning);
     jobs_run();
     must_flush();
 
@@ -289,7 +291,7 @@ static int run_batch(Arguments *arguments) {
     Request request = start_command(arguments, false, foreground_take, NULL);
     char warning[PROGRAM_WARNING] = "";
 
-    program_check_for_shell(request.program, warning);
+    program_check_for_shell(&request.place, request.program, warning);
     if (*warning)
         complain("%s", warning);
     request_free(&request);
@@ -304,9 +306,9 @@ static int run_single(Arguments *arguments) {
 
     Request request = start_command(arguments, false, take_warning, &status);
     if (request.trigger)
-        program_check(request.program, warning);
+        program_check(&request.place, request.program, warning);
     else
-        program_check_for_shell(request.program, warning);
+        program_check_for_shell(&request.place, request.program, warning);
     if (*warning)
         complain("%s", warning);
     attach_streams(&request, arguments);
