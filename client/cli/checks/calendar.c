@@ -39,8 +39,8 @@ void calendar_resolve(Calendar *calendar, const Arguments *arguments) {
     if (from && !dry_run)
         arguments_refuse(arguments, "--from needs --dry-run");
     if (dry_run && !at && !cron && !arguments_given(arguments, "in") &&
-        !arguments_given(arguments, "every"))
-        arguments_refuse(arguments, "--dry-run needs --in, --at, --every or --cron");
+        !arguments_given(arguments, "every") && !arguments_given(arguments, "each"))
+        arguments_refuse(arguments, "--dry-run needs --in, --at, --every, --cron or --each");
     if (tz && !at && !cron && !dry_run)
         arguments_refuse(arguments, "--tz needs --at or --cron");
     if (!at && !cron && !dry_run)
