@@ -91,11 +91,29 @@ typedef struct Firing {
     bool late, last;
 } Firing;
 
+static inline bool trigger_is_per_file(const Pb__Job *trigger) {
+    return trigger->kind_case == PB__JOB__KIND_WATCH && trigger->watch->per_file;
+}
+
+/* News of a file in a hot folder. */
+typedef struct Sighting {
+    const char *path;
+    uint64_t identity; /* 0 if it has gone */
+    bool needs_run;
+} Sighting;
+
+/* Copies its path to the arena. 0 or -ENOMEM. */
+static inline int sighting_append(Buffer *sightings, Arena *arena, Sighting sighting) {
+    sighting.path = arena_copy_string(arena, sighting.path);
+    return sighting.path ? buffer_append(sightings, &sighting, sizeof(sighting)) : -ENOMEM;
+}
+
 /* What an armed trigger has done. The first report says that it listens. */
 typedef struct TriggerReport {
     Request request;
     uint64_t job, serial;
-    Buffer firings; /* of Firing */
+    Buffer firings;   /* of Firing */
+    Buffer sightings; /* of Sighting */
     bool has_checkpoint;
     Pb__Checkpoint checkpoint;
     const char *failure; /* or NULL */
@@ -150,7 +168,8 @@ typedef struct OrderDetails {
 
     uint64_t serial; /* for the trigger's reports */
     ProtobufCBinaryData output;
-    bool repeats;
+    bool repeats, now;
+    Buffer seen; /* of Sighting: what a hot folder has reported so far */
 
     PlanPosition position;
     uint64_t added_at;

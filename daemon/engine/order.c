@@ -17,6 +17,7 @@ void order_free(Order *order) {
     if (order && order->details) {
         arena_free(&order->details->arena);
         buffer_free(&order->details->steps);
+        buffer_free(&order->details->seen);
     }
     free(order);
 }

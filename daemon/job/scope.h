@@ -23,6 +23,7 @@ typedef struct ScopeHooks {
 
     /* Only a trigger's scope has this: the command that it starts, as that is now. */
     const Pb__Exec *(*command)(void *owner);
+    struct HotFolder *(*hot_folder)(void *owner); /* likewise; NULL without `per_file` */
 } ScopeHooks;
 
 /* While among the runtime's `observers`, it sees the events of all scopes. */

@@ -16,6 +16,13 @@
     "CREATE TRIGGER change_spec AFTER UPDATE OF spec ON jobs WHEN new.spec <> old.spec"            \
     "  BEGIN " USE_SPEC RELEASE_SPEC " END;"
 
+/* What each hot folder has dealt with. */
+#define FILES_TABLE                                                               \
+    "CREATE TABLE files (schedule INTEGER, path TEXT, identity INTEGER NOT NULL," \
+    "  PRIMARY KEY (schedule, path)) WITHOUT ROWID;"                              \
+    "CREATE TRIGGER release_files AFTER DELETE ON jobs WHEN old.schedule = 0"     \
+    "  BEGIN DELETE FROM files WHERE schedule = old.id; END;"
+
 /*
  * A job's row has what changes and what is searched for. Its description is apart, since the jobs
  * of one `--each` share it, and so is the environment, which most descriptions share. Both go with
@@ -55,14 +62,14 @@ const char sql_schema[] =
     "  BEGIN DELETE FROM answers WHERE id > old.id - old.span AND id <= old.id; END;"
     "CREATE TRIGGER release_caller AFTER DELETE ON specs"
     "  WHEN NOT EXISTS (SELECT 1 FROM specs WHERE caller = old.caller)"
-    "  BEGIN DELETE FROM callers WHERE id = old.caller; END;";
+    "  BEGIN DELETE FROM callers WHERE id = old.caller; END;" FILES_TABLE;
 
 /* None rewrites the rows, so that an upgrade needs no room on the disk. */
 const char *const sql_migrations[] = {
     [1] = "DROP TRIGGER use_spec;"
           "ALTER TABLE jobs RENAME COLUMN ended_at TO end_order;"
           "ALTER TABLE steps ADD COLUMN command INTEGER;"
-          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" SPEC_TRIGGERS,
+          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" SPEC_TRIGGERS FILES_TABLE,
 };
 
 const int sql_format = ARRAY_SIZE(sql_migrations);
@@ -138,6 +145,10 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_ANSWER_SIZES] = "SELECT id, length(answer) FROM answers WHERE id BETWEEN ? AND ?",
     [SQL_PUT_ANSWER] = "REPLACE INTO answers VALUES (?, ?)",
     [SQL_DELETE_ANSWER] = "DELETE FROM answers WHERE id = ?",
+
+    [SQL_FILES] = "SELECT path, identity FROM files WHERE schedule = ?",
+    [SQL_PUT_FILE] = "REPLACE INTO files VALUES (?, ?, ?)",
+    [SQL_DELETE_FILE] = "DELETE FROM files WHERE schedule = ? AND path = ?",
 
     [SQL_QUEUES] = "SELECT name, settings FROM queues",
     [SQL_PUT_QUEUE] = "REPLACE INTO queues VALUES (?, ?)",

@@ -49,6 +49,10 @@ typedef enum Sql {
     SQL_PUT_ANSWER,    /* message, answer */
     SQL_DELETE_ANSWER, /* message */
 
+    SQL_FILES,       /* schedule -> path, identity */
+    SQL_PUT_FILE,    /* schedule, path, identity */
+    SQL_DELETE_FILE, /* schedule, path */
+
     SQL_QUEUES,       /* -> name, settings */
     SQL_PUT_QUEUE,    /* name, settings */
     SQL_DELETE_QUEUE, /* name */

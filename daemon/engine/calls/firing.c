@@ -26,6 +26,15 @@ static void fire(StoredJob *job, const Firing *firing) {
     }
 }
 
+static void take_sightings(StoredJob *job, const Buffer *buffer) {
+    const Sighting *sightings = buffer_data(buffer);
+    Fault fault;
+
+    for (size_t i = 0; !job->trigger->done && i < buffer_size(buffer) / sizeof(*sightings); i++)
+        if (schedule_take_file(job, sightings[i], &fault) < 0)
+            stored_end_trigger(job, PB__STATE__STATE_FAILED, fault.message);
+}
+
 void take_trigger_report(Engine *engine, const TriggerReport *report) {
     StoredJob *job = stored_find_live(engine, report->job);
     const Firing *firings = buffer_data(&report->firings);
@@ -41,6 +50,7 @@ void take_trigger_report(Engine *engine, const TriggerReport *report) {
     }
     for (size_t i = 0; !trigger->done && i < buffer_size(&report->firings) / sizeof(*firings); i++)
         fire(job, &firings[i]);
+    take_sightings(job, &report->sightings);
     if (report->failure && !trigger->done)
         stored_end_trigger(job, PB__STATE__STATE_FAILED, report->failure);
 }

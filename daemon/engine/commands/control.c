@@ -1,6 +1,7 @@
 #include "engine/commands/control.h"
 
 #include "engine/commands/keeper_client.h"
+#include "engine/commands/schedule.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/pause.h"
 #include "engine/jobs/trigger.h"
@@ -57,6 +58,7 @@ void job_resume(StoredJob *job) {
     if (!job->paused)
         return;
     pause_end(job);
+    schedule_catch_up(job);
     if (is_running(job))
         keeper_set_paused(stored_engine(job), command_attempt(as_command(job)), false);
     stored_save(job, SAVE_NOW);

@@ -1,6 +1,7 @@
 #include "engine/commands/schedule.h"
 
 #include <poll.h>
+#include <stdio.h>
 
 #include "common/utf8.h"
 #include "engine/commands/attachment.h"
@@ -23,6 +24,7 @@ typedef struct Schedule {
     uint64_t skipped;     /* firings that brought no run because of `overlap` */
     Pb__State last_state; /* of the last run that ended; else WAITING */
     bool owes_run;        /* for the firing that its trigger keeps */
+    bool is_behind;       /* it has passed over a file of its hot folder */
     unsigned echoes;      /* runs in a row that fired their own watch */
 } Schedule;
 
@@ -37,7 +39,11 @@ static Schedule *as_schedule(const StoredJob *job) {
 }
 
 static Pb__Overlap overlap_of(const Schedule *schedule) {
-    return schedule->job.spec->exec->overlap;
+    const Spec *spec = schedule->job.spec;
+
+    if (spec_is_per_file(spec) && spec->exec->overlap == PB__OVERLAP__OVERLAP_DEFAULT)
+        return PB__OVERLAP__OVERLAP_ALLOW;
+    return spec->exec->overlap;
 }
 
 static bool runs_line_up(const Schedule *schedule) {
@@ -90,6 +96,10 @@ static bool is_full(const Schedule *schedule) {
 }
 
 int schedule_check_room(const StoredJob *job, Fault *fault) {
+    if (spec_is_per_file(job->spec))
+        return fault_set(fault, EINVAL,
+                         "job %" PRIu64 " runs once for each file; touch one, or retry its run",
+                         job->id);
     if (is_full(as_schedule(job)))
         return fault_set(fault, EDQUOT, "job %" PRIu64 " has no room for another run", job->id);
     return 0;
@@ -103,6 +113,8 @@ int schedule_add_run(StoredJob *job, Fault *fault) {
 static void run_now(StoredJob *job) {
     Fault fault;
 
+    if (spec_is_per_file(job->spec)) /* its trigger reports the files that are there */
+        return;
     if (job->spec->exec->now && !job->paused && !schedule_current_run(job) &&
         schedule_add_run(job, &fault) < 0)
         stored_end_trigger(job, PB__STATE__STATE_FAILED, fault.message);
@@ -176,6 +188,54 @@ int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault) {
     return 0;
 }
 
+/* ---- Hot folders ---- */
+
+/* The path is spelled from the client's directory, which `chdir` leaves. */
+static int add_run_for_file(Schedule *schedule, const char *path, Fault *fault) {
+    const Spec *spec = schedule->job.spec;
+    AUTO_ARENA Arena scratch = {0};
+    const Pb__Caller *caller;
+    char spelled[3 * PATH_MAX];
+
+    if (*path != '/' && spec->exec->chdir.len > 0) {
+        int r = spec_read_caller(spec, &scratch, &caller, fault);
+        if (r != 0)
+            return r;
+        snprintf(spelled, sizeof(spelled), "%.*s/%s", BYTES_ARGS(caller->directory), path);
+        path = spelled;
+    }
+    return add_run(schedule, bytes_of_string(path), fault);
+}
+
+int schedule_take_file(StoredJob *job, Sighting sighting, Fault *fault) {
+    Schedule *schedule = as_schedule(job);
+    SeenFiles *unsaved = &job->trigger->unsaved_files;
+    bool has_room = schedule->live_runs == 0 || stored_engine(job)->live_jobs < LIMIT_LIVE_JOBS;
+
+    if (sighting.needs_run && (job->paused || !has_room)) {
+        schedule->is_behind = true;
+        sighting = (Sighting){.path = sighting.path};
+    }
+    if (seen_files_add(unsaved, sighting) < 0)
+        return out_of_memory(fault, "note a file");
+    int r = sighting.needs_run ? add_run_for_file(schedule, sighting.path, fault) : 0;
+    if (r < 0)
+        seen_files_take_back_last(unsaved);
+    return r;
+}
+
+void schedule_catch_up(StoredJob *job) {
+    Schedule *schedule = as_schedule(job);
+
+    if (!schedule || !schedule->is_behind || job->paused)
+        return;
+    schedule->is_behind = false;
+    trigger_disarm(job);
+    stored_mark_runnable(job); /* which arms it again */
+}
+
+/* ---- The schedule's life ---- */
+
 int schedule_changed(StoredJob *job, bool same_trigger, bool differs) {
     if (!same_trigger || job->trigger->done) {
         trigger_reset(job, false);
@@ -187,8 +247,6 @@ int schedule_changed(StoredJob *job, bool same_trigger, bool differs) {
         run_now(job);
     return trigger_set_output(job, job->spec->exec->output);
 }
-
-/* ---- The schedule's life ---- */
 
 static void schedule_init(StoredJob *job) {
     list_init(&((Schedule *)job)->runs);
@@ -244,6 +302,11 @@ static void schedule_save(StoredJob *job, Pb__Progress *progress, Arena *arena) 
     progress->skipped = schedule->skipped;
     progress->last_state = schedule->last_state;
     progress->pending = schedule->owes_run;
+    seen_files_write(&job->trigger->unsaved_files, job);
+}
+
+static void schedule_committed(StoredJob *job) {
+    seen_files_clear(&job->trigger->unsaved_files);
 }
 
 /* A schedule shows as the run that it has in hand. */
@@ -292,6 +355,7 @@ const JobType schedule_type = {
     .has_begun = schedule_has_begun,
     .load = schedule_load,
     .save = schedule_save,
+    .committed = schedule_committed,
     .describe = schedule_describe,
 };
 
@@ -373,8 +437,10 @@ static void run_ended(StoredJob *job) {
     }
     if (job->state == PB__STATE__STATE_FAILED)
         take_failure(schedule, job);
-    if (--schedule->live_runs == 0)
+    if (--schedule->live_runs == 0) {
         add_owed_run(schedule);
+        schedule_catch_up(&schedule->job);
+    }
 
     StoredJob *next = schedule_current_run(&schedule->job);
     stored_save(&schedule->job, SAVE_SOON);

@@ -11,6 +11,12 @@ extern const JobType schedule_type, run_type;
 /* `firing` is the path that changed, or the event's data. */
 int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault);
 
+/* For a hot folder. A file that cannot have its run yet is found again by schedule_catch_up(). */
+int schedule_take_file(StoredJob *job, Sighting sighting, Fault *fault);
+
+/* Takes any job. */
+void schedule_catch_up(StoredJob *job);
+
 /* A run that no firing has asked for. */
 int schedule_check_room(const StoredJob *job, Fault *fault);
 int schedule_add_run(StoredJob *job, Fault *fault);

@@ -15,6 +15,17 @@ uint64_t spec_parent(const Spec *spec, size_t index) {
                                               : exec->after_any[index - exec->n_after]);
 }
 
+bool exec_needs_queue(const Pb__Exec *exec) {
+    ProtobufCBinaryData frame = exec->trigger;
+    AUTO_ARENA Arena scratch = {0};
+    const Pb__Job *trigger;
+
+    if (frame.len == 0)
+        return !exec->restart && !exec->hook_of && !exec->at_once;
+    return frames_next(&frame, &pb__job__descriptor, &scratch, &trigger) == 0 &&
+           trigger_is_per_file(trigger);
+}
+
 static int unpack_command(Spec *spec) {
     ProtobufCBinaryData trigger = spec->job->exec->trigger;
 

@@ -57,9 +57,7 @@ static inline const char *queue_name_or_default(const char *name) {
 }
 
 /* Any other goes through a queue only if it names one. */
-static inline bool exec_needs_queue(const Pb__Exec *exec) {
-    return exec->trigger.len == 0 && !exec->restart && !exec->hook_of && !exec->at_once;
-}
+bool exec_needs_queue(const Pb__Exec *exec);
 
 static inline uint32_t spec_slots(const Spec *spec) {
     return MAX(spec->exec->slots, 1);

@@ -6,6 +6,7 @@ void trigger_free(Trigger *trigger) {
     if (!trigger)
         return;
     assert(!trigger->serial);
+    seen_files_clear(&trigger->unsaved_files);
     free(trigger->firing.data);
     free(trigger);
 }
@@ -30,6 +31,11 @@ static int describe(const StoredJob *job, OrderDetails *details, Fault *fault) {
     details->frames = bytes_copy(&details->arena, exec->trigger);
     details->output = bytes_copy(&details->arena, exec->output);
     details->repeats = exec->repeats;
+    details->now = exec->now;
+    if (spec_is_per_file(job->spec))
+        r = seen_files_read(&job->trigger->unsaved_files, job, details, fault);
+    if (r < 0)
+        return r;
     if (job->trigger->has_checkpoint)
         r = buffer_append(&details->steps, &resumed, sizeof(resumed));
     return r < 0 || details->arena.failed ? out_of_memory(fault, "start its trigger") : 0;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/jobs/stored_job.h"
+#include "engine/jobs/seen_files.h"
 
 typedef struct Trigger {
     uint64_t serial; /* 0 unless it is armed */
@@ -17,6 +17,7 @@ typedef struct Trigger {
     Pb__State verdict;          /* if not 0, how the job must end */
     ProtobufCBinaryData firing; /* the path or the data for the next attempt or run */
     uint64_t missed;
+    SeenFiles unsaved_files;
 } Trigger;
 
 void trigger_free(Trigger *trigger);

@@ -2,6 +2,8 @@
 
 #include "job/checkpoint.h"
 #include "job/plan_unpack.h"
+#include "kinds/watch/hot_folder.h"
+#include "proto/placeholders.h"
 
 #define SEND_AGAIN (10 * NS_PER_MS)
 
@@ -19,6 +21,7 @@ typedef struct ArmedTrigger {
     Scope *scope;       /* NULL once it has no more to give */
     const Order *order; /* while it begins */
     Pb__Exec command;
+    HotFolder *hot_folder; /* or NULL */
     Task begin;
     uint64_t due;     /* a timer's deadline, as it was before the event in hand */
     bool was_overdue; /* when this daemon took it up */
@@ -26,7 +29,7 @@ typedef struct ArmedTrigger {
 
     /* For the next report. */
     Arena arena;
-    Buffer firings;
+    Buffer firings, sightings;
     const char *failure;
     Timer send;
     unsigned reports;
@@ -48,6 +51,27 @@ static bool can_trigger(const Plan *plan) {
             kind == PB__JOB__KIND_SIGNAL || kind == PB__JOB__KIND_ON);
 }
 
+static bool has_placeholder_in_script(const Pb__Exec *exec) {
+    if (exec->n_argv < 3 || exec->argv[0].len < 2)
+        return false;
+    ProtobufCBinaryData program = exec->argv[0];
+    return memcmp(program.data + program.len - 2, "sh", 2) == 0 &&
+           bytes_equal(exec->argv[1], bytes_of_string("-c")) &&
+           placeholders_first_of_text(exec->argv[2]);
+}
+
+static int check_per_file(const Pb__Exec *exec, const Pb__Watch *watch, Fault *fault) {
+    if (!exec->repeats || watch->count)
+        return fault_set(fault, EINVAL, "`per_file` needs `repeats`, and takes no `count`");
+    if (exec->overlap == PB__OVERLAP__OVERLAP_SKIP || exec->overlap == PB__OVERLAP__OVERLAP_RESTART)
+        return fault_set(fault, EINVAL, "each file gets its run, so `overlap` is queue or allow");
+    if (has_placeholder_in_script(exec))
+        return fault_set(fault, EINVAL,
+                         "%s in a shell's string would run a file's name as code; write \"$1\"",
+                         placeholders_first_of_text(exec->argv[2]));
+    return 0;
+}
+
 int trigger_check(Scope *scope, const Step *step, Fault *fault) {
     Plan *plan = NULL;
     uint32_t bad_step;
@@ -57,6 +81,8 @@ int trigger_check(Scope *scope, const Step *step, Fault *fault) {
     if (r == 0 && !can_trigger(plan))
         r = fault_set(fault, EINVAL,
                       "a trigger is one timer, watch, connect, pid, signal or on, with no timeout");
+    else if (r == 0 && trigger_is_per_file(plan->steps[0]->spec))
+        r = check_per_file(step->spec->exec, plan->steps[0]->spec->watch, fault);
     plan_drop(plan);
     return r;
 }
@@ -80,6 +106,7 @@ static void on_report_taken(Task *task) {
         trigger->scope)
         lane_release(&trigger->scope->lane, HOLD_FOR_ENGINE);
     buffer_free(&sent->report.firings);
+    buffer_free(&sent->report.sightings);
     arena_free(&sent->arena);
     free(sent);
 }
@@ -100,13 +127,14 @@ static void send_report(Task *task) {
         .job = trigger->job,
         .serial = trigger->serial,
         .firings = trigger->firings,
+        .sightings = trigger->sightings,
         .has_checkpoint = job != NULL,
         .failure = trigger->failure,
     };
     if (job)
         sent->report.checkpoint = checkpoint_of(job);
     trigger->arena = (Arena){0};
-    trigger->firings = (Buffer){0};
+    trigger->firings = trigger->sightings = (Buffer){0};
     trigger->failure = NULL;
     engine_submit(trigger->runtime->engine, &sent->report.request);
     if (++trigger->reports == MOST_REPORTS && trigger->scope)
@@ -161,6 +189,26 @@ static const Pb__Exec *command_of(void *owner) {
     return &((ArmedTrigger *)owner)->command;
 }
 
+static HotFolder *hot_folder_of(void *owner) {
+    return ((ArmedTrigger *)owner)->hot_folder;
+}
+
+static void on_sighting(void *owner, Sighting sighting) {
+    ArmedTrigger *trigger = owner;
+
+    if (sighting_append(&trigger->sightings, &trigger->arena, sighting) < 0)
+        scope_fail(trigger->scope, -ENOMEM);
+    else if (!trigger->order) /* the first report waits until it listens */
+        loop_defer(&trigger->runtime->loop, &trigger->send.task);
+}
+
+static void close_scope(ArmedTrigger *trigger) {
+    hot_folder_close(trigger->hot_folder);
+    trigger->hot_folder = NULL;
+    scope_close(trigger->scope);
+    trigger->scope = NULL;
+}
+
 static void on_turn_done(void *owner) {
     ArmedTrigger *trigger = owner;
     Fault why;
@@ -169,10 +217,8 @@ static void on_turn_done(void *owner) {
         fault_system(&why, -trigger->scope->failure, "the daemon cannot keep its trigger");
         note_failure(trigger, why.message);
     }
-    if (trigger->is_done) {
-        scope_close(trigger->scope);
-        trigger->scope = NULL;
-    }
+    if (trigger->is_done)
+        close_scope(trigger);
     if (trigger->is_done ||
         (task_queued(&trigger->send.task) && !scope_awaits_setups(trigger->scope)))
         send_report(&trigger->send.task);
@@ -192,6 +238,13 @@ static void begin(Task *task) {
         scope_fail(trigger->scope, r);
         return;
     }
+    if (trigger_is_per_file(plan->steps[0]->spec))
+        trigger->hot_folder =
+            hot_folder_new(trigger->scope, (HotFolderOptions){.step = plan->steps[0],
+                                                              .seen = &details->seen,
+                                                              .runs_old_files = details->now,
+                                                              .report = on_sighting,
+                                                              .owner = trigger});
     /* It has its stored job's id, by which cron's ~ picks. */
     checkpoint_restore(trigger->scope, plan->steps[0], trigger->job,
                        resumed ? &resumed->checkpoint : &(Pb__Checkpoint)PB__CHECKPOINT__INIT);
@@ -210,8 +263,11 @@ static void keep_output(ArmedTrigger *trigger, Order *order) {
 }
 
 int armed_trigger_start(Runtime *runtime, Order *order) {
-    static const ScopeHooks hooks = {
-        .event = on_event, .turn_done = on_turn_done, .changed = on_changed, .command = command_of};
+    static const ScopeHooks hooks = {.event = on_event,
+                                     .turn_done = on_turn_done,
+                                     .changed = on_changed,
+                                     .command = command_of,
+                                     .hot_folder = hot_folder_of};
 
     ArmedTrigger *trigger = malloc(sizeof(*trigger));
     if (!trigger)
@@ -248,10 +304,11 @@ void armed_trigger_stop(Runtime *runtime, uint64_t job) {
     ArmedTrigger *trigger = map_find_id(&runtime->triggers, job);
 
     map_remove(&runtime->triggers, trigger);
-    scope_close(trigger->scope);
+    close_scope(trigger);
     timer_stop(&trigger->send);
     arena_free(&trigger->arena);
     buffer_free(&trigger->firings);
+    buffer_free(&trigger->sightings);
     free(trigger->command.output.data);
     free(trigger);
 }
