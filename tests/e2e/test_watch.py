@@ -240,7 +240,7 @@ class IgnoreTest(Watching, DaemonTest):
     def test_bad_patterns_are_refused(self):
         self.submit(job("w", "watch", path=".", ignore=["x" * 1024] * 256, unref=True))
         for cause, patterns in (("empty", [""]), ("1 KiB", ["x" * 1025]), ("NUL", ["a\0"]),
-                                ("256", ["x"] * 257), ("**", ["**/a"]), ("!", ["!a"])):
+                                ("256", ["x"] * 257), ("empty", ["!"])):
             plan = json.dumps({"jobs": [job("w", "watch", path=".", ignore=patterns)]})
             self.assertIn(cause, self.phasectl("submit", "-", input=plan, status=125).stderr)
 

@@ -213,7 +213,7 @@ class Plans(Watching, DaemonTest):
         for pattern, cause in [("~/build", "only a shell expands ~"), ("./", "names no entry"),
                                ("..", "names no entry"), ("*/../a", "after a wildcard"),
                                ("f{1..3}", "no range"), ("{a,b}" * 7, "more than 64"),
-                               ("{a,!b}", "cannot use !")]:
+                               ("{a,!b}", "comes first")]:
             message = self.refusal(path=".", ignore=["fine", pattern])
             self.assertIn(cause, message)
             self.assertIn(pattern, message)

@@ -62,22 +62,17 @@ static void change_wait(Change *change, uint64_t deadline) {
 /* ---- Queued events ---- */
 
 static void notify(Changes *changes, const char *path, Pb__Change type, bool missed) {
-    ProtobufCBinaryData watched = job_spec(changes->job)->watch->path;
-    char spelled[2 * PATH_MAX];
+    ProtobufCBinaryData spelled = bytes_of_string(path);
 
     if (missed || job_is_swamped(changes->job)) {
         if (changes->missed_queued)
             return;
         missed = changes->missed_queued = true;
-        path = "";
+        spelled = job_spec(changes->job)->watch->path;
         type = MODIFIED;
     }
 
-    char *end = mempcpy(spelled, watched.data, watched.len);
-    if (*path && end[-1] != '/')
-        *end++ = '/';
-    end = stpcpy(end, path);
-    QueuedEvent *queued = job_queue_event(changes->job, spelled, (size_t)(end - spelled));
+    QueuedEvent *queued = job_queue_event(changes->job, spelled.data, spelled.len);
     if (queued) {
         queued->type = type;
         queued->number = missed;
@@ -171,13 +166,24 @@ static void debounce(Changes *changes, const char *path, Pb__Change type, bool m
 
 /* ---- One change for one save ---- */
 
+/* -1 unless it is one of the watched paths itself. */
+static int index_of(const Changes *changes, const char *path) {
+    const Pb__Watch *watch = job_spec(changes->job)->watch;
+
+    for (size_t i = 0; i < watch_path_count(watch); i++)
+        if (bytes_equal(watch_path(watch, i), bytes_of_string(path)))
+            return (int)i;
+    return -1;
+}
+
 static void release(Change *change) {
     Changes *changes = change->changes;
+    int index = index_of(changes, change->path);
 
-    if (!*change->path) {
-        if (change->type == CREATED && changes->exists)
+    if (index >= 0) {
+        if (change->type == CREATED && changes->exists[index])
             change->type = MODIFIED;
-        changes->exists = change->type != REMOVED;
+        changes->exists[index] = change->type != REMOVED;
     }
     map_remove(&changes->held, change);
     debounce(changes, change->path, change->type, false);
@@ -250,7 +256,8 @@ void changes_add_found(Changes *changes, const char *path, Pb__Change type) {
 /* A user's file may have that name too, so it is left out only if it goes again at once. */
 static bool is_vim_probe(const Changes *changes, const char *path) {
     const char *slash = strrchr(path, '/');
-    return changes->skips_editor_files && strcmp(slash ? slash + 1 : path, VIM_PROBE) == 0;
+    return changes->skips_editor_files && strcmp(slash ? slash + 1 : path, VIM_PROBE) == 0 &&
+           index_of(changes, path) < 0;
 }
 
 void changes_add_event(Changes *changes, const char *path, uint32_t mask) {

@@ -9,19 +9,20 @@
  * come from a clock that ticks every few milliseconds, so its queued events are deferred until the
  * next tick: no change that follows a queued event can then bear a time from before it.
  *
- * A path here is the part below the watched one, and empty for that one itself.
+ * A path here is spelled as the client gets it.
  */
 #pragma once
 
 #include "common/map.h"
 #include "job/job.h"
+#include "kinds/watch/paths.h"
 
 typedef struct Change Change;
 
 typedef struct Changes {
     Job *job;
-    Map held;    /* of Change, by path */
-    bool exists; /* the watched path, as far as the client has been told */
+    Map held;                       /* of Change, by path */
+    bool exists[LIMIT_WATCH_PATHS]; /* each watched path, as far as the client has been told */
 
     bool skips_editor_files;
     uint64_t editing_until;

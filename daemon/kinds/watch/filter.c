@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "kinds/files/file.h"
+#include "kinds/watch/records.h"
 
 static const char *const editor_files[] = {
     "*~",               /* backups: vim, emacs, nano, kate, gedit, joe, JetBrains */
@@ -25,22 +26,64 @@ static const char *name_of(const char *path) {
     return strrchr(path, '/') + 1;
 }
 
-const char *filter_check(const Step *step) {
-    const Pb__Watch *watch = step->spec->watch;
+static const char *check_patterns(const Step *step, const ProtobufCBinaryData patterns[],
+                                  size_t count, const char *verb) {
     Fault fault;
 
-    if (watch->n_ignore > LIMIT_WATCH_IGNORE)
-        return "there are more than 256 patterns to ignore";
-    for (size_t i = 0; i < watch->n_ignore && !step->plan->accepted; i++) {
-        ProtobufCBinaryData pattern = watch->ignore[i];
+    for (size_t i = 0; i < count && !step->plan->accepted; i++) {
+        ProtobufCBinaryData pattern = patterns[i];
         const char *cause = pattern_check(pattern);
         if (cause) {
             pattern.len = MIN(pattern.len, 100);
-            fault_set(&fault, EINVAL, "cannot ignore \"%.*s\": %s", BYTES_ARGS(pattern), cause);
+            fault_set(&fault, EINVAL, "cannot %s \"%.*s\": %s", verb, BYTES_ARGS(pattern), cause);
             return step_keep_cause(step, fault.message);
         }
     }
     return NULL;
+}
+
+const char *filter_check(const Step *step) {
+    const Pb__Watch *watch = step->spec->watch;
+
+    if (watch->n_ignore > LIMIT_WATCH_IGNORE)
+        return "there are more than 256 patterns to ignore";
+    if (watch->n_only > LIMIT_WATCH_IGNORE)
+        return "there are more than 256 patterns in `only`";
+    const char *cause = check_patterns(step, watch->ignore, watch->n_ignore, "ignore");
+    return cause ? cause : check_patterns(step, watch->only, watch->n_only, "watch only");
+}
+
+static void resolve_tidily(const Step *step, ProtobufCBinaryData path, char ret[static PATH_MAX]) {
+    caller_resolve(step->caller, path, ret);
+    tidy_path(ret);
+}
+
+bool filter_is_repeated(const Step *step, size_t index) {
+    char own[PATH_MAX], earlier[PATH_MAX];
+
+    resolve_tidily(step, watch_path(step->spec->watch, index), own);
+    for (size_t i = 0; i < index; i++) {
+        resolve_tidily(step, watch_path(step->spec->watch, i), earlier);
+        if (strcmp(own, earlier) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* By their spelling alone, which stays true whatever happens to the files. */
+static int find_inner_paths(Filter *filter) {
+    const Pb__Watch *watch = filter->step->spec->watch;
+    char own[PATH_MAX], other[PATH_MAX];
+    int r = 0;
+
+    resolve_tidily(filter->step, filter->path, own);
+    size_t length = strlen(own);
+    for (size_t i = 0; r == 0 && i < watch_path_count(watch); i++) {
+        resolve_tidily(filter->step, watch_path(watch, i), other);
+        if (strncmp(own, other, length) == 0 && other[length] == '/')
+            r = records_add(&filter->inner, 0, 0, other + length + 1);
+    }
+    return r;
 }
 
 static int own_file_init(OwnFile *file, const char *path) {
@@ -76,17 +119,20 @@ int filter_update_output(Filter *filter, const Job *job) {
     return own_file_init(output, path);
 }
 
-int filter_init(Filter *filter, const Job *job) {
+int filter_init(Filter *filter, const Job *job, size_t index) {
     const Pb__Watch *watch = job_spec(job)->watch;
     const Places *places = job_runtime(job)->places;
 
-    *filter = (Filter){.step = job_step(job), .state_folder = places->state};
+    *filter = (Filter){
+        .step = job_step(job), .path = watch_path(watch, index), .state_folder = places->state};
     if (watch->has_editor_files_case)
         filter->skips_editor_files = !watch->editor_files;
     else
         filter->skips_editor_files = job_scope(job)->hooks->command != NULL;
 
     int r = own_file_init(&filter->own_files[OWN_SOCKET], places->public_socket);
+    if (r == 0)
+        r = find_inner_paths(filter);
     if (r < 0)
         return r;
     return filter_update_output(filter, job);
@@ -94,6 +140,8 @@ int filter_init(Filter *filter, const Job *job) {
 
 void filter_free(Filter *filter) {
     patterns_free(&filter->ignored);
+    patterns_free(&filter->only);
+    buffer_free(&filter->inner);
     for (size_t i = 0; i < FILTER_OWN_FILES; i++)
         own_file_free(&filter->own_files[i]);
 }
@@ -107,6 +155,13 @@ int filter_set_root(Filter *filter, const char *root) {
     patterns_free(&filter->ignored);
     for (size_t i = 0; i < watch->n_ignore && r == 0; i++)
         r = patterns_add(&filter->ignored, watch->ignore[i], root, directory);
+
+    patterns_free(&filter->only);
+    if (r == 0 && watch->n_only > 0 && watch->only[0].data[0] == '!') /* all but that */
+        r = patterns_add(&filter->only, bytes_of_string("*"), root, directory);
+    for (size_t i = 0; i < watch->n_only && r == 0; i++)
+        r = patterns_add(&filter->only, watch->only[i], root, directory);
+    filter->root_length = strcmp(root, "/") == 0 ? 1 : strlen(root) + 1;
     return r;
 }
 
@@ -191,18 +246,36 @@ static bool is_editor_file(const char *name) {
     return false;
 }
 
-Verdict filter_judge(const Filter *filter, const char *path, bool is_directory) {
+static bool is_inner_path(const Filter *filter, const char *path) {
+    Buffer inner = filter->inner;
+
+    for (const Record *next; (next = records_first(&inner)); inner.start += next->size)
+        if (strcmp(next->text, path + filter->root_length) == 0)
+            return true;
+    return false;
+}
+
+static bool is_wanted(const Filter *filter, const char *path) {
+    return filter->step->spec->watch->n_only == 0 ||
+           patterns_match(&filter->only, path, filter->root_length) == MATCH_PLAIN;
+}
+
+Verdict filter_judge(const Filter *filter, const char *path, bool is_directory, bool git_ignores) {
     const char *name = name_of(path);
 
     if (filter->skips_editor_files && !is_directory && is_editor_file(name))
         return FILTER_EDITOR_FILE;
-    if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0 ||
-        patterns_match(&filter->ignored, path))
+    Match ignored = patterns_match(&filter->ignored, path, (size_t)(name - path));
+    if (ignored == MATCH_PLAIN || (ignored == MATCH_NONE && git_ignores) ||
+        strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0 ||
+        is_inner_path(filter, path))
         return FILTER_LEAVE_OUT;
     if (!is_directory)
-        return is_own_file(filter, path) ? FILTER_LEAVE_OUT : FILTER_KEEP;
+        return is_wanted(filter, path) && !is_own_file(filter, path) ? FILTER_KEEP
+                                                                     : FILTER_LEAVE_OUT;
 
     /* A directory that is not entered is not looked at, since it may be a mount that hangs. */
-    bool recursive = filter->step->spec->watch->recursive;
-    return recursive && is_state_folder(filter, path) ? FILTER_LEAVE_OUT : FILTER_KEEP;
+    if (filter->step->spec->watch->recursive && is_state_folder(filter, path))
+        return FILTER_LEAVE_OUT;
+    return is_wanted(filter, path) ? FILTER_KEEP : FILTER_PASS_THROUGH;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "job/job.h"
+#include "kinds/watch/paths.h"
 #include "kinds/watch/patterns.h"
 
 enum {
@@ -21,7 +22,10 @@ typedef struct OwnFile {
 typedef struct Filter {
     const Step *step;
     bool skips_editor_files;
-    Patterns ignored;
+    ProtobufCBinaryData path; /* the one of the watch's that it serves, */
+    size_t root_length;       /* and of where that leads, with a slash */
+    Patterns ignored, only;
+    Buffer inner; /* records: the watch's other paths that lie below, which report themselves */
     const char *state_folder;
     struct stat state;
     OwnFile own_files[FILTER_OWN_FILES];
@@ -29,6 +33,7 @@ typedef struct Filter {
 
 typedef enum Verdict {
     FILTER_KEEP,
+    FILTER_PASS_THROUGH, /* a directory that does not count, though what is in it may */
     FILTER_LEAVE_OUT,
     FILTER_EDITOR_FILE, /* left out too */
 } Verdict;
@@ -36,8 +41,11 @@ typedef enum Verdict {
 /* NULL, or the cause for refusing the watch's patterns. */
 const char *filter_check(const Step *step);
 
-/* In the loop. Call filter_free() whether or not it succeeds. */
-int filter_init(Filter *filter, const Job *job);
+/* Whether one of the watch's earlier paths is the same. */
+bool filter_is_repeated(const Step *step, size_t index);
+
+/* In the loop, for the watch's path of that index. Call filter_free() even if it fails. */
+int filter_init(Filter *filter, const Job *job, size_t index);
 void filter_free(Filter *filter);
 
 /* In the loop, since a schedule may be changed under its trigger. 0 or -ENOMEM. */
@@ -54,4 +62,4 @@ int filter_set_root(Filter *filter, const char *root);
 /* Whether the path is one of phased's own files, or lies in its state folder. */
 bool filter_covers_own(const Filter *filter, const char *path);
 
-Verdict filter_judge(const Filter *filter, const char *path, bool is_directory);
+Verdict filter_judge(const Filter *filter, const char *path, bool is_directory, bool git_ignores);

@@ -4,9 +4,11 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "kinds/watch/glob.h"
 #include "kinds/watch/records.h"
 #include "proto/limits.h"
 
+/* A rule's key. Its value is a Match. */
 typedef enum RuleType {
     RULE_NAME,
     RULE_PATH,
@@ -83,12 +85,19 @@ static int expand(ProtobufCBinaryData text, Buffer *ret) {
 
 /* ---- Checking ---- */
 
+static Match take_negation(ProtobufCBinaryData *text) {
+    if (text->len == 0 || text->data[0] != '!')
+        return MATCH_PLAIN;
+    *text = bytes_of(text->data + 1, text->len - 1);
+    return MATCH_NEGATED;
+}
+
 static const char *check_expanded(const char *pattern) {
     const char *open = strchr(pattern, '{'), *dots = open ? strstr(open, "..") : NULL;
     const char *slash = strrchr(pattern, '/');
 
-    if (*pattern == '!' || strstr(pattern, "**"))
-        return "it cannot use ! or **; one with no slash holds at any depth";
+    if (*pattern == '!')
+        return "a ! comes first, outside any braces; write \\! for a name that begins with one";
     if (strncmp(pattern, "~/", 2) == 0)
         return "only a shell expands ~, and not in quotes; write the home directory out";
     if (dots && dots < open + strcspn(open, "}") && strchr(dots, '}'))
@@ -104,6 +113,7 @@ const char *pattern_check(ProtobufCBinaryData text) {
     Buffer expanded = {0};
     const char *cause = NULL;
 
+    take_negation(&text);
     if (text.len == 0 || text.len > LIMIT_NAME || memchr(text.data, '\0', text.len))
         return "it is empty, is longer than 1 KiB or contains a NUL byte";
     int r = expand(text, &expanded);
@@ -121,8 +131,7 @@ const char *pattern_check(ProtobufCBinaryData text) {
 
 /* ---- Compiling ---- */
 
-/* Drops each "." and each slash that is doubled or comes last. */
-static void tidy_path(char *path) {
+void tidy_path(char *path) {
     char *out = path;
 
     for (const char *name = path; *(name += strspn(name, "/"));) {
@@ -146,7 +155,8 @@ static char *copy_escaped(char *out, const char *text, size_t length) {
 }
 
 /* Resolves as many of the directories on the way as exist. `base` is a path, and not a glob. */
-static int add_path_rule(Patterns *patterns, ProtobufCBinaryData base, const char *pattern) {
+static int add_path_rule(Patterns *patterns, ProtobufCBinaryData base, const char *pattern,
+                         Match match) {
     char path[PATH_MAX + LIMIT_NAME + 3], real[PATH_MAX] = "";
     char rule[2 * (sizeof(real) + sizeof(path))];
 
@@ -174,33 +184,37 @@ static int add_path_rule(Patterns *patterns, ProtobufCBinaryData base, const cha
     if (rest < glob)
         end = copy_escaped(end, rest, (size_t)(glob - rest));
     stpcpy(end, MAX(rest, glob));
-    return records_add(&patterns->rules, RULE_PATH, 0, rule);
+    return records_add(&patterns->rules, RULE_PATH, match, rule);
 }
 
-static int add_rules(Patterns *patterns, const char *pattern, const char *root,
+static int add_rules(Patterns *patterns, const char *pattern, Match match, const char *root,
                      ProtobufCBinaryData directory) {
     char name[LIMIT_NAME + 1];
     size_t length = strcspn(pattern, "/");
 
     if (pattern[length + strspn(pattern + length, "/")] == '\0') {
         snprintf(name, sizeof(name), "%.*s", (int)length, pattern);
-        return records_add(&patterns->rules, RULE_NAME, 0, name);
+        return records_add(&patterns->rules, RULE_NAME, match, name);
     }
-    int r = add_path_rule(patterns, bytes_of_string(root), pattern);
-    if (r == 0 && *pattern == '/')
-        r = add_path_rule(patterns, bytes_of_string("/"), pattern);
-    else if (r == 0 && directory.len > 0 && directory.len < PATH_MAX)
-        r = add_path_rule(patterns, directory, pattern);
+    int r = add_path_rule(patterns, bytes_of_string(root), pattern, match);
+    /* From anywhere else, it could match the names that lead to the root. */
+    if (r < 0 || strncmp(pattern + strspn(pattern, "/"), "**/", strlen("**/")) == 0)
+        return r;
+    if (*pattern == '/')
+        r = add_path_rule(patterns, bytes_of_string("/"), pattern, match);
+    else if (directory.len > 0 && directory.len < PATH_MAX)
+        r = add_path_rule(patterns, directory, pattern, match);
     return r;
 }
 
 int patterns_add(Patterns *patterns, ProtobufCBinaryData text, const char *root,
                  ProtobufCBinaryData directory) {
+    Match match = take_negation(&text);
     Buffer expanded = {0};
 
     int r = expand(text, &expanded);
     for (const Record *next; r == 0 && (next = records_first(&expanded));) {
-        r = add_rules(patterns, next->text, root, directory);
+        r = add_rules(patterns, next->text, match, root, directory);
         buffer_consume(&expanded, next->size);
     }
     buffer_free(&expanded);
@@ -209,14 +223,31 @@ int patterns_add(Patterns *patterns, ProtobufCBinaryData text, const char *root,
 
 /* ---- Matching ---- */
 
-bool patterns_match(const Patterns *patterns, const char *path) {
-    const char *name = strrchr(path, '/') + 1;
+static bool rule_matches(const Record *rule, const char *path) {
+    if (rule->key == RULE_NAME)
+        return fnmatch(rule->text, strrchr(path, '/') + 1, 0) == 0;
+    return glob_match(rule->text, path);
+}
+
+static bool rule_covers(const Record *rule, const char *path, size_t above) {
+    char directory[PATH_MAX];
+
+    for (const char *end = path + above; (end = strchr(end, '/')); end++) {
+        *(char *)mempcpy(directory, path, (size_t)(end - path)) = '\0';
+        if (rule_matches(rule, directory))
+            return true;
+    }
+    return rule_matches(rule, path);
+}
+
+Match patterns_match(const Patterns *patterns, const char *path, size_t above) {
     Buffer rules = patterns->rules;
+    Match match = MATCH_NONE;
 
     for (const Record *rule; (rule = records_first(&rules)); rules.start += rule->size)
-        if (fnmatch(rule->text, rule->key == RULE_NAME ? name : path, FNM_PATHNAME) == 0)
-            return true;
-    return false;
+        if (rule->value != match && rule_covers(rule, path, above))
+            match = (Match)rule->value;
+    return match;
 }
 
 void patterns_free(Patterns *patterns) {

@@ -14,6 +14,13 @@ typedef struct Patterns {
     Buffer rules; /* records */
 } Patterns;
 
+/* Of the last pattern that matches. */
+typedef enum Match {
+    MATCH_NONE,
+    MATCH_PLAIN,
+    MATCH_NEGATED, /* it begins with "!" */
+} Match;
+
 /* NULL, or the cause for refusing one. */
 const char *pattern_check(ProtobufCBinaryData text);
 
@@ -24,7 +31,13 @@ const char *pattern_check(ProtobufCBinaryData text);
 int patterns_add(Patterns *patterns, ProtobufCBinaryData text, const char *root,
                  ProtobufCBinaryData directory);
 
-/* `path` is absolute, and has no symlink before its last name. */
-bool patterns_match(const Patterns *patterns, const char *path);
+/*
+ * `path` is absolute, and has no symlink before its last name. A pattern also matches by each
+ * directory on the way that has its name after the first `above` bytes.
+ */
+Match patterns_match(const Patterns *patterns, const char *path, size_t above);
+
+/* Drops each "." and each slash that is doubled or comes last, from an absolute path. */
+void tidy_path(char *path);
 
 void patterns_free(Patterns *patterns);

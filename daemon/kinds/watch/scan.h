@@ -14,8 +14,9 @@ typedef enum Finding {
     FINDING_EARLY_CHANGE, /* the same, made since the job began but before it could hear of it */
     FINDING_EARLY_MISSED, /* there may have been such a change */
     FINDING_MISSED,
-    FINDING_EXISTS,  /* whether the watched path does, at a fresh look */
-    FINDING_EDITING, /* an editor's scratch file has changed */
+    FINDING_WHILE_AWAY, /* times show a change from before the restart */
+    FINDING_EXISTS,     /* whether the watched path does, at a fresh look */
+    FINDING_EDITING,    /* an editor's scratch file has changed */
 } Finding;
 
 /* Added to an event's mask, in bits that the kernel leaves unused there. */
@@ -33,6 +34,14 @@ typedef struct Scan {
 static inline void scan_fail(Scan *scan, int error) {
     if (scan->error == 0 && error < 0)
         scan->error = error;
+}
+
+/* Does nothing without a cause. */
+static inline void scan_refuse(Scan *scan, const char *cause) {
+    if (cause && scan->error == 0) {
+        scan->error = -EINVAL;
+        scan->cause = cause;
+    }
 }
 
 static inline bool scan_goes_on(const Scan *scan) {

@@ -12,23 +12,16 @@ static const TreeTimes no_times = {.started_at = NEVER, .away_since = NEVER};
 
 /* ---- On the thread ---- */
 
-static void refuse(Scanner *scanner, const char *cause) {
-    if (cause && scanner->scan.error == 0) {
-        scanner->scan.error = -EINVAL;
-        scanner->scan.cause = cause;
-    }
-}
-
 /* Whether the path now leads elsewhere. */
 static bool follow_route(Scanner *scanner) {
     const Step *step = scanner->filter.step;
     char path[PATH_MAX];
 
-    caller_resolve(step->caller, step->spec->watch->path, path);
+    caller_resolve(step->caller, scanner->filter.path, path);
     int r = route_follow(&scanner->route, path);
     scan_fail(&scanner->scan, r);
     if (r >= 0 && filter_covers_own(&scanner->filter, scanner->route.end))
-        refuse(scanner, "phased itself writes there, and that fires no watch");
+        scan_refuse(&scanner->scan, "phased itself writes there, and that fires no watch");
     return r > 0;
 }
 
@@ -49,7 +42,7 @@ static void look(Scanner *scanner, TreeTimes times) {
         return;
     scan_report(&scanner->scan, FINDING_EXISTS, scanner->route.status.st_mode != 0, "");
     tree->times = times;
-    start_tree(scanner, false);
+    start_tree(scanner, scanner->filter.step->spec->watch->per_file);
     tree_walk(tree);
     tree->times = no_times;
 }
@@ -59,8 +52,8 @@ static void look_as_new(Scanner *scanner) {
     const Route *route = &scanner->route;
     char path[PATH_MAX];
 
-    caller_resolve(step->caller, step->spec->watch->path, path);
-    refuse(scanner, wildcard_check_path(path, step->spec->watch->path.len));
+    caller_resolve(step->caller, scanner->filter.path, path);
+    scan_refuse(&scanner->scan, wildcard_check_path(path, scanner->filter.path.len));
     look(scanner, (TreeTimes){.started_at = scanner->started_at, .away_since = NEVER});
 
     if (route->moved_at >= scanner->started_at)
@@ -79,10 +72,8 @@ static void look_after_restart(Scanner *scanner) {
                               .digest_known = before->digest != 0});
     bool file_changed = !S_ISDIR(status->st_mode) && file_changed_at(status) >= before->reported_at;
     bool clock_was_set_back = scanner->started_at < before->reported_at;
-    if (before->unreported || clock_was_set_back || before->inode != status->st_ino ||
-        file_changed || scanner->tree.changed_while_away ||
-        (before->digest && before->digest != scanner->tree.digest))
-        scan_report(&scanner->scan, FINDING_MISSED, 0, "");
+    if (clock_was_set_back || file_changed || scanner->tree.changed_while_away)
+        scan_report(&scanner->scan, FINDING_WHILE_AWAY, 0, "");
 }
 
 /* A name on the way has come or gone. */
@@ -122,6 +113,7 @@ static void handle_events(Scanner *scanner) {
     for (const Record *event; (event = records_first(&scanner->events));) {
         if (!scan_goes_on(&scanner->scan))
             return;
+        tree_refresh(&scanner->tree);
         sources_dispatch(&scanner->sources, event->key, event->value, event->text);
         buffer_consume(&scanner->events, event->size);
     }
@@ -129,6 +121,7 @@ static void handle_events(Scanner *scanner) {
         look(scanner, no_times);
         scan_report(&scanner->scan, FINDING_MISSED, 0, "");
     }
+    tree_refresh(&scanner->tree);
     tree_walk(&scanner->tree);
 }
 
@@ -210,7 +203,8 @@ static void proceed(Task *task) {
         return;
     }
 
-    bool more = records_first(&scanner->queued) || scanner->overflowed;
+    bool more =
+        records_first(&scanner->queued) || scanner->overflowed || !list_empty(&scanner->tree.stale);
     ScannerState state = {scanner->route.status.st_ino, scanner->tree.digest};
     scanner->busy = more;
     scanner->hooks->scanned(scanner, state);
@@ -236,12 +230,15 @@ static void on_work_done(Task *task) {
         scope_refund(scope, scanner->charged - scanner->scan.memory);
     scanner->charged = scanner->scan.memory;
 
-    if (scanner->freed)
-        job_drop(scanner->job);
-    else if (scanner->scan.cancelled)
+    if (scanner->freed) {
+        Job *job = scanner->job;
+        scanner->hooks->freed(scanner);
+        job_drop(job);
+    } else if (scanner->scan.cancelled) {
         submit(scanner, free_all);
-    else if (!loop_of(scanner)->stopped && scope_charge(scope, 0))
+    } else if (!loop_of(scanner)->stopped && scope_charge(scope, 0)) {
         proceed(&scanner->proceed);
+    }
 }
 
 static bool needs_thread(const Scanner *scanner, uint32_t mask, const char *name) {
@@ -260,7 +257,7 @@ static void on_received(Sources *sources, int descriptor, uint32_t mask, const c
         update_output(scanner);
     if (!scanner->busy && !needs_thread(scanner, mask, name)) {
         sources_dispatch(sources, descriptor, mask, name);
-        if (!pass_on_findings(scanner) || scanner->scan.error)
+        if (!pass_on_findings(scanner) || scanner->scan.error || !list_empty(&scanner->tree.stale))
             become_busy(scanner);
         return;
     }
@@ -278,13 +275,13 @@ static void on_overflow(InotifySubscription *overflow, uint32_t mask, const char
     become_busy(scanner);
 }
 
-int scanner_start(Scanner *scanner, Job *job, const ScannerHooks *hooks,
+int scanner_start(Scanner *scanner, Job *job, size_t index, const ScannerHooks *hooks,
                   const Pb__Checkpoint *before) {
     Inotify *inotify = &job_runtime(job)->inotify;
 
     int r = inotify_start_pool(inotify);
     if (r == 0)
-        r = filter_init(&scanner->filter, job);
+        r = filter_init(&scanner->filter, job, index);
     if (r < 0) {
         filter_free(&scanner->filter);
         return r;
@@ -309,6 +306,7 @@ int scanner_start(Scanner *scanner, Job *job, const ScannerHooks *hooks,
                            .recursive = job_spec(job)->watch->recursive,
                            .keeps_digest = scope_is_stored(job_scope(job)),
                            .unlisted = LIST_INIT(scanner->tree.unlisted),
+                           .stale = LIST_INIT(scanner->tree.stale),
                            .digest = TREE_EMPTY_DIGEST,
                            .times = no_times};
     strand_init(&scanner->strand, 0);

@@ -25,6 +25,8 @@ typedef struct ScannerHooks {
     void (*scanned)(Scanner *scanner, ScannerState state);
     /* `cause` may be NULL. The scanner must be stopped. */
     void (*failed)(Scanner *scanner, int error, const char *cause);
+    /* Some time after scanner_stop(): its memory may go. */
+    void (*freed)(Scanner *scanner);
 } ScannerHooks;
 
 struct Scanner {
@@ -53,9 +55,9 @@ struct Scanner {
     Tree tree;
 };
 
-/* `before` may be NULL. It is `busy` when this returns 0. */
-int scanner_start(Scanner *scanner, Job *job, const ScannerHooks *hooks,
+/* For the watch's path of that index. `before` may be NULL. It is `busy` when this returns 0. */
+int scanner_start(Scanner *scanner, Job *job, size_t index, const ScannerHooks *hooks,
                   const Pb__Checkpoint *before);
 
-/* No hook is called after this. It does not wait for the thread. */
+/* No hook but `freed` is called after this. It does not wait for the thread. */
 void scanner_stop(Scanner *scanner);

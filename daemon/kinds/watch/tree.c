@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "kinds/watch/digest.h"
+#include "kinds/watch/gitignore.h"
 
 struct Directory {
     const char *name;
@@ -11,10 +12,13 @@ struct Directory {
     Tree *tree;
     Directory *parent;
     Map children;
-    List in_unlisted;
+    List in_unlisted, in_stale;
+    GitIgnore *gitignore; /* or NULL */
     uint64_t inode;
     EntrySet entries;
     bool is_new;
+    bool was_listed;  /* a further listing is only for new rules, and reports nothing */
+    bool held_wanted; /* something that counts has been seen below it */
     char storage[];
 };
 
@@ -64,6 +68,8 @@ static void directory_free(void *pointer) {
 
     map_clear(&directory->children, directory_free);
     list_remove(&directory->in_unlisted);
+    list_remove(&directory->in_stale);
+    gitignore_free(directory->gitignore);
     sources_stop_listening(&directory->listener);
     entry_set_free(&directory->entries, &tree->digest);
     scan_free(scan_of(tree), directory, sizeof(*directory) + strlen(directory->name) + 1);
@@ -80,6 +86,7 @@ static int directory_add(Tree *tree, Directory *parent, const char *name, bool i
     directory->parent = parent;
     directory->children = MAP_BY_NAME;
     directory->is_new = is_new;
+    list_init(&directory->in_stale);
     list_append(&tree->unlisted, &directory->in_unlisted);
 
     if (!parent) {
@@ -89,6 +96,73 @@ static int directory_add(Tree *tree, Directory *parent, const char *name, bool i
         return -ENOMEM;
     }
     return 0;
+}
+
+static void directory_remove(Directory *directory) {
+    map_remove(&directory->parent->children, directory);
+    directory_free(directory);
+}
+
+static void list_again(Directory *directory) {
+    if (!list_linked(&directory->in_unlisted))
+        list_append(&directory->tree->unlisted, &directory->in_unlisted);
+}
+
+/* ---- What counts ---- */
+
+static bool follows_git(const Tree *tree) {
+    return tree->filter->step->spec->watch->gitignore;
+}
+
+static void mark_stale(void *pointer) {
+    Directory *directory = pointer;
+
+    if (!list_linked(&directory->in_stale))
+        list_append(&directory->tree->stale, &directory->in_stale);
+}
+
+/* The old rules go last, so that their files are watched throughout. */
+static void read_rules(Directory *directory, const char *path) {
+    const Tree *tree = directory->tree;
+    GitIgnore blank = {.sources = tree->route->sources, .changed = mark_stale, .owner = directory};
+    GitIgnore *old = directory->gitignore;
+
+    directory->gitignore =
+        gitignore_read(&blank, (GitPlace){path, !directory->parent, tree->filter->step->caller});
+    gitignore_free(old);
+}
+
+void tree_refresh(Tree *tree) {
+    Location location;
+
+    for (Directory *directory; (directory = LIST_POP(&tree->stale, Directory, in_stale));) {
+        if (locate(directory, "", &location) == 0)
+            read_rules(directory, location.absolute);
+        list_again(directory);
+    }
+}
+
+static bool git_ignores(const Directory *directory, const char *path, bool is_directory) {
+    if (!follows_git(directory->tree))
+        return false;
+    for (; directory; directory = directory->parent) {
+        if (!directory->gitignore)
+            continue;
+        Match match = gitignore_match(directory->gitignore, path, is_directory);
+        if (match != MATCH_NONE || directory->gitignore->is_top)
+            return match == MATCH_PLAIN;
+    }
+    return false;
+}
+
+static Verdict judge(Directory *directory, const char *path, bool is_directory) {
+    Verdict verdict = filter_judge(directory->tree->filter, path, is_directory,
+                                   git_ignores(directory, path, is_directory));
+
+    for (; verdict == FILTER_KEEP && directory && !directory->held_wanted;
+         directory = directory->parent)
+        directory->held_wanted = true;
+    return verdict;
 }
 
 /* ---- Changes from before a directory was watched ---- */
@@ -164,24 +238,33 @@ static int list_entry(Directory *directory, DIR *stream, const struct dirent *en
     Location location;
     struct stat status;
 
-    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-        map_find_name(&directory->children, name))
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return 0;
+    Directory *child = map_find_name(&directory->children, name);
+    if (child && !directory->was_listed)
         return 0;
     bool is_subdirectory = is_directory(stream, entry);
     int r = locate(directory, name, &location);
-    if (r < 0 || filter_judge(tree->filter, location.absolute, is_subdirectory) != FILTER_KEEP)
+    if (r < 0)
         return r;
 
-    bool descend = tree->recursive && is_subdirectory;
-    if (directory->is_new)
+    Verdict verdict = judge(directory, location.absolute, is_subdirectory);
+    bool counts = verdict == FILTER_KEEP, is_new = directory->is_new && !directory->was_listed;
+    bool descend = tree->recursive && is_subdirectory && (counts || verdict == FILTER_PASS_THROUGH);
+    if (counts && is_new)
         scan_report(scan_of(tree), FINDING_CHANGE, PB__CHANGE__CHANGE_CREATED, location.below);
-    if (with_times && !descend && read_times(stream, name, is_subdirectory, &status))
+    if (counts && with_times && !descend && read_times(stream, name, is_subdirectory, &status))
         compare_times(tree, &status, &location, false);
-    if (tree->keeps_digest)
+    if (counts && tree->keeps_digest)
         r = entry_set_append(&directory->entries, entry_hash(directory->inode, location.below),
                              &tree->digest);
-    if (r == 0 && descend)
-        r = directory_add(tree, directory, name, directory->is_new);
+
+    if (child && descend)
+        list_again(child);
+    else if (child && is_subdirectory)
+        directory_remove(child);
+    else if (r == 0 && descend)
+        r = directory_add(tree, directory, name, is_new);
     return r;
 }
 
@@ -191,9 +274,12 @@ static int list_directory(Directory *directory) {
     struct stat status;
 
     int r = locate(directory, "", &location);
-    if (r == 0)
+    if (r == 0 && !directory->listener.source) {
         r = sources_listen(tree->route->sources, &directory->listener, location.absolute,
                            IN_ENTRIES | IN_CONTENTS);
+        if (r >= 0 && follows_git(tree))
+            read_rules(directory, location.absolute);
+    }
     bool with_times = !directory->is_new && compares_times(tree);
     if (r < 0 || !(directory->is_new || tree->recursive || tree->keeps_digest || with_times))
         return r;
@@ -201,6 +287,7 @@ static int list_directory(Directory *directory) {
     DIR *stream = opendir(location.absolute);
     if (!stream)
         return -errno;
+    entry_set_free(&directory->entries, &tree->digest);
     if (fstat(dirfd(stream), &status) == 0) {
         directory->inode = status.st_ino;
         if (with_times)
@@ -219,6 +306,7 @@ void tree_walk(Tree *tree) {
     while (scan_goes_on(scan_of(tree)) && !list_empty(&tree->unlisted)) {
         Directory *directory = LIST_POP(&tree->unlisted, Directory, in_unlisted);
         int r = list_directory(directory);
+        directory->was_listed = true;
         if (r == -ENOENT || r == -ENOTDIR || (r == -EACCES && directory->parent))
             sources_stop_listening(&directory->listener);
         else
@@ -247,12 +335,15 @@ static int handle_event(Directory *directory, uint32_t mask, const char *name) {
     int r = locate(directory, name, &location);
     if (r < 0)
         return r;
-    Verdict verdict = filter_judge(tree->filter, location.absolute, mask & IN_ISDIR);
+    if (follows_git(tree) && gitignore_depends_on(name, mask))
+        mark_stale(directory);
+    Verdict verdict = judge(directory, location.absolute, mask & IN_ISDIR);
     if (verdict == FILTER_EDITOR_FILE)
         scan_report(scan_of(tree), FINDING_EDITING, 0, "");
-    if (verdict != FILTER_KEEP || event_is_exchange(mask, location.absolute))
+    bool counts = verdict == FILTER_KEEP;
+    if ((!counts && verdict != FILTER_PASS_THROUGH) || event_is_exchange(mask, location.absolute))
         return 0;
-    r = update_digest(directory, mask, &location);
+    r = counts ? update_digest(directory, mask, &location) : 0;
     if (r < 0)
         return r;
 
@@ -262,14 +353,14 @@ static int handle_event(Directory *directory, uint32_t mask, const char *name) {
         child = map_find_name(&directory->children, name);
     if (child && child->is_new && mask & IN_CREATE)
         return 0; /* the listing had it too */
-    scan_report_event(scan_of(tree), mask, location.below, location.absolute);
+    /* Nothing else tells of the files that leave with a directory. */
+    if (counts || (child && child->held_wanted && mask & IN_MOVED_FROM))
+        scan_report_event(scan_of(tree), mask, location.below, location.absolute);
 
     bool may_be_readable =
         child && mask & IN_ATTRIB && !child->listener.source && !list_linked(&child->in_unlisted);
-    if (child && (mask & IN_ENTRIES || may_be_readable)) {
-        map_remove(&directory->children, child);
-        directory_free(child);
-    }
+    if (child && (mask & IN_ENTRIES || may_be_readable))
+        directory_remove(child);
     if (may_be_readable || (mask & IN_ISDIR && mask & IN_ARRIVED && tree->recursive))
         return directory_add(tree, directory, name, true);
     return 0;

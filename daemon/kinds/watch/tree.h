@@ -28,6 +28,7 @@ typedef struct Tree {
 
     Directory *root;
     List unlisted;
+    List stale; /* of directories whose rules from git are to be read again */
     uint64_t digest;
     TreeTimes times;
     bool changed_while_away;
@@ -36,6 +37,9 @@ typedef struct Tree {
 
 /* Starts afresh, if the route ends at a directory. If `is_new`, all in it counts as created. */
 void tree_start(Tree *tree, bool is_new);
+
+/* Brings the `stale` directories up to date. It may block, and tree_walk() must follow. */
+void tree_refresh(Tree *tree);
 
 /* Watches and lists the directories that tree_start() and events have added. */
 void tree_walk(Tree *tree);
