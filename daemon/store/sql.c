@@ -23,6 +23,10 @@
     "CREATE TRIGGER release_files AFTER DELETE ON jobs WHEN old.schedule = 0"     \
     "  BEGIN DELETE FROM files WHERE schedule = old.id; END;"
 
+/* Failed, timed out or interrupted, or a row of messages of which some may have. */
+#define MAY_HAVE_FAILED "(state IN (4, 5, 8) OR span > 1 AND unsuccessful > 0)"
+#define FAILURES_INDEX "CREATE INDEX failed_jobs ON jobs (id) WHERE " MAY_HAVE_FAILED ";"
+
 /*
  * A job's row has what changes and what is searched for. Its description is apart, since the jobs
  * of one `--each` share it, and so is the environment, which most descriptions share. Both go with
@@ -53,9 +57,9 @@ const char sql_schema[] =
     "CREATE INDEX specs_by_caller ON specs (caller);"
     "CREATE INDEX jobs_by_end ON jobs (end_order);"
     "CREATE INDEX jobs_by_schedule ON jobs (schedule) WHERE schedule <> 0;"
-    "CREATE INDEX jobs_by_name ON jobs (name) WHERE name <> '';"
+    "CREATE INDEX jobs_by_name ON jobs (name) WHERE name <> '';" FAILURES_INDEX
 
-    SPEC_TRIGGERS "CREATE TRIGGER release_spec AFTER DELETE ON jobs BEGIN " RELEASE_SPEC " END;"
+        SPEC_TRIGGERS "CREATE TRIGGER release_spec AFTER DELETE ON jobs BEGIN " RELEASE_SPEC " END;"
     "CREATE TRIGGER release_plan AFTER DELETE ON jobs BEGIN"
     "  DELETE FROM steps WHERE job = old.id; DELETE FROM events WHERE job = old.id; END;"
     "CREATE TRIGGER release_answers AFTER DELETE ON jobs"
@@ -69,7 +73,7 @@ const char *const sql_migrations[] = {
     [1] = "DROP TRIGGER use_spec;"
           "ALTER TABLE jobs RENAME COLUMN ended_at TO end_order;"
           "ALTER TABLE steps ADD COLUMN command INTEGER;"
-          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" SPEC_TRIGGERS FILES_TABLE,
+          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" FAILURES_INDEX SPEC_TRIGGERS FILES_TABLE,
 };
 
 const int sql_format = ARRAY_SIZE(sql_migrations);
@@ -113,6 +117,8 @@ const char *const sql_texts[SQL_COUNT] = {
         JOBS " WHERE id IN (SELECT id FROM jobs WHERE end_order = 0 AND id > ?1 UNION ALL"
              "  SELECT id FROM jobs WHERE end_order >= ?6 AND +id > ?1)"
              " AND (?4 OR schedule = 0) AND " LISTED,
+    [SQL_LIST_FAILED_JOBS] = JOBS " INDEXED BY failed_jobs WHERE " MAY_HAVE_FAILED
+                                  " AND (?4 OR schedule = 0) AND " LISTED,
     [SQL_LIST_RUNS] =
         JOBS " WHERE " RUNS " AND (?5 = 0 OR id > ifnull((SELECT id FROM jobs WHERE " RUNS
              " ORDER BY id DESC LIMIT 1 OFFSET ?5), 0)) AND " LISTED,

@@ -26,6 +26,7 @@ typedef enum Sql {
     SQL_LIST_JOBS,      /* after id, queue or "", a bit for each state, with runs, unused, since */
     SQL_LIST_LIVE_JOBS, /* the same, but quick among many ended ones */
     SQL_LIST_RECENT_JOBS, /* the same, through the index of ends */
+    SQL_LIST_FAILED_JOBS, /* the same, through the index of failures */
     SQL_LIST_RUNS,    /* the same, with the schedule and how many of the latest or 0 as 4 and 5 */
     SQL_OLDEST_JOBS,  /* after end_order, larger than, with failures */
     SQL_SURPLUS_RUNS, /* after id, how many ended runs stay, unsuccessful, schedule */

@@ -8,6 +8,9 @@
 #include "engine/queue.h"
 
 #define LIVE_BITS ((1U << LIVE_STATES) - 1)
+#define FAILED_BITS                                                   \
+    (1U << PB__STATE__STATE_FAILED | 1U << PB__STATE__STATE_TIMEOUT | \
+     1U << PB__STATE__STATE_INTERRUPTED)
 #define PAGE_RECORDS 1024
 
 /* Each page sorts the recent ends by id. For more than this, reading the whole table is quicker. */
@@ -73,6 +76,8 @@ static Scan scan_listing(Engine *engine, const Pb__Listing *listing, uint64_t af
     if (listing->schedule) {
         sql = SQL_LIST_RUNS;
         runs = INTEGER(listing->schedule);
+    } else if (!(states & ~FAILED_BITS)) {
+        sql = SQL_LIST_FAILED_JOBS;
     } else if (has_ended_states && since && few_ended_since(engine, since)) {
         sql = SQL_LIST_RECENT_JOBS;
     }
