@@ -492,6 +492,7 @@ static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList
     attempt->has_stop_command = start->n_stop_argv > 0;
     if (attempt->has_stop_command)
         r = stop_command_store(slot, start);
+    attempt->meter.limit = start->memory;
     meters_prepare_fork();
     if (r == 0)
         r = spawn_command(start, arena, streams, attempt->capture, slot);
@@ -504,8 +505,6 @@ static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList
         loop_start_timer(attempts.loop, &attempts.announce, attempt->announce_at);
     if (timeout)
         loop_start_timer(attempts.loop, &attempt->timeout, clock_now() + timeout);
-    if (!attempt->has_stop_command) /* or else its work is not in its tree */
-        attempt->meter.limit = start->memory;
     if (attempt->meter.limit)
         meter_start_sampling(&attempt->meter, tree_of(attempt));
     return 0;
