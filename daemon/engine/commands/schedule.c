@@ -6,6 +6,7 @@
 #include "common/utf8.h"
 #include "engine/commands/attachment.h"
 #include "engine/commands/command.h"
+#include "engine/commands/run_report.h"
 #include "engine/expiry.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/record.h"
@@ -428,6 +429,7 @@ static void run_ended(StoredJob *job) {
     command_ended(job);
     if (!schedule)
         return;
+    run_report(job);
     run->schedule = NULL;
     list_remove(&run->link);
     if (job->attempts > 0) {

@@ -51,13 +51,28 @@ static bool can_trigger(const Plan *plan) {
             kind == PB__JOB__KIND_SIGNAL || kind == PB__JOB__KIND_ON);
 }
 
-static bool has_placeholder_in_script(const Pb__Exec *exec) {
-    if (exec->n_argv < 3 || exec->argv[0].len < 2)
-        return false;
-    ProtobufCBinaryData program = exec->argv[0];
-    return memcmp(program.data + program.len - 2, "sh", 2) == 0 &&
-           bytes_equal(exec->argv[1], bytes_of_string("-c")) &&
-           placeholders_first_of_text(exec->argv[2]);
+static bool is_shell(ProtobufCBinaryData program) {
+    static const char *const shells[] = {"sh", "bash", "dash", "ksh", "zsh"};
+    const uint8_t *slash = program.len > 0 ? memrchr(program.data, '/', program.len) : NULL;
+    size_t start = slash ? (size_t)(slash + 1 - program.data) : 0;
+
+    for (size_t i = 0; start < program.len && i < ARRAY_SIZE(shells); i++)
+        if (bytes_equal(bytes_of(program.data + start, program.len - start),
+                        bytes_of_string(shells[i])))
+            return true;
+    return false;
+}
+
+/* The shell need not come first: another program may start it. */
+static const char *placeholder_in_script(const Pb__Exec *exec) {
+    for (size_t i = 2; i < exec->n_argv; i++) {
+        ProtobufCBinaryData flags = exec->argv[i - 1];
+        bool is_script = is_shell(exec->argv[i - 2]) && flags.len > 1 && *flags.data == '-' &&
+                         flags.data[flags.len - 1] == 'c';
+        if (is_script && placeholders_first_of_text(exec->argv[i]))
+            return placeholders_first_of_text(exec->argv[i]);
+    }
+    return NULL;
 }
 
 static int check_per_file(const Pb__Exec *exec, const Pb__Watch *watch, Fault *fault) {
@@ -65,10 +80,10 @@ static int check_per_file(const Pb__Exec *exec, const Pb__Watch *watch, Fault *f
         return fault_set(fault, EINVAL, "`per_file` needs `repeats`, and takes no `count`");
     if (exec->overlap == PB__OVERLAP__OVERLAP_SKIP || exec->overlap == PB__OVERLAP__OVERLAP_RESTART)
         return fault_set(fault, EINVAL, "each file gets its run, so `overlap` is queue or allow");
-    if (has_placeholder_in_script(exec))
+    if (placeholder_in_script(exec))
         return fault_set(fault, EINVAL,
                          "%s in a shell's string would run a file's name as code; write \"$1\"",
-                         placeholders_first_of_text(exec->argv[2]));
+                         placeholder_in_script(exec));
     return 0;
 }
 

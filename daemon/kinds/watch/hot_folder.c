@@ -2,6 +2,8 @@
 
 #include "job/setup.h"
 #include "kinds/watch/examine.h"
+#include "kinds/watch/filter.h"
+#include "kinds/watch/paths.h"
 #include "kinds/watch/scan.h"
 
 #define LIMIT_HOT_QUIET                                                      \
@@ -72,14 +74,6 @@ static Loop *loop_of(const HotFolder *folder) {
 }
 
 /* ---- Entries ---- */
-
-static void spell(char path[PATH_SIZE], ProtobufCBinaryData watched, const char *below) {
-    char *end = mempcpy(path, watched.data, watched.len);
-
-    if (*below && end[-1] != '/')
-        *end++ = '/';
-    stpcpy(end, below);
-}
 
 static bool is_start(const Entry *entry) {
     const char *slash = strrchr(entry->path, '/');
@@ -276,14 +270,13 @@ static void recheck_if_below(void *item, void *context) {
         (entry->path[length] != '/' && subtree->path[length - 1] != '/'))
         return;
     entry->departed |= subtree->departed;
-    entry->is_kept = false; /* until a listing has it again */
     make_due(entry);
 }
 
 static Entry *start_of(HotFolder *folder, ProtobufCBinaryData watched) {
     char path[PATH_SIZE];
 
-    spell(path, watched, START_NAME);
+    watch_spell(watched, START_NAME, path);
     return entry_get(folder, path);
 }
 
@@ -327,7 +320,7 @@ void hot_folder_take(HotFolder *folder, ProtobufCBinaryData watched, const Recor
     char path[PATH_SIZE];
     bool exists = finding->key == FINDING_EXISTS && finding->value;
 
-    spell(path, watched, finding->text);
+    watch_spell(watched, finding->text, path);
     if (finding->key == FINDING_EVENT) {
         take_event(folder, path, finding->value);
     } else if (exists || finding->key == FINDING_CHANGE) {
@@ -393,9 +386,9 @@ HotFolder *hot_folder_new(Scope *scope, HotFolderOptions options) {
     strand_init(&folder->strand, 0);
 
     restore(folder, options.seen);
-    begin_path(folder, watch->path);
-    for (size_t i = 0; i < watch->n_paths; i++)
-        begin_path(folder, watch->paths[i]);
+    for (size_t i = 0; i < watch_path_count(watch); i++)
+        if (!filter_is_repeated(options.step, i))
+            begin_path(folder, watch_path(watch, i));
     if (folder->unlisted > 0)
         setup_begin(&folder->setup, scope);
     return folder;

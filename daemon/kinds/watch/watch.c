@@ -2,6 +2,7 @@
 #include "job/setup.h"
 #include "kinds/kinds.h"
 #include "kinds/watch/changes.h"
+#include "kinds/watch/hot_folder.h"
 #include "kinds/watch/scanner.h"
 
 /* One of a watch's paths. It lasts until its scanner has been freed. */
@@ -86,14 +87,9 @@ static void on_failed(Scanner *scanner, int error, const char *cause) {
     fail(scanner->job, root_of(scanner)->index, error, cause);
 }
 
-static const char *spell(ProtobufCBinaryData watched, const char *below,
-                         char ret[static 2 * PATH_MAX]) {
-    char *end = mempcpy(ret, watched.data, watched.len);
-
-    if (*below && end[-1] != '/')
-        *end++ = '/';
-    stpcpy(end, below);
-    return ret;
+static HotFolder *hot_folder_of(const Job *job) {
+    const Scope *scope = job_scope(job);
+    return scope->hooks->hot_folder ? scope->hooks->hot_folder(scope->owner) : NULL;
 }
 
 static void on_found(Scanner *scanner, const Record *finding) {
@@ -102,9 +98,13 @@ static void on_found(Scanner *scanner, const Record *finding) {
     bool early = finding->key == FINDING_EARLY_CHANGE || finding->key == FINDING_EARLY_MISSED;
     char path[2 * PATH_MAX];
 
+    if (hot_folder_of(&watch->job)) {
+        hot_folder_take(hot_folder_of(&watch->job), scanner->filter.path, finding);
+        return;
+    }
     if (early && setup_is_unseen(&watch->setup))
         return; /* to its client, the job has yet to start */
-    spell(scanner->filter.path, finding->text, path);
+    watch_spell(scanner->filter.path, finding->text, path);
     switch ((Finding)finding->key) {
     case FINDING_EVENT:
         changes_add_event(changes, path, finding->value);
@@ -162,13 +162,16 @@ static void report_downtime(WatchJob *watch) {
 static void on_scanned(Scanner *scanner, ScannerState state) {
     WatchJob *watch = watch_of(scanner);
     Root *scanned = root_of(scanner);
+    HotFolder *hot_folder = hot_folder_of(&watch->job);
     ScannerState sum = {0};
 
     scanned->state = state;
     if (!scanned->has_scanned) {
         scanned->has_scanned = true;
         add_state(&watch->first_seen, scanned);
-        if (--watch->unscanned == 0 && watch->resumed)
+        if (hot_folder)
+            hot_folder_scanned(hot_folder, scanner->filter.path);
+        if (--watch->unscanned == 0 && watch->resumed && !hot_folder)
             report_downtime(watch);
     }
     if (watch->unscanned > 0)
@@ -223,6 +226,10 @@ static void begin(Job *job, const Pb__Checkpoint *before) {
         watch->resumed = true;
     }
 
+    if (job_spec(job)->watch->per_file && !hot_folder_of(job)) {
+        fail(job, 0, -EINVAL, "`per_file` is only for a command's trigger");
+        return;
+    }
     for (size_t i = 0; i < watch_path_count(job_spec(job)->watch); i++) {
         int r = filter_is_repeated(job_step(job), i) ? 0 : add_root(watch, i, before);
         if (r < 0) {
