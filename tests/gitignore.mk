@@ -1,0 +1,2 @@
+# The tests of --gitignore compare it with git.
+PACKAGES_test += git
