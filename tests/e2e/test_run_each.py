@@ -112,6 +112,10 @@ class BatchTest(StoredDaemonTest):
         self.assertEqual(run.communicate()[0], "b\n")
         self.assertEqual(run.returncode, 125)
 
+    def test_a_trigger_does_not_lift_the_limit(self):
+        self.run_each("a", "--in", "1ms", "true")
+        self.assertEqual(self.show(1)["queue"], "default")
+
     def test_an_empty_list_succeeds(self):
         self.assertEqual(self.run_each([], "false").stderr, "")
 
@@ -171,6 +175,11 @@ class ScheduleTest(StoredDaemonTest):
         terminal.expect("(?s)a  b.*a  b")
         self.assertTrue(terminal.shown.startswith(f"{CLEAR}a  b".encode()), terminal.shown)
         self.assertGreaterEqual(terminal.shown.count(f"{CLEAR}a  b".encode()), 2)
+
+    def test_a_terminal_is_told_how_each_run_ended(self):
+        terminal = Terminal(self, "run", "--every", "20ms", "-c",
+                            "[ -e ran ] && exit 3; touch ran")
+        terminal.expect(r"(?s)ended ok after \d.*failed with exit code 3 after \d")
 
     def test_a_pipe_gets_only_the_output(self):
         run = self.spawn(BUILD / "phasectl", "run", "--every", "20ms", "--clear", "echo", "ran")

@@ -94,6 +94,30 @@ START_TEST(options_choose_the_jobs_to_remove) {
 }
 END_TEST
 
+static void say_end_of_member(phase_t *phase, const phase_event *event, void *context) {
+    if (event->added > 0)
+        say_number(phase, event, "added");
+    else
+        say_number(phase, event, "exit_code");
+}
+
+START_TEST(an_attached_batch_tells_of_each_end) {
+    const struct iovec inputs[] = {{"x\0"
+                                    "0",
+                                    3},
+                                   {"y\0"
+                                    "7",
+                                    3}};
+
+    phase_id batch =
+        phase_exec(loop, WORDS("sh", "-c", "exit $0", "{2}"), say_end_of_member, "unsuccessful");
+    ck_assert_int_eq(phase_set_inputs(loop, batch, inputs, 2), 0);
+    phase_set_option(loop, batch, "jobs", "1");
+    phase_finally(loop, batch, say_number);
+    ASSERT_RUN(0, "2 0 7 1");
+}
+END_TEST
+
 START_TEST(a_batch_goes_through_a_queue) {
     const struct iovec inputs[] = {{"0", 1}, {"1", 1}, {"2", 1}};
 
@@ -312,9 +336,10 @@ END_TEST
 int main(void) {
     return RUN_WITH_DAEMON("stored", a_record_comes_in_three_forms, options_narrow_a_listing,
                            jobs_are_retried_and_removed_by_name, options_choose_the_jobs_to_remove,
-                           a_batch_goes_through_a_queue, a_command_gets_the_streams_it_is_given,
-                           a_bad_option_fails_its_job_alone, each_row_of_the_table_can_be_set,
-                           options_make_a_schedule_and_a_trigger, a_log_is_followed_and_read_again,
+                           a_batch_goes_through_a_queue, an_attached_batch_tells_of_each_end,
+                           a_command_gets_the_streams_it_is_given, a_bad_option_fails_its_job_alone,
+                           each_row_of_the_table_can_be_set, options_make_a_schedule_and_a_trigger,
+                           a_log_is_followed_and_read_again,
                            a_log_that_is_followed_can_be_cancelled, a_plan_is_run_and_stored,
                            other_clients_are_observed_and_traced, the_daemon_is_asked_and_stopped);
 }

@@ -6,7 +6,7 @@
 
 // clang-format off
 #define DRY_RUN_OPTIONS \
-    {"dry-run", OPTION_LONG_ONLY + 100, NULL, "Only print the next five times, or the commands of --each"}, \
+    {"dry-run", OPTION_LONG_ONLY + 100, NULL, "Only print the next five times, or --each's commands"}, \
     {"from", OPTION_LONG_ONLY + 101, "TIME", "For --dry-run: as if it were that time now"}
 // clang-format on
 

@@ -1,6 +1,7 @@
 /* Giving options to a job that was just started, and checking that they go together. */
 #include "lib/options/options.h"
 
+#include "lib/stored/batch.h"
 #include "lib/stored/edit.h"
 
 #define LABEL_SIZE 200
@@ -304,8 +305,10 @@ static int finish(Pb__Job *spec, Options *options, Arena *arena, Fault *fault) {
         return -fault->number;
     if (options->command == PHASE_FOR_TRIGGER)
         return finish_wait(spec, trigger, fault);
-    if (options->command == PHASE_FOR_EXEC)
+    if (options->command == PHASE_FOR_EXEC) {
+        batch_choose_queue(spec->exec);
         return command_finish(spec->exec, trigger, arena, fault);
+    }
     if (options->command == PHASE_FOR_MANAGE)
         return check_states(spec->manage, fault);
     if (options->command == PHASE_FOR_PUT &&

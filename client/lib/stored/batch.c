@@ -1,4 +1,6 @@
 /* One command or message for each of many inputs. */
+#include "lib/stored/batch.h"
+
 #include "lib/loop/handle.h"
 
 /* A cancel hides no record, since the commands that it stops have ends of their own. */
@@ -58,8 +60,8 @@ int phase_set_inputs(phase_t *phase, phase_id id, const struct iovec inputs[], s
     spec->exec->n_inputs = count;
     spec->exec->columns = count > 0 ? count_values(copies[0]) : 1;
     spec->exec->each = spec->exec->placeholders = true;
-    if (!*spec->exec->queue && !spec->exec->at_once)
-        spec->exec->queue = "default"; /* else a trigger would start them all at once */
+    if (spec->exec->trigger.len > 0 || spec->exec->restart)
+        batch_choose_queue(spec->exec);
     if (!spec->exec->detach)
         table_find(&phase->table, id)->handler = &handler;
     return 0;
