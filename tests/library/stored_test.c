@@ -189,8 +189,11 @@ static phase_id start_taker(unsigned command) {
 }
 
 static const char *sample_for(const phase_option *option) {
-    static const char *const samples[][2] = {
-        {"HOW", "skip"}, {"STATE,...", "queued"}, {"N/DURATION", "1/s"}, {"WHEN", "always"}};
+    static const char *const samples[][2] = {{"HOW", "skip"},
+                                             {"STATE,...", "queued"},
+                                             {"N/DURATION", "1/s"},
+                                             {"WHEN", "always"},
+                                             {"SIZE", "1G"}};
 
     for (size_t i = 0; option->value && i < sizeof(samples) / sizeof(*samples); i++)
         if (strcmp(option->value, samples[i][0]) == 0)
