@@ -143,10 +143,6 @@ bool placeholders_used(ProtobufCBinaryData word, Input input) {
     return false;
 }
 
-bool placeholders_found(ProtobufCBinaryData word, bool only_whole) {
-    return placeholders_used(word, (Input){.only_whole = only_whole});
-}
-
 const char *placeholders_first_of_text(ProtobufCBinaryData word) {
     for (size_t at = 0; at < word.len; at++) {
         Part part = placeholder_at(word, at, (Input){0}).part;
@@ -185,10 +181,6 @@ size_t placeholders_bound(ProtobufCBinaryData word, Input longest) {
         size -= placeholder.size;
     }
     return size;
-}
-
-size_t placeholders_most(ProtobufCBinaryData word, bool only_whole, size_t input_size) {
-    return placeholders_bound(word, (Input){.text.len = input_size, .only_whole = only_whole});
 }
 
 ProtobufCBinaryData placeholders_expand(ProtobufCBinaryData word, Input input, Arena *arena) {

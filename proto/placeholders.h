@@ -19,15 +19,11 @@ ProtobufCBinaryData placeholders_take_value(ProtobufCBinaryData *rest);
 /* Whether the word has a placeholder for such an input, whose text does not matter. */
 bool placeholders_used(ProtobufCBinaryData word, Input input);
 
-/* The same, for an input that has no columns. */
-bool placeholders_found(ProtobufCBinaryData word, bool only_whole);
-
 /* The first placeholder that would put some of an input into the word, such as "{.}", or NULL. */
 const char *placeholders_first_of_text(ProtobufCBinaryData word);
 
 /* The most that the word can grow to, with inputs of up to that size. */
 size_t placeholders_bound(ProtobufCBinaryData word, Input longest);
-size_t placeholders_most(ProtobufCBinaryData word, bool only_whole, size_t input_size);
 
 /* The word with each placeholder replaced, and a NUL after it. `data` is NULL without memory. */
 ProtobufCBinaryData placeholders_expand(ProtobufCBinaryData word, Input input, Arena *arena);

@@ -3,7 +3,7 @@
 
 PACKAGES_bench_headers := libev-dev libuv1-dev libhiredis-dev
 PACKAGES_bench := $(PACKAGES_bench_headers) python3 redis-server nodejs inotify-tools
-PACKAGES_bench += task-spooler parallel hyperfine beanstalkd
+PACKAGES_bench += task-spooler parallel hyperfine beanstalkd tmux
 PACKAGES_bench-docs := $(PACKAGES_bench)
 
 # A program's name begins with what it measures, and that decides what it links. A peer's programs

@@ -24,17 +24,13 @@ void __wrap_die(const char *format, ...) {
     longjmp(refused, 1);
 }
 
-static ProtobufCBinaryData input_at(const Each *each, size_t index) {
-    return bytes_of(each->inputs[index].iov_base, each->inputs[index].iov_len);
-}
-
 static void check_exact(void) {
     Each each = each_read("/dev/null", true);
     size_t at = 0;
 
     for (size_t i = 0; i < each.count; at += each.inputs[i++].iov_len + 1) {
         size_t length = strnlen((const char *)list.data + at, list.len - at);
-        assert(bytes_equal(input_at(&each, i), bytes_of(list.data + at, length)));
+        assert(bytes_equal(each_input(&each, i), bytes_of(list.data + at, length)));
     }
     assert(at >= list.len);
     each_free(&each);
@@ -44,7 +40,7 @@ static void check_lines(void) {
     Each each = each_read("/dev/null", false);
 
     for (size_t i = 0; i < each.count; i++) {
-        ProtobufCBinaryData line = input_at(&each, i);
+        ProtobufCBinaryData line = each_input(&each, i);
         assert(line.len > 0 && line.data[line.len - 1] != '\r');
         assert(!memchr(line.data, '\0', line.len) && !memchr(line.data, '\n', line.len));
     }

@@ -14,7 +14,7 @@ fuzz: $(BUILD)/generated/python/phase_pb2.py $(GENERATED)
 
 fuzzers: $(FUZZERS)
 
-$(BUILD)/tests/fuzz/each_fuzz: WRAPPED := input_must_read die
+$(BUILD)/tests/fuzz/each_fuzz $(BUILD)/tests/fuzz/csv_fuzz: WRAPPED := input_must_read die
 $(BUILD)/tests/fuzz/request_fuzz: WRAPPED := kind_of client_handle zone_find engine_submit
 $(BUILD)/tests/fuzz/request_fuzz: $(BUILD)/obj/tests/fuzz/mutate_frames.o
 

@@ -85,6 +85,7 @@ SEEDS = {
     "address": [b"80", b" host.example:80\n", b"[::1]:65535", b"::1", b"/run/a:1", b"/dev/fd/1"],
     "slurm": [b"-p short --mem=1G", b"--comment='a b' -x\\ \"c\\$\" \\\n-c 2", b"-J x", b"-a -- :"],
     "log": [b"\1\3\0\0out\0\0\0\0\2\3\0\0err", b"\1\0\0\1torn"],
+    "csv": [b'\xef\xbb\xbfa,b\r\n1,"2\n""3"\r\n,\r\n', b"sep=;\na;b\n1,5;2", b"a\tb\r1\t\r"],
     "each": [b"\xef\xbb\xbfa\r\n \t\n\nb c", b"a\0\0b\n\0", b"\xff\xfea\0", b"a\rb\r"],
     "jobs_file": [b"defaults: {env: {A: b}, overlap: allow}\nqueues: {q: {rate: 1/s}}\njobs:\n"
                   b"  a: &a {cron: '@daily', run: [x, !!binary /w==], stdin: \"\\0\"}\n"

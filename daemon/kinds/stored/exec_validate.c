@@ -152,7 +152,8 @@ static const char *check_stopping(const Pb__Exec *exec) {
         return "`stop_signal` is a name or a number, such as INT or 3";
     if (signal == SIGSTOP || signal == SIGCONT)
         return "`stop_signal` must be able to end the command, so it cannot be STOP or CONT";
-    return exec->grace_ns > LIMIT_LONGEST_GRACE ? "`grace` is negative or longer than an hour" : NULL;
+    return exec->grace_ns > LIMIT_LONGEST_GRACE ? "`grace` is negative or longer than an hour"
+                                                : NULL;
 }
 
 static const char *check_restart(const Pb__Exec *exec) {
