@@ -12,7 +12,7 @@ JOBS ?= $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wconversion -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -DNCURSES_WIDECHAR \
 	-DPHASE_VERSION='"$(VERSION)"' \
 	-iquote . -iquote daemon -iquote client -Iclient/include -isystem $(BUILD)/generated
 
@@ -39,6 +39,8 @@ LIBRARY_SHARED_OBJECTS := $(filter-out $(call objects,common/calendar),$(SHARED_
 DAEMON_OBJECTS := $(call objects,daemon) $(BUILD)/obj/stored.pb-c.o $(BUILD)/obj/keeper.pb-c.o
 LIBRARY_OBJECTS := $(call objects,client/lib)
 CLI_OBJECTS := $(call objects,client/cli)
+TOP_OBJECTS := $(call objects,client/top) $(BUILD)/obj/client/cli/die.o \
+	$(patsubst %,$(BUILD)/obj/client/cli/output/%.o,record remark text)
 EXAMPLES := $(patsubst client/%.c,$(BUILD)/%,$(call sources,client/examples))
 
 .PHONY: all examples demo install uninstall deb deps clean
@@ -46,7 +48,7 @@ EXAMPLES := $(patsubst client/%.c,$(BUILD)/%,$(call sources,client/examples))
 .SECONDARY:
 
 all: $(BUILD)/includes.checked $(BUILD)/cycles.checked
-all: $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/libphase.a $(BUILD)/libphase.so
+all: $(BUILD)/phased $(BUILD)/phasectl $(BUILD)/phasectl-top $(BUILD)/libphase.a $(BUILD)/libphase.so
 
 # ---- Building ----
 
@@ -79,6 +81,9 @@ CLI_LIBS ?= $(foreach name,protobuf-c jansson yaml csv,$(call static_if_present,
 
 $(BUILD)/phasectl: $(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS)
 	$(LINK) $(CLI_LIBS)
+
+$(BUILD)/phasectl-top: $(TOP_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS)
+	$(LINK) $(CLI_LIBS) -lncursesw -ltinfo
 
 # The jobs file is a member of its own, so that only a program that uses it needs libyaml. The inner
 # names that the two share get a prefix, and the rest are made local: none can clash with a program's.
@@ -141,6 +146,7 @@ $(MAN_PAGES): $(BUILD)/phasectl $(BUILD)/phased client/include/phase.h $(wildcar
 define MANIFEST
 $(call $(1),program,$(BUILD)/phased,$(BINDIR)/phased)
 $(call $(1),program,$(BUILD)/phasectl,$(BINDIR)/phasectl)
+$(call $(1),program,$(BUILD)/phasectl-top,$(BINDIR)/phasectl-top)
 $(call $(1),data,$(BUILD)/$(SONAME),$(LIBDIR)/libphase.so.$(VERSION))
 $(call $(1),link,libphase.so.$(VERSION),$(LIBDIR)/$(SONAME))
 $(call $(1),link,$(SONAME),$(LIBDIR)/libphase.so)

@@ -10,6 +10,7 @@ BEGIN {
     may["daemon/state"] = "loop"
     may["daemon/loop"] = ""
     may["client/cli"] = "jansson.h"
+    may["client/top"] = "cli/die.h cli/output/record.h cli/output/remark.h cli/output/text.h"
     may["client/lib"] = ""
     may["proto"] = ""
     may["common"] = ""
