@@ -6,6 +6,7 @@
 
 #include <phase.h>
 
+#include "common/macros.h"
 #include "top/jobs.h"
 #include "top/scrollback.h"
 

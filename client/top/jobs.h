@@ -1,7 +1,8 @@
 /* The stored jobs that are on view, in order of id. */
 #pragma once
 
-#include "common/buffer.h"
+#include <sys/types.h>
+
 #include "proto/frame.h"
 
 #define LIMIT_TOP_JOBS 500U /* in one section */

@@ -4,7 +4,7 @@
 
 #include "cli/die.h"
 #include "common/clock.h"
-#include "common/process/tree.h"
+#include "common/process/usage.h"
 #include "proto/places.h"
 
 /* The leader has the marker by which the keeper knows the tree. */
@@ -23,13 +23,11 @@ static bool describe_tree(pid_t pid, ProcessTree *tree) {
 }
 
 static Usage measure(const ProcessTree *tree, const Usage *before) {
-    const Process *members = buffer_data(&tree->members);
-    Usage usage = {.leader = tree->leader, .sampled_at = clock_now()};
+    Usage usage = {.leader = tree->leader,
+                   .sampled_at = clock_now(),
+                   .cpu_ns = tree_cpu_time(tree),
+                   .memory = tree_resident_memory(tree)};
 
-    for (size_t i = 0; i < buffer_size(&tree->members) / sizeof(*members); i++) {
-        usage.cpu_ns += members[i].cpu_ns;
-        usage.memory += members[i].resident;
-    }
     usage.has_percent = before->leader && before->leader == usage.leader;
     if (usage.has_percent && usage.cpu_ns > before->cpu_ns)
         usage.percent = (unsigned)((usage.cpu_ns - before->cpu_ns) * 100 /
