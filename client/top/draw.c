@@ -14,7 +14,8 @@ enum {
     LEAST_LINES = 10,
     LEAST_COLUMNS = 40,
     SIDE_BY_SIDE = 170, /* columns from which the log is beside the list */
-    ROOMY = 120,
+    ROOMY_COLUMNS = 140,
+    ROOMY_LINES = 28,
 };
 
 /* ---- The header ---- */
@@ -35,8 +36,9 @@ static void draw_phases(Pen *pen, const Pb__PhaseTimes *times) {
     for (size_t i = 0; i < ARRAY_SIZE(spent); i++) {
         pen_print(pen, COLOUR_DIM, "%s ", names[i]);
         pen_print(pen, COLOUR_PLAIN, "%.0f%% ", 100.0 * (double)spent[i] / (double)total);
-        if (pen->end >= ROOMY)
-            pen_print(pen, COLOUR_DIM, "(%s)  ", duration_format(spent[i]).text);
+        if (pen->end >= ROOMY_COLUMNS)
+            pen_print(pen, COLOUR_DIM, "(%s) ", duration_format(spent[i]).text);
+        pen->x++;
     }
 }
 
@@ -111,7 +113,7 @@ static size_t scroll_to_selection(View *view, Section section, size_t shown) {
 
 static void draw_list(View *view, Area area) {
     size_t shown[SECTION_COUNT] = {0};
-    int line = 0, gap = area.height >= 30;
+    int line = 0, gap = area.height >= ROOMY_LINES;
 
     share_lines(view, area.height, gap, shown);
     for (Section section = 0; section < SECTION_COUNT; section++) {

@@ -92,8 +92,8 @@ static void take_status(phase_t *phase, const phase_event *event, void *context)
     bool goes_on = old && old->pid == status->pid && old->uptime_ns <= status->uptime_ns;
 
     for (size_t i = 0; i < status->n_queues; i++)
-        queues[i] = goes_on ? carry_over(feed, status->queues[i])
-                            : (Queue){.status = status->queues[i]};
+        queues[i] =
+            goes_on ? carry_over(feed, status->queues[i]) : (Queue){.status = status->queues[i]};
 
     /* No event tells of a job that has been removed, or that waits for its next attempt. */
     if (old && ended_jobs(status->stored) < ended_jobs(old->stored))

@@ -30,7 +30,7 @@ typedef struct Usage {
 typedef struct Strip {
     Pb__State states[STRIP_RUNS];
     size_t count;
-    uint64_t listing; /* that they came from */
+    uint64_t listing;   /* that they came from */
     bool wanted, asked; /* it is on the screen; it is up to date, or soon will be */
 } Strip;
 

@@ -176,7 +176,7 @@ void row_draw_job(Pen pen, Job *job) {
     pen_column(&pen, COLOUR_DIM, ID_WIDTH, reference_of(job->id).text);
     pen_column(&pen, COLOUR_PLAIN, -name_width(&pen), *record->name ? record->name : "-");
     if (section != SECTION_SCHEDULES)
-        pen_column(&pen, COLOUR_BLUE, -QUEUE_WIDTH, record->queue);
+        pen_column(&pen, COLOUR_BLUE, -QUEUE_WIDTH, *record->queue ? record->queue : "-");
     if (section == SECTION_SCHEDULES)
         draw_schedule(&pen, job);
     else if (section == SECTION_RUNNING)

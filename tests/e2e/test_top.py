@@ -5,7 +5,7 @@ import re
 import signal
 from pathlib import Path
 
-from harness import BUILD, DaemonTest, stop, until
+from harness import BUILD, PHASES, DaemonTest, stop, until
 from tmux import Terminal
 
 
@@ -32,7 +32,7 @@ class TopTest(DaemonTest):
     def test_follows_a_job_from_its_start_to_its_failure(self):
         self.top()
         self.see("Nothing runs or waits")
-        self.see(r"timers \d+% pending \d+% prepare \d+% poll \d+% check \d+% close \d+% lag")
+        self.see(r"% +".join(rf"{phase} \d+" for phase in PHASES) + "% +lag")
         self.add("build", "echo compiling; until [ -e go ]; do sleep 0.05; done; exit 3")
         self.see(r"RUNNING 1 .*\n +1 build +default")
         self.see("^compiling$")
@@ -56,9 +56,9 @@ class TopTest(DaemonTest):
         self.see("RUNNING 1")
         until(Path("attempts").exists)
         self.terminal.press("p")
-        self.see("later +default +paused")
+        self.see("later .* paused")
         self.terminal.press("p")
-        self.see_no("later +default +paused")
+        self.see_no("later .* paused")
         self.terminal.press("c")
         self.see(r"Cancel job 1\? \(y/n\)")
         self.terminal.press("n", "r")

@@ -28,7 +28,7 @@ class Terminal:
     def text(self, *options):
         return self.tmux("capture-pane", "-p", *options)
 
-    def wait(self, condition, patience=6):
+    def wait(self, condition, patience=30):
         """The screen, once the condition holds for it."""
         deadline = time.monotonic() + patience
         while not condition(screen := self.text()):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tmux import Terminal
 
-COLUMNS, LINES = 104, 34
+COLUMNS, LINES = 112, 42
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 14
 PAPER, INK, FAINT = "#14171c", "#d5dae2", "#7d8694"
-COLOURS = {31: "#f47067", 32: "#6bc46d", 33: "#daaa3f", 34: "#6cb6ff", 35: "#dcbdfb", 36: "#56d4dd"}
+COLOURS = dict(enumerate(["#f47067", "#6bc46d", "#daaa3f", "#6cb6ff", "#dcbdfb", "#56d4dd"], 31))
 
 SCRIPTS = {
     "train": """exec python3 -uc '
@@ -23,7 +23,7 @@ for epoch in range(1, 99):
     for step in range(1, 41):
         sum(range(300000))
         time.sleep(0.04)
-        print(f"\\repoch {epoch} |" + ("█" * step).ljust(40) + f"| {step}/40", end="")
+        print(f"\\repoch {epoch} |" + ("━" * step).ljust(40) + f"| {step}/40", end="")
     print(f"  loss {1 / (epoch + 1):.3f}")'""",
     "resize": 'sleep 0.5; test "$1" != photo-7.jpg',
     "check-site": "echo >>checks; test $(($(wc -l <checks) % 5)) != 4",
@@ -62,9 +62,9 @@ def cells(capture):
             for code in map(int, (change or "0").split(";")):
                 if code == 0:
                     codes = set()
-                elif code >= 30:
+                elif 30 <= code < 40:
                     codes = codes - COLOURS.keys() | {code}
-                else:
+                elif code < 30:
                     codes = codes | {code}
 
 
@@ -98,7 +98,7 @@ def main():
     program, picture = f"{sys.argv[1]}/phasectl", Path(sys.argv[2]).resolve()
 
     def phasectl(arguments):
-        subprocess.run([program, *arguments.split()], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([program, *arguments.split()], check=True, capture_output=True)
 
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -108,7 +108,7 @@ def main():
         add_work(phasectl)
         terminal = Terminal("tmux", f"{program} top", COLUMNS, LINES)
         try:
-            terminal.wait(lambda screen: re.search(r"epoch 5 .* 2\d/40", screen), patience=90)
+            terminal.wait(lambda screen: re.search(r"epoch 8 .* 2\d/40", screen), patience=90)
             picture.write_text("\n".join(svg(terminal.text("-eN"))), encoding="utf-8")
         finally:
             terminal.close()
