@@ -8,17 +8,18 @@ from machine import Failed, Machine, installed
 from table import Contest, Figures, Line, Metric
 
 COUNT = 2_000
+PARALLEL_COUNT = 400  # GNU parallel would take most of the row's time
 SLOTS = 2
 
 
-def rate(machine: Machine, *command: object) -> Figures:
-    inputs = machine.numbers(COUNT)
+def rate(machine: Machine, *command: object, count: int = COUNT) -> Figures:
+    inputs = machine.numbers(count)
     start = time.monotonic()
     output = machine.text(*command, inputs, "/bin/echo")
     elapsed = time.monotonic() - start
     if output.split() != inputs.read_text().split():
         raise Failed("the output is not that of the inputs, in order")
-    return {"rate": COUNT / elapsed}
+    return {"rate": count / elapsed}
 
 
 def measure(machine: Machine) -> Iterator[Line]:
@@ -29,7 +30,7 @@ def measure(machine: Machine) -> Iterator[Line]:
             return rate(fresh, machine.build / "phasectl", "run", "-k", "-j", SLOTS, "--each")
 
     def parallel() -> Figures:
-        return rate(machine, installed("parallel"), "-k", "-j", SLOTS, "-a")
+        return rate(machine, installed("parallel"), "-k", "-j", SLOTS, "-a", count=PARALLEL_COUNT)
 
     metric = Metric("rate", f"{COUNT:,} commands with their output in order, {SLOTS} at a time",
                     "/s", more_is_better=True)
