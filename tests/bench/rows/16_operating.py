@@ -82,7 +82,8 @@ def applying(machine: Machine) -> Iterator[Line]:
 
     with machine.phased():
         phasectl(machine, "queue", "default", "--pause")
-        if phasectl(machine, "apply", jobs).count("add job") != APPLIED:
+        added = machine.text("sh", "-c", '"$0" apply "$1" 2>&-', machine.build / "phasectl", jobs)
+        if added.count("add job") != APPLIED:
             raise Failed("apply did not add every job")
         contest = Contest(lambda: timed(machine, 0, "apply", jobs),
                           {"One add": lambda: timed(machine, 1, "add", "/bin/true")}, ROUNDS)
