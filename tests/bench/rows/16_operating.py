@@ -45,12 +45,13 @@ def watching(machine: Machine) -> Iterator[Line]:
 
     def await_screen() -> None:
         deadline = time.monotonic() + PATIENCE
-        while "held" not in tmux("capture-pane", "-p"):
+        while "while date" not in tmux("capture-pane", "-p"):
             if time.monotonic() > deadline:
-                raise Failed("top does not show the queue")
+                raise Failed("top does not show the running job")
             time.sleep(0.05)
 
     def ours() -> Figures:
+        idle = processor_seconds(daemon)
         pid = int(tmux("new-session", "-d", "-x", 200, "-y", 50, "-P", "-F", "#{pane_pid}",
                        machine.build / "phasectl", "top"))
         try:
@@ -62,13 +63,15 @@ def watching(machine: Machine) -> Iterator[Line]:
             used = processor_seconds(pid) + processor_seconds(daemon) - before
         finally:
             tmux("kill-session")
-        return {"use": 100 * used / WATCHED_SECONDS}
+        return {"use": 100 * used / WATCHED_SECONDS, "start": 1000 * (before - idle)}
 
     with machine.phased() as daemon:
         queue_commands(machine, SHOWN - 1)
         phasectl(machine, "add", "--", "sh", "-c", "while date; do sleep 1; done")
         try:
-            yield Contest(ours, {}, ROUNDS).below(Metric("use", work, "% of a core"), 2)
+            contest = Contest(ours, {}, ROUNDS)
+            yield contest.below(Metric("use", work, "% of a core"), 2)
+            yield contest.alone(Metric("start", "Processor time until it shows them", "ms"))
         except NotInstalled:
             yield Line(work, "needs tmux", result="skipped")
         finally:
