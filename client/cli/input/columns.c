@@ -132,16 +132,23 @@ static bool is_unknown(const Columns *columns, const char *word, const Braces *b
     return has_names(columns) && looks_like_name(word, braces);
 }
 
+static void check_word(const Columns *columns, const char *word) {
+    const char *rest = word;
+
+    for (Braces braces; next_braces(word, rest, &braces); rest = after(&braces))
+        if (!resolve(columns, &braces) && is_unknown(columns, word, &braces))
+            refuse_unknown(columns, &braces);
+}
+
 const char *columns_number(Columns *columns, const char *word, Arena *arena) {
     const char *rest = word;
     char *text = NULL;
     size_t size;
-    FILE *out = must(open_memstream(&text, &size));
 
+    check_word(columns, word);
+    FILE *out = must(open_memstream(&text, &size));
     for (Braces braces; next_braces(word, rest, &braces); rest = after(&braces)) {
         uint32_t number = resolve(columns, &braces);
-        if (!number && is_unknown(columns, word, &braces))
-            refuse_unknown(columns, &braces);
         fwrite(rest, 1, (size_t)((const char *)braces.all.data - rest), out);
         if (number) {
             columns->all[number - 1].is_named = true;
