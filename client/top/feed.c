@@ -12,11 +12,12 @@
 
 #define REFRESH_PAUSE (250 * NS_PER_MS)
 #define SAMPLE_PAUSE (1500 * NS_PER_MS)
-#define PAUSE_PER_RECORD (500 * NS_PER_US) /* some hundred times what it costs to list one */
+#define PAUSE_PER_RECORD (100 * NS_PER_US) /* some hundred times what it costs to list one */
 #define FAILURES_SINCE NS_PER_DAY
 
 enum {
     ENDED_KEPT = 50,
+    FILTER_COST = 5,   /* how many times more a record costs when it must be matched */
     NEW_ENDS_MOST = 8, /* that one refresh reads, of jobs that came and went since the last */
 };
 
@@ -120,7 +121,7 @@ static void take_listed(phase_t *phase, const phase_event *event, void *context)
     Feed *feed = context;
 
     /* Of failures, which come oldest first, the last are kept. */
-    feed->records++;
+    feed->records += *feed->filter ? FILTER_COST : 1;
     bool has_room = feed->counted[section] < LIMIT_TOP_JOBS || section == SECTION_FAILED ||
                     event->job == feed->followed;
     if (!has_room && !*feed->filter) {
@@ -260,9 +261,10 @@ static void refresh(Feed *feed) {
 
 static void take_start_or_end(Feed *feed, uint64_t id, Pb__State state) {
     Job *job = jobs_find_or_add(&feed->jobs, id);
+    bool was_brief = !job->record || job_section(job) == SECTION_WAITING;
 
     job->stale = true;
-    if (!job->record && state >= PB__STATE__STATE_OK &&
+    if (was_brief && id != feed->followed && state >= PB__STATE__STATE_OK &&
         ++feed->new_ends[section_for(state, "")] > NEW_ENDS_MOST)
         jobs_drop(&feed->jobs, job);
 }

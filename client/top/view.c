@@ -25,6 +25,8 @@ static void add_jobs(View *view, Section section) {
     const Feed *feed = view->feed;
     size_t start = view->count;
 
+    if (!feed->status) /* the first listing is under way, and the selection would stick too soon */
+        return;
     for (size_t i = 0; i < feed->jobs.count; i++) {
         Job *job = &feed->jobs.all[i];
         if (job->record && job_section(job) == section &&
