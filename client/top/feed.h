@@ -49,7 +49,7 @@ uint64_t feed_advance(Feed *feed);
 
 /* Lists again without delay, as a new filter needs. */
 void feed_list_now(Feed *feed);
-void feed_follow(Feed *feed, uint64_t job);
+void feed_follow(Feed *feed, uint64_t id);
 
 /* The notice says `done`, or the daemon's refusal. */
 void feed_manage(Feed *feed, uint64_t job, phase_action action, const char *done);

@@ -38,7 +38,7 @@ typedef struct View {
 
 /* Makes the rows from the feed, and finds the selection among them. */
 void view_arrange(View *view);
-void view_select(View *view, size_t row);
+void view_select(View *view, size_t place);
 
 /* It has neither a job nor a queue if there are no rows. */
 Row view_selection(const View *view);
