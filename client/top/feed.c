@@ -411,8 +411,12 @@ static bool check_jobs(Feed *feed) {
             continue;
         uint64_t due = job->record->paused ? job->record->paused_until_at : job->record->next_at;
         job->stale |= due && due < now && !record_has_ended(job->record);
+        if (job_section(job) == SECTION_RUNNING) {
+            runs = true;
+            /* It may have been read before the keeper had told its pid. */
+            job->stale |= record_is(job->record, "exec") && !job->record->pid;
+        }
         feed->wants_refresh |= job->stale;
-        runs |= job_section(job) == SECTION_RUNNING;
     }
     return runs;
 }
