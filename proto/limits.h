@@ -112,6 +112,16 @@
 #define LIMIT_JOBS_FILE_NODES 1000000U /* keys and values, likewise */
 #define LIMIT_JOBS_FILE_DEPTH 16U
 
+/* ---- Batches, watches and top ---- */
+
+#define LIMIT_TOP_JOBS 500U /* in one section */
+#define LIMIT_TOP_LINES 2000U
+#define LIMIT_GIT_CONFIG_FILES 32U     /* that are read for one repository */
+#define LIMIT_GIT_FILE (1 * MIB)       /* a .gitignore, or a file of git's settings */
+#define LIMIT_HOT_QUIET (5 * NS_PER_S) /* for a file whose writers are unknown */
+#define LIMIT_WATCH_PATHS 256U         /* of one watch */
+#define LIMIT_COLUMNS 1000U            /* values in one input of a batch */
+
 /* ---- Messages ---- */
 
 #define LIMIT_MESSAGE MIB               /* the data of one message */

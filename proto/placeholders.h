@@ -3,8 +3,7 @@
 
 #include "common/arena.h"
 #include "proto/frame.h"
-
-#define LIMIT_COLUMNS 1000U /* values in one input of a batch */
+#include "proto/limits.h"
 
 typedef struct Input {
     ProtobufCBinaryData text;

@@ -4,8 +4,8 @@
 #include <sys/types.h>
 
 #include "proto/frame.h"
+#include "proto/limits.h"
 
-#define LIMIT_TOP_JOBS 500U /* in one section */
 #define STRIP_RUNS 20U
 
 typedef enum Section {

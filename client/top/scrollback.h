@@ -4,12 +4,13 @@
  */
 #pragma once
 
+#include "proto/limits.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <wchar.h>
 
-#define LIMIT_TOP_LINES 2000U
 #define SCROLLBACK_COLUMNS 512U /* a longer line goes on in the next */
 
 typedef struct Cell {

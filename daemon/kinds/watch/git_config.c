@@ -1,4 +1,5 @@
 #include "kinds/watch/git_config.h"
+#include "proto/limits.h"
 
 #include <ctype.h>
 #include <stdbool.h>
@@ -6,7 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define LIMIT_GIT_CONFIG_FILES 32U /* that are read for one repository */
 #define BLANKS " \t\r"
 
 /* Takes off quotes, escapes, comments and outer blanks. Gives the end of the line. */

@@ -9,7 +9,6 @@
 #include "kinds/watch/glob.h"
 #include "proto/limits.h"
 
-#define LIMIT_GIT_FILE (1 * MIB) /* a .gitignore, or a file of git's settings */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A rule's key. Its value is the length of the directory from which it counts. */

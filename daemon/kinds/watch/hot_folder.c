@@ -5,10 +5,8 @@
 #include "kinds/watch/filter.h"
 #include "kinds/watch/paths.h"
 #include "kinds/watch/scan.h"
+#include "proto/limits.h"
 
-#define LIMIT_HOT_QUIET                                                      \
-    (5 * NS_PER_S) /* for a file whose writers are unknown to stay unchanged \
-                    */
 #define LONGEST_RETRY (5 * NS_PER_S)
 
 /*

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "proto/frame.h"
-
-#define LIMIT_WATCH_PATHS 256U /* of one watch */
+#include "proto/limits.h"
 
 static inline size_t watch_path_count(const Pb__Watch *watch) {
     return 1 + watch->n_paths;
