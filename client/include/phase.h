@@ -287,11 +287,17 @@ phase_id phase_ready(phase_t *phase, int fd, unsigned wanted, phase_callback *th
 /* Fires for each change to a file or to a directory's entries. The path need not exist. */
 phase_id phase_watch(phase_t *phase, const char *path, phase_callback *then, void *context);
 
+/* One watch for several paths, up to a NULL. */
+phase_id phase_watch_paths(phase_t *phase, const char *const paths[], phase_callback *then,
+                           void *context);
+
 /* For a watch that was just started. They return as phase_set_timeout() does. */
 int phase_set_recursive(phase_t *phase, phase_id id);
 int phase_set_debounce(phase_t *phase, phase_id id, int64_t quiet);
 int phase_set_ignore(phase_t *phase, phase_id id, const char *const patterns[]); /* up to a NULL */
-int phase_set_editor_files(phase_t *phase, phase_id id, bool reported);          /* true at first */
+int phase_set_only(phase_t *phase, phase_id id, const char *const patterns[]);   /* likewise */
+int phase_set_gitignore(phase_t *phase, phase_id id);
+int phase_set_editor_files(phase_t *phase, phase_id id, bool reported); /* true at first */
 
 /* ---- Sockets: docs/sockets.md ---- */
 

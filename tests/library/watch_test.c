@@ -69,6 +69,22 @@ START_TEST(editor_files_are_left_out_on_request) {
     ASSERT_RUN(0, "created ./a~ created ./b");
 }
 
+START_TEST(several_paths_share_their_filters) {
+    ck_assert_int_eq(mkdir("one", 0700), 0);
+    ck_assert_int_eq(mkdir("two", 0700), 0);
+    save(loop, NULL, "two/.gitignore"); /* it has the rule "x" */
+
+    phase_id watch =
+        phase_watch_paths(loop, (const char *[]){"one", "two", NULL}, say_change, NULL);
+    ck_assert_int_eq(phase_set_only(loop, watch, (const char *[]){"x", "y", NULL}), 0);
+    ck_assert_int_eq(phase_set_gitignore(loop, watch), 0);
+    phase_set_count(loop, watch, 1);
+    phase_immediate(loop, save, "two/z");
+    phase_immediate(loop, save, "two/x");
+    phase_immediate(loop, save, "two/y");
+    ASSERT_RUN(0, "created two/y");
+}
+
 START_TEST(a_debounced_watch_waits) {
     int64_t start = now();
     phase_id watch = phase_watch(loop, "f", say_change, NULL);
@@ -91,6 +107,6 @@ START_TEST(bad_settings_are_errors) {
 int main(void) {
     return RUN_WITH_DAEMON("watch", a_file_is_followed_through_its_life,
                            a_recursive_watch_sees_below, what_is_ignored_is_not_reported,
-                           editor_files_are_left_out_on_request, a_debounced_watch_waits,
-                           bad_settings_are_errors);
+                           editor_files_are_left_out_on_request, several_paths_share_their_filters,
+                           a_debounced_watch_waits, bad_settings_are_errors);
 }

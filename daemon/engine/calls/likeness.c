@@ -44,8 +44,11 @@ static bool have_same_trigger(Description a, Description b, Arena *arena) {
 
     if (!first || !second || first->kind_case != second->kind_case)
         return !first && !second;
-    if (first->kind_case == PB__JOB__KIND_WATCH)
+    if (first->kind_case == PB__JOB__KIND_WATCH) {
         unify(first->watch->path, a, &second->watch->path, b, arena);
+        for (size_t i = 0; i < MIN(first->watch->n_paths, second->watch->n_paths); i++)
+            unify(first->watch->paths[i], a, &second->watch->paths[i], b, arena);
+    }
     if (first->kind_case == PB__JOB__KIND_CONNECT)
         unify(first->connect->address, a, &second->connect->address, b, arena);
     if (first->kind_case == PB__JOB__KIND_TIMER && !*first->timer->tz &&
