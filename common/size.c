@@ -48,7 +48,7 @@ int size_parse(const char *text, uint64_t *ret_bytes, Fault *fault) {
         return fault_set(fault, EINVAL, "\"%.64s\" is not a size, such as 512M or 1.5G", text);
     uint64_t count = strtoull(whole, NULL, 10), part = fraction_of(unit, fraction, decimals);
     if (count > (LARGEST - part) / unit)
-        return fault_set(fault, ERANGE, "the size \"%.64s\" is more than 8 PiB", text);
+        return fault_set(fault, ERANGE, "the size \"%.64s\" is beyond 8 PiB", text);
 
     uint64_t bytes = count * unit + part;
     if (length == 0 && bytes > 0 && bytes < MIB) /* to Slurm, for one, it would be megabytes */
