@@ -582,6 +582,13 @@ phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback
 /* Gives a failure that was just started a result too. It returns as phase_set_timeout() does. */
 int phase_set_result(phase_t *phase, phase_id failure, const void *result, size_t size);
 
+/* For a failure that was just started: no further attempt, or the next only after `delay`. */
+int phase_set_permanent(phase_t *phase, phase_id failure);
+int phase_set_retry_after(phase_t *phase, phase_id failure, int64_t delay);
+
+/* Tells how far the work on a message has come, from 0 to 1. 0 or -errno. */
+int phase_progress(phase_t *phase, phase_delivery delivery, double fraction);
+
 /* Marks the result of a completion or failure that was just started as the start of a longer one.
  */
 int phase_set_cut(phase_t *phase, phase_id settlement);
