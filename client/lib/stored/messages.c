@@ -89,6 +89,19 @@ int phase_set_cut(phase_t *phase, phase_id settlement) {
     return r;
 }
 
+int phase_set_permanent(phase_t *phase, phase_id failure) {
+    Pb__Job *spec;
+
+    int r = job_unsent_of_kind(phase, failure, PB__JOB__KIND_SETTLE, &spec);
+    if (r == 0)
+        spec->settle->permanent = true;
+    return r;
+}
+
+int phase_set_retry_after(phase_t *phase, phase_id failure, int64_t delay) {
+    return job_set(phase, failure, "retry_after_ns", &delay);
+}
+
 phase_id phase_give_back(phase_t *phase, phase_delivery delivery, phase_callback *then,
                          void *context) {
     Pb__Settle spec = PB__SETTLE__INIT;
@@ -125,7 +138,9 @@ static bool puts_agree(const Pb__Put *a, const Pb__Put *b) {
 
 static bool settles_agree(const Pb__Settle *a, const Pb__Settle *b) {
     return a->worker == b->worker && a->verdict == b->verdict && a->exit_code == b->exit_code &&
-           a->cut == b->cut && strcmp(a->reason, b->reason) == 0;
+           a->cut == b->cut && a->permanent == b->permanent &&
+           a->has_retry_after_case == b->has_retry_after_case &&
+           a->retry_after_ns == b->retry_after_ns && strcmp(a->reason, b->reason) == 0;
 }
 
 static bool continues_run(phase_t *phase, const Draft *next) {

@@ -113,6 +113,25 @@ int phase_extend(phase_t *phase, phase_id worker, int64_t duration) {
     return r;
 }
 
+int phase_progress(phase_t *phase, phase_delivery delivery, double fraction) {
+    Pb__Renew request = PB__RENEW__INIT;
+
+    if (handle_error(phase))
+        return handle_error(phase);
+    if (!(fraction >= 0 && fraction <= 1)) /* so that NaN is refused too */
+        return -EINVAL;
+    if (phase->connection.away || phase->connection.fd < 0)
+        return 0;
+    request.worker = delivery.worker;
+    request.job = delivery.job;
+    request.lease = delivery.lease;
+    request.progress = fraction;
+    connection_queue(&phase->connection, REQUEST(RENEW, renew, &request));
+    int r = connection_flush(&phase->connection, false);
+    handle_update_fd(phase);
+    return r;
+}
+
 /* ---- Events ---- */
 
 static void deliver(phase_t *phase, Job *job, const Pb__Deliveries *all, phase_event event) {
