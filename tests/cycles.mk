@@ -8,5 +8,5 @@ $(BUILD)/cycles.checked: tests/check-cycles.awk \
 		$(DAEMON_OBJECTS) $(CLI_OBJECTS) $(TOP_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS)
 	@$(call check_cycles,$(DAEMON_OBJECTS) $(SHARED_OBJECTS))
 	@$(call check_cycles,$(CLI_OBJECTS) $(LIBRARY_OBJECTS) $(SHARED_OBJECTS))
-	@$(call check_cycles,$(TOP_OBJECTS))
+	@$(call check_cycles,$(TOP_OBJECTS) $(SHARED_OBJECTS))
 	@mv $@.symbols $@

@@ -34,7 +34,7 @@ class Variables(StoredDaemonTest):
         own = ("PHASE_JOB=", "PHASE_ATTEMPT=", "PHASE_SLOT=", "PHASE_RUN=")
         self.assertCountEqual([each for each in seen if not each.startswith(own)],
                               ["HOME=/h", "USER=other", "LOGNAME=l",
-                                f"PATH={CLEAN_PATH}", "MINE=1"])
+                               f"PATH={CLEAN_PATH}", "MINE=1"])
 
     def test_its_own_path_finds_the_program(self):
         write_program("bin/mine", "found")

@@ -29,9 +29,12 @@ class Install(MachineTest):
         header = re.sub(r"/\*.*?\*/|typedef void.*?;", "",
                         (ROOT / "client/include/phase.h").read_text(), flags=re.DOTALL)
         library = self.shell("pkg-config --variable=libdir phase").strip() + "/libphase"
-        for symbols in f"--dynamic {library}.so", f"--extern-only {library}.a":
-            self.assertEqual(set(self.shell(f"nm --defined-only --just-symbols {symbols}").split()),
-                             set(re.findall(r"\b(phase_\w+)\(", header)))
+        declared = set(re.findall(r"\b(phase_\w+)\(", header))
+        listing = "nm --defined-only --just-symbols"
+        self.assertEqual(set(self.shell(f"{listing} --dynamic {library}.so").split()), declared)
+        # The archive's two members share inner names, under a prefix that no program has.
+        archived = self.shell(f"{listing} --extern-only {library}.a").split()
+        self.assertEqual({name for name in archived if not name.startswith("phase__")}, declared)
         for file in f"{prefix}/bin/phased", f"{prefix}/bin/phasectl", f"{library}.so":
             elf = self.shell(f"readelf --wide --segments --dynamic --dyn-syms {file}")
             for mark in "type is DYN", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail", "printf_chk":

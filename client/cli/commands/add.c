@@ -154,7 +154,7 @@ static Request start_command(Arguments *arguments, bool detached, phase_callback
     if (!request.is_batch) {
         calendar_exit_if_dry(&calendar, arguments);
         arguments_command(arguments, request.script != NULL, &count);
-    } else if (is_dry || request.inputs.count == 0) {
+    } else if (is_dry || (request.inputs.count == 0 && !detached)) {
         dry_run_print(request.argv, &request.inputs);
         request_free(&request);
         exit(EXIT_SUCCESS);
