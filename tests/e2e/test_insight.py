@@ -80,12 +80,17 @@ class StatusTest(InsightTest):
     def test_a_stalled_daemon_shows_as_lag_and_lateness(self):
         self.start_plan(job("beat", "timer", every="10ms"))
         until(lambda: self.status()["timer_lateness"]["count"] > 1)
-        self.daemon.send_signal(signal.SIGSTOP)
-        until(lambda: Path(f"/proc/{self.daemon.pid}/stat").read_text("ascii").split()[2] == "T")
-        time.sleep(0.3)
-        self.daemon.send_signal(signal.SIGCONT)
-        until(lambda: self.status()["timer_lateness"]["max"] > 0.25)
-        status = self.status()
+        stat = Path(f"/proc/{self.daemon.pid}/stat")
+        for _ in range(5):  # a stop in the middle of a beat delays no wake-up
+            self.daemon.send_signal(signal.SIGSTOP)
+            until(lambda: stat.read_text("ascii").split()[2] == "T")
+            time.sleep(0.3)
+            self.daemon.send_signal(signal.SIGCONT)
+            beats = self.status()["timer_lateness"]["count"]
+            until(lambda: self.status()["timer_lateness"]["count"] > beats)
+            status = self.status()
+            if min(status["loop_lag"]["max"], status["timer_lateness"]["max"]) > 0.25:
+                break
         for delays in status["loop_lag"], status["timer_lateness"]:
             figures = [0, *(delays[key] for key in ["p50", "p90", "p99", "max", "sum"])]
             self.assertEqual(figures, sorted(figures))
