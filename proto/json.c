@@ -36,6 +36,10 @@ void json_write_characters(FILE *out, const char *text) {
         base64_print(out, bytes.data, bytes.len);
 }
 
+static void encode_billionths(FILE *out, uint64_t count) {
+    fprintf(out, "%" PRIu64 ".%09" PRIu64, count / NS_PER_S, count % NS_PER_S);
+}
+
 static void encode_value(FILE *out, const Field *field, const void *value, bool base64) {
     switch (field_form(field)) {
     case FORM_BOOL:
@@ -44,11 +48,12 @@ static void encode_value(FILE *out, const Field *field, const void *value, bool 
     case FORM_INTEGER:
         fprintf(out, field_is_signed(field) ? "%" PRId64 : "%" PRIu64, value_integer(field, value));
         break;
-    case FORM_DURATION: {
-        uint64_t ns = value_integer(field, value);
-        fprintf(out, "%" PRIu64 ".%09" PRIu64, ns / NS_PER_S, ns % NS_PER_S);
+    case FORM_REAL: /* not with %f, which has a comma in the locales of some programs */
+        encode_billionths(out, (uint64_t)((value_real(value) * 2 * NS_PER_S + 1) / 2));
         break;
-    }
+    case FORM_DURATION:
+        encode_billionths(out, value_integer(field, value));
+        break;
     case FORM_TIME:
         if (value_integer(field, value))
             fprintf(out, "\"%s\"", time_exact(value_integer(field, value)).text);

@@ -125,8 +125,10 @@
 /* ---- Messages ---- */
 
 #define LIMIT_MESSAGE MIB               /* the data of one message */
-#define LIMIT_RESULT (64 * KIB)         /* what its worker answers */
+#define LIMIT_RESULT MIB                /* what its worker answers */
 #define LIMIT_REASON KIB                /* or says about a failure */
+#define LIMIT_ERRORS 10U                /* failed attempts that a message remembers */
+#define LIMIT_CONCURRENCY 1000000U      /* the highest cap on the leases of a queue */
 #define LIMIT_CLOSE_WAIT (2 * NS_PER_S) /* for the results that phase_close() still needs */
 #define LIMIT_LIVE_MESSAGES 2000000U    /* that have not ended */
 #define LIMIT_LIVE_DATA (2 * GIB)       /* their data together */

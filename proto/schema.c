@@ -32,8 +32,10 @@ FieldForm field_form(const Field *field) {
         return FORM_BYTES;
     case PROTOBUF_C_TYPE_MESSAGE:
         return FORM_MESSAGE;
+    case PROTOBUF_C_TYPE_DOUBLE:
+        return FORM_REAL;
     default:
-        assert(field->type != PROTOBUF_C_TYPE_FLOAT && field->type != PROTOBUF_C_TYPE_DOUBLE);
+        assert(field->type != PROTOBUF_C_TYPE_FLOAT);
         if (has_suffix(field, DURATION_SUFFIX))
             return FORM_DURATION;
         return has_suffix(field, TIME_SUFFIX) ? FORM_TIME : FORM_INTEGER;
@@ -84,6 +86,8 @@ size_t field_value_size(const Field *field) {
     case PROTOBUF_C_TYPE_UINT64:
     case PROTOBUF_C_TYPE_FIXED64:
         return sizeof(uint64_t);
+    case PROTOBUF_C_TYPE_DOUBLE:
+        return sizeof(double);
     case PROTOBUF_C_TYPE_STRING:
     case PROTOBUF_C_TYPE_MESSAGE:
         return sizeof(void *);
@@ -116,6 +120,8 @@ bool field_present(const ProtobufCMessage *message, const Field *field, bool eve
     case FORM_STRING:
     case FORM_BYTES:
         return even_zero || value_bytes(field, value).len > 0;
+    case FORM_REAL:
+        return even_zero || value_real(value) != 0;
     default:
         return even_zero || value_integer(field, value) != 0;
     }
@@ -136,6 +142,10 @@ uint64_t value_integer(const Field *field, const void *value) {
     if (field_value_size(field) == sizeof(uint64_t))
         return *(const uint64_t *)value;
     return field_is_signed(field) ? (uint64_t)(*(const int32_t *)value) : *(const uint32_t *)value;
+}
+
+double value_real(const void *value) {
+    return *(const double *)value;
 }
 
 ProtobufCBinaryData value_bytes(const Field *field, const void *value) {

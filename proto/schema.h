@@ -16,6 +16,7 @@ typedef enum FieldForm {
     FORM_DURATION,
     FORM_TIME,
     FORM_ENUM,
+    FORM_REAL,
     FORM_STRING,
     FORM_BYTES,
     FORM_MESSAGE,
@@ -62,6 +63,7 @@ const void *field_value(const ProtobufCMessage *message, const Field *field, siz
 
 /* A value of a given form. A signed integer comes in two's complement. */
 uint64_t value_integer(const Field *field, const void *value);
+double value_real(const void *value);
 ProtobufCBinaryData value_bytes(const Field *field, const void *value);
 const ProtobufCMessage *value_message(const void *value);
 

@@ -415,6 +415,7 @@ static bool check_jobs(Feed *feed) {
             runs = true;
             /* It may have been read before the keeper had told its pid. */
             job->stale |= record_is(job->record, "exec") && !job->record->pid;
+            feed->wants_listing |= record_is(job->record, "message"); /* progress has no event */
         }
         feed->wants_refresh |= job->stale;
     }

@@ -77,13 +77,14 @@ static void draw_count(Pen *pen, Colour colour, uint64_t count) {
 void row_draw_queue(Pen pen, const Queue *queue) {
     const Pb__QueueStatus *status = queue->status;
     uint64_t done = status->ended - queue->ended_before, total = done + queue_live_jobs(status);
+    uint32_t limit = status->only_messages ? status->concurrency : status->limit;
     int width = bar_width(&pen);
     char text[48];
 
     pen_column(&pen, status->paused ? COLOUR_YELLOW : COLOUR_PLAIN,
                -(ID_WIDTH + 1 + name_width(&pen)), status->name);
-    snprintf(text, sizeof(text), status->only_messages ? "%" PRIu64 : "%" PRIu64 "/%" PRIu32,
-             status->running, status->limit);
+    snprintf(text, sizeof(text), limit ? "%" PRIu64 "/%" PRIu32 : "%" PRIu64, status->running,
+             limit);
     pen_column(&pen, status->running ? COLOUR_CYAN : COLOUR_DIM, COUNT_WIDTH, text);
     draw_count(&pen, COLOUR_PLAIN, status->waiting + status->queued);
     draw_count(&pen, COLOUR_RED, status->failed - queue->failed_before);
@@ -183,8 +184,10 @@ void row_draw_job(Pen pen, Job *job) {
         draw_running(&pen, job);
     else
         draw_state(&pen, record);
+    if (record->has_progress_case) /* ahead of the data, which may fill the line */
+        pen_print(&pen, COLOUR_GREEN, "%s  ", remark_on(record).text);
     pen_write(&pen, COLOUR_PLAIN, job->command);
-    if (section != SECTION_SCHEDULES && pen.end - pen.x > TIME_WIDTH)
+    if (section != SECTION_SCHEDULES && !record->has_progress_case && pen.end - pen.x > TIME_WIDTH)
         pen_print(&pen, COLOUR_DIM, "  %s", remark_on(record).text);
     pen_fill(&pen, COLOUR_PLAIN, " ");
 }

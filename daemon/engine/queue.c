@@ -231,7 +231,8 @@ void queue_count_start(JobQueue *queue) {
 
 static bool has_only_messages(const JobQueue *queue) {
     return queue->schedules == 0 && queue_live_count(queue) == queue->live_messages &&
-           (queue->live_messages > 0 || queue->last_put || !list_empty(&queue->workers));
+           (queue->live_messages > 0 || queue->last_put || queue->settings.concurrency > 0 ||
+            !list_empty(&queue->workers));
 }
 
 static Pb__QueueStatus *describe(const JobQueue *queue, Arena *arena) {
@@ -250,6 +251,7 @@ static Pb__QueueStatus *describe(const JobQueue *queue, Arena *arena) {
     status.assign =
         queue_assigns(queue) ? arena_copy_string(arena, (char *)queue->settings.assign.data) : "";
     status.used_slots = queue->used_slots;
+    status.concurrency = queue->settings.concurrency;
     status.failed = queue->failed;
     status.waiting = queue->counts[PB__STATE__STATE_WAITING];
     status.queued = queue->counts[PB__STATE__STATE_QUEUED];

@@ -37,7 +37,7 @@ struct JobQueue {
 
     /* Messages. */
     Heap bundles; /* that have a QUEUED message */
-    uint64_t live_messages;
+    uint64_t live_messages, leases;
     List workers;
     List workers_with_credit; /* the next to be served first */
     Spec *last_put;

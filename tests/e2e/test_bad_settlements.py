@@ -27,7 +27,7 @@ class BadSettlements(Asking, StoredDaemonTest):
     def test_a_refused_settlement_fails_the_attempt(self):
         worker = Worker(self)
         for cause, settle in (
-            ("64 KiB", {"results": [bytes(65537)]}), ("verdict", {"verdict": 9}),
+            ("1 MiB", {"results": [bytes(2**20 + 1)]}), ("verdict", {"verdict": 9}),
             ("`results`", {"results": [b"a", b"b"]}),
             ("exit code", {"verdict": pb.VERDICT_FAIL, "exit_code": 256}),
             ("exit code", {"verdict": pb.VERDICT_FAIL, "exit_code": -1}),
@@ -42,5 +42,5 @@ class BadSettlements(Asking, StoredDaemonTest):
     def test_a_large_result_fails_only_its_own_message(self):
         messages = self.put(b"a", b"b", retry=0)
         worker = Worker(self, window=2)
-        self.settle(worker.take(2), worker, results=[bytes(65537), b"fine"])
+        self.settle(worker.take(2), worker, results=[bytes(2**20 + 1), b"fine"])
         self.assertEqual(self.states(*messages), ["failed", "ok"])

@@ -13,7 +13,7 @@ from harness import BUILD, ROOT, stop, until
 from stored import lines
 from workers import WorkersTest
 
-RESULT_LIMIT = 64 * 1024
+RESULT_LIMIT = 1024 * 1024
 ECHO_LINE = ["-c", "cat; echo"]
 
 # The shell and a child of its own, which both say who they are and then stay.

@@ -48,8 +48,8 @@ COMMAND(queue, GROUP_QUEUES) = {
     .usage = "[NAME] [OPTION...]",
     .help = "Lists the queues, or shows the one named. A setting changes it, or creates it.\n"
             "A new queue runs one command at a time, and \"default\" one for each processor.\n"
-            "The limit does not apply to messages, for which each worker has its -j; the rate\n"
-            "and a pause do.",
+            "The limit is for commands, and the concurrency for messages. The rate and a pause\n"
+            "apply to both. FAILED counts from the daemon's start.",
     .options =
         (const Option[]){
             LIBRARY_OPTIONS,

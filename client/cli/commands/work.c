@@ -58,7 +58,7 @@ COMMAND(work, GROUP_QUEUES) = {
     .usage = "QUEUE [OPTION...] [--] COMMAND [ARGUMENT...]",
     .help = /* with LIMIT_RESULT */
     "Gives each message to COMMAND on standard input. Exit status 0 completes the message,\n"
-    "and any other fails an attempt. COMMAND's output passes through, and the first 64 KiB\n"
+    "and any other fails an attempt. COMMAND's output passes through, and the first 1 MiB\n"
     "of its standard output are also the message's result.\n\n"
     "Ctrl-C or TERM finishes the messages in hand; a second one stops at once.\n\n"
     "  ls *.wav | phasectl put songs --each -\n"

@@ -24,6 +24,9 @@ static void describe_value(const Field *field, const void *value, size_t columns
         else
             printf(field_is_signed(field) ? "%" PRId64 : "%" PRIu64, value_integer(field, value));
         break;
+    case FORM_REAL:
+        printf("%g", value_real(value));
+        break;
     case FORM_DURATION:
         fputs(duration_format(value_integer(field, value)).text, stdout);
         break;
@@ -67,6 +70,14 @@ void describe_detail(const ProtobufCMessage *message, const Field *field, size_t
     describe_values(message, field, columns);
 }
 
+static void describe_on_lines(const ProtobufCMessage *message, const Field *field, size_t width) {
+    for (size_t i = 0; i < field_count(message, field); i++) {
+        printf("%-*.*s ", (int)width, FIELD_KEY(field));
+        describe_value(field, field_value(message, field, i), TEXT_WHOLE);
+        putchar('\n');
+    }
+}
+
 void describe_message(const ProtobufCMessage *message, bool even_zero) {
     size_t width = 0;
     FIELD_EACH(field, message->descriptor) {
@@ -76,6 +87,10 @@ void describe_message(const ProtobufCMessage *message, bool even_zero) {
     FIELD_EACH(field, message->descriptor) {
         if (!field_present(message, field, even_zero || field_form(field) == FORM_ENUM))
             continue;
+        if (field_form(field) == FORM_MESSAGE && field_is_repeated(field)) {
+            describe_on_lines(message, field, width);
+            continue;
+        }
         printf("%-*.*s  ", (int)width, FIELD_KEY(field));
         describe_values(message, field, TEXT_WHOLE);
         putchar('\n');

@@ -7,7 +7,7 @@
 #include "proto/limits.h"
 
 enum {
-    CELL_COUNT = 6
+    CELL_COUNT = 7
 };
 
 /* Its cells point into it. */
@@ -17,12 +17,13 @@ typedef struct Row {
 } Row;
 
 static void fill_row(Row *row, const Pb__QueueStatus *queue) {
-    const uint64_t counts[] = {queue->running, queue->queued, queue->waiting, queue->limit};
+    const uint64_t counts[] = {queue->running, queue->queued, queue->waiting, queue->failed,
+                               queue->only_messages ? queue->concurrency : queue->limit};
     char *limit = row->numbers[ARRAY_SIZE(counts) - 1], *rate = row->numbers[ARRAY_SIZE(counts)];
 
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
         snprintf(row->numbers[i], sizeof(*row->numbers), "%" PRIu64, counts[i]);
-    if (queue->only_messages)
+    if (queue->only_messages && !queue->concurrency)
         snprintf(limit, sizeof(*row->numbers), "-");
     snprintf(rate, sizeof(*row->numbers), queue->rate ? "%u/%s" : "none", queue->rate,
              duration_format(queue->period_ns).text);
@@ -37,6 +38,7 @@ void queues_print(Pb__QueueStatus **queues, size_t count) {
         {.heading = "RUNNING"},
         {.heading = "QUEUED"},
         {.heading = "WAITING"},
+        {.heading = "FAILED"},
         {.heading = "LIMIT"},
         {.heading = "RATE"},
         {.heading = "STATE"},
@@ -54,9 +56,13 @@ void queues_print(Pb__QueueStatus **queues, size_t count) {
         fill_row(&row, queues[i]);
         for (size_t j = 0; j < CELL_COUNT; j++)
             table_cell(&table, row.cells[j], COLOUR_PLAIN);
-        char remark[LIMIT_ASSIGN_TEXT + sizeof(" srun ") + LIMIT_SRUN_ARGUMENTS];
+        char
+            remark[LIMIT_ASSIGN_TEXT + sizeof("concurrency 1000000  srun ") + LIMIT_SRUN_ARGUMENTS];
         int size =
             snprintf(remark, sizeof(remark), "%.*s", (int)LIMIT_ASSIGN_TEXT, queues[i]->assign);
+        if (queues[i]->concurrency && !queues[i]->only_messages)
+            size += snprintf(remark + size, sizeof(remark) - (size_t)size, "%sconcurrency %" PRIu32,
+                             size ? " " : "", queues[i]->concurrency);
         if (queues[i]->slurm)
             snprintf(remark + size, sizeof(remark) - (size_t)size, "%ssrun%s%.*s", size ? " " : "",
                      queues[i]->srun_arguments.len ? " " : "",

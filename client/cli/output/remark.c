@@ -67,6 +67,8 @@ static void add_live(Remark *remark, const Pb__Record *record) {
             record_ending(record, PB__STATE__STATE_FAILED).text);
     remark->tells_of_failure = *remark->text;
 
+    if (record->has_progress_case) /* rounded down, but 0.29 is a little less than 29% */
+        add(remark, "%d%%", (int)(record->progress * 100 + 1e-9));
     if (running && record->has_restart_case)
         add(remark, "service");
     if (running && record->attempt > 1 && record->runs == 0)

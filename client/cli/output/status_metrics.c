@@ -73,6 +73,12 @@ static void print_depth(const Pb__QueueStatus *queue, const char *state, uint64_
     end_with_count(count);
 }
 
+static void print_total(const char *name, const Pb__QueueStatus *queue, uint64_t count) {
+    begin_labelled(name, "queue", queue->name);
+    putchar('}');
+    end_with_count(count);
+}
+
 static void print_queues(Pb__QueueStatus *const *queues, size_t count) {
     declare("queue_jobs", "gauge", "Jobs of a queue that have not ended.");
     for (size_t i = 0; i < count; i++) {
@@ -81,11 +87,11 @@ static void print_queues(Pb__QueueStatus *const *queues, size_t count) {
         print_depth(queues[i], "running", queues[i]->running);
     }
     declare("queue_ended_total", "counter", "Jobs of a queue that have ended.");
-    for (size_t i = 0; i < count; i++) {
-        begin_labelled("queue_ended_total", "queue", queues[i]->name);
-        putchar('}');
-        end_with_count(queues[i]->ended);
-    }
+    for (size_t i = 0; i < count; i++)
+        print_total("queue_ended_total", queues[i], queues[i]->ended);
+    declare("queue_failed_total", "counter", "Those that failed, timed out or were interrupted.");
+    for (size_t i = 0; i < count; i++)
+        print_total("queue_failed_total", queues[i], queues[i]->failed);
 }
 
 void status_print_metrics(const Pb__DaemonStatus *status) {

@@ -127,6 +127,11 @@ static int decode_value(Document *document, const Place *place, json_t *json, co
     case FORM_INTEGER:
     case FORM_TIME:
         return decode_integer(document, place, json, field, value);
+    case FORM_REAL:
+        if (!json_is_number(json))
+            return document_expected(document, place, "a number", json);
+        *(double *)value = json_number_value(json);
+        return 0;
     case FORM_DURATION:
         return decode_duration(document, place, json, value);
     case FORM_ENUM:

@@ -10,7 +10,8 @@
 
 static bool changes_settings(const Pb__QueueChange *change) {
     return change->has_limit_case || change->has_rate_case || change->has_paused_case ||
-           change->has_slurm_case || change->has_on_failure_case || change->has_assign_case;
+           change->has_slurm_case || change->has_on_failure_case || change->has_assign_case ||
+           change->has_concurrency_case;
 }
 
 const char *queue_change_check(const Pb__QueueChange *change) {
@@ -20,6 +21,8 @@ const char *queue_change_check(const Pb__QueueChange *change) {
         return "a queue that is removed takes no settings, and cannot be the default one";
     if (change->has_limit_case && (change->limit == 0 || change->limit > LIMIT_QUEUE_SLOTS))
         return "a queue's limit is from 1 to 10000; to start nothing, pause it";
+    if (change->concurrency > LIMIT_CONCURRENCY)
+        return "a queue's concurrency is at most 1000000, or 0 for no limit";
     if (change->rate > 0 && (change->period_ns == 0 || change->period_ns > LIMIT_DURATION))
         return "a rate's period is longer than zero, and at most 100 years";
     if (change->srun_arguments.len > 0 && !change->slurm)
@@ -65,6 +68,8 @@ static int change_settings(JobQueue *queue, const Pb__QueueChange *change, bool 
         settings->rate = change->rate;
         settings->period_ns = change->rate ? change->period_ns : 0;
     }
+    if (change->has_concurrency_case)
+        settings->concurrency = change->concurrency;
     if (change->has_paused_case)
         settings->paused = change->paused;
     if (settings->paused) /* of those that have yet to reach their programs */

@@ -125,7 +125,8 @@ int contents_open(StoredJob *job, Fault *fault) {
 /* ---- Answers ---- */
 
 int message_set_answer(Message *message, const Pb__Answer *answer) {
-    bool is_empty = !answer || (answer->result.len == 0 && !answer->cut && !*answer->reason);
+    bool is_empty = !answer || (answer->result.len == 0 && !answer->cut && !*answer->reason &&
+                                answer->n_errors == 0);
     AUTO_BUFFER Buffer frame = {0};
 
     if (is_empty && message->progress.attempts == 0) /* it cannot have had one */
@@ -184,7 +185,8 @@ static bool continues_range(const Pb__MessageState *range, const Pb__MessageStat
            next->started_at == range->started_at && next->ended_at == range->ended_at &&
            next->not_before_at == range->not_before_at && next->cause == range->cause &&
            next->exit_code == range->exit_code && next->removed == range->removed &&
-           next->alone == range->alone && next->backoff_base == range->backoff_base;
+           next->fraction_done == range->fraction_done && next->alone == range->alone &&
+           next->backoff_base == range->backoff_base;
 }
 
 static void write_answer(const Message *message, Store *store) {

@@ -29,6 +29,7 @@ void worker_start_timer(Worker *worker) {
 void lease_begin(Worker *worker, Message *message, bool sent) {
     message->worker = worker;
     message->sent = sent;
+    worker->queue->leases++;
     worker->exclusive = message->progress.alone;
     list_append(sent ? &worker->sent : &worker->unsent, &message->in_worker);
     if (worker->held++ == 0) {
@@ -45,6 +46,9 @@ void lease_end(Message *message) {
     list_remove(&message->in_worker);
     message->worker = NULL;
     worker->exclusive = false;
+    worker->queue->leases--;
+    if (worker->queue->settings.concurrency)
+        queue_mark_runnable(worker->queue);
     if (--worker->held == 0) {
         queue_mark_runnable(worker->queue); /* the next message may need an idle worker */
         if (worker->finishing)

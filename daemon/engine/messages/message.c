@@ -3,6 +3,7 @@
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/rows.h"
 #include "engine/jobs/state.h"
+#include "engine/messages/errors.h"
 #include "engine/messages/lease.h"
 #include "engine/queue.h"
 
@@ -91,23 +92,21 @@ void message_complete(Message *message, uint64_t now) {
     end(message, PB__STATE__STATE_OK, now);
 }
 
-void message_fail(Message *message, Pb__Cause cause, int32_t exit_code, uint64_t now) {
+static void fail(Message *message, Pb__Cause cause, int32_t exit_code, Retry retry, uint64_t now) {
     Pb__MessageState *progress = &message->progress;
     Retries retries = {progress->failures, progress->backoff_base};
     bool timed_out = cause == PB__CAUSE__CAUSE_TIMEOUT;
     uint64_t ran_ns = MAX(now, progress->started_at) - progress->started_at, delay;
 
-    if (cause != PB__CAUSE__CAUSE_SETTLED)
-        message_set_answer(message, NULL);
     count_attempt(message, cause, exit_code);
     bool again = retries_allow(&retries, retry_policy(message->bundle->job.spec), ran_ns, &delay);
     progress->failures = retries.failures;
     progress->backoff_base = retries.backoff_base;
 
-    if (!again) {
+    if (!again || retry.never) {
         end(message, timed_out ? PB__STATE__STATE_TIMEOUT : PB__STATE__STATE_FAILED, now);
     } else if (timed_out || cause == PB__CAUSE__CAUSE_SETTLED) {
-        progress->not_before_at = now + delay;
+        progress->not_before_at = now + (retry.has_delay ? retry.delay : delay);
         message_set_state(message, PB__STATE__STATE_WAITING);
         bundle_wake_at(message->bundle, progress->not_before_at);
     } else { /* its worker was lost, and another takes over at once */
@@ -115,7 +114,17 @@ void message_fail(Message *message, Pb__Cause cause, int32_t exit_code, uint64_t
     }
 }
 
-void message_suspect(Message *message, Pb__Cause cause) {
+void message_fail(Message *message, Pb__Cause cause, int32_t exit_code, uint64_t now) {
+    errors_add_cause(message, cause, now);
+    fail(message, cause, exit_code, (Retry){0}, now);
+}
+
+void message_fail_as_told(Message *message, int32_t exit_code, Retry retry, uint64_t now) {
+    fail(message, PB__CAUSE__CAUSE_SETTLED, exit_code, retry, now);
+}
+
+void message_suspect(Message *message, Pb__Cause cause, uint64_t now) {
+    errors_add_cause(message, cause, now);
     count_attempt(message, cause, 0);
     message_set_state(message, PB__STATE__STATE_QUEUED);
 }
@@ -130,7 +139,8 @@ void message_give_back(Message *message) {
 static void forget_outcome(Message *message) {
     message->progress.cause = PB__CAUSE__CAUSE_NONE;
     message->progress.worker = message->progress.lease = 0;
-    message_set_answer(message, NULL);
+    if (errors_keep(message, NULL, NULL) < 0)
+        message_set_answer(message, NULL);
 }
 
 void message_cancel(Message *message, uint64_t now) {

@@ -8,6 +8,7 @@
 
 #include "common/utf8.h"
 #include "engine/jobs/load.h"
+#include "engine/messages/errors.h"
 #include "engine/messages/message.h"
 #include "engine/messages/messages.h"
 #include "proto/fields.h"
@@ -22,6 +23,7 @@ typedef struct Verdict {
     int32_t exit_code;
     ProtobufCBinaryData result;
     bool cut;
+    Retry retry;
     const char *flaw;
 } Verdict;
 
@@ -35,6 +37,8 @@ static const char *find_common_flaw(const Pb__Job *spec, Fault *unknown) {
         return "`results` does not match `jobs`";
     if (settle->exit_code < 0 || settle->exit_code > 255)
         return "an exit code is from 0 to 255";
+    if (settle->retry_after_ns > LIMIT_DURATION)
+        return "the delay before a retry is negative or longer than 100 years";
     return NULL;
 }
 
@@ -43,11 +47,14 @@ static Verdict verdict_for(const Pb__Settle *settle, size_t index, const char *c
         .verdict = settle->verdict, .exit_code = settle->exit_code, .flaw = common_flaw};
 
     if (!common_flaw && settle->n_results > 0 && settle->results[index].len > LIMIT_RESULT)
-        verdict.flaw = "a result is beyond the limit of 64 KiB";
+        verdict.flaw = "a result is beyond the limit of 1 MiB";
     if (verdict.flaw)
         verdict.verdict = PB__VERDICT__VERDICT_FAIL;
     else if (settle->n_results > 0)
         verdict.result = settle->results[index];
+    verdict.retry = (Retry){.never = settle->permanent,
+                            .has_delay = settle->has_retry_after_case && !common_flaw,
+                            .delay = settle->retry_after_ns};
     verdict.cut = settle->cut && !verdict.flaw;
     if (verdict.exit_code < 1 || verdict.exit_code > 255)
         verdict.exit_code = 1;
@@ -69,23 +76,28 @@ static void fit_reason(char *reason) {
     utf8_mend(reason);
 }
 
-static int keep_answer(Message *message, const Verdict *verdict, const char *given) {
+static int keep_answer(Message *message, const Verdict *verdict, const char *given, uint64_t now) {
     char reason[LIMIT_REASON + LONGEST_CHARACTER];
     Pb__Answer answer = PB__ANSWER__INIT;
+    Pb__AttemptError error = PB__ATTEMPT_ERROR__INIT;
 
     answer.index = message_index(message);
     answer.result = verdict->result;
     answer.cut = verdict->cut;
-    if (verdict->verdict == PB__VERDICT__VERDICT_FAIL) {
-        if (verdict->flaw)
-            snprintf(reason, sizeof(reason), "the worker's answer was refused: %.900s%s%s",
-                     verdict->flaw, *given ? "; it said: " : "", given);
-        else
-            snprintf(reason, sizeof(reason), "%s", given);
-        fit_reason(reason);
-        answer.reason = reason;
-    }
-    return message_set_answer(message, &answer);
+    if (verdict->verdict != PB__VERDICT__VERDICT_FAIL)
+        return errors_keep(message, &answer, NULL);
+
+    if (verdict->flaw)
+        snprintf(reason, sizeof(reason), "the worker's answer was refused: %.900s%s%s",
+                 verdict->flaw, *given ? "; it said: " : "", given);
+    else
+        snprintf(reason, sizeof(reason), "%s", given);
+    fit_reason(reason);
+    answer.reason = error.reason = reason;
+    error.ended_at = now;
+    error.has_exit_code_case = PB__ATTEMPT_ERROR__HAS_EXIT_CODE_EXIT_CODE;
+    error.exit_code = verdict->exit_code;
+    return errors_keep(message, &answer, &error);
 }
 
 static bool was_settled_so(const Pb__MessageState *progress, Pb__Verdict verdict) {
@@ -107,10 +119,10 @@ static int settle_one(Message *message, const Pb__Settle *settle, size_t index,
 
     if (verdict->verdict == PB__VERDICT__VERDICT_GIVE_BACK)
         message_give_back(message);
-    else if (keep_answer(message, verdict, settle->reason) < 0)
+    else if (keep_answer(message, verdict, settle->reason, now) < 0)
         return -ENOMEM;
     else if (verdict->verdict == PB__VERDICT__VERDICT_FAIL)
-        message_fail(message, PB__CAUSE__CAUSE_SETTLED, verdict->exit_code, now);
+        message_fail_as_told(message, verdict->exit_code, verdict->retry, now);
     else
         message_complete(message, now);
     return 1;

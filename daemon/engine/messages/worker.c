@@ -24,7 +24,7 @@ static void fail_all(Worker *worker, Pb__Cause cause) {
         lease_revoke(message);
         message->progress.alone = true;
         if (had_several)
-            message_suspect(message, cause);
+            message_suspect(message, cause, now);
         else
             message_fail(message, cause, 0, now);
     }
@@ -68,6 +68,17 @@ static void on_timer(Task *task) {
     }
 }
 
+static void note_progress(const Worker *worker, const Pb__Renew *renew) {
+    const StoredJob *job = stored_find_live(worker->engine, renew->job);
+
+    if (!job || job->type != &bundle_type || !((const Bundle *)job)->contents)
+        return;
+    Message *message = message_of(job, renew->job);
+    if (message->worker == worker && message->progress.lease == renew->lease &&
+        renew->progress >= 0 && renew->progress <= 1)
+        message->progress.fraction_done = renew->progress;
+}
+
 void messages_renew(Engine *engine, const Pb__Renew *renew) {
     Worker *worker = map_find_id(&engine->workers, renew->worker);
     uint64_t duration = MIN(renew->extend_ns, LIMIT_DURATION);
@@ -81,6 +92,8 @@ void messages_renew(Engine *engine, const Pb__Renew *renew) {
             stored_save(&message->bundle->job, SAVE_NOW);
         }
     }
+    if (renew->job)
+        note_progress(worker, renew);
     worker->lapsed = false;
     if (renew->finish) {
         worker->finishing = true;
@@ -191,11 +204,16 @@ static void lease(Worker *worker, Message *message, uint64_t now) {
     message->progress.lease = ++worker->last_lease;
     message->progress.lease_ns = worker->lease_ns;
     message->progress.started_at = now;
+    message->progress.fraction_done = 0;
     message_set_state(message, PB__STATE__STATE_RUNNING);
     if (timeout)
         bundle_wake_at(message->bundle, now + timeout);
     list_remove(&worker->with_credit); /* one each in turn, so a wide window takes only its share */
     lease_begin(worker, message, false);
+}
+
+static bool is_below_concurrency(const JobQueue *queue) {
+    return !queue->settings.concurrency || queue->leases < queue->settings.concurrency;
 }
 
 void dispatch_messages(JobQueue *queue) {
@@ -204,7 +222,7 @@ void dispatch_messages(JobQueue *queue) {
 
     uint64_t now = time_of_day();
     while (queue->bundles.first && !list_empty(&queue->workers_with_credit) &&
-           !queue->settings.paused && queue_rate_allows(queue)) {
+           !queue->settings.paused && is_below_concurrency(queue) && queue_rate_allows(queue)) {
         Message *message = first_in_line(queue);
         Worker *worker = message ? next_worker(queue, message) : NULL;
         if (!worker)
