@@ -130,6 +130,7 @@
 #define LIMIT_ERRORS 10U                /* failed attempts that a message remembers */
 #define LIMIT_CONCURRENCY 1000000U      /* the highest cap on the leases of a queue */
 #define LIMIT_CLOSE_WAIT (2 * NS_PER_S) /* for the results that phase_close() still needs */
+#define LIMIT_TOKEN 32U
 #define LIMIT_LIVE_MESSAGES 2000000U    /* that have not ended */
 #define LIMIT_LIVE_DATA (2 * GIB)       /* their data together */
 #define LIMIT_WINDOW 65536U             /* messages that one worker holds */

@@ -126,6 +126,7 @@ static bool can_join(phase_t *phase, const Draft *draft) {
         return false;
     return draft->job->put->n_messages == 1 && data_of(draft->job).len <= LIMIT_MESSAGE &&
            !*draft->job->put->name && !draft->job->put->hook_caller &&
+           draft->job->put->n_after + draft->job->put->n_after_any == 0 &&
            !table_find(&phase->table, draft->id)->cancelled;
 }
 

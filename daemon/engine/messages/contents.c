@@ -79,7 +79,7 @@ static bool spread_ranges(Bundle *bundle, const Pb__Progress *progress) {
     for (size_t i = 0; i < progress->n_messages; i++) {
         const Pb__MessageState *range = progress->messages[i];
         if (range->more >= bundle->job.span - filled ||
-            (unsigned)range->state > PB__STATE__STATE_CANCELLED)
+            (unsigned)range->state > PB__STATE__STATE_SKIPPED)
             return false;
         for (uint32_t j = 0; j <= range->more; j++) {
             Pb__MessageState *state = &bundle->contents->messages[filled++].progress;

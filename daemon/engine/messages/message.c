@@ -150,6 +150,10 @@ void message_cancel(Message *message, uint64_t now) {
     end(message, PB__STATE__STATE_CANCELLED, now);
 }
 
+void message_skip(Message *message, uint64_t now) {
+    end(message, PB__STATE__STATE_SKIPPED, now);
+}
+
 void message_retry(Message *message) {
     forget_outcome(message);
     message->progress.failures = message->progress.backoff_base = 0;

@@ -33,4 +33,5 @@ void message_suspect(Message *message, Pb__Cause cause, uint64_t now);
 void message_give_back(Message *message);
 
 void message_cancel(Message *message, uint64_t now);
+void message_skip(Message *message, uint64_t now);
 void message_retry(Message *message);

@@ -78,9 +78,9 @@ const char *queue_validate(const Step *step) {
     return cause ? cause : queue_change_check(change);
 }
 
-const char *put_validate(const Step *step) {
-    const Pb__Put *put = step->spec->put;
-
+const char *put_check(const Pb__Put *put) {
+    if (put->token.len > LIMIT_TOKEN)
+        return "a token is longer than 32 bytes";
     if (put->n_messages > LIMIT_EACH)
         return "there are more than 1000000 messages";
     for (size_t i = 0; i < put->n_messages; i++)
@@ -103,6 +103,10 @@ const char *put_validate(const Step *step) {
         if (causes[i])
             return causes[i];
     return NULL;
+}
+
+const char *put_validate(const Step *step) {
+    return put_check(step->spec->put);
 }
 
 const char *work_validate(const Step *step) {

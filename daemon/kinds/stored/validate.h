@@ -10,6 +10,7 @@ const char *history_validate(const Step *step);
 const char *manage_validate(const Step *step);
 const char *listing_validate(const Step *step);
 const char *queue_validate(const Step *step);
+const char *put_check(const Pb__Put *put);
 const char *put_validate(const Step *step);
 const char *work_validate(const Step *step);
 const char *settle_validate(const Step *step);
