@@ -23,7 +23,7 @@ class JobFailed extends Error {
 class Permanent extends Error {}
 
 class RetryAfter extends Error {
-  constructor(delay, message = `retry after ${delay} ms`, options = undefined) {
+  constructor(delay, message = 'the handler asked for a later attempt', options = undefined) {
     nanoseconds(delay, 'the delay');
     super(message, options);
     this.delay = delay;
