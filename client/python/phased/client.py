@@ -1,0 +1,277 @@
+"""What phasectl does, as calls. Records are the dictionaries that `phasectl --json` prints."""
+
+from __future__ import annotations
+
+import builtins
+import json
+import os
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Any
+
+from ._native import NO_START, Callback, Event, Handle
+from .errors import JobFailed
+from .requests import Pool, Start, with_options, with_timeout
+from .values import (Duration, Option, decode_or_text, encode, encode_each, nanoseconds,
+                     option_texts)
+
+Record = dict[str, Any]
+Path = str | os.PathLike[str]
+
+# In the order of phase.h.
+_STATES = ("waiting", "queued", "running", "ok", "failed", "timeout", "cancelled", "skipped",
+           "interrupted")
+_CANCEL, _RETRY, _REMOVE, _START, _PAUSE, _RESUME, _RESTART, _KILL = range(1, 9)
+_OUTPUT, _ERRORS, _RESULT = 2, 3, 5
+
+_WAITS_AT_ONCE = 1000
+
+
+class Job:
+    """A stored job. `await job` gives its result."""
+
+    __slots__ = ("client", "id")
+
+    def __init__(self, client: Client, id: int) -> None:
+        self.client = client
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"<phased.Job {self.id}>"
+
+    def __index__(self) -> int:
+        return self.id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self.client.result_async(self).__await__()
+
+    def result(self, timeout: Duration | None = None) -> Any:
+        """Waits for the job's end. Raises JobFailed, or TimeoutError, which leaves the job be."""
+        return self.client.result(self, timeout)
+
+    def show(self) -> Record:
+        return self.client.show(self)
+
+    def cancel(self) -> None:
+        self.client.cancel(self)
+
+    def retry(self) -> None:
+        self.client.retry(self)
+
+
+Reference = Job | int | str  # a job, its id or its name
+
+
+def _text(job: Reference) -> str:
+    return job if isinstance(job, str) else str(job.__index__())
+
+
+def _words(argv: Sequence[str]) -> Sequence[str]:
+    if isinstance(argv, (str, bytes)):
+        raise TypeError('a command is a list of words, such as ["sh", "-c", "..."]')
+    return argv
+
+
+def _result_of(event: Event) -> Any:
+    state = _STATES[event.state]
+    if state != "ok":
+        raise JobFailed(event.job, state, event.errors.decode(errors="replace"),
+                        event.data.decode(errors="replace"))
+    return decode_or_text(event.data) if event.data else None
+
+
+def _start_wait(job: Reference, timeout: Duration | None) -> Start:
+    text = _text(job)
+    return with_timeout(lambda handle, then: handle.await_job(text, then), timeout)
+
+
+def _start_put(queue: str, data: object, options: dict[str, Option]) -> Start:
+    message = encode(data)
+    return with_options(lambda handle, then: handle.put(queue, message, then), options)
+
+
+class Client:
+    """Talks to the user's daemon. It is safe under threads and after a fork.
+
+    The first call connects, and starts the daemon unless `start` is false. A call that loses the
+    daemon waits for the next one for as long as `patience`. Keyword options are phasectl's long
+    options, with `_` for `-` and `delay` for `--in`. A duration is seconds, or text such as "2m".
+    """
+
+    def __init__(self, *, start: bool = True, patience: Duration = 60) -> None:
+        self._pool = Pool(0 if start else NO_START, nanoseconds(patience))
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the idle connections. A later call connects again."""
+        self._pool.close()
+
+    def _records(self, start: Start) -> builtins.list[Record]:
+        texts: builtins.list[str | None] = []
+        self._pool.run([start], lambda handle, event: texts.append(handle.details()))
+        return [json.loads(text) for text in texts if text]
+
+    def put(self, queue: str, data: object, /, **options: Option) -> Job:
+        """Stores `data` as a JSON message. It is on disk when this returns."""
+        return Job(self, self._pool.one(_start_put(queue, data, options)).job)
+
+    async def put_async(self, queue: str, data: object, /, **options: Option) -> Job:
+        return Job(self, (await self._pool.one_async(_start_put(queue, data, options))).job)
+
+    def put_many(self, queue: str, items: Iterable[object], /,
+                 **options: Option) -> builtins.list[Job]:
+        """Stores a message for each item: all of them, or none."""
+        messages = encode_each(items)
+        if not messages:
+            return []
+
+        def start(handle: Handle, then: Callback) -> int:
+            id = handle.put(queue, b"", then)
+            handle.set_inputs(id, messages)
+            return id
+
+        first = self._pool.one(with_options(start, options)).job
+        return [Job(self, id) for id in range(first, first + len(messages))]
+
+    def add(self, argv: Sequence[str], /, **options: Option) -> Job:
+        """Stores a command, or with `cron` and the like a schedule."""
+        def start(handle: Handle, then: Callback) -> int:
+            id = handle.exec(_words(argv), then)
+            handle.set_detached(id)
+            return id
+
+        return Job(self, self._pool.one(with_options(start, options)).job)
+
+    def edit(self, job: Reference, argv: Sequence[str] | None = None, **options: Option) -> None:
+        words = None if argv is None else _words(argv)
+        self._pool.one(with_options(lambda h, then: h.edit(_text(job), words, then), options))
+
+    def job(self, job: Reference) -> Job:
+        """Finds a job by its id or its name."""
+        return Job(self, int(self.show(job)["id"]))
+
+    def result(self, job: Reference, timeout: Duration | None = None) -> Any:
+        return _result_of(self._pool.one(_start_wait(job, timeout)))
+
+    async def result_async(self, job: Reference, timeout: Duration | None = None) -> Any:
+        return _result_of(await self._pool.one_async(_start_wait(job, timeout)))
+
+    def results(self, jobs: Iterable[Reference],
+                timeout: Duration | None = None) -> builtins.list[Any]:
+        """Gives the results in the order of `jobs`, or raises as the first that failed does."""
+        jobs = builtins.list(jobs)
+        deadline = None if timeout is None else time.monotonic() + nanoseconds(timeout) / 1e9
+        results: builtins.list[Any] = []
+        while len(results) < len(jobs):
+            left = None if deadline is None else max(deadline - time.monotonic(), 0)
+            starts = [_start_wait(job, left)
+                      for job in jobs[len(results):len(results) + _WAITS_AT_ONCE]]
+            events: builtins.list[Event] = []
+            self._pool.run(starts, lambda handle, event: events.append(event))
+            results += map(_result_of, sorted(events, key=lambda event: event.id))
+        return results
+
+    def wait(self, job: Reference, timeout: Duration | None = None) -> Record:
+        """Gives the job's record once it has ended, however it did."""
+        return self._records(_start_wait(job, timeout))[0]
+
+    def wait_queue(self, queue: str, timeout: Duration | None = None) -> None:
+        """Returns when the queue has no job left."""
+        self._pool.one(with_timeout(lambda h, then: h.await_queue(queue, then), timeout))
+
+    def show(self, job: Reference) -> Record:
+        return self._records(lambda h, then: h.show(_text(job), then))[0]
+
+    def list(self, **options: Option) -> builtins.list[Record]:
+        return self._records(with_options(lambda h, each: h.list(each), options))
+
+    def log(self, job: Reference, attempt: int = 0) -> bytes:
+        """Gives a command's output and errors, or a message's result: of the last attempt."""
+        events: builtins.list[Event] = []
+        self._pool.run([lambda h, each: h.log(_text(job), attempt, False, each)],
+                       lambda handle, event: events.append(event))
+        return b"".join(each.data for each in events if each.part in (_OUTPUT, _ERRORS, _RESULT))
+
+    def queues(self) -> builtins.list[Record]:
+        return self._records(lambda h, each: h.queue(None, each))
+
+    def queue(self, name: str, /, **options: Option) -> Record:
+        """Gives a queue's settings and counts, after the changes that the options make."""
+        return self._records(with_options(lambda h, each: h.queue(name, each), options))[0]
+
+    def _manage(self, action: int, jobs: Sequence[Reference], options: dict[str, Option]) -> None:
+        chosen = any(option_texts(options))
+        if jobs or chosen:  # an empty list of jobs must not stand for all of them
+            names = [_text(job) for job in jobs] or None
+            self._pool.one(with_options(lambda h, then: h.manage(action, names, then), options))
+
+    def cancel(self, *jobs: Reference, **options: Option) -> None:
+        """Like those below, it acts on `jobs`, or on those that `queue` and `state` choose."""
+        self._manage(_CANCEL, jobs, options)
+
+    def retry(self, *jobs: Reference, **options: Option) -> None:
+        self._manage(_RETRY, jobs, options)
+
+    def remove(self, *jobs: Reference, **options: Option) -> None:
+        self._manage(_REMOVE, jobs, options)
+
+    def pause(self, *jobs: Reference, **options: Option) -> None:
+        self._manage(_PAUSE, jobs, options)
+
+    def resume(self, *jobs: Reference, **options: Option) -> None:
+        self._manage(_RESUME, jobs, options)
+
+    def restart(self, *jobs: Reference, **options: Option) -> None:
+        self._manage(_RESTART, jobs, options)
+
+    def start(self, job: Reference) -> Job:
+        """Starts a job now. For a schedule, it gives the new run."""
+        return Job(self, self._pool.one(lambda h, then: h.manage(_START, [_text(job)], then)).job)
+
+    def kill(self, job: Reference, signal: str = "TERM") -> None:
+        def start(handle: Handle, then: Callback) -> int:
+            id = handle.manage(_KILL, [_text(job)], then)
+            handle.set_signal(id, signal)
+            return id
+
+        self._pool.one(start)
+
+    def emit(self, event: str, data: object = None) -> int:
+        """Sends JSON to those who listen, and says how many they are."""
+        return self._pool.one(lambda h, then: h.emit(event, encode(data), then)).reached
+
+    def events(self) -> Iterator[Record]:
+        """Yields what `phasectl events` prints, from the first `next()` on."""
+        texts: builtins.list[str | None] = []
+        for _ in self._pool.steps([lambda h, each: h.observe(each)],
+                                  lambda handle, event: texts.append(handle.details())):
+            yield from (json.loads(text) for text in texts if text)
+            texts.clear()
+
+    def apply(self, path: Path, dry_run: bool = False) -> builtins.list[Record]:
+        """Makes the daemon match a jobs file, and gives the changes."""
+        return self._records(lambda h, each: h.apply(os.fspath(path), dry_run, each))
+
+    def export(self) -> str:
+        return self._pool.one(lambda h, then: h.export(then)).data.decode()
+
+    def backup(self, directory: Path) -> None:
+        self._pool.one(lambda h, then: h.backup(os.fspath(directory), then))
+
+    def status(self) -> Record:
+        return self._records(lambda h, then: h.daemon_status(then))[0]
+
+    def shutdown(self) -> None:
+        self._pool.one(lambda h, then: h.shutdown(then))
+        self.close()
