@@ -6,9 +6,9 @@ static PyTypeObject *event_type;
 static PyStructSequence_Field event_fields[] = {
     {.name = "id"},      {.name = "iteration"}, {.name = "phase"},          {.name = "error"},
     {.name = "message"}, {.name = "data"},      {.name = "errors"},         {.name = "cut"},
-    {.name = "job"},     {.name = "added"},     {.name = "state"},          {.name = "exit_code"},
-    {.name = "delivery"}, {.name = "part"},     {.name = "path"},           {.name = "change"},
-    {.name = "missed"},  {.name = "missed_changes"}, {.name = "reached"},   {.name = NULL},
+    {.name = "job"},     {.name = "state"},     {.name = "part"},           {.name = "path"},
+    {.name = "change"},  {.name = "missed"},    {.name = "missed_changes"}, {.name = "reached"},
+    {.name = NULL},
 };
 
 bool events_init(PyObject *module) {
@@ -26,7 +26,6 @@ static PyObject *bytes_of(const char *data, size_t size) {
 }
 
 static PyObject *event_new(const phase_event *event) {
-    const phase_delivery *delivery = &event->delivery;
     PyObject *values[] = {
         PyLong_FromUnsignedLongLong(event->id),
         PyLong_FromUnsignedLongLong(event->iteration),
@@ -37,11 +36,7 @@ static PyObject *event_new(const phase_event *event) {
         bytes_of(event->errors, event->errors_size),
         PyBool_FromLong(event->cut),
         PyLong_FromUnsignedLongLong(event->job),
-        PyLong_FromUnsignedLongLong(event->added),
         PyLong_FromLong(event->state),
-        PyLong_FromLong(event->exit_code),
-        Py_BuildValue("KIKK", (unsigned long long)delivery->job, delivery->attempt,
-                      (unsigned long long)delivery->worker, (unsigned long long)delivery->lease),
         PyLong_FromLong(event->part),
         event->path ? PyUnicode_DecodeFSDefault(event->path) : Py_NewRef(Py_None),
         PyLong_FromLong(event->change),
@@ -115,15 +110,11 @@ static void on_finally(phase_t *phase, const phase_event *event, void *self) {
     deliver(self, ROLE_FINALLY, event);
 }
 
-static void on_revoked(phase_t *phase, const phase_event *event, void *self) {
-    deliver(self, ROLE_REVOKED, event);
-}
-
 bool callbacks_set(Handle *self, phase_id id, Role role, PyObject *callback) {
     if (callback == Py_None)
         return true;
     PyObject *key = PyLong_FromUnsignedLongLong(id);
-    PyObject *empty = Py_BuildValue("[OOOO]", Py_None, Py_None, Py_None, Py_None);
+    PyObject *empty = Py_BuildValue("[OOO]", Py_None, Py_None, Py_None);
     PyObject *callbacks = key && empty ? PyDict_SetDefault(self->callbacks, key, empty) : NULL;
     Py_XDECREF(key);
     Py_XDECREF(empty);
@@ -133,7 +124,5 @@ bool callbacks_set(Handle *self, phase_id id, Role role, PyObject *callback) {
     phase_finally(self->phase, id, on_finally);
     if (role == ROLE_CATCH)
         phase_catch(self->phase, id, on_catch);
-    if (role == ROLE_REVOKED)
-        phase_on_revoked(self->phase, id, on_revoked);
     return PyList_SetItem(callbacks, role, Py_NewRef(callback)) == 0;
 }

@@ -7,10 +7,8 @@ typedef struct Arguments {
     long long number;
     int small;
     int flag;
-    double fraction;
     const char *text, *value, *data;
     Py_ssize_t size;
-    phase_delivery delivery;
     PyObject *sequence, *then;
     PyObject *encoded;  /* owns the bytes of `text` */
     PyObject *strings;  /* owns the bytes of `words` */
@@ -105,12 +103,10 @@ static PyObject *set_inputs(Handle *self, const Arguments *a) {
 /* What PyArg_ParseTuple() and libphase take for each sort of argument. */
 #define IN_TEXT to_text, &a
 #define IN_DATA &a.data, &a.size
-#define IN_DELIVERY &a.delivery.job, &a.delivery.attempt, &a.delivery.worker, &a.delivery.lease
 #define DATA a.data, (size_t)a.size
 
-/* `then` is left out if there is none, so that a completion costs no callback. */
 #define START(function, ...) \
-    started(self, &a, function(self->phase, ##__VA_ARGS__, a.then == Py_None ? NULL : callbacks_then, self))
+    started(self, &a, function(self->phase, ##__VA_ARGS__, callbacks_then, self))
 #define SET(function, ...) checked(self, function(self->phase, __VA_ARGS__))
 #define DO(function, ...) (function(self->phase, __VA_ARGS__), Py_NewRef(Py_None))
 
@@ -149,47 +145,31 @@ static PyObject *set_inputs(Handle *self, const Arguments *a) {
     X(observe, START(phase_observe), "O", &a.then) \
     X(daemon_status, START(phase_daemon_status), "O", &a.then) \
     X(shutdown, START(phase_shutdown), "O", &a.then) \
-    X(work, START(phase_work, a.text), "O&O", IN_TEXT, &a.then) \
-    X(complete, START(phase_complete, a.delivery, DATA), \
-      "(KIKK)y#O", IN_DELIVERY, IN_DATA, &a.then) \
-    X(fail, START(phase_fail, a.delivery, a.small, a.data), \
-      "(KIKK)is#O", IN_DELIVERY, &a.small, IN_DATA, &a.then) \
-    X(give_back, START(phase_give_back, a.delivery), "(KIKK)O", IN_DELIVERY, &a.then) \
-    X(progress, SET(phase_progress, a.delivery, a.fraction), "(KIKK)d", IN_DELIVERY, &a.fraction) \
     X(catch, set_callback(self, &a, ROLE_CATCH), "KO", &a.id, &a.then) \
     X(finally_, set_callback(self, &a, ROLE_FINALLY), "KO", &a.id, &a.then) \
-    X(on_revoked, set_callback(self, &a, ROLE_REVOKED), "KO", &a.id, &a.then) \
     X(cancel, DO(phase_cancel, a.id), "K", &a.id) \
     X(ref, DO(phase_ref, a.id), "K", &a.id) \
     X(unref, DO(phase_unref, a.id), "K", &a.id) \
-    X(finish, DO(phase_finish, a.id), "K", &a.id) \
-    X(extend, SET(phase_extend, a.id, a.number), "KL", &a.id, &a.number) \
     X(set_option, SET(phase_set_option, a.id, a.value, a.text), \
       "KsO&", &a.id, &a.value, to_text_or_null, &a) \
     X(set_inputs, set_inputs(self, &a), "KO", &a.id, &a.sequence) \
-    X(set_result, SET(phase_set_result, a.id, DATA), "Ky#", &a.id, IN_DATA) \
     X(set_timeout, SET(phase_set_timeout, a.id, a.number), "KL", &a.id, &a.number) \
     X(set_count, SET(phase_set_count, a.id, (uint32_t)a.number), "KO&", &a.id, to_count, &a) \
-    X(set_window, SET(phase_set_window, a.id, (uint32_t)a.number), "KO&", &a.id, to_count, &a) \
-    X(set_lease, SET(phase_set_lease, a.id, a.number), "KL", &a.id, &a.number) \
-    X(set_retry_after, SET(phase_set_retry_after, a.id, a.number), "KL", &a.id, &a.number) \
     X(set_debounce, SET(phase_set_debounce, a.id, a.number), "KL", &a.id, &a.number) \
     X(set_signal, SET(phase_set_signal, a.id, a.text), "KO&", &a.id, IN_TEXT) \
-    X(set_drain, SET(phase_set_drain, a.id), "K", &a.id) \
-    X(set_permanent, SET(phase_set_permanent, a.id), "K", &a.id) \
     X(set_detached, SET(phase_set_detached, a.id), "K", &a.id) \
     X(set_recursive, SET(phase_set_recursive, a.id), "K", &a.id)
 /* clang-format on */
 
 /* Parsing may run Python code, so the handle is checked after it. */
-#define DEFINE(name, action, format, ...) \
-    static PyObject *call_##name(Handle *self, PyObject *args) { \
-        Arguments a = {0}; \
-        PyObject *result = NULL; \
+#define DEFINE(name, action, format, ...)                                                   \
+    static PyObject *call_##name(Handle *self, PyObject *args) {                            \
+        Arguments a = {0};                                                                  \
+        PyObject *result = NULL;                                                            \
         if (PyArg_ParseTuple(args, format ":" #name, ##__VA_ARGS__) && handle_usable(self)) \
-            result = action; \
-        arguments_free(&a); \
-        return result; \
+            result = action;                                                                \
+        arguments_free(&a);                                                                 \
+        return result;                                                                      \
     }
 #define LIST(name, ...) {#name, (PyCFunction)call_##name, METH_VARARGS, NULL},
 

@@ -16,7 +16,11 @@ typedef struct Handle {
     PyObject *raised_type, *raised_value, *raised_traceback; /* by a callback */
 } Handle;
 
-typedef enum Role { ROLE_THEN, ROLE_CATCH, ROLE_FINALLY, ROLE_REVOKED, ROLE_COUNT } Role;
+typedef enum Role {
+    ROLE_THEN,
+    ROLE_CATCH,
+    ROLE_FINALLY
+} Role;
 
 /* module.c. Those that return a pointer or a bool set an exception with NULL or false. */
 bool handle_usable(Handle *self);
