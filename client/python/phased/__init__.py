@@ -2,5 +2,6 @@
 
 from .client import Client, Job
 from .errors import Error, JobFailed
+from .loop import Loop, Pending
 
-__all__ = ["Client", "Error", "Job", "JobFailed"]
+__all__ = ["Client", "Error", "Job", "JobFailed", "Loop", "Pending"]

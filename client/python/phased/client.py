@@ -9,9 +9,9 @@ import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any
 
-from ._native import NO_START, Callback, Event, Handle
+from ._native import NO_START, Event, Handle
 from .errors import JobFailed
-from .requests import Pool, Start, with_options, with_timeout
+from .requests import Callback, Pool, Start, with_options, with_timeout
 from .values import (Duration, Option, decode_or_text, encode, encode_each, nanoseconds,
                      option_texts)
 

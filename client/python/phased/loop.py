@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from ._native import Callback, Event, Handle
-from .requests import error_of
+from ._native import Event, Handle
+from .requests import Callback, error_of
 from .values import Duration, decode_or_text, encode, nanoseconds
 
 Path = str | os.PathLike[str]

@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ._native import UNORDERED, Callback, Event, Handle
+from ._native import UNORDERED, Event, Handle
 from .errors import Error
 from .values import Duration, Option, nanoseconds, option_texts
 
+Callback = Callable[[Event], object] | None
 # Starts a job of libphase with the given callback, and returns its id.
 Start = Callable[[Handle, Callback], int]
 
