@@ -4,6 +4,7 @@
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/plan.h"
 #include "engine/jobs/rows.h"
+#include "engine/jobs/tokens.h"
 #include "engine/queue.h"
 #include "engine/waiter.h"
 #include "service/journal.h"
@@ -36,6 +37,7 @@ static void write_changes(Engine *engine, bool in_memory) {
     LIST_EACH(JobQueue, queue, &engine->unsaved_queues, unsaved)
         write_queue(queue, &engine->store);
     plan_write_commands(engine);
+    tokens_write(engine);
 }
 
 static void after_success(Engine *engine) {
@@ -117,6 +119,7 @@ void engine_commit(Engine *engine) {
             invariants_check(engine);
     }
     buffer_clear(&engine->unsaved_steps);
+    tokens_forget_unsaved(engine);
     answer_calls(engine, r < 0 ? &fault : NULL);
     engine->last_committed_id = engine->last_id;
     engine->commit_due = false;
@@ -144,5 +147,6 @@ void commits_init(Engine *engine) {
     list_init(&engine->unsaved_jobs);
     list_init(&engine->unsaved_queues);
     list_init(&engine->uncommitted_calls);
+    tokens_init(engine);
     task_init(&engine->commit_later.task, on_commit_due);
 }

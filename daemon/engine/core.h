@@ -45,6 +45,12 @@ typedef struct Expiry {
     Timer late_output;
 } Expiry;
 
+typedef struct Tokens {
+    Map unsaved; /* calls, by their tokens */
+    uint64_t written;
+    uint64_t first_at, generation_at; /* when this daemon began, and its latest generation */
+} Tokens;
+
 typedef struct KeeperClient {
     Channel channel;
     Task flush;
@@ -88,6 +94,7 @@ struct Engine {
     Store store;
     List unsaved_jobs, unsaved_queues;
     Buffer unsaved_steps; /* see plan_note_command() */
+    Tokens tokens;
     bool commit_due;
     Timer commit_later;
     uint64_t transactions;

@@ -23,6 +23,11 @@
     "CREATE TRIGGER release_files AFTER DELETE ON jobs WHEN old.schedule = 0"     \
     "  BEGIN DELETE FROM files WHERE schedule = old.id; END;"
 
+/* Of puts that may be sent again. */
+#define TOKENS_TABLE \
+    "CREATE TABLE tokens (token BLOB PRIMARY KEY, job INTEGER NOT NULL, at INTEGER NOT NULL)" \
+    "  WITHOUT ROWID;"
+
 /* Failed, timed out or interrupted, or a row of messages of which some may have. */
 #define MAY_HAVE_FAILED "(state IN (4, 5, 8) OR span > 1 AND unsuccessful > 0)"
 #define FAILURES_INDEX "CREATE INDEX failed_jobs ON jobs (id) WHERE " MAY_HAVE_FAILED ";"
@@ -66,14 +71,14 @@ const char sql_schema[] =
     "  BEGIN DELETE FROM answers WHERE id > old.id - old.span AND id <= old.id; END;"
     "CREATE TRIGGER release_caller AFTER DELETE ON specs"
     "  WHEN NOT EXISTS (SELECT 1 FROM specs WHERE caller = old.caller)"
-    "  BEGIN DELETE FROM callers WHERE id = old.caller; END;" FILES_TABLE;
+    "  BEGIN DELETE FROM callers WHERE id = old.caller; END;" FILES_TABLE TOKENS_TABLE;
 
 /* None rewrites the rows, so that an upgrade needs no room on the disk. */
 const char *const sql_migrations[] = {
     [1] = "DROP TRIGGER use_spec;"
           "ALTER TABLE jobs RENAME COLUMN ended_at TO end_order;"
           "ALTER TABLE steps ADD COLUMN command INTEGER;"
-          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" FAILURES_INDEX SPEC_TRIGGERS FILES_TABLE,
+          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" FAILURES_INDEX SPEC_TRIGGERS FILES_TABLE TOKENS_TABLE,
 };
 
 const int sql_format = ARRAY_SIZE(sql_migrations);
@@ -155,6 +160,10 @@ const char *const sql_texts[SQL_COUNT] = {
     [SQL_FILES] = "SELECT path, identity FROM files WHERE schedule = ?",
     [SQL_PUT_FILE] = "REPLACE INTO files VALUES (?, ?, ?)",
     [SQL_DELETE_FILE] = "DELETE FROM files WHERE schedule = ? AND path = ?",
+
+    [SQL_TOKEN] = "SELECT job FROM tokens WHERE token = ?",
+    [SQL_PUT_TOKEN] = "REPLACE INTO tokens VALUES (?, ?, ?)",
+    [SQL_DELETE_TOKENS] = "DELETE FROM tokens WHERE at < ?1 OR at >= ?2 AND at < ?3",
 
     [SQL_QUEUES] = "SELECT name, settings FROM queues",
     [SQL_PUT_QUEUE] = "REPLACE INTO queues VALUES (?, ?)",

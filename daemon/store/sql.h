@@ -54,6 +54,10 @@ typedef enum Sql {
     SQL_PUT_FILE,    /* schedule, path, identity */
     SQL_DELETE_FILE, /* schedule, path */
 
+    SQL_TOKEN,         /* token -> job */
+    SQL_PUT_TOKEN,     /* token, job, time */
+    SQL_DELETE_TOKENS, /* before a time, and also from a second up to a third */
+
     SQL_QUEUES,       /* -> name, settings */
     SQL_PUT_QUEUE,    /* name, settings */
     SQL_DELETE_QUEUE, /* name */

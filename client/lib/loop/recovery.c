@@ -12,12 +12,17 @@ void phase_ride_through(phase_t *phase, int64_t patience, phase_callback *on_los
     phase->riding.context = context;
 }
 
-/* A settlement that was sent in another's description is sent again in it. */
+/* A put or a settlement that was sent in another's description is sent again in it. */
 static void fail_unsaved(phase_t *phase, const Fault *loss) {
-    LIST_EACH(Job, job, &phase->table.jobs, link)
-        if (job->id <= phase->last_sent_id && !job->saved && !job->lasts && !job->in_steps &&
-            !job->local)
+    phase_id last_saved = 0;
+
+    LIST_EACH(Job, job, &phase->table.jobs, link) {
+        if (job->saved)
+            last_saved = job->id + job->joined;
+        if (job->id > last_saved && job->id <= phase->last_sent_id && !job->lasts &&
+            !job->in_steps && !job->local)
             callbacks_end(phase, job, PHASE_ERROR, loss->number, loss->message);
+    }
 }
 
 void recovery_begin(phase_t *phase) {

@@ -1,4 +1,7 @@
 /* What a handle that rides through a restart remembers of each job, to send it again. */
+#include <endian.h>
+#include <sys/random.h>
+
 #include "lib/loop/handle.h"
 
 /* Those that take no effect twice, and hold nothing that ends with the daemon. */
@@ -23,6 +26,10 @@ static bool can_be_repeated(const Pb__Job *spec) {
     case PB__JOB__KIND_WORK:
     case PB__JOB__KIND_SETTLE:
         return true;
+    case PB__JOB__KIND_PUT:
+        return spec->put->token.len > 0;
+    case PB__JOB__KIND_EXEC:
+        return spec->exec->put && *spec->exec->name;
     case PB__JOB__KIND_QUEUE:
         return !spec->queue->remove;
     case PB__JOB__KIND_CONNECT:
@@ -34,13 +41,26 @@ static bool can_be_repeated(const Pb__Job *spec) {
     }
 }
 
+/* It begins with the time, so that the daemon adds each to the end of its table. */
+static int add_token(Pb__Put *put, Arena *arena) {
+    uint64_t token[2] = {htobe64(clock_read(CLOCK_REALTIME))};
+
+    if (getrandom(&token[1], sizeof(token[1]), 0) < 0)
+        return -errno;
+    put->token = bytes_copy(arena, bytes_of(token, sizeof(token)));
+    return put->token.data ? 0 : -ENOMEM;
+}
+
 /* The draft is a copy, so the one in the outbox can still be sent in bulk. */
 static int save(phase_t *phase, Draft draft) {
     Job *job = table_find(&phase->table, draft.id);
     Pb__Job *spec = outbox_describe(&phase->outbox, &draft);
 
-    if (!job || !spec || !can_be_repeated(spec))
+    if (!job || !spec)
         return 0;
+    int r = spec->kind_case == PB__JOB__KIND_PUT ? add_token(spec->put, &phase->outbox.arena) : 0;
+    if (r < 0 || !can_be_repeated(spec))
+        return r;
     Saved *saved = job->saved = calloc(1, sizeof(*saved));
     if (!saved)
         return -ENOMEM;

@@ -1,5 +1,7 @@
-/* From a Put to bundles. */
+#include "engine/messages/put.h"
+
 #include "engine/jobs/lifecycle.h"
+#include "engine/jobs/tokens.h"
 #include "engine/messages/bundle.h"
 #include "engine/messages/messages.h"
 
@@ -15,6 +17,7 @@ static void policies_init(Policies *policies, const Pb__Put *put) {
     policies->put.n_messages = 0;
     policies->put.delay_ns = 0;
     policies->put.replace = false;
+    policies->put.token = bytes_of(NULL, 0);
     policies->job.kind_case = PB__JOB__KIND_PUT;
     policies->job.put = &policies->put;
 }
@@ -43,7 +46,7 @@ static uint32_t count_that_fit(const ProtobufCBinaryData *data, size_t left) {
 }
 
 static int add_bundles(Spec *spec, const Pb__Put *put, uint64_t first_id, uint64_t replaces,
-                       Fault *fault) {
+                       bool refusable, Fault *fault) {
     Pb__MessageState start = PB__MESSAGE_STATE__INIT;
     uint64_t now = time_of_day();
 
@@ -56,7 +59,7 @@ static int add_bundles(Spec *spec, const Pb__Put *put, uint64_t first_id, uint64
         if (!job || contents_make((Bundle *)job, put->messages + done, &start) < 0)
             return out_of_memory(fault, "add the messages");
         job->replaces = replaces;
-        job->refusable = true;
+        job->refusable = refusable;
         int r = stored_add(job, now, fault);
         if (r < 0)
             return r;
@@ -87,38 +90,57 @@ static bool is_same_message(const StoredJob *holder, const Pb__Put *put, const P
     return bytes_equal(message->data, put->messages[0]) && has_policies(holder->spec, policies);
 }
 
-int call_put(Engine *engine, Call *call, Fault *fault) {
-    const Pb__Put *put = call->spec->put;
+int messages_put(Engine *engine, const Pb__Put *put, bool refusable, uint64_t *ret_first_id,
+                 Fault *fault) {
     StoredJob *holder = stored_find_live_named(engine, put->name);
     Policies policies;
 
+    *ret_first_id = 0;
     policies_init(&policies, put);
-    call->unstored = "nothing was put: ";
-    call->event.added = put->n_messages;
     JobQueue *queue =
         check_room(engine, put, fault) == 0 ? queue_get(engine, policies.put.queue, fault) : NULL;
     if (!queue)
         return -fault->number;
     if (put->n_messages == 0)
-        return CALL_WRITES;
+        return 0;
 
     if (holder && holder->type != &bundle_type)
         return name_is_taken(holder, " and is not a message", fault);
     if (holder && contents_open(holder, fault) < 0)
         return -fault->number;
     if (holder && is_same_message(holder, put, &policies)) {
-        call->event.job = holder->id;
-        return CALL_WRITES;
+        *ret_first_id = holder->id;
+        return 0;
     }
     if (holder && !put->replace)
         return name_is_taken(holder, "; --replace cancels that job", fault);
 
-    uint64_t first_id = call->event.job = engine->last_id + 1;
+    uint64_t first_id = *ret_first_id = engine->last_id + 1;
     engine->last_id += put->n_messages;
     Spec *spec = spec_for(queue, &policies, first_id);
-    int r = spec ? add_bundles(spec, put, first_id, holder ? holder->id : 0, fault)
+    int r = spec ? add_bundles(spec, put, first_id, holder ? holder->id : 0, refusable, fault)
                  : out_of_memory(fault, "add the messages");
     if (r < 0)
         stored_discard_from(engine, first_id);
-    return r < 0 ? r : CALL_WRITES;
+    return r;
+}
+
+int call_put(Engine *engine, Call *call, Fault *fault) {
+    uint64_t next_id = engine->last_id + 1;
+
+    call->unstored = "nothing was put: ";
+    call->event.added = call->spec->put->n_messages;
+    int r = tokens_find(engine, call, &call->event.job, fault);
+    if (r < 0)
+        return r;
+    if (call->event.job)
+        return call->event.job > engine->last_committed_id ? CALL_WRITES : CALL_DONE;
+
+    r = messages_put(engine, call->spec->put, true, &call->event.job, fault);
+    if (r < 0)
+        return r;
+    if (tokens_add(engine, call) == 0)
+        return CALL_WRITES;
+    stored_discard_from(engine, next_id);
+    return out_of_memory(fault, "add the messages");
 }
