@@ -535,7 +535,8 @@ phase_id phase_trace(phase_t *phase, phase_callback *each, void *context);
 /*
  * Copies `data` and stores it as a message. It fires, with `job`, when that is on disk, and
  * phase_await() then gives the worker's result in `data`. It takes phase_set_name() without
- * `replace`, phase_set_priority(), phase_set_retries() and phase_set_attempt_timeout().
+ * `replace`, phase_set_priority(), phase_set_retries(), phase_set_attempt_timeout() and
+ * phase_set_after(). With the option "every" or "cron", `job` is a schedule that puts the message.
  */
 phase_id phase_put(phase_t *phase, const char *queue, const void *data, size_t size,
                    phase_callback *then, void *context);

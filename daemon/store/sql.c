@@ -24,7 +24,7 @@
     "  BEGIN DELETE FROM files WHERE schedule = old.id; END;"
 
 /* Of puts that may be sent again. */
-#define TOKENS_TABLE \
+#define TOKENS_TABLE                                                                          \
     "CREATE TABLE tokens (token BLOB PRIMARY KEY, job INTEGER NOT NULL, at INTEGER NOT NULL)" \
     "  WITHOUT ROWID;"
 
@@ -78,7 +78,8 @@ const char *const sql_migrations[] = {
     [1] = "DROP TRIGGER use_spec;"
           "ALTER TABLE jobs RENAME COLUMN ended_at TO end_order;"
           "ALTER TABLE steps ADD COLUMN command INTEGER;"
-          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" FAILURES_INDEX SPEC_TRIGGERS FILES_TABLE TOKENS_TABLE,
+          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" FAILURES_INDEX SPEC_TRIGGERS FILES_TABLE
+              TOKENS_TABLE,
 };
 
 const int sql_format = ARRAY_SIZE(sql_migrations);

@@ -10,7 +10,6 @@ enum {
     OPTION_EACH = OPTION_LONG_ONLY,
     OPTION_WAIT,
     OPTION_AT,
-    OPTION_TZ,
 };
 
 typedef struct Stored {
@@ -71,12 +70,22 @@ static int run_put(Arguments *arguments) {
     arguments_read(arguments);
     if (arguments_given_once(arguments, "at") && arguments_given(arguments, "in"))
         arguments_refuse(arguments, "--at with --in: there can be only one trigger");
-    calendar_resolve(&calendar, arguments);
+    bool repeats = arguments_given(arguments, "every") || arguments_given(arguments, "cron");
     bool waits = arguments_given(arguments, "wait");
+    if (repeats &&
+        (waits || arguments_given(arguments, "at") || arguments_given(arguments, "each")))
+        arguments_refuse(arguments, "a schedule takes no --at, --each or --wait");
+    calendar_resolve(&calendar, arguments);
+    while (calendar.at && arguments_given(arguments, "tz"))
+        arguments_given(arguments, "tz")->option = NULL; /* the time becomes a delay */
     phase_id put = phase_put(phase, NULL, NULL, 0, waits ? note_ids : event_print_ids, &stored);
-    arguments_apply(arguments, jobs_require(put));
+    jobs_require(put);
+    if (!repeats) /* so that a bad option is refused before any input is read */
+        arguments_apply(arguments, put);
     read_queue(arguments, put);
     read_messages(arguments, put);
+    if (repeats) /* which makes a schedule of the put as it then is */
+        arguments_apply(arguments, put);
 
     uint64_t now = clock_read(CLOCK_REALTIME); /* the input may have been long in coming */
     if (calendar.at > now)
@@ -93,14 +102,15 @@ COMMAND(put, GROUP_QUEUES) = {
             "standard input. The message stays until a worker has completed it; see 'phasectl\n"
             "work'.\n\n"
             "With --wait it prints the worker's result in place of the id, and exits as 'phasectl\n"
-            "wait' does.",
+            "wait' does.\n\n"
+            "With --every or --cron it adds a schedule that puts DATA each time, and --name and\n"
+            "--replace concern that schedule.",
     .options =
         (const Option[]){
             {"each", OPTION_EACH, "FILE", "One message for each line; - is standard input"},
             {"null", '0', NULL, "The inputs of --each end with NULs, and are exact"},
             {"wait", OPTION_WAIT, NULL, "Wait for the result, and print it"},
             {"at", OPTION_AT, "TIME", "Deliver it no sooner than 17:30, 'Fri 6pm'..."},
-            {"tz", OPTION_TZ, "ZONE", "The time zone of --at, such as Europe/Berlin"},
             LIBRARY_OPTIONS,
             {0},
         },

@@ -156,7 +156,7 @@ static void write_job(void *item, void *context) {
     Export *export = context;
     Pb__Exec *exec = job->exec;
 
-    if (!exec || export->error)
+    if (!exec || exec->put || export->error) /* a jobs file has only commands */
         return;
     exec->name = "";
     exec->replace = exec->clean_env = false;

@@ -1,6 +1,7 @@
 /* Giving options to a job that was just started, and checking that they go together. */
 #include "lib/options/options.h"
 
+#include "lib/connection/caller.h"
 #include "lib/stored/batch.h"
 #include "lib/stored/edit.h"
 
@@ -11,6 +12,7 @@ typedef struct Options {
     phase_command command;
     bool finished;
     Trigger trigger;
+    Pb__Exec schedule; /* that a put becomes, if it has a trigger */
 } Options;
 
 /* Even `git status` writes there, so a build that asks for its version would never rest. */
@@ -70,6 +72,7 @@ static Options *add_options(phase_t *phase, Job *job, phase_command command) {
         return NULL;
     options->command = command;
     options->trigger = TRIGGER_INIT;
+    pb__exec__init(&options->schedule);
     job->has_options = phase->has_options = true;
     return options;
 }
@@ -111,6 +114,8 @@ static int apply(Setting *setting) {
 
     if (option->trigger)
         setting->message = trigger_message(trigger, option->trigger);
+    else if (option->of_schedule)
+        setting->message = &setting->schedule->base;
     else if (setting->spec->kind_case == PB__JOB__KIND_MANAGE)
         setting->message = &setting->spec->manage->filter->base;
     else
@@ -156,6 +161,7 @@ int phase_set_option(phase_t *phase, phase_id id, const char *name, const char *
         return r;
     Options *options = job->state;
     setting.trigger = &options->trigger;
+    setting.schedule = &options->schedule;
     setting.arena = &phase->outbox.arena;
     r = option_take(&setting, options->command, name ? name : "", text);
     return r < 0 ? refuse(phase, job, &setting.fault) : 0;
@@ -280,6 +286,36 @@ int command_finish(Pb__Exec *exec, Trigger *trigger, Arena *arena, Fault *fault)
     return 0;
 }
 
+/* With a trigger, the job becomes a schedule, which takes over the name. */
+static int finish_put(Pb__Job *spec, Options *options, Arena *arena, Fault *fault) {
+    Pb__Exec *schedule = &options->schedule;
+    Trigger *trigger = &options->trigger;
+    Pb__Put *put = spec->put;
+
+    if (put->on_failure.len + put->on_success.len > 0)
+        put->hook_caller = caller_describe(true, arena);
+    if (!trigger->chosen && (schedule->overlap || schedule->missed || schedule->now))
+        return fault_set(fault, EINVAL, "--overlap, --missed and --now need --every or --cron");
+    if (!trigger->chosen)
+        return 0;
+    if (put->delay_ns)
+        return fault_set(fault, EINVAL, "--%s with --in: there can be only one trigger",
+                         trigger->chosen->shown.name);
+
+    schedule->put = put;
+    schedule->detach = true;
+    schedule->queue = (char *)(*put->queue ? put->queue : "default");
+    schedule->name = put->name;
+    schedule->replace = put->replace;
+    put->name = "";
+    put->replace = false;
+    spec->kind_case = PB__JOB__KIND_EXEC;
+    spec->exec = schedule;
+    if (trigger->timer.when_case == PB__TIMER__WHEN_CRON && !*trigger->timer.tz)
+        trigger->timer.tz = caller_zone(); /* such a schedule keeps nothing of its caller */
+    return command_finish(schedule, trigger, arena, fault);
+}
+
 static int check_states(const Pb__Manage *manage, Fault *fault) {
     bool cancels = manage->action == PB__ACTION__ACTION_CANCEL;
 
@@ -311,9 +347,8 @@ static int finish(Pb__Job *spec, Options *options, Arena *arena, Fault *fault) {
     }
     if (options->command == PHASE_FOR_MANAGE)
         return check_states(spec->manage, fault);
-    if (options->command == PHASE_FOR_PUT &&
-        spec->put->on_failure.len + spec->put->on_success.len > 0)
-        spec->put->hook_caller = caller_describe(true, arena);
+    if (options->command == PHASE_FOR_PUT)
+        return finish_put(spec, options, arena, fault);
     if (options->command == PHASE_FOR_QUEUE && spec->queue->on_failure.len > 0)
         spec->queue->hook_caller = caller_describe(true, arena);
     return 0;

@@ -31,6 +31,7 @@ typedef struct Setting {
     Pb__Job *spec;
     ProtobufCMessage *message; /* that has the option's field */
     Trigger *trigger;
+    Pb__Exec *schedule; /* for a put */
     Arena *arena;
     Fault fault;
 } Setting;
@@ -44,6 +45,7 @@ typedef struct Option {
     bool may_be_empty;
     int64_t least, most;          /* of a number; the first also of a duration or a choice */
     int (*set)(Setting *setting); /* for the few that do more than to set a field */
+    bool of_schedule; /* the field is not a put's, but that of the schedule which it becomes */
 } Option;
 
 /* ---- table.c ---- */

@@ -64,13 +64,16 @@ int phase_set_output(phase_t *phase, phase_id id, const char *path) {
 int phase_set_after(phase_t *phase, phase_id id, const char *stored, bool whatever_its_result) {
     Pb__Job *spec;
 
-    int r = job_unsent_of_kind(phase, id, PB__JOB__KIND_EXEC, &spec);
+    int r = job_unsent(phase, id, &spec);
     if (r != 0)
         return r;
+    if (spec->kind_case != PB__JOB__KIND_EXEC && spec->kind_case != PB__JOB__KIND_PUT)
+        return -EINVAL;
 
-    const Field *list = field_named(&spec->exec->base, whatever_its_result ? "after_any" : "after");
+    ProtobufCMessage *kind = &spec->exec->base; /* a union */
+    const Field *list = field_named(kind, whatever_its_result ? "after_any" : "after");
     char *copy = job_text(phase, stored);
-    return field_append(&spec->exec->base, list, &copy, &phase->outbox.arena);
+    return field_append(kind, list, &copy, &phase->outbox.arena);
 }
 
 int phase_set_streams(phase_t *phase, phase_id id, const int fds[3], bool fresh_input) {

@@ -7,52 +7,12 @@
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
+#include "engine/jobs/parents.h"
 #include "engine/jobs/trigger.h"
 #include "engine/queue.h"
 #include "proto/reference.h"
 
 /* ---- The spec ---- */
-
-int check_can_succeed(const Pb__Exec *parent, const char *reference, Fault *fault) {
-    if (parent->restart != PB__RESTART__RESTART_ALWAYS)
-        return 0;
-    return fault_set(fault, EINVAL,
-                     "it comes after the service \"%s\", which never ends ok; "
-                     "to wait until that listens, use `port`",
-                     reference);
-}
-
-static bool has_parent(const Spec *spec, uint64_t id) {
-    for (size_t i = 0; spec && i < spec_parent_count(spec); i++)
-        if (spec_parent(spec, i) == id)
-            return true;
-    return false;
-}
-
-/*
- * A name may come to mean another job, so what is stored has ids. A parent that the `former` spec
- * has, if there is one, may have expired.
- */
-static int pin_parents(Engine *engine, const Spec *former, Pb__Exec *exec, bool must_succeed,
-                       Arena *scratch, Fault *fault) {
-    char ***references = must_succeed ? &exec->after : &exec->after_any;
-    size_t count = must_succeed ? exec->n_after : exec->n_after_any;
-    char **ids = arena_alloc(scratch, count * sizeof(*ids));
-
-    for (size_t i = 0; ids && i < count; i++) {
-        const char *reference = (*references)[i];
-        AUTO_DROP StoredJob *parent = NULL;
-        uint64_t id = reference_id(reference);
-        int r = has_parent(former, id) ? 0 : stored_require(engine, reference, &parent, &id, fault);
-        if (r == 0 && parent && must_succeed)
-            r = check_can_succeed(parent->spec->exec, reference, fault);
-        if (r != 0)
-            return r;
-        ids[i] = arena_copy_string(scratch, reference_of(id).text);
-    }
-    *references = ids;
-    return scratch->failed ? out_of_memory(fault, "add the job") : 0;
-}
 
 static int strip_command(Engine *engine, const Spec *former, Pb__Exec *exec, Arena *scratch,
                          Fault *fault) {
@@ -65,8 +25,10 @@ static int strip_command(Engine *engine, const Spec *former, Pb__Exec *exec, Are
     exec->stdin = bytes_of(NULL, 0);
     if (strcmp(exec->queue, DEFAULT_QUEUE) == 0 && exec_needs_queue(exec))
         exec->queue = "";
-    int r = pin_parents(engine, former, exec, true, scratch, fault);
-    return r != 0 ? r : pin_parents(engine, former, exec, false, scratch, fault);
+    int r = pin_parents(engine, former, &exec->after, exec->n_after, true, scratch, fault);
+    if (r != 0)
+        return r;
+    return pin_parents(engine, former, &exec->after_any, exec->n_after_any, false, scratch, fault);
 }
 
 /* It has the job and its policies, without what concerns only the call that adds it. */

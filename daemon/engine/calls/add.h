@@ -18,6 +18,3 @@ int add_jobs(Engine *engine, const Pb__Job *job, const Pb__Caller *caller, bool 
  */
 int change_job(StoredJob *job, const Pb__Exec *exec, const Pb__Caller *caller, bool differs,
                Fault *fault);
-
-/* Refuses a parent that never ends `ok`. */
-int check_can_succeed(const Pb__Exec *parent, const char *reference, Fault *fault);

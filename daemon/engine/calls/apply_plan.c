@@ -6,6 +6,7 @@
 #include "engine/commands/assignment.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/load.h"
+#include "engine/jobs/parents.h"
 #include "engine/queue.h"
 #include "proto/reference.h"
 

@@ -17,7 +17,9 @@ static int check_editable(const StoredJob *job, const Pb__Edit *edit, Fault *fau
     if (holder && holder != job && strcmp(job->name, holder->name) != 0)
         return name_is_taken(holder, "", fault);
 
-    if (job->attached && !stored_has_ended(job))
+    if (job->spec->exec->put || edit->exec->put)
+        cause = "cannot be edited as a schedule that puts messages; use put --replace";
+    else if (job->attached && !stored_has_ended(job))
         cause = "runs in the foreground; end it there, and run it anew";
     else if (job->cancelling)
         cause = "is being cancelled; edit it when it has ended";

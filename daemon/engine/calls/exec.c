@@ -157,17 +157,22 @@ static int follow_again(Engine *engine, Call *call, Fault *fault) {
 
 int call_exec(Engine *engine, Call *call, Fault *fault) {
     bool detach = call->spec->exec->detach;
+    Pb__Caller nobody = PB__CALLER__INIT; /* a schedule that puts is the same from anywhere */
     Added added;
 
+    nobody.directory = bytes_of_string("/");
     if (call->command)
         return follow_again(engine, call, fault);
     if (call->plan && call->spec->exec->each && !detach)
         return fault_set(fault, EINVAL,
                          "in a stored plan, commands for each input must be detached");
-    int r = add_jobs(engine, call->spec, call->caller, !detach && !call->plan, &added, fault);
+    bool puts = call->spec->exec->put != NULL;
+    int r = add_jobs(engine, call->spec, puts ? &nobody : call->caller, !detach && !call->plan,
+                     &added, fault);
     if (r != 0)
         return r;
-    call->shortfall = keeper_shortfall(engine, call->caller);
+    if (!puts)
+        call->shortfall = keeper_shortfall(engine, call->caller);
     if (!detach && call->spec->exec->each)
         return batch_follow(engine, call, added, fault);
     if (!detach)

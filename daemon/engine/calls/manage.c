@@ -109,7 +109,7 @@ static int act_if_it_suits(StoredJob *job, uint64_t id, void *context, Fault *fa
 static int retry_if_dependent(StoredJob *job, uint64_t id, void *context, Fault *fault) {
     Managing *managing = context;
 
-    for (size_t i = 0; stored_parent_count(job) > 0 && i < job->spec->exec->n_after; i++) {
+    for (size_t i = 0; stored_parent_count(job) > 0 && i < job->spec->after.count; i++) {
         uint64_t parent = spec_parent(job->spec, i);
         if (is_among(&managing->retried, parent) || is_among(&managing->dependent, parent))
             return retry_unless_superseded(managing, job, id, &managing->dependent, fault);

@@ -11,6 +11,8 @@
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/record.h"
 #include "engine/jobs/trigger.h"
+#include "engine/messages/bundle.h"
+#include "engine/messages/put.h"
 #include "engine/queue.h"
 #include "service/journal.h"
 
@@ -70,6 +72,42 @@ static void cancel_runs(Schedule *schedule) {
             stored_cancel(&run->command.job);
 }
 
+/* ---- Schedules that put ---- */
+
+/* Its messages are no runs: each is a job of its own, and it knows only the last. */
+static StoredJob *live_message(const Schedule *schedule) {
+    if (!schedule->job.spec->exec->put)
+        return NULL;
+    StoredJob *last = stored_find_live(stored_engine(&schedule->job), schedule->last_run);
+    return last && last->type->members ? last : NULL;
+}
+
+static int put_message(Schedule *schedule, Fault *fault) {
+    StoredJob *job = &schedule->job;
+    uint64_t id;
+
+    int r = messages_put(stored_engine(job), job->spec->exec->put, job->refusable, &id, fault);
+    if (r < 0)
+        return r;
+    schedule->last_run = id;
+    schedule->total_runs++;
+    stored_save(job, SAVE_NOW);
+    return 0;
+}
+
+/* A queue that is full now may have room for the next firing. */
+static void fire_put(Schedule *schedule) {
+    StoredJob *last = runs_line_up(schedule) ? NULL : live_message(schedule);
+    Fault fault;
+
+    if (last && overlap_of(schedule) == PB__OVERLAP__OVERLAP_RESTART) {
+        stored_cancel(last);
+        last = live_message(schedule);
+    }
+    if (last || put_message(schedule, &fault) < 0)
+        schedule->skipped++;
+}
+
 /* ---- Firings ---- */
 
 static int add_run(Schedule *schedule, ProtobufCBinaryData firing, Fault *fault) {
@@ -107,6 +145,8 @@ int schedule_check_room(const StoredJob *job, Fault *fault) {
 }
 
 int schedule_add_run(StoredJob *job, Fault *fault) {
+    if (job->spec->exec->put)
+        return put_message(as_schedule(job), fault);
     return add_run(as_schedule(job), bytes_of(NULL, 0), fault);
 }
 
@@ -117,7 +157,7 @@ static void run_now(StoredJob *job) {
     if (spec_is_per_file(job->spec)) /* its trigger reports the files that are there */
         return;
     if (job->spec->exec->now && !job->paused && !schedule_current_run(job) &&
-        schedule_add_run(job, &fault) < 0)
+        !live_message(as_schedule(job)) && schedule_add_run(job, &fault) < 0)
         stored_end_trigger(job, PB__STATE__STATE_FAILED, fault.message);
 }
 
@@ -169,6 +209,10 @@ int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault) {
 
     if (job->paused)
         return 0;
+    if (job->spec->exec->put) {
+        fire_put(schedule);
+        return 0;
+    }
     if (job->spec->trigger->kind_case == PB__JOB__KIND_WATCH && firing.len > 0)
         count_echo(schedule, firing);
     if (skips_firing(schedule)) {
@@ -333,6 +377,10 @@ static void schedule_describe(const StoredJob *job, Pb__Record *record, Fault *w
     record->runs = schedule->total_runs;
     record->last_run = schedule->last_run;
     record->skipped = schedule->skipped;
+    if (job->spec->exec->put) {
+        record->argv = message_preview(job->spec->exec->put->messages[0], arena);
+        record->n_argv = 1;
+    }
     if (state_has_ended(schedule->last_state)) {
         record->has_last_state_case = PB__RECORD__HAS_LAST_STATE_LAST_STATE;
         record->last_state = schedule->last_state;

@@ -78,7 +78,7 @@ int dependencies_add(StoredJob *job, Fault *fault) {
     if (!job->dependencies)
         return out_of_memory(fault, "keep the job's dependencies");
     for (size_t i = 0; i < count && r == 0; i++)
-        r = add_edge(job, spec_parent(job->spec, i), i < job->spec->exec->n_after, fault);
+        r = add_edge(job, spec_parent(job->spec, i), i < job->spec->after.count, fault);
     if (r == 0 && job->replaces)
         r = add_edge(job, job->replaces, false, fault);
     if (r < 0)
@@ -128,6 +128,16 @@ uint64_t dependencies_first_unmet(const StoredJob *job) {
 
 uint64_t dependencies_first_broken(const StoredJob *job) {
     return job->dependencies && job->dependencies->broken > 0 ? first_that(job, is_broken) : 0;
+}
+
+void dependencies_explain(const StoredJob *job, Fault *why) {
+    uint64_t parent = dependencies_first_unmet(job);
+    size_t others = job->dependencies->unmet - 1;
+
+    if (others > 0)
+        fault_set(why, 0, "after job %" PRIu64 " and %zu more", parent, others);
+    else
+        fault_set(why, 0, "after job %" PRIu64, parent);
 }
 
 static int push_unseen(const StoredJob *job, Map *seen, Buffer *pending) {

@@ -42,6 +42,9 @@ static inline bool has_dependents(Engine *engine, uint64_t id) {
 uint64_t dependencies_first_unmet(const StoredJob *job);
 uint64_t dependencies_first_broken(const StoredJob *job);
 
+/* Says which parents have yet to end. One must be so. */
+void dependencies_explain(const StoredJob *job, Fault *why);
+
 enum {
     WALK_ON,
     WALK_NO_FURTHER, /* on this path */

@@ -116,7 +116,10 @@ static bool skip_if_broken(StoredJob *job) {
         return false;
     fault_set(&why, 0, "job %" PRIu64 " did not end ok", parent);
     stored_explain(job, why.message);
-    stored_end(job, PB__STATE__STATE_SKIPPED);
+    if (job->type->members)
+        job->type->members->skip(job);
+    else
+        stored_end(job, PB__STATE__STATE_SKIPPED);
     return true;
 }
 

@@ -50,8 +50,8 @@ static void add_parents(Pb__Record *record, const Spec *spec, Arena *arena) {
         return;
     for (; record->n_after < spec_parent_count(spec); record->n_after++)
         record->after[record->n_after] = spec_parent(spec, record->n_after);
-    record->after_any = record->after + spec->exec->n_after;
-    record->n_after_any = spec->exec->n_after_any;
+    record->after_any = record->after + spec->after.count;
+    record->n_after_any = spec->after_any.count;
 }
 
 static void add_policies(Pb__Record *record, const Pb__Exec *exec, Arena *arena) {
@@ -87,8 +87,6 @@ static void add_command(Pb__Record *record, const StoredJob *job, Arena *arena) 
     add_policies(record, exec, arena);
     if (job->trigger)
         add_trigger(record, job, arena);
-    if (stored_parent_count(job) > 0)
-        add_parents(record, job->spec, arena);
 }
 
 static void add_spec(Pb__Record *record, const StoredJob *job, Arena *arena) {
@@ -105,6 +103,8 @@ static void add_spec(Pb__Record *record, const StoredJob *job, Arena *arena) {
     }
     if (job->spec->job->kind_case == PB__JOB__KIND_EXEC)
         add_command(record, job, arena);
+    if (stored_parent_count(job) > 0)
+        add_parents(record, job->spec, arena);
     if (job->type->members) {
         record->on_failure = bytes_copy(arena, job->spec->job->put->on_failure);
         record->on_success = bytes_copy(arena, job->spec->job->put->on_success);
@@ -134,13 +134,8 @@ static void add_progress(Pb__Record *record, const StoredJob *job) {
 }
 
 static void explain_waiting(const StoredJob *job, Pb__Record *record, Fault *why) {
-    uint64_t parent = stored_has_begun(job) ? 0 : dependencies_first_unmet(job);
-
-    if (parent && job->dependencies->unmet > 1) {
-        fault_set(why, 0, "after job %" PRIu64 " and %zu more", parent,
-                  job->dependencies->unmet - 1);
-    } else if (parent) {
-        fault_set(why, 0, "after job %" PRIu64, parent);
+    if (!stored_has_begun(job) && dependencies_first_unmet(job)) {
+        dependencies_explain(job, why);
     } else if (trigger_is_awaited(job)) {
         fault_set(why, 0, "%.*s", BYTES_ARGS(job->spec->exec->trigger_label));
         record->next_at = job->paused && job->spec->exec->repeats ? 0 : trigger_next_at(job);

@@ -10,9 +10,9 @@ const char *name_check(const char *name) {
 }
 
 uint64_t spec_parent(const Spec *spec, size_t index) {
-    const Pb__Exec *exec = spec->exec;
-    return reference_id(index < exec->n_after ? exec->after[index]
-                                              : exec->after_any[index - exec->n_after]);
+    if (index < spec->after.count)
+        return reference_id(spec->after.ids[index]);
+    return reference_id(spec->after_any.ids[index - spec->after.count]);
 }
 
 bool exec_needs_queue(const Pb__Exec *exec) {
@@ -32,6 +32,8 @@ static int unpack_command(Spec *spec) {
     spec->exec = spec->job->exec;
     spec->name = spec->exec->name;
     spec->priority = spec->exec->priority;
+    spec->after = (References){spec->exec->after, spec->exec->n_after};
+    spec->after_any = (References){spec->exec->after_any, spec->exec->n_after_any};
     spec->queue = spec->exec->queue;
     if (exec_needs_queue(spec->exec))
         spec->queue = queue_name_or_default(spec->queue);
@@ -60,6 +62,8 @@ static int unpack(Spec *spec, ProtobufCBinaryData packed) {
         spec->name = spec->job->put->name;
         spec->queue = spec->job->put->queue;
         spec->priority = spec->job->put->priority;
+        spec->after = (References){spec->job->put->after, spec->job->put->n_after};
+        spec->after_any = (References){spec->job->put->after_any, spec->job->put->n_after_any};
         return 0;
     case PB__JOB__KIND_DETACH:
         return 0;

@@ -12,6 +12,11 @@ typedef struct SpecBulk {
     ProtobufCBinaryData body;   /* standard input, or a plan's steps */
 } SpecBulk;
 
+typedef struct References {
+    char **ids;
+    size_t count;
+} References;
+
 typedef struct Spec {
     uint64_t id; /* that of its first job; as a signed number, negative if it replaced another */
     Engine *engine;
@@ -24,6 +29,7 @@ typedef struct Spec {
     const Pb__Job *trigger; /* or NULL */
     const char *name, *queue;
     int32_t priority;
+    References after, after_any;
 
     bool stored;
     uint64_t written_in; /* a transaction */
@@ -65,7 +71,7 @@ static inline uint32_t spec_slots(const Spec *spec) {
 
 /* The jobs that it waits for: first those that must end `ok`, and then the others. */
 static inline size_t spec_parent_count(const Spec *spec) {
-    return spec->exec->n_after + spec->exec->n_after_any;
+    return spec->after.count + spec->after_any.count;
 }
 
 uint64_t spec_parent(const Spec *spec, size_t index);

@@ -35,6 +35,7 @@ typedef struct Members {
     Pb__State (*state)(const StoredJob *job, uint64_t id);
     bool (*expires)(const StoredJob *job, uint64_t id);
     void (*cancel)(StoredJob *job, uint64_t id);
+    void (*skip)(StoredJob *job); /* those that wait for its parents; it opens the job itself */
     void (*retry)(StoredJob *job, uint64_t id);
     void (*remove)(StoredJob *job, uint64_t id);
     int (*describe)(const StoredJob *job, uint64_t id, bool whole, Pb__Record *record, Arena *arena,

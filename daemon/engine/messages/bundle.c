@@ -1,6 +1,7 @@
 /* A bundle as a stored job, with its messages as members. */
 #include "engine/messages/bundle.h"
 
+#include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/messages/message.h"
 #include "engine/messages/messages.h"
@@ -10,6 +11,48 @@
 
 _Static_assert(offsetof(Bundle, in_heap) == offsetof(QueuedJob, in_heap), "it is a QueuedJob");
 _Static_assert(BUNDLE_MESSAGES <= UINT8_MAX, "its counts take a byte each");
+
+/* ---- Parents ---- */
+
+/* From its first attempt on, a message's dependencies stay met. */
+static bool heeds_parents(const Message *message) {
+    return stored_parent_count(&message->bundle->job) > 0 && message->progress.attempts == 0;
+}
+
+static bool is_held(const Message *message) {
+    return message->progress.state == PB__STATE__STATE_WAITING && heeds_parents(message);
+}
+
+/* False if no message can be held, or if the store fails: the timer then tries again. */
+static bool open_if_held(Bundle *bundle) {
+    Fault fault;
+
+    if (stored_parent_count(&bundle->job) == 0 || bundle->counts[PB__STATE__STATE_WAITING] == 0)
+        return false;
+    if (contents_open(&bundle->job, &fault) == 0)
+        return true;
+    bundle_wake_at(bundle, time_of_day() + READ_AGAIN);
+    return false;
+}
+
+static void ready(StoredJob *job) {
+    if (!open_if_held((Bundle *)job))
+        return;
+    EACH_MESSAGE(message, (Bundle *)job)
+        if (is_held(message) && message->progress.not_before_at == 0)
+            message_set_state(message, PB__STATE__STATE_QUEUED);
+}
+
+static void skip(StoredJob *job) {
+    AUTO_DROP StoredJob *held = stored_hold(job); /* its last message ends it */
+    uint64_t now = time_of_day();
+
+    if (!open_if_held((Bundle *)job))
+        return;
+    EACH_MESSAGE(message, (Bundle *)job)
+        if (is_held(message))
+            message_skip(message, now);
+}
 
 /* ---- Delays, back-offs and timeouts ---- */
 
@@ -48,9 +91,14 @@ static void look_over(Task *task) {
             time_out(message, now);
         } else if (at) {
             message->progress.not_before_at = 0;
-            message_set_state(message, PB__STATE__STATE_QUEUED);
+            if (is_held(message))
+                stored_save(&bundle->job, SAVE_NOW);
+            else
+                message_set_state(message, PB__STATE__STATE_QUEUED);
         }
     }
+    if (!stored_has_ended(&bundle->job))
+        stored_mark_runnable(&bundle->job);
     engine_wake(stored_engine(&bundle->job));
 }
 
@@ -73,10 +121,6 @@ static void activated(StoredJob *job) {
         if (due_at(message))
             bundle_wake_at(bundle, due_at(message));
     }
-}
-
-/* Its messages do not wait for it. */
-static void ready(StoredJob *job) {
 }
 
 /* It is being replaced, or was refused by the store. Its last message ends it. */
@@ -141,7 +185,13 @@ static void cancel(StoredJob *job, uint64_t id) {
 }
 
 static void retry(StoredJob *job, uint64_t id) {
-    message_retry(message_of(job, id));
+    Message *message = message_of(job, id);
+
+    message_retry(message);
+    if (heeds_parents(message)) {
+        message_set_state(message, PB__STATE__STATE_WAITING);
+        stored_mark_runnable(job);
+    }
 }
 
 static void remove_one(StoredJob *job, uint64_t id) {
@@ -184,8 +234,21 @@ static char *reason_of(const Message *message) {
     return "";
 }
 
+static void explain_parents(const Message *message, Pb__Record *record, Arena *arena) {
+    const StoredJob *job = &message->bundle->job;
+    Fault why;
+
+    if (is_held(message) && dependencies_first_unmet(job)) {
+        dependencies_explain(job, &why);
+        record->reason = arena_copy_string(arena, why.message);
+    } else if (message->progress.state == PB__STATE__STATE_SKIPPED) {
+        record->reason =
+            arena_copy_string(arena, job->reason ? job->reason : "a job before it did not end ok");
+    }
+}
+
 /* It is not cut inside a character of UTF-8. */
-static ProtobufCBinaryData *preview(ProtobufCBinaryData data, Arena *arena) {
+ProtobufCBinaryData *message_preview(ProtobufCBinaryData data, Arena *arena) {
     size_t size = MIN(data.len, PREVIEW_SIZE);
 
     while (size < data.len && size > PREVIEW_SIZE - 3 && (data.data[size] & 0xc0) == 0x80)
@@ -219,6 +282,7 @@ static int describe(const StoredJob *job, uint64_t id, bool whole, Pb__Record *r
     record->timeout_ns = job->spec->job->put->timeout_ns;
     record->state = progress->state;
     record->reason = reason_of(message);
+    explain_parents(message, record, arena);
     record->attempt = running ? progress->attempts + 1 : progress->attempts;
     record->started_at = record->attempt ? progress->started_at : 0;
     record->ended_at = progress->ended_at;
@@ -229,7 +293,7 @@ static int describe(const StoredJob *job, uint64_t id, bool whole, Pb__Record *r
         record->has_exit_code_case = PB__RECORD__HAS_EXIT_CODE_EXIT_CODE;
         record->exit_code = progress->exit_code;
     }
-    record->argv = preview(message->data, arena);
+    record->argv = message_preview(message->data, arena);
     record->n_argv = 1;
     return whole ? add_whole(message, record, arena, fault) : 0;
 }
@@ -240,6 +304,7 @@ static const Members messages = {
     .state = state_of,
     .expires = expires,
     .cancel = cancel,
+    .skip = skip,
     .retry = retry,
     .remove = remove_one,
     .describe = describe,

@@ -63,6 +63,9 @@ static inline Message *message_of(const StoredJob *job, uint64_t id) {
     return &bundle->contents->messages[id - stored_first_id(job)];
 }
 
+/* The start of its data, as a record's `argv`. */
+ProtobufCBinaryData *message_preview(ProtobufCBinaryData data, Arena *arena);
+
 /* ---- contents.c ---- */
 
 /* For a new bundle, whose messages all start so. 0 or -ENOMEM. */

@@ -1,6 +1,7 @@
 #include "engine/messages/put.h"
 
 #include "engine/jobs/lifecycle.h"
+#include "engine/jobs/parents.h"
 #include "engine/jobs/tokens.h"
 #include "engine/messages/bundle.h"
 #include "engine/messages/messages.h"
@@ -20,6 +21,15 @@ static void policies_init(Policies *policies, const Pb__Put *put) {
     policies->put.token = bytes_of(NULL, 0);
     policies->job.kind_case = PB__JOB__KIND_PUT;
     policies->job.put = &policies->put;
+}
+
+static int policies_pin_parents(Engine *engine, Policies *policies, Arena *scratch, Fault *fault) {
+    Pb__Put *put = &policies->put;
+
+    int r = pin_parents(engine, NULL, &put->after, put->n_after, true, scratch, fault);
+    if (r != 0)
+        return r;
+    return pin_parents(engine, NULL, &put->after_any, put->n_after_any, false, scratch, fault);
 }
 
 static bool has_policies(const Spec *spec, const Policies *policies) {
@@ -50,7 +60,8 @@ static int add_bundles(Spec *spec, const Pb__Put *put, uint64_t first_id, uint64
     Pb__MessageState start = PB__MESSAGE_STATE__INIT;
     uint64_t now = time_of_day();
 
-    start.state = put->delay_ns ? PB__STATE__STATE_WAITING : PB__STATE__STATE_QUEUED;
+    bool waits = put->delay_ns || spec_parent_count(spec) > 0;
+    start.state = waits ? PB__STATE__STATE_WAITING : PB__STATE__STATE_QUEUED;
     start.not_before_at = put->delay_ns ? now + put->delay_ns : 0;
     for (size_t done = 0; done < put->n_messages;) {
         uint32_t span = count_that_fit(put->messages + done, put->n_messages - done);
@@ -71,6 +82,9 @@ static int add_bundles(Spec *spec, const Pb__Put *put, uint64_t first_id, uint64
 static int check_room(const Engine *engine, const Pb__Put *put, Fault *fault) {
     size_t size = engine->live_data;
 
+    if (put->n_messages * (put->n_after + put->n_after_any) > LIMIT_DEPENDENCIES)
+        return fault_set(fault, EINVAL,
+                         "the messages have more than 10000000 dependencies between them");
     for (size_t i = 0; i < put->n_messages; i++)
         size += put->messages[i].len;
     if (engine->live_messages + put->n_messages > LIMIT_LIVE_MESSAGES || size > LIMIT_LIVE_DATA)
@@ -93,10 +107,13 @@ static bool is_same_message(const StoredJob *holder, const Pb__Put *put, const P
 int messages_put(Engine *engine, const Pb__Put *put, bool refusable, uint64_t *ret_first_id,
                  Fault *fault) {
     StoredJob *holder = stored_find_live_named(engine, put->name);
+    AUTO_ARENA Arena scratch = {0};
     Policies policies;
 
     *ret_first_id = 0;
     policies_init(&policies, put);
+    if (policies_pin_parents(engine, &policies, &scratch, fault) != 0)
+        return -fault->number;
     JobQueue *queue =
         check_room(engine, put, fault) == 0 ? queue_get(engine, policies.put.queue, fault) : NULL;
     if (!queue)

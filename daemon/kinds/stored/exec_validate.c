@@ -181,10 +181,44 @@ static const char *check_trigger(const Pb__Exec *exec) {
     return exec->repeats && exec->each ? "commands for each input cannot repeat" : NULL;
 }
 
+/* All that concerns a process would be ignored, so it is refused. */
+static bool is_only_a_schedule(const Pb__Exec *exec) {
+    Pb__Exec rest = *exec;
+
+    rest.put = NULL;
+    rest.name = rest.queue = "";
+    rest.trigger = rest.trigger_label = bytes_of(NULL, 0);
+    rest.replace = rest.detach = rest.repeats = rest.now = false;
+    rest.overlap = PB__OVERLAP__OVERLAP_DEFAULT;
+    rest.missed = 0;
+    return protobuf_c_message_get_packed_size(&rest.base) == 0;
+}
+
+static const char *check_put(const Step *step) {
+    const Pb__Exec *exec = step->spec->exec;
+    const Pb__Put *put = exec->put;
+
+    if (!exec->detach || !exec->repeats || !is_only_a_schedule(exec))
+        return "`put` is for a detached schedule, which has no command and none of its options";
+    if (put->n_messages != 1 || *put->name || put->token.len > 0)
+        return "a schedule puts one message, with no name or token of its own";
+    if (put->n_after + put->n_after_any > 0)
+        return "the messages of a schedule cannot come after other jobs";
+
+    const char *const causes[] = {put_check(put), check_trigger(exec), name_check(exec->name),
+                                  name_check(exec->queue)};
+    for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+        if (causes[i])
+            return causes[i];
+    return check_policies(step);
+}
+
 const char *exec_validate(const Step *step) {
     const Pb__Exec *exec = step->spec->exec;
     const Caller *caller = step->caller;
 
+    if (exec->put)
+        return check_put(step);
     if (!caller || caller->spec->directory.len == 0 || caller->spec->directory.data[0] != '/')
         return "a command needs the client's working directory, and that no longer exists";
     if (protobuf_c_message_get_packed_size(&caller->spec->base) > LIMIT_ARGV)

@@ -96,6 +96,9 @@ int trigger_check(Scope *scope, const Step *step, Fault *fault) {
     if (r == 0 && !can_trigger(plan))
         r = fault_set(fault, EINVAL,
                       "a trigger is one timer, watch, connect, pid, signal or on, with no timeout");
+    else if (r == 0 && step->spec->exec->put &&
+             plan->steps[0]->spec->kind_case != PB__JOB__KIND_TIMER)
+        r = fault_set(fault, EINVAL, "the trigger of a schedule that puts is a timer");
     else if (r == 0 && trigger_is_per_file(plan->steps[0]->spec))
         r = check_per_file(step->spec->exec, plan->steps[0]->spec->watch, fault);
     plan_drop(plan);
