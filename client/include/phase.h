@@ -480,6 +480,9 @@ int phase_set_option(phase_t *phase, phase_id id, const char *name, const char *
 /* Checks now, and not when the job is sent, that its options go together. No more can follow. */
 int phase_check_options(phase_t *phase, phase_id id);
 
+/* Reads a duration such as "90s" or "1h30m", as the options do. 0 or -EINVAL. */
+int phase_parse_duration(const char *text, int64_t *ret_ns);
+
 /* Fires as the trigger among its options says, as in `phasectl wait`, but with no count at first.
  */
 phase_id phase_trigger(phase_t *phase, phase_callback *then, void *context);
@@ -570,7 +573,7 @@ int phase_extend(phase_t *phase, phase_id worker, int64_t duration);
 /*
  * Each settles a message, and fires when that is on disk. It fails with ESTALE if the lease was
  * lost. phase_fail() uses an attempt, and phase_give_back() does not. `result` and `reason` are
- * copied and may be NULL. A reason is cut to 1 KiB. A result over 64 KiB or an exit code beyond 0
+ * copied and may be NULL. A reason is cut to 1 KiB. A result over 1 MiB or an exit code beyond 0
  * to 255 fails the attempt, and this job with EINVAL. These jobs take no cancel and no timeout.
  */
 phase_id phase_complete(phase_t *phase, phase_delivery delivery, const void *result, size_t size,

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import phase_pb2 as pb
 from harness import until
@@ -38,6 +39,17 @@ class TokensTest(FlowTest):
         self.assertEqual(self.record(self.put(b"a", token=b"t")[0]).data, b"a")
 
 
+class JobsFileTest(FlowTest):
+    def test_concurrency_is_exported_applied_and_lifted(self):
+        self.phasectl("queue", "q", "--concurrency", 3)
+        exported = self.phasectl("export").stdout
+        self.assertIn("concurrency: 3", exported)
+        for text, expected in (("queues: {q: {limit: 1}}", 0), (exported, 3)):
+            Path("jobs.yaml").write_text(text)
+            self.phasectl("apply", "jobs.yaml")
+            self.assertEqual(self.ask(queue={"name": "q"}).queues[0].concurrency, expected)
+
+
 class AfterTest(FlowTest):
     def test_a_fan_in_of_thousands_waits_for_the_last_across_a_restart(self):
         parts = self.put(*[b"part"] * 3000)
@@ -64,11 +76,11 @@ class AfterTest(FlowTest):
         self.assertEqual(self.show(third)["reason"], f"job {second[150]} did not end ok")
 
         self.phasectl("retry", first)
-        self.phasectl("retry", second[150])
-        self.assertEqual(self.states(*second[149:152]), ["skipped", "waiting", "skipped"])
+        self.assertEqual(self.states(*second, third), ["waiting"] * 201)
         worker = Worker(self)
         worker.settle(worker.take())
-        self.assertEqual(worker.take()[0].job, second[150])
+        self.assertEqual(worker.take()[0].job, second[0])
+        self.assertEqual(self.states(third), ["waiting"])
 
     def test_a_parent_that_has_ended_counts_at_once(self):
         good, bad = self.finish("--", "true"), self.finish("--", "false", status=1)

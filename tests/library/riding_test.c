@@ -1,4 +1,5 @@
 /* phase_ride_through(). */
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -128,10 +129,48 @@ START_TEST(a_worker_makes_its_handle_ride) {
 }
 END_TEST
 
+static uint64_t answered;
+
+/* The handle's connection is the only one that this process has. */
+static int daemon_socket(void) {
+    struct ucred peer;
+
+    for (int fd = STDERR_FILENO + 1; fd < 100; fd++)
+        if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0)
+            return fd;
+    ck_abort_msg("there is no connection");
+}
+
+static void count_put(phase_t *phase, const phase_event *event, void *context) {
+    ck_assert_uint_eq(event->job, ++answered);
+}
+
+/* The stall gives the daemon time to store them, and their answers are then dropped unread. */
+START_TEST(puts_that_were_cut_off_are_stored_once) {
+    char unread[4096];
+
+    phase_ride_through(loop, 0, say, "lost");
+    phase_immediate(loop, NULL, NULL);
+    ASSERT_RUN(0, "");
+    for (int i = 0; i < 300; i++)
+        phase_put(loop, i % 100 ? "q" : "r", "x", 1, count_put, NULL);
+    ck_assert_int_ge(phase_dispatch(loop), 0);
+    stall(200 * PHASE_MS);
+    kill_daemon();
+    while (recv(daemon_socket(), unread, sizeof(unread), MSG_DONTWAIT) > 0)
+        continue;
+    start_daemon();
+    ASSERT_RUN(0, "lost");
+    phase_put(loop, "q", "x", 1, count_put, NULL);
+    ASSERT_RUN(0, "lost");
+    ck_assert_uint_eq(answered, 301);
+}
+END_TEST
+
 int main(void) {
-    return RUN_WITH_DAEMON("riding", a_timer_keeps_its_deadline,
-                           beats_keep_their_grid_and_their_count,
-                           watches_and_listeners_are_set_again, a_socket_listens_again,
-                           what_cannot_be_repeated_fails, a_timeout_holds_with_no_daemon,
-                           it_gives_up_after_its_patience, a_worker_makes_its_handle_ride);
+    return RUN_WITH_DAEMON(
+        "riding", a_timer_keeps_its_deadline, beats_keep_their_grid_and_their_count,
+        watches_and_listeners_are_set_again, a_socket_listens_again, what_cannot_be_repeated_fails,
+        a_timeout_holds_with_no_daemon, it_gives_up_after_its_patience,
+        a_worker_makes_its_handle_ride, puts_that_were_cut_off_are_stored_once);
 }

@@ -218,6 +218,10 @@ static void write_queue(phase_t *phase, const phase_event *event, void *context)
         snprintf(text, sizeof(text), "%" PRIu32, queue->limit);
         write_setting(writer, "limit", bytes_of_string(text));
     }
+    if (queue->concurrency > 0) {
+        snprintf(text, sizeof(text), "%" PRIu32, queue->concurrency);
+        write_setting(writer, "concurrency", bytes_of_string(text));
+    }
     if (queue->rate > 0) {
         ProtobufCBinaryData period = options_dump_duration(queue->period_ns, &export->arena);
         snprintf(text, sizeof(text), "%" PRIu32 "/%.*s", queue->rate, BYTES_ARGS(period));

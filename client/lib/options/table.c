@@ -138,7 +138,7 @@ static const Option options[] = {
     {{"limit", "N", "Run at most N commands at once", QUEUE, 0},
      .field = "limit", .least = 1, LIMIT_QUEUE_SLOTS},
     {{"concurrency", "N", "Workers hold at most N messages in all; 0 for any number", QUEUE, 0},
-     .field = "concurrency", .most = UINT32_MAX},
+     .field = "concurrency", .most = LIMIT_CONCURRENCY},
     {{"rate", "N/DURATION", "Space the starts evenly: 10/s, 5/2m, or none", QUEUE, 0},
      .set = option_set_rate},
     {{"pause", NULL, "Start nothing; running commands go on", QUEUE, 0},

@@ -228,3 +228,13 @@ int option_set_slurm(Setting *setting) {
     change->srun_arguments = bytes_of_string(setting->text);
     return 0;
 }
+
+int phase_parse_duration(const char *text, int64_t *ret_ns) {
+    uint64_t ns;
+    Fault fault;
+
+    if (!text || duration_parse(text, &ns, &fault) < 0 || ns > INT64_MAX)
+        return -EINVAL;
+    *ret_ns = (int64_t)ns;
+    return 0;
+}

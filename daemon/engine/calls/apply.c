@@ -23,7 +23,7 @@ static bool has_settings(const Pb__QueueSettings *settings, const Pb__QueueChang
     return settings->limit == change->limit && settings->rate == change->rate &&
            (!change->rate || settings->period_ns == change->period_ns) &&
            (!change->has_paused_case || settings->paused == change->paused) &&
-           settings->slurm == change->slurm &&
+           settings->concurrency == change->concurrency && settings->slurm == change->slurm &&
            bytes_equal(settings->srun_arguments, change->srun_arguments) &&
            bytes_equal(settings->on_failure, change->on_failure);
 }
@@ -41,6 +41,7 @@ static int apply_queue(const Applying *applying, Pb__QueueChange change, Fault *
         bytes_equal(queue->settings.assign, bytes_of_string(change.assign)))
         return 0;
     change.has_limit_case = PB__QUEUE_CHANGE__HAS_LIMIT_LIMIT;
+    change.has_concurrency_case = PB__QUEUE_CHANGE__HAS_CONCURRENCY_CONCURRENCY;
     change.has_rate_case = PB__QUEUE_CHANGE__HAS_RATE_RATE;
     change.has_slurm_case = PB__QUEUE_CHANGE__HAS_SLURM_SLURM;
     change.has_on_failure_case = PB__QUEUE_CHANGE__HAS_ON_FAILURE_ON_FAILURE;

@@ -3,6 +3,7 @@
 
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
+#include "engine/messages/errors.h"
 #include "engine/messages/message.h"
 #include "engine/messages/messages.h"
 #include "engine/messages/worker.h"
@@ -224,14 +225,14 @@ static char *reason_of(const Message *message) {
         return progress->failures ? "back-off before a retry" : "delayed";
     if (progress->state == PB__STATE__STATE_QUEUED && queue->settings.paused)
         return "the queue is paused";
+    if (progress->state == PB__STATE__STATE_QUEUED && queue->settings.concurrency &&
+        queue->leases >= queue->settings.concurrency)
+        return "the queue's concurrency is used up";
     if (progress->state == PB__STATE__STATE_QUEUED)
         return list_empty(&queue->workers) ? "the queue has no worker" : "for a free worker";
-    if (progress->state != PB__STATE__STATE_RUNNING &&
-        progress->cause == PB__CAUSE__CAUSE_WORKER_LOST)
-        return "its worker's connection ended";
-    if (progress->state != PB__STATE__STATE_RUNNING && progress->cause == PB__CAUSE__CAUSE_LAPSED)
-        return "its lease ran out";
-    return "";
+    if (progress->state == PB__STATE__STATE_RUNNING || progress->cause == PB__CAUSE__CAUSE_TIMEOUT)
+        return "";
+    return cause_text(progress->cause);
 }
 
 static void explain_parents(const Message *message, Pb__Record *record, Arena *arena) {
@@ -261,11 +262,15 @@ static int add_whole(const Message *message, Pb__Record *record, Arena *arena, F
     const Pb__Answer *answer;
 
     record->data = bytes_copy(arena, message->data);
-    if (!state_has_ended(message->progress.state))
+    if (message->progress.attempts == 0)
         return 0;
     int r = message_read_answer(message, arena, &answer, fault);
     if (r < 0 || !answer)
         return r;
+    record->errors = answer->errors;
+    record->n_errors = answer->n_errors;
+    if (!state_has_ended(message->progress.state))
+        return 0;
     record->result = answer->result;
     record->log_cut = answer->cut;
     record->reason = answer->reason;
@@ -292,6 +297,10 @@ static int describe(const StoredJob *job, uint64_t id, bool whole, Pb__Record *r
     if (progress->cause == PB__CAUSE__CAUSE_SETTLED && !running) {
         record->has_exit_code_case = PB__RECORD__HAS_EXIT_CODE_EXIT_CODE;
         record->exit_code = progress->exit_code;
+    }
+    if (running && progress->fraction_done > 0) {
+        record->has_progress_case = PB__RECORD__HAS_PROGRESS_PROGRESS;
+        record->progress = progress->fraction_done;
     }
     record->argv = message_preview(message->data, arena);
     record->n_argv = 1;
