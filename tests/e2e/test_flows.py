@@ -44,7 +44,7 @@ class JobsFileTest(FlowTest):
         self.phasectl("queue", "q", "--concurrency", 3)
         exported = self.phasectl("export").stdout
         self.assertIn("concurrency: 3", exported)
-        for text, expected in (("queues: {q: {limit: 1}}", 0), (exported, 3)):
+        for text, expected in (("jobs: {}\nqueues: {q: {limit: 1}}", 0), (exported, 3)):
             Path("jobs.yaml").write_text(text)
             self.phasectl("apply", "jobs.yaml")
             self.assertEqual(self.ask(queue={"name": "q"}).queues[0].concurrency, expected)

@@ -86,7 +86,8 @@ static int start(StoredJob *job, Pb__Event *event, Fault *fault) {
             return r;
         event->job = schedule_last_run(job);
     }
-    command_start_now(as_command(stored_find(stored_engine(job), event->job)));
+    if (!job->spec->exec->put)
+        command_start_now(as_command(stored_find(stored_engine(job), event->job)));
     return 0;
 }
 
