@@ -19,11 +19,17 @@ def pkg_config(option):
         raise SystemExit(MISSING) from None
 
 
-setup(ext_modules=[Extension(
-    "phased._native",
-    sources=sorted(glob("native/*.c")),
-    depends=glob("native/*.h"),
-    extra_compile_args=["-std=gnu11", "-fvisibility=hidden", *pkg_config("--cflags")],
-    extra_link_args=[*pkg_config("--libs"), "-lm"],
-    runtime_library_dirs=pkg_config("--variable=libdir"),
-)])
+def extension(name, folder):
+    return Extension(
+        name,
+        sources=sorted(glob(f"{folder}/*.c")),
+        depends=glob(f"{folder}/*.h"),
+        extra_compile_args=["-std=gnu11", "-fvisibility=hidden", "-pthread",
+                            *pkg_config("--cflags")],
+        extra_link_args=[*pkg_config("--libs"), "-lm", "-pthread"],
+        runtime_library_dirs=pkg_config("--variable=libdir"),
+    )
+
+
+setup(ext_modules=[extension("phased._native", "native"),
+                   extension("phased._worker", "native/worker")])
