@@ -20,7 +20,10 @@ def _raise(event: Event) -> None:
 
 
 def _plain(callback: Callable[..., object] | None, args: tuple[object, ...] = ()) -> Callback:
-    return None if callback is None else lambda event: callback(*args)
+    if callback is None:
+        return None
+    function = callback
+    return lambda event: function(*args)
 
 
 class Pending:
@@ -29,6 +32,7 @@ class Pending:
     def __init__(self, handle: Handle, id: int) -> None:
         self._handle = handle
         self._id = id
+        self.missed = 0  # of every(): the beats that passed unfired before the latest one
         handle.catch(id, _raise)
 
     def catch(self, callback: Callable[[OSError], object]) -> Pending:
@@ -105,7 +109,12 @@ class Loop:
         return self._pending(self._handle.after(nanoseconds(delay), _plain(callback, args)))
 
     def every(self, period: Duration, callback: Callable[..., object], *args: object) -> Pending:
-        return self._pending(self._handle.every(nanoseconds(period), _plain(callback, args)))
+        def beat(event: Event) -> None:
+            pending.missed = event.missed
+            callback(*args)
+
+        pending = self._pending(self._handle.every(nanoseconds(period), beat))
+        return pending
 
     def at(self, time: str, callback: Callable[..., object], *args: object) -> Pending:
         return self._pending(self._handle.at(time, _plain(callback, args)))

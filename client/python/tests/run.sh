@@ -7,6 +7,7 @@ package=$PWD/client/python
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export PIP_NO_INDEX=1 PIP_NO_CACHE_DIR=1 PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH="$package/tests:$PWD/tests/order:$PWD/tests/e2e:$TEST_BUILD/generated/python"
 
 "$MAKE" -s install PREFIX="$scratch/prefix" REFRESH_LIBRARIES=
 cd "$scratch"
@@ -34,7 +35,7 @@ python3 -m pip wheel -q --no-build-isolation ./source/client/python -w dist
 python3 -m pip install -q --force-reinstall dist/phased-*.whl
 
 if [ $# -gt 0 ]; then
-    PYTHONPATH=$package/tests python3 -m unittest "$@"
+    python3 -m unittest "$@"
 else
     python3 -m unittest discover -s "$package/tests"
 fi
