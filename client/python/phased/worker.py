@@ -85,12 +85,14 @@ def fail(attempt: Attempt, error: BaseException) -> None:
         frames = frames.tb_next
     report = traceback.TracebackException(type(error), error, frames)
     text = "".join(report.format())
+    if len(text) > LONGEST_TRACEBACK:
+        text = f"{text[:LONGEST_TRACEBACK // 2]}\n[...]\n{text[-LONGEST_TRACEBACK // 2:]}"
     summary = next(line for line in report.format_exception_only() if not line.startswith(" "))
     reason = " ".join(summary.replace("\0", " ").split())
     print(f"phased: job {attempt.id}, attempt {attempt.attempt}, failed:\n{printable(text)}",
           end="", file=sys.stderr)
     _worker.fail(attempt._lease, reason.encode(errors="backslashreplace"),
-                 text[-LONGEST_TRACEBACK:].encode(errors="backslashreplace"),
+                 text.encode(errors="backslashreplace"),
                  isinstance(error, Permanent), error.delay_ns if isinstance(error, Retry) else -1)
 
 

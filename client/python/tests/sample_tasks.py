@@ -33,6 +33,8 @@ async def echo(value):
 def misbehave(how):
     if how == "permanent":
         raise phased.Permanent("no address")
+    if how == "long":
+        raise phased.Permanent("é" * 1_000_000)
     if how == "result":
         return {1}
     if phased.current().attempt == 2 and how != "divide":

@@ -79,6 +79,7 @@ class Failures(WorkerTest):
         self.assertEqual(failure.reason, "ZeroDivisionError: division by zero")
         self.assertIn("return 1 / 0", failure.traceback)
         self.assertNotIn("worker.py", failure.traceback)
+        self.assertIn("in misbehave", self.failure(tasks.misbehave.put("long")).traceback)
 
     def test_an_attempt_follows_a_retry_an_exit_and_a_death(self):
         self.work("-q", "plain")
