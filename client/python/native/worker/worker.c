@@ -370,6 +370,8 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+PyMODINIT_FUNC PyInit__worker(void);
+
 PyMODINIT_FUNC PyInit__worker(void) {
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "phased._worker", .m_size = -1,
                                  .m_methods = methods};
