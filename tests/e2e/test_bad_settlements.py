@@ -28,6 +28,7 @@ class BadSettlements(Asking, StoredDaemonTest):
         worker = Worker(self)
         for cause, settle in (
             ("1 MiB", {"results": [bytes(2**20 + 1)]}), ("verdict", {"verdict": 9}),
+            ("100 years", {"verdict": pb.VERDICT_FAIL, "retry_after_ns": 2**64 - 1}),
             ("`results`", {"results": [b"a", b"b"]}),
             ("exit code", {"verdict": pb.VERDICT_FAIL, "exit_code": 256}),
             ("exit code", {"verdict": pb.VERDICT_FAIL, "exit_code": -1}),

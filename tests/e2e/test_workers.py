@@ -209,10 +209,12 @@ class Working(WorkersTest):
             self.assertIn(f"the result of message {message} was cut", result.stderr)
 
     def test_put_fails_only_for_a_result_that_was_cut(self):
-        self.spawn(BUILD / "phasectl", "work", "q", "-j", "2", "cat", stdout=subprocess.DEVNULL)
+        self.spawn(BUILD / "phasectl", "work", "q", "-j", "2", "sed", "s/y/xy/",
+                   stdout=subprocess.DEVNULL)
         fits = "x" * RESULT_LIMIT
         self.assertEqual(self.phasectl("put", "q", "--wait", input=fits).stdout, fits)
-        result = self.phasectl("put", "q", "--wait", "--each", "-", input=f"{fits}y\nz", status=1)
+        result = self.phasectl("put", "q", "--wait", "--each", "-", input=f"{fits[1:]}y\nz",
+                               status=1)
         self.assertEqual(result.stdout, fits + "z")
         self.assertRegex(result.stderr, "^phasectl: the result of message 2 was cut.*\n$")
 

@@ -60,6 +60,8 @@ COMMAND(work, GROUP_QUEUES) = {
     "Gives each message to COMMAND on standard input. Exit status 0 completes the message,\n"
     "and any other fails an attempt. COMMAND's output passes through, and the first 1 MiB\n"
     "of its standard output are also the message's result.\n\n"
+    "COMMAND may write these lines to the file $PHASE_REPORT: \"progress 40%\", and for a\n"
+    "failure \"reason TEXT\", \"retry-after DURATION\" or \"no-retry\".\n\n"
     "Ctrl-C or TERM finishes the messages in hand; a second one stops at once.\n\n"
     "  ls *.wav | phasectl put songs --each -\n"
     "  phasectl work songs -j 4 --drain -c 'flac --best \"$(cat)\"'",

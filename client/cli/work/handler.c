@@ -149,23 +149,47 @@ static ssize_t pass_output(Outcome *outcome, int output) {
     return size;
 }
 
-static void supervise(Outcome *outcome, int output) {
-    struct pollfd readable = {.fd = output, .events = POLLIN};
+static void pass_report(ReportReader *reader) {
+    double before = reader->report->progress;
+
+    report_read(reader);
+    if (reader->report->progress != before)
+        kill(getppid(), SIGCHLD);
+}
+
+static void supervise(Outcome *outcome, int output, ReportReader *reader) {
+    struct pollfd fds[] = {{.fd = output, .events = POLLIN}, {.fd = reader->fd, .events = POLLIN}};
     sigset_t while_polling;
     int left = 0;
 
     catch_signals(&while_polling);
     while (reap_group(outcome)) {
         advance_stop();
-        if (ppoll(&readable, 1, NULL, &while_polling) > 0 && pass_output(outcome, output) == 0)
-            readable.fd = -1;
+        if (ppoll(fds, ARRAY_SIZE(fds), NULL, &while_polling) <= 0)
+            continue;
+        if (fds[0].revents && pass_output(outcome, output) == 0)
+            fds[0].fd = -1;
+        if (fds[1].revents)
+            pass_report(reader);
     }
     tree.leader = 0; /* the group has gone, and a stranger may get its number */
+    report_read_rest(reader);
 
     /* Not up to the end: a process that has left the group may still hold the pipe. */
     ioctl(output, FIONREAD, &left);
     for (ssize_t size = 1; left > 0 && size > 0; left -= (int)size)
         size = pass_output(outcome, output);
+}
+
+/* By a path, so that it reaches the handler's children whatever descriptors they get. */
+static int open_report(void) {
+    char path[64];
+    int ends[2]; /* both stay open, so writers may come and go */
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -1;
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), ends[1]);
+    return setenv("PHASE_REPORT", path, true) < 0 ? -1 : ends[0];
 }
 
 static noreturn void run_supervisor(const Handler *handler, Outcome *outcome) {
@@ -175,7 +199,8 @@ static noreturn void run_supervisor(const Handler *handler, Outcome *outcome) {
     setsid(); /* out of reach of Ctrl-C, and of a kill of the worker's group */
     prctl(PR_SET_NAME, "phase-supervise");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (pipe2(output, O_CLOEXEC) < 0)
+    ReportReader reader = {.report = &outcome->report, .job = handler->job, .fd = open_report()};
+    if (reader.fd < 0 || pipe2(output, O_CLOEXEC) < 0)
         fail_to_start(outcome, errno);
     pid_t pid = fork();
     if (pid < 0)
@@ -187,7 +212,7 @@ static noreturn void run_supervisor(const Handler *handler, Outcome *outcome) {
     setpgid(pid, pid); /* in both, since either may run first */
     outcome->group = tree.leader = pid;
     close(output[1]);
-    supervise(outcome, output[0]);
+    supervise(outcome, output[0], &reader);
     _exit(EXIT_SUCCESS);
 }
 

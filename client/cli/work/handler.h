@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "proto/limits.h"
+#include "cli/work/report.h"
 
 typedef struct Handler {
     char **argv;
@@ -23,6 +23,7 @@ typedef struct Outcome {
     pid_t group;
     int start_error, output_error; /* errno values */
     int status;                    /* as a shell gives it */
+    Report report;                 /* SIGCHLD tells the worker of new progress */
     size_t result_size;
     bool result_cut;
     char result[LIMIT_RESULT]; /* the start of its standard output */

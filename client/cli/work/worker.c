@@ -32,6 +32,7 @@ typedef struct Task {
     uint32_t slot;
     pid_t supervisor;
     Outcome *outcome;
+    double progress; /* as the daemon knows it */
     size_t size;
     char data[];
 } Task;
@@ -74,6 +75,16 @@ static void give_back(Worker *worker, Task *task) {
     await_confirmation(worker, task, phase_give_back(worker->phase, task->delivery, NULL, task));
 }
 
+static phase_id fail(phase_t *phase, Task *task, int status, const Report *told) {
+    phase_id failure = phase_fail(phase, task->delivery, status, told->reason, NULL, task);
+
+    if (told->no_retry)
+        phase_set_permanent(phase, failure);
+    if (told->has_retry_after)
+        phase_set_retry_after(phase, failure, (int64_t)told->retry_after);
+    return failure;
+}
+
 static void report(Worker *worker, Task *task, const Outcome *outcome) {
     phase_t *phase = worker->phase;
     phase_id settling;
@@ -81,7 +92,7 @@ static void report(Worker *worker, Task *task, const Outcome *outcome) {
     if (outcome->status == 0)
         settling = phase_complete(phase, task->delivery, NULL, 0, NULL, task);
     else
-        settling = phase_fail(phase, task->delivery, outcome->status, NULL, NULL, task);
+        settling = fail(phase, task, outcome->status, &outcome->report);
     phase_set_result(phase, settling, outcome->result, outcome->result_size);
     if (outcome->result_cut)
         phase_set_cut(phase, settling);
@@ -235,6 +246,15 @@ static void on_queue_lost(phase_t *phase, const phase_event *event, void *contex
     die("%s", event->message); /* the supervisors see to the commands */
 }
 
+static void pass_on_progress(Worker *worker) {
+    LIST_EACH(Task, task, &worker->running, link) {
+        double progress = task->outcome->report.progress;
+        if (progress != task->progress)
+            phase_progress(worker->phase, task->delivery, progress);
+        task->progress = progress;
+    }
+}
+
 /* False at a second interruption. */
 static bool take_signals(Worker *worker, int signals) {
     for (struct signalfd_siginfo signal; read(signals, &signal, sizeof(signal)) > 0;) {
@@ -249,6 +269,7 @@ static bool take_signals(Worker *worker, int signals) {
     }
     while (reap_one(worker, WNOHANG))
         continue;
+    pass_on_progress(worker);
     return true;
 }
 
