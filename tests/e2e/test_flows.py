@@ -34,6 +34,16 @@ class TokensTest(FlowTest):
         self.assertEqual([client.expect("event").job for _ in range(2)], [1, 1])
         self.assertEqual(list(self.records()), [1])
 
+    def test_only_the_latest_tokens_stay(self):
+        client = self.connect()
+        for first in range(1, 102_000, 1000):
+            client.submit(*({"id": each, "put": {"messages": [b""], "token": b"%09d" % each}}
+                            for each in range(first, first + 1000)))
+            for _ in range(1000):
+                client.expect("event")
+        self.assertEqual(self.put(b"", token=b"%09d" % 52_001), [52_001])
+        self.assertEqual(self.put(b"", token=b"%09d" % 1), [102_001])
+
     def test_a_refused_put_does_not_use_up_its_token(self):
         self.ask(pb.STATUS_ERROR, put={"messages": [b"a"], "token": b"t", "after": ["none"]})
         self.assertEqual(self.record(self.put(b"a", token=b"t")[0]).data, b"a")

@@ -43,9 +43,9 @@ typedef struct Option {
     Pb__Job__KindCase trigger; /* the kind that has the field, if that is not the job's own */
     bool clears;               /* a flag that makes its field false */
     bool may_be_empty;
-    int64_t least, most;          /* of a number; the first also of a duration or a choice */
+    bool of_schedule;    /* the field is not a put's, but that of the schedule which it becomes */
+    int64_t least, most; /* of a number; the first also of a duration or a choice */
     int (*set)(Setting *setting); /* for the few that do more than to set a field */
-    bool of_schedule; /* the field is not a put's, but that of the schedule which it becomes */
 } Option;
 
 /* ---- table.c ---- */
