@@ -4,11 +4,11 @@
 static PyTypeObject *event_type;
 
 static PyStructSequence_Field event_fields[] = {
-    {.name = "id"},      {.name = "iteration"}, {.name = "phase"},          {.name = "error"},
-    {.name = "message"}, {.name = "data"},      {.name = "errors"},         {.name = "cut"},
-    {.name = "job"},     {.name = "state"},     {.name = "part"},           {.name = "path"},
-    {.name = "change"},  {.name = "missed"},    {.name = "missed_changes"}, {.name = "reached"},
-    {.name = NULL},
+    {.name = "id"},        {.name = "iteration"}, {.name = "phase"},  {.name = "error"},
+    {.name = "message"},   {.name = "data"},      {.name = "errors"}, {.name = "cut"},
+    {.name = "exit_code"}, {.name = "job"},       {.name = "state"},  {.name = "part"},
+    {.name = "path"},      {.name = "change"},    {.name = "missed"}, {.name = "missed_changes"},
+    {.name = "reached"},   {.name = NULL},
 };
 
 bool events_init(PyObject *module) {
@@ -34,7 +34,8 @@ static PyObject *event_new(const phase_event *event) {
         PyUnicode_DecodeFSDefault(event->message),
         bytes_of(event->data, event->size),
         bytes_of(event->errors, event->errors_size),
-        PyBool_FromLong(event->cut),
+        PyBool_FromLong(event->size > 0 && phase_number(event, "log_cut")),
+        PyLong_FromLong(event->exit_code),
         PyLong_FromUnsignedLongLong(event->job),
         PyLong_FromLong(event->state),
         PyLong_FromLong(event->part),

@@ -17,7 +17,8 @@ class Event:
     message: str
     data: bytes
     errors: bytes
-    cut: bool
+    cut: bool  # `data` is only the start of a result
+    exit_code: int  # or -1
     job: int
     state: int
     part: int

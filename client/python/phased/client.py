@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import builtins
+import errno
 import json
 import os
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 from ._native import NO_START, Event, Handle
-from .errors import JobFailed
+from .errors import Error, JobFailed
 from .requests import Callback, Pool, Start, with_options, with_timeout
 from .values import (Duration, Option, decode_or_text, encode, encode_each, nanoseconds,
                      option_texts)
@@ -81,8 +83,13 @@ def _words(argv: Sequence[str]) -> Sequence[str]:
 def _result_of(event: Event) -> Any:
     state = _STATES[event.state]
     if state != "ok":
-        raise JobFailed(event.job, state, event.errors.decode(errors="replace"),
-                        event.data.decode(errors="replace"))
+        reason = event.errors.decode(errors="replace")
+        if not reason and event.exit_code > 0:
+            reason = f"exit status {event.exit_code}"
+        raise JobFailed(event.job, state, reason, event.data.decode(errors="replace"))
+    if event.cut:
+        raise Error(errno.EMSGSIZE, f"only the first {len(event.data)} bytes of the result of job "
+                                    f"{event.job} were kept: log() gives them")
     return decode_or_text(event.data) if event.data else None
 
 
@@ -91,9 +98,20 @@ def _start_wait(job: Reference, timeout: Duration | None) -> Start:
     return with_timeout(lambda handle, then: handle.await_job(text, then), timeout)
 
 
+def _put_options(options: dict[str, Option]) -> dict[str, Option]:
+    """libphase delays a message only by a duration."""
+    at = options.pop("at", None)
+    if at is None:
+        return options
+    if not isinstance(at, datetime) or options.get("delay") is not None:
+        raise TypeError("for a message, `at` is a datetime, and does not go with `delay`")
+    return {**options, "delay": max(at.timestamp() - time.time(), 0)}
+
+
 def _start_put(queue: str, data: object, options: dict[str, Option]) -> Start:
     message = encode(data)
-    return with_options(lambda handle, then: handle.put(queue, message, then), options)
+    return with_options(lambda handle, then: handle.put(queue, message, then),
+                        _put_options(options))
 
 
 class Client:
@@ -141,7 +159,7 @@ class Client:
             handle.set_inputs(id, messages)
             return id
 
-        first = self._pool.one(with_options(start, options)).job
+        first = self._pool.one(with_options(start, _put_options(options))).job
         return [Job(self, id) for id in range(first, first + len(messages))]
 
     def add(self, argv: Sequence[str], /, **options: Option) -> Job:

@@ -68,6 +68,10 @@ class Pool:
         self._idle: list[Handle] = []
         self._shared: dict[asyncio.AbstractEventLoop, _Shared] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy has no connections, so that a Job can be sent to another process."""
+        return Pool, (self._flags, self._patience)
+
     def close(self) -> None:
         self._idle = []
 

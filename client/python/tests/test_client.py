@@ -1,12 +1,13 @@
 import asyncio
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import phased
 from support import DaemonTest
@@ -45,7 +46,29 @@ class Messages(DaemonTest):
             job.result()
         failure = caught.exception
         self.assertEqual((failure.id, failure.state, failure.traceback, failure.reason),
-                         (job.id, "failed", "trace", job.show()["reason"]))
+                         (job.id, "failed", "trace", "exit status 3"))
+
+    def test_a_result_that_was_cut_does_not_pass_for_whole(self):
+        job = self.client.put("q", 1)
+        self.work("sh", "-c", "exec head -c 2000000 /dev/zero")
+        self.assertRaisesRegex(phased.Error, "only the first 1048576 bytes", job.result)
+        self.assertEqual(len(self.client.log(job)), 1 << 20)
+
+    def test_fan_in(self):
+        parts = self.client.put_many("q", range(3))
+        last = self.client.put("last", 1, after=parts)
+        self.assertEqual(last.show()["state"], "waiting")
+        self.work()
+        self.assertEqual(last.show()["state"], "queued")
+
+    def test_a_time_of_day(self):
+        at = datetime.now() + timedelta(days=1)
+        due = datetime.fromisoformat(self.client.put("q", 1, at=at).show()["next_at"])
+        self.assertAlmostEqual(due.timestamp(), at.timestamp(), delta=600)
+        self.assertRaisesRegex(TypeError, "datetime", self.client.put, "q", 1, at="noon")
+
+    def test_a_job_can_be_pickled(self):
+        self.assertEqual(pickle.loads(pickle.dumps(self.client.put("q", 7))).show()["data"], "7")
 
     def test_a_wait_that_runs_out_leaves_the_job(self):
         job = self.client.put("q", 1)
