@@ -212,7 +212,7 @@ START_TEST(each_row_of_the_table_can_be_set) {
                                                sample_for(option)) == 0,
                               "%s", phase_error(loop));
     ck_assert_uint_gt(rows, 40);
-    ck_assert_int_eq(phase_set_option(loop, start_taker(PHASE_FOR_PUT), "cron", "@daily"), -EINVAL);
+    ck_assert_int_eq(phase_set_option(loop, start_taker(PHASE_FOR_PUT), "watch", "."), -EINVAL);
 }
 END_TEST
 
