@@ -20,6 +20,7 @@ static void tell(Handle *handle, Listener listener, const phase_event *event, bo
         from_integer(env, event->part),
         from_bytes(env, event->data, event->data ? event->size : 0),
         from_text(env, details ? phase_json(handle->phase, event) : NULL),
+        from_integer(env, details ? phase_number(event, "changed") : 0),
     };
     handle_tell(handle, listener, COUNT(argv), argv);
 }

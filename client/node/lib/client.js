@@ -12,10 +12,10 @@ async function details(call, words, options, waiting) {
   return JSON.parse((await request(call, words, options, waiting)).details);
 }
 
-async function manage(action, jobs, options) {
+async function manage(action, jobs) {
   const words = [jobs].flat().map(reference);
   // To libphase, an empty list means every job.
-  return words.length === 0 ? 0 : (await details(action, words, options)).changed ?? 0;
+  return words.length === 0 ? 0 : (await request(action, words)).changed;
 }
 
 function command(argv) {
@@ -128,4 +128,4 @@ class Client {
   }
 }
 
-module.exports = { Client, Job, details, listen };
+module.exports = { Client, Job, listen };

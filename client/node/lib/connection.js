@@ -22,8 +22,9 @@ class Connection {
       (id, errno, message, job, part, data, details) => {
         this.#jobs.get(id)?.each({ job, part, data, details });
       },
-      (id, errno, message, job, part, data, details) => {
-        this.#ended(id, errno ? new PhaseError(errno, message) : null, { job, data, details });
+      (id, errno, message, job, part, data, details, changed) => {
+        const error = errno ? new PhaseError(errno, message) : null;
+        this.#ended(id, error, { job, data, details, changed });
       },
       delivered,
       revoked,

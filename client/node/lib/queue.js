@@ -1,9 +1,17 @@
 'use strict';
 
 const addon = require('./addon.js');
-const { Job, details, listen } = require('./client.js');
+const { Job, listen } = require('./client.js');
 const { perform, records, request } = require('./connection.js');
 const { encode, optionWords, refuse, text } = require('./values.js');
+
+/** The daemon knows a queue only from its first use. Until then it is empty. */
+function ifUnused(answer) {
+  return (error) => {
+    if (error.code !== 'ENOENT') throw error;
+    return answer;
+  };
+}
 
 class Queue {
   #defaults;
@@ -37,7 +45,9 @@ class Queue {
     return this.add(data, { replace: true, ...options, name: text(name, "a schedule's name") });
   }
 
-  async list(filter) { return records('list', [], { ...filter, queue: this.name }); }
+  async list(filter) {
+    return records('list', [], { ...filter, queue: this.name }).catch(ifUnused([]));
+  }
 
   async counts() {
     const queue = (await records('queue', [])).find(({ name }) => name === this.name);
@@ -48,11 +58,14 @@ class Queue {
   async configure(settings) { await records('queue', [this.name], settings); }
   pause() { return this.configure({ pause: true }); }
   resume() { return this.configure({ resume: true }); }
-  async idle(waiting) { await request('waitQueue', [this.name], undefined, waiting); }
+
+  async idle(waiting) {
+    await request('waitQueue', [this.name], undefined, waiting).catch(ifUnused());
+  }
 
   async retryFailed() {
     const chosen = { queue: this.name, state: 'failed,timeout,interrupted' };
-    return (await details('retry', [], chosen)).changed ?? 0;
+    return request('retry', [], chosen).then(({ changed }) => changed, ifUnused(0));
   }
 
   events({ signal } = {}) {

@@ -32,6 +32,8 @@ test('what is not JSON is refused, with its place, and nothing is stored', async
   await assert.rejects(queue.add(circle), /circular/);
   await assert.rejects(queue.addBulk('abc'), TypeError);
   assert.deepEqual(await queue.list(), []);
+  assert.equal(await queue.retryFailed(), 0);
+  await queue.idle();
 });
 
 test('a bad option fails its own call, by name', async () => {
