@@ -35,7 +35,7 @@ export interface AddOptions {
 }
 
 export type ScheduleOptions =
-  & ({ cron: string } | { every: Duration } | { at: string | Date })
+  & ({ cron: string } | { every: Duration })
   & Pick<AddOptions, 'priority' | 'retry' | 'backoff' | 'timeout'>
   & Options;
 

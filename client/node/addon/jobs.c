@@ -274,6 +274,18 @@ static napi_value durations(napi_env env, napi_callback_info info) {
     return names;
 }
 
+/* (text). It gives nanoseconds, or undefined. */
+static napi_value parse_duration(napi_env env, napi_callback_info info) {
+    napi_value argument;
+    int64_t duration = 0;
+
+    napi_get_cb_info(env, info, &(size_t){1}, &argument, NULL, NULL);
+    char *text = to_text(env, argument, NULL);
+    int r = phase_parse_duration(text, &duration);
+    free(text);
+    return r == 0 ? from_integer(env, duration) : NULL;
+}
+
 NAPI_MODULE_INIT() {
     static const napi_property_descriptor functions[] = {
         {"open", .method = handle_open},
@@ -290,6 +302,7 @@ NAPI_MODULE_INIT() {
         {"cancel", .method = cancel},
         {"finish", .method = finish},
         {"durations", .method = durations},
+        {"parseDuration", .method = parse_duration},
     };
 
     napi_define_properties(env, exports, COUNT(functions), functions);

@@ -39,8 +39,8 @@ class Queue {
   }
 
   async schedule(name, options, data = null) {
-    if (['cron', 'every', 'at'].every((trigger) => options?.[trigger] === undefined)) {
-      refuse("a schedule's options", 'an object with cron, every or at', options);
+    if (options?.cron === undefined && options?.every === undefined) {
+      refuse("a schedule's options", 'an object with cron or every', options);
     }
     return this.add(data, { replace: true, ...options, name: text(name, "a schedule's name") });
   }

@@ -6,8 +6,6 @@ const addon = require('./addon.js');
 
 const DEEPEST = 500;
 const DURATIONS = new Set(addon.durations());
-const UNITS = { ms: 1, s: 1e3, m: 60e3, h: 3600e3, d: 86400e3 };
-const TERM = /(\d+(?:\.\d+)?)(ms|[smhd])/g;
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 function refuse(what, expected, value) {
@@ -19,16 +17,10 @@ function text(value, what) {
   return value;
 }
 
-/** For the durations that libphase takes as numbers and not as options. */
 function nanoseconds(duration, what) {
-  let milliseconds = duration;
-  if (typeof duration === 'string' && duration !== '' && duration.replace(TERM, '') === '') {
-    milliseconds = [...duration.matchAll(TERM)].reduce((sum, [, n, unit]) => sum + n * UNITS[unit], 0);
-  }
-  if (!Number.isFinite(milliseconds) || milliseconds < 0) {
+  if (Number.isFinite(duration) && duration >= 0) return Math.ceil(duration * 1e6);
+  return addon.parseDuration(duration) ??
     refuse(what, "a number of milliseconds, or a duration such as '90s'", duration);
-  }
-  return Math.ceil(milliseconds * 1e6);
 }
 
 /** A job is given as itself, by its id or by its name. */

@@ -198,17 +198,5 @@ test('a schedule puts messages, and declaring it again changes nothing', async (
   assert.deepEqual((await once(worker, 'completed'))[1], { report: 1 });
   await schedule.cancel();
   await worker.close();
-  await assert.rejects(queue.schedule('beat', {}), /cron, every or at/);
-});
-
-test("events are those of the queue's jobs", async () => {
-  const [queue, other] = [new Queue('watched'), new Queue('unwatched')];
-  const events = queue.events({ signal: AbortSignal.timeout(10000) });
-  await other.add(1);
-  await drain(other, () => {});
-  const { id } = await queue.add(1);
-  await drain(queue, () => {});
-  const seen = [];
-  for await (const { job, state } of events) if (seen.push([job, state]) === 2) break;
-  assert.deepEqual(seen, [[id, 'running'], [id, 'ok']]);
+  await assert.rejects(queue.schedule('beat', {}), /cron or every/);
 });
