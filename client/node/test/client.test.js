@@ -97,7 +97,8 @@ test('a worker, a result and cut-off adds ride through a crash', async () => {
   const added = queue.add('cut off');
   await once(AbortSignal.timeout(50), 'abort'); // sent, and not answered
   process.kill(pid, 'SIGKILL');
-  await run('phased', ['--background']);
+  do await run('phased', ['--background']); // the killed one may still hold the state folder
+  while (!await client.status().catch(() => null));
   restarted.resolve();
   assert.deepEqual([await result, await (await added).result()], [1, 2]);
   await queue.idle();
