@@ -131,9 +131,9 @@
 #define LIMIT_CONCURRENCY 1000000U      /* the highest cap on the leases of a queue */
 #define LIMIT_CLOSE_WAIT (2 * NS_PER_S) /* for the results that phase_close() still needs */
 #define LIMIT_TOKEN 32U
-#define LIMIT_LIVE_MESSAGES 2000000U    /* that have not ended */
-#define LIMIT_LIVE_DATA (2 * GIB)       /* their data together */
-#define LIMIT_WINDOW 65536U             /* messages that one worker holds */
+#define LIMIT_LIVE_MESSAGES 2000000U /* that have not ended */
+#define LIMIT_LIVE_DATA (2 * GIB)    /* their data together */
+#define LIMIT_WINDOW 65536U          /* messages that one worker holds */
 #define LIMIT_DEFAULT_LEASE (30 * NS_PER_S)
 #define LIMIT_SHORTEST_LEASE (10 * NS_PER_MS)
 
