@@ -200,3 +200,17 @@ test('a schedule puts messages, and declaring it again changes nothing', async (
   await worker.close();
   await assert.rejects(queue.schedule('beat', {}), /cron or every/);
 });
+
+test('a queue tells of its own jobs only', async () => {
+  const [queue, other] = [new Queue('observed'), new Queue('unobserved')];
+  const events = queue.events()[Symbol.asyncIterator]();
+  const first = events.next();
+  await other.add(1);
+  await drain(other, () => null);
+  const job = await queue.add(2);
+  await drain(queue, () => null);
+  const heard = [(await first).value, (await events.next()).value];
+  await events.return();
+  assert.deepEqual(heard.map((event) => [event.job, event.state]),
+    [[job.id, 'running'], [job.id, 'ok']]);
+});

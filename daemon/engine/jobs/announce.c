@@ -35,6 +35,7 @@ static void tell_observers(const StoredJob *job, uint64_t id, Pb__State state, i
     event.job = id;
     event.name = (char *)job->name;
     event.kind = (char *)job->type->name;
+    event.queue = (char *)job->spec->queue;
     event.state = state;
     event.status = status_of(state);
     event.last = state_has_ended(state);
