@@ -214,3 +214,15 @@ test('a queue tells of its own jobs only', async () => {
   assert.deepEqual(heard.map((event) => [event.job, event.state]),
     [[job.id, 'running'], [job.id, 'ok']]);
 });
+
+test("events are those of the queue's jobs", async () => {
+  const [queue, other] = [new Queue('watched'), new Queue('unwatched')];
+  const events = queue.events({ signal: AbortSignal.timeout(10000) });
+  await other.add(1);
+  await drain(other, () => {});
+  const { id } = await queue.add(1);
+  await drain(queue, () => {});
+  const seen = [];
+  for await (const { job, state } of events) if (seen.push([job, state]) === 2) break;
+  assert.deepEqual(seen, [[id, 'running'], [id, 'ok']]);
+});
