@@ -2,9 +2,9 @@
 # docs/performance.md gives the method.
 
 PACKAGES_bench_headers := libev-dev libuv1-dev libhiredis-dev
-PACKAGES_bench := $(PACKAGES_bench_headers) python3 redis-server nodejs inotify-tools
-PACKAGES_bench += task-spooler parallel hyperfine beanstalkd tmux
-PACKAGES_bench-docs := $(PACKAGES_bench)
+PACKAGES_bench = $(PACKAGES_bench_headers) python3 redis-server nodejs inotify-tools
+PACKAGES_bench += task-spooler parallel hyperfine beanstalkd tmux python3-rq $(PACKAGES_installed)
+PACKAGES_bench-docs = $(PACKAGES_bench)
 
 # A program's name begins with what it measures, and that decides what it links. A peer's programs
 # are built only where its header is installed; the driver reports the others as skipped.
@@ -16,16 +16,16 @@ BENCH_PROGRAMS := $(patsubst tests/bench/programs/%.c,$(BUILD)/bench/%, \
 	$(wildcard $(BENCH_SUBJECTS:%=tests/bench/programs/%_*.c)))
 BENCH_OBJECTS := $(BUILD)/obj/tests/bench/programs
 
-BENCH_RUN = $(PYTHON) -B tests/bench/run.py $(BUILD) $(CPUS:%=--cpus %)
+BENCH_RUN = $(WITH_PACKAGES) $(PYTHON) -B tests/bench/run.py $(BUILD) $(CPUS:%=--cpus %)
 
 .PHONY: bench bench-docs bench-programs
 
 bench-programs: all $(BENCH_PROGRAMS) $(BUILD)/bench/slow_sync.so
 
-bench: bench-programs
+bench: bench-programs $(if $(ROW),$(if $(filter 12 13,$(ROW)),installed-packages),installed-packages)
 	@$(BENCH_RUN) $(SYNC:%=--sync %) $(ROW)
 
-bench-docs: $(if $(FROM),,bench-programs)
+bench-docs: $(if $(FROM),,bench-programs installed-packages)
 ifndef FROM
 	$(BENCH_RUN) --allow-misses >$(BUILD)/bench/results.md
 	$(BENCH_RUN) --allow-misses --sync 10ms >>$(BUILD)/bench/results.md

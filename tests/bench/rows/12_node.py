@@ -1,0 +1,24 @@
+"""The Node package beside BullMQ."""
+
+from collections.abc import Iterator
+
+from machine import Machine
+from packages import DURABLE_REDIS, PROGRAMS, metrics, require
+from table import Contest, Figures, Line
+
+TARGETS = {"add": 1.1, "bulk": 10, "work": 1.5, "concurrent": 8}
+
+
+def measure(machine: Machine) -> Iterator[Line]:
+    def ours() -> Figures:
+        with machine.fresh() as fresh, fresh.phased():
+            return fresh.output("node", PROGRAMS / "node_jobs.js", "phased")
+
+    def bullmq() -> Figures:
+        require("node", "-e", "require.resolve('bullmq'); require.resolve('ioredis')")
+        with machine.fresh() as fresh, fresh.redis(*DURABLE_REDIS):
+            return fresh.output("node", PROGRAMS / "node_jobs.js", "bullmq")
+
+    contest = Contest(ours, {"BullMQ": bullmq}, rounds=3)
+    for metric in metrics("Node"):
+        yield from contest.compare(metric, {"BullMQ": TARGETS[metric.key]})
