@@ -2,7 +2,8 @@
 
 # gcc brings the sanitizers' libraries with it.
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs
-PACKAGES_test += libuv1-dev libfuse3-dev libsystemd-dev tzdata zsh fish vim parallel
+PACKAGES_test += libuv1-dev libfuse3-dev libsystemd-dev tzdata zsh fish vim
+PACKAGES_test += cron esmtp faketime git parallel tmux
 
 PACKAGES_test-threads = $(PACKAGES_test)
 PACKAGES_test-slurm = $(PACKAGES_test) slurmctld slurmd slurm-client munge iproute2

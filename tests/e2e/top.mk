@@ -1,6 +1,5 @@
 # `make picture` draws docs/top.svg from a real `phasectl top`.
 
-PACKAGES_test += tmux
 PACKAGES_picture := python3 tmux
 
 .PHONY: picture

@@ -1,2 +1,0 @@
-# The tests of --gitignore compare it with git.
-PACKAGES_test += git
