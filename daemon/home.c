@@ -18,6 +18,7 @@
 #include "state/host.h"
 
 #define LOCK_RETRY_US 2000
+#define DYING_MS 1000
 
 /* Refuses a path through what another user has made. Other errors show when the path is used. */
 static int make_parents(const char *path, Fault *fault) {
@@ -91,18 +92,32 @@ static int send_request(int fd, Pb__Request__BodyCase which, ProtobufCMessage *b
     return r;
 }
 
+static void say_hello(int fd, int patience_ms) {
+    Pb__Hello hello = PB__HELLO__INIT;
+
+    hello.version = PB__VERSION__VERSION_1;
+    hello.control = true;
+    send_request(fd, PB__REQUEST__BODY_HELLO, &hello.base);
+    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, patience_ms);
+}
+
+/* A daemon that was killed takes connections until the kernel has closed its files. */
+static bool has_gone(int fd) {
+    char byte;
+
+    say_hello(fd, DYING_MS);
+    ssize_t size = recv(fd, &byte, sizeof(byte), 0);
+    return size == 0 || (size < 0 && errno != EAGAIN);
+}
+
 /* Whether the daemon at the other end has agreed to stop, or has gone. */
 static bool ask_to_stop(int fd) {
-    Pb__Hello hello = PB__HELLO__INIT;
     Pb__Empty empty = PB__EMPTY__INIT;
     Pb__Reply *welcome = NULL;
     Arena arena = {0};
     uint8_t bytes[2 * PATH_MAX];
 
-    hello.version = PB__VERSION__VERSION_1;
-    hello.control = true;
-    send_request(fd, PB__REQUEST__BODY_HELLO, &hello.base);
-    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LIMIT_LOCK_WAIT / NS_PER_MS);
+    say_hello(fd, LIMIT_LOCK_WAIT / NS_PER_MS);
     ssize_t size = recv(fd, bytes, sizeof(bytes), 0);
     ProtobufCBinaryData frames = bytes_of(bytes, (size_t)MAX(size, 0));
     frames_next(&frames, &pb__reply__descriptor, &arena, &welcome);
@@ -125,7 +140,7 @@ int home_claim(const Places *places, bool take_over, Fault *fault) {
         if (errno != EWOULDBLOCK)
             return fault_system(fault, errno, "cannot lock the state folder %s", places->state);
         AUTO_CLOSE int other = socket_connect(places->state_socket, SOCK_NONBLOCK);
-        if (other >= 0 && !(take_over && ask_to_stop(other)))
+        if (other >= 0 && !(take_over ? ask_to_stop(other) : has_gone(other)))
             return fault_set(fault, EALREADY, "a daemon is already running for %s", places->state);
         int r = host_check(home, places->state, false, fault);
         if (r < 0)
