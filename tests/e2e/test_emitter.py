@@ -113,7 +113,7 @@ class Emitter(DaemonTest):
                 seen.append([*map(event.get, ("job", "name", "state", "exit_code", "last"))])
         self.assertEqual(seen, [[1, "n", "running", None, False], [1, "n", "failed", 3, True]])
         self.assertRegex(next(line for line in drawer.stdout if "failed" in line),
-                         r"s +- +- .* n +exec +error job=1 exit_code=3 state=failed$")
+                         r"s +- +- .* n +exec +error job=1 exit_code=3 state=failed queue=default$")
 
     def test_events_draws_a_column_of_clients(self):
         follower = self.observe()
