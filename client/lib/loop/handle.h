@@ -124,6 +124,7 @@ int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret);
 
 /* The same for a setter of one kind. -EINVAL if the job is of another. */
 int job_unsent_of_kind(phase_t *phase, phase_id id, Pb__Job__KindCase kind, Pb__Job **ret);
+int job_unsent_exec_or_put(phase_t *phase, phase_id id, Pb__Job **ret);
 
 /* Takes over the descriptor list, for the job that was started last. */
 void job_attach(phase_t *phase, phase_id id, FdList *fd_list);

@@ -197,6 +197,14 @@ int job_unsent(phase_t *phase, phase_id id, Pb__Job **ret) {
     return *ret ? 0 : -ENOMEM;
 }
 
+int job_unsent_exec_or_put(phase_t *phase, phase_id id, Pb__Job **ret) {
+    int r = job_unsent(phase, id, ret);
+    if (r != 0)
+        return r;
+    Pb__Job__KindCase kind = (*ret)->kind_case;
+    return kind == PB__JOB__KIND_EXEC || kind == PB__JOB__KIND_PUT ? 0 : -EINVAL;
+}
+
 int job_unsent_of_kind(phase_t *phase, phase_id id, Pb__Job__KindCase kind, Pb__Job **ret) {
     int r = job_unsent(phase, id, ret);
     return r == 0 && (*ret)->kind_case != kind ? -EINVAL : r;

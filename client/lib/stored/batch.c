@@ -40,11 +40,9 @@ int phase_set_inputs(phase_t *phase, phase_id id, const struct iovec inputs[], s
     static const Handler handler = {.hear = hear_ends};
     Pb__Job *spec;
 
-    int r = job_unsent(phase, id, &spec);
+    int r = job_unsent_exec_or_put(phase, id, &spec);
     if (r != 0)
         return r;
-    if (spec->kind_case != PB__JOB__KIND_EXEC && spec->kind_case != PB__JOB__KIND_PUT)
-        return -EINVAL;
     ProtobufCBinaryData *copies = outbox_alloc(&phase->outbox, count * sizeof(*copies));
     if (!copies)
         return -ENOMEM;

@@ -64,11 +64,9 @@ int phase_set_output(phase_t *phase, phase_id id, const char *path) {
 int phase_set_after(phase_t *phase, phase_id id, const char *stored, bool whatever_its_result) {
     Pb__Job *spec;
 
-    int r = job_unsent(phase, id, &spec);
+    int r = job_unsent_exec_or_put(phase, id, &spec);
     if (r != 0)
         return r;
-    if (spec->kind_case != PB__JOB__KIND_EXEC && spec->kind_case != PB__JOB__KIND_PUT)
-        return -EINVAL;
 
     ProtobufCMessage *kind = &spec->exec->base; /* a union */
     const Field *list = field_named(kind, whatever_its_result ? "after_any" : "after");

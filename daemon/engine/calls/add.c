@@ -16,7 +16,7 @@
 
 static int strip_command(Engine *engine, const Spec *former, Pb__Exec *exec, Arena *scratch,
                          Fault *fault) {
-    const char *queue = exec_needs_queue(exec) ? queue_name_or_default(exec->queue) : exec->queue;
+    const char *queue = exec_queue_name(exec);
 
     if (queue_check_slots(queue, queue_limit_of(engine, queue), exec->slots, fault) < 0)
         return -fault->number;

@@ -309,7 +309,7 @@ static int check_parent(const Applying *applying, const Entry *entry, size_t ind
 
 /* The file may give the queue its limit. */
 static int check_slots(const Applying *applying, const Pb__Exec *exec, Fault *fault) {
-    const char *name = exec_needs_queue(exec) ? queue_name_or_default(exec->queue) : exec->queue;
+    const char *name = exec_queue_name(exec);
     uint32_t limit = queue_limit_of(applying->engine, name);
 
     for (size_t i = 0; exec->slots > 1 && i < applying->apply->n_queues; i++) {

@@ -34,9 +34,7 @@ static int unpack_command(Spec *spec) {
     spec->priority = spec->exec->priority;
     spec->after = (References){spec->exec->after, spec->exec->n_after};
     spec->after_any = (References){spec->exec->after_any, spec->exec->n_after_any};
-    spec->queue = spec->exec->queue;
-    if (exec_needs_queue(spec->exec))
-        spec->queue = queue_name_or_default(spec->queue);
+    spec->queue = exec_queue_name(spec->exec);
     if (trigger.len == 0)
         return 0;
     return frames_next(&trigger, &pb__job__descriptor, &spec->arena, &spec->trigger);

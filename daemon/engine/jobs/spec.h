@@ -65,6 +65,10 @@ static inline const char *queue_name_or_default(const char *name) {
 /* Any other goes through a queue only if it names one. */
 bool exec_needs_queue(const Pb__Exec *exec);
 
+static inline const char *exec_queue_name(const Pb__Exec *exec) {
+    return exec_needs_queue(exec) ? queue_name_or_default(exec->queue) : exec->queue;
+}
+
 static inline uint32_t spec_slots(const Spec *spec) {
     return MAX(spec->exec->slots, 1);
 }

@@ -36,9 +36,9 @@ static Condition ask_for_writers(const char *path, FileVersion version) {
         return errno == EACCES ? FILE_MAY_BE_OPEN : FILE_UNREACHED;
     /* A writer that comes before the close raises a signal, and SIGIO would end the daemon. */
     if (fcntl(fd, F_SETSIG, SIGCHLD) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN && !is_remote(fd) ? FILE_UNSETTLED : FILE_MAY_BE_OPEN;
+        return errno == EAGAIN && !is_remote(fd) ? FILE_CHANGING : FILE_MAY_BE_OPEN;
     if (fstat(fd, &status) < 0 || version_of(&status).identity != version.identity)
-        return FILE_UNSETTLED;
+        return FILE_CHANGING;
     return FILE_CLOSED;
 }
 
@@ -56,6 +56,6 @@ Condition examine_file(const char *path, FileVersion before, uint64_t settle, Fi
 
     uint64_t now = clock_read(CLOCK_REALTIME);
     if (ret->changed_at <= now && now - ret->changed_at < settle)
-        return FILE_UNSETTLED;
+        return FILE_CHANGING;
     return ask_for_writers(path, *ret);
 }

@@ -7,7 +7,7 @@ typedef enum Condition {
     FILE_GONE,      /* or it is no regular file */
     FILE_UNREACHED, /* for an error that may pass */
     FILE_AS_BEFORE,
-    FILE_UNSETTLED,   /* it has changed a moment ago, or is open for writing */
+    FILE_CHANGING,    /* it has changed a moment ago, or is open for writing */
     FILE_MAY_BE_OPEN, /* the kernel does not tell */
     FILE_CLOSED,
 } Condition;
