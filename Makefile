@@ -139,7 +139,7 @@ ZSH_DIR ?= $(DATADIR)/zsh/site-functions
 
 MAN_PAGES := $(addprefix $(BUILD)/,phasectl.1 phased.1 libphase.3 phase-plan.5)
 
-$(MAN_PAGES): $(BUILD)/phasectl $(BUILD)/phased client/include/phase.h $(wildcard docs/*.md docs/man/*)
+$(MAN_PAGES): $(BUILD)/phasectl $(BUILD)/phased client/include/phase.h $(wildcard docs/*.md docs/*/*)
 	docs/man/page.sh $(@F) $(BUILD) $(VERSION) >$@
 
 # What is installed: how, from where and to where. `install` and `uninstall` both read this.

@@ -1,5 +1,5 @@
 /*
- * Every limit that a user can meet. docs/limits.md has the same table, and
+ * Every limit that a user can meet. docs/reference/limits.md has the same table, and
  * tests/e2e/test_limit_texts.py holds its figures, and those in messages, equal to these.
  */
 #pragma once

@@ -1,6 +1,6 @@
 /*
  * A command's output on disk, as the keeper writes it and clients read it: logs/JOB/ATTEMPT.SEGMENT
- * in the state folder, made when the first byte comes. docs/keeper.md has the format.
+ * in the state folder, made when the first byte comes. docs/internals/keeper.md has the format.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-# `make test`: every test, once as built and once under the sanitizers. docs/testing.md has more.
+# `make test`: every test, once as built and once under the sanitizers. docs/internals/testing.md has more.
 
 # gcc brings the sanitizers' libraries with it.
 PACKAGES_test := check pkg-config python3 python3-protobuf protobuf-compiler nodejs

@@ -299,7 +299,7 @@ int phase_set_only(phase_t *phase, phase_id id, const char *const patterns[]);  
 int phase_set_gitignore(phase_t *phase, phase_id id);
 int phase_set_editor_files(phase_t *phase, phase_id id, bool reported); /* true at first */
 
-/* ---- Sockets: docs/sockets.md ---- */
+/* ---- Sockets: docs/reference/sockets.md ---- */
 
 /* An address is "host:port", "[v6]:port", a port alone for loopback, or a Unix socket's path. */
 phase_id phase_connect(phase_t *phase, const char *address, phase_callback *then, void *context);
@@ -329,7 +329,7 @@ void phase_hang_up(phase_t *phase, phase_id connection);
 void phase_pause(phase_t *phase, phase_id connection);
 void phase_resume(phase_t *phase, phase_id connection);
 
-/* ---- Commands: docs/commands.md ---- */
+/* ---- Commands: docs/reference/commands.md ---- */
 
 /*
  * Runs `argv`, which ends with NULL, with this process's environment, directory, umask, priority
@@ -431,7 +431,7 @@ phase_id phase_edit(phase_t *phase, const char *stored, const char *const argv[]
  */
 phase_id phase_backup(phase_t *phase, const char *directory, phase_callback *then, void *context);
 
-/* ---- The jobs file: docs/jobs-file.md ---- */
+/* ---- The jobs file: docs/reference/jobs-file.md ---- */
 
 /*
  * Makes the daemon match the file, all or not at all. `each` runs for each job that changes, with
@@ -500,7 +500,7 @@ const void *phase_packed(phase_t *phase, const phase_event *event, size_t *ret_s
 int64_t phase_number(const phase_event *event, const char *name);
 const char *phase_text(const phase_event *event, const char *name);
 
-/* ---- Plans: docs/plans.md ---- */
+/* ---- Plans: docs/reference/plans.md ---- */
 
 typedef struct phase_plan {
     const void *steps; /* a frame for each Job of phase.proto, with parents first */
@@ -520,7 +520,7 @@ phase_id phase_run_plan(phase_t *phase, const phase_plan *plan, phase_callback *
 phase_id phase_store_plan(phase_t *phase, const phase_plan *plan, phase_callback *then,
                           void *context);
 
-/* ---- The daemon: docs/insight.md ---- */
+/* ---- The daemon: docs/reference/insight.md ---- */
 
 /*
  * The details are its status, or the jobs that it has left. Both block the loop until they fire,

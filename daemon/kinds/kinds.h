@@ -1,4 +1,4 @@
-/* Every kind of job. docs/adding-a-kind.md says how to add one. */
+/* Every kind of job. docs/internals/adding-a-kind.md says how to add one. */
 #pragma once
 
 #include "job/kind.h"

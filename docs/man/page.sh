@@ -43,7 +43,7 @@ libphase.3)
     ;;
 phase-plan.5)
     begin "jobs for phasectl submit, in JSON"
-    from_manual plans.md
+    from_manual reference/plans.md
     ;;
 esac
 

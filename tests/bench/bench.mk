@@ -1,5 +1,5 @@
 # `make bench [ROW=n] [CPUS=client,server] [SYNC=10ms]` and `make bench-docs [FROM=files]`:
-# docs/performance.md gives the method.
+# docs/reference/performance.md gives the method.
 
 PACKAGES_bench_headers := libev-dev libuv1-dev libhiredis-dev
 PACKAGES_bench = $(PACKAGES_bench_headers) python3 redis-server nodejs inotify-tools
@@ -30,7 +30,7 @@ ifndef FROM
 	$(BENCH_RUN) --allow-misses >$(BUILD)/bench/results.md
 	$(BENCH_RUN) --allow-misses --sync 10ms >>$(BUILD)/bench/results.md
 endif
-	$(PYTHON) -B tests/bench/publish.py docs/performance.md $(or $(FROM),$(BUILD)/bench/results.md)
+	$(PYTHON) -B tests/bench/publish.py docs/reference/performance.md $(or $(FROM),$(BUILD)/bench/results.md)
 
 $(BUILD)/bench/slow_sync.so: $(BENCH_OBJECTS)/slow_sync.o
 	@mkdir -p $(@D)

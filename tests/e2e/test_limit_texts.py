@@ -1,4 +1,4 @@
-"""The figures in docs/limits.md and in messages are those of proto/limits.h."""
+"""The figures in docs/reference/limits.md and in messages are those of proto/limits.h."""
 
 import re
 import unittest
@@ -27,7 +27,7 @@ def figures_in(text):
 
 def table_rows():
     """For each row, the text of its limit and the names of its constants."""
-    lines = (ROOT / "docs/limits.md").read_text().splitlines()
+    lines = (ROOT / "docs/reference/limits.md").read_text().splitlines()
     rows = [line.split("|") for line in lines if line.startswith("| ")]
     return [(row[2], re.findall(r"`(\w+)`", row[4])) for row in rows]
 

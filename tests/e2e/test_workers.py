@@ -420,4 +420,4 @@ class Example(WorkersTest):
 
     def test_it_is_the_program_in_the_manual(self):
         _, program = (ROOT / "client" / "examples" / "worker.c").read_text().split("\n", 1)
-        self.assertIn(f"```c\n{program}```", (ROOT / "docs" / "workers.md").read_text())
+        self.assertIn(f"```c\n{program}```", (ROOT / "docs/reference/messages.md").read_text())

@@ -1,4 +1,4 @@
-# `make fuzz`: each parser under libFuzzer and the sanitizers. docs/testing.md has more.
+# `make fuzz`: each parser under libFuzzer and the sanitizers. docs/internals/testing.md has more.
 
 PACKAGES_fuzz := clang libclang-rt-dev llvm python3 python3-protobuf protobuf-compiler tzdata
 

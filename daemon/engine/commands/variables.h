@@ -1,4 +1,4 @@
-/* The PHASE_* variables of a command. docs/commands.md lists them. */
+/* The PHASE_* variables of a command. docs/reference/commands.md lists them. */
 #pragma once
 
 #include "engine/commands/command.h"
