@@ -16,7 +16,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from subprocess import DEVNULL
 
-from harness import BUILD, PATIENCE, Client, cancel, job, names, pb, stop
+from harness import BUILD, PATIENCE, Client, cancel, job, names, pb, stop, until
 from stored import StoredTest
 
 MINUTES = int(sys.argv[1])
@@ -64,10 +64,16 @@ class Soak(StoredTest):
         [self.keeper] = self.keepers()
 
         # These last for the whole run, so that what they gather is never freed by their end.
-        os.mkdir("tree")
+        for folder in "tree", "inbox", "outbox":
+            os.mkdir(folder)
         self.resident = self.connect()
         self.add("--every", "2s", "echo", "beat")
         self.add("--on", "news", "true")
+        self.add("--name", "service", "--restart", "always", "-c", "echo up; exec sleep 999")
+        self.add("--name", "nightly", "--cron", "0 0 1 1 *", "--on-success", "cat", "true")
+        self.add("--watch", "inbox", "--per-file", "-c", 'mv "$1" outbox')
+        self.phasectl("put", "steady", "--every", "1s", "--on-success", "true", "beat")
+        self.phasectl("queue", "devices", "--assign", "DEVICE=a,b,c", "--on-failure", "true")
         self.followers = [self.spawn(BUILD / "phasectl", *words, stdout=DEVNULL) for words in (
             ["events"], ["work", "steady", "cat"], ["submit", self.standing_plan()])]
 
@@ -172,8 +178,95 @@ class Soak(StoredTest):
         self.phasectl("put", "batch", "--each", "-", input="a\nb\n")
         self.assertEqual(self.phasectl("work", "batch", "--drain", "cat").stdout, "ab")
 
+    def do_flow(self):
+        parents = self.phasectl("put", "steady", "--each", "-", input="a\nb\n").stdout.split()
+        after = [f"--after={parent}" for parent in [*parents, self.add("true")]]
+        self.assertEqual(self.phasectl("put", "steady", *after, "--wait", "joined").stdout, "joined")
+
+    def do_failed_message(self):
+        self.phasectl("put", "doomed", "--retry", 1, "--backoff", "1ms", "--on-failure", "true", "x")
+        self.phasectl("work", "doomed", "--drain", "-c",
+                      "printf 'progress 0.5\\nreason no\\n' >$PHASE_REPORT; false")
+
+    def do_put_twice(self):
+        put = {"queue": "steady", "messages": [b"once"], "token": self.fresh("token").encode()}
+        self.resident.submit({"put": put}, {"put": put}, tell_idle=True)
+        first, second = self.resident.events_until("idle")
+        self.assertEqual((first.status, first.job), (pb.STATUS_OK, second.job))
+
+    def do_schedule_that_puts(self):
+        name = self.fresh("schedule")
+        for period in "1h", "2h":
+            self.phasectl("put", "steady", "--name", name, "--every", period, "--now", "--replace",
+                          self.text())
+        self.phasectl("cancel", name)
+
+    def do_hook(self):
+        mark = Path(self.fresh("told"))
+        self.finish("--on-failure", f"cat; touch {mark}", "-c", f"echo {self.text()}; false",
+                    status=1)
+        until(mark.exists)
+        mark.unlink()
+
+    def do_edit(self):
+        self.phasectl("edit", "nightly", "--cron", f"{self.random.randrange(60)} 0 1 1 *",
+                      "--env", f"TEXT={self.text()}", "--", "echo", self.fresh("word"))
+        self.wait(self.phasectl("start", "nightly").stdout.strip())
+
+    def do_rename(self):
+        added = self.add("--name", self.fresh("job"), "--watch", self.fresh("absent"), "false")
+        self.phasectl("edit", added, "--name", self.fresh("job"), "--every", "1h", "--", "true")
+        self.phasectl("cancel", added)
+
+    def do_pause(self):
+        running = self.add("-c", "sleep 999 & wait")
+        until(lambda: self.show(running)["state"] == "running")
+        self.phasectl("pause", running, "service", "nightly", "--until", "1h")
+        self.phasectl("resume", "service", "nightly")
+        self.phasectl(*self.random.choice([["cancel"], ["kill", "-s", "KILL"]]), running)
+
+    def do_restart(self):
+        self.phasectl("restart", "service")
+
+    def do_apply(self):
+        """Each file drops two jobs of the one before, changes two and adds two."""
+        first, word = self.fresh("job"), self.fresh("word")
+        Path("jobs.yaml").write_text(json.dumps({
+            "queues": {"applied": {"assign": f"PORT={word}", "on-failure": f": {word}"}},
+            "jobs": {first: {"run": "true", "queue": "applied"},
+                     self.fresh("job"): {"after": first, "restart": "always", "run": "sleep 999"},
+                     "changed": {"every": "1h", "run": ["echo", word]},
+                     "server": {"restart": "always", "env": {"WORD": word}, "run": "sleep 999"}}}))
+        self.assertIn(f"add {first}\n", self.phasectl("apply", "jobs.yaml").stdout)
+
+    def do_slots(self):
+        slots = self.random.randint(1, 3)
+        output = self.output_of("--queue", "devices", "--slots", slots, "--memory", "1G",
+                                "printenv", "DEVICE")
+        self.assertEqual(len(output.split(",")), slots)
+        self.finish("--queue", "devices", "false", status=1)
+
+    def do_queue(self):
+        queue = self.fresh("queue")
+        self.phasectl("queue", queue, "--assign", f"{queue}=a,b")
+        self.assertEqual(self.output_of("--queue", queue, "printenv", queue), "a\n")
+        self.phasectl("queue", queue, "--remove")
+
+    def do_batch(self):
+        result = self.phasectl("run", "--each", "-", "-j", 2, "--keep-order", "--halt", "echo",
+                               input="a\nb\nc\n")
+        self.assertEqual(result.stdout, "a\nb\nc\n")
+
+    def do_hot_folder(self):
+        name = self.fresh("file")
+        Path("inbox", name).write_text(self.text())
+        until(Path("outbox", name).exists)
+        Path("outbox", name).unlink()
+
     def do_list(self):
-        self.phasectl(*self.random.choice([["list"], ["list", "--json"], ["status"], ["queue"]]))
+        self.phasectl(*self.random.choice([
+            ["list"], ["list", "--json"], ["list", "--failed", "--since", "1m"], ["status"],
+            ["queue"], ["export"], ["log", "-n", 1, "--queue", "devices"]]))
 
     # ---- Measuring ----
 
