@@ -56,8 +56,8 @@ const Command *command_find(const char *name) {
     return NULL;
 }
 
-/* 0 if it has none. Of the library's options, only --jobs has one. */
-static int letter_of(const Option *option) {
+/* Of the library's options, only --jobs has one. */
+int option_letter(const Option *option) {
     if (option->key < OPTION_LONG_ONLY)
         return option->key;
     return strcmp(option->name, "jobs") == 0 ? 'j' : 0;
@@ -91,9 +91,9 @@ int command_run(const Command *command, int argc, char **argv) {
         const Option *option = &arguments.options[i];
         arguments.long_options[i] = (struct option){
             option->name, option->value ? required_argument : no_argument, NULL, option->key};
-        if (!letter_of(option))
+        if (!option_letter(option))
             continue;
-        *letters++ = (char)letter_of(option);
+        *letters++ = (char)option_letter(option);
         letters = stpcpy(letters, option->value ? ":" : "");
     }
 
@@ -121,8 +121,8 @@ static void print_option(const Option *option) {
     snprintf(spelling, sizeof(spelling), "--%s %s", option->name,
              option->value ? option->value : "");
     char letter[sizeof("-x,")] = "";
-    if (letter_of(option))
-        snprintf(letter, sizeof(letter), "-%c,", letter_of(option));
+    if (option_letter(option))
+        snprintf(letter, sizeof(letter), "-%c,", option_letter(option));
     int column = printf("  %3s %-20s ", letter, spelling);
     command_print_beside(column, option->help);
 }
@@ -149,7 +149,7 @@ void arguments_refuse(const Arguments *arguments, const char *format, ...) {
 static void remember_option(Arguments *arguments, int key) {
     const Option *option = arguments->options;
 
-    while (option->key != key && letter_of(option) != key)
+    while (option->key != key && option_letter(option) != key)
         option++;
     if (powerof2(arguments->given_count))
         arguments->given =

@@ -83,6 +83,9 @@ void command_print_beside(int column, const char *text);
 /* All of its options, with --help last and one that has no name after that. */
 void command_list_options(const Command *command, Option all[static OPTIONS_MOST]);
 
+/* 0 if it has none. */
+int option_letter(const Option *option);
+
 /* An option as it was given. */
 typedef struct Given {
     const Option *option; /* NULL once it has been withdrawn */

@@ -117,18 +117,30 @@ static const char *first_operand(const Command *command) {
     return strcmp(command->name, "queue") == 0 ? "QUEUE" : usage + strspn(usage, "[");
 }
 
-/* The name of the value that an option takes, spelt "--name", "--name=..." or "-x"; else "". */
-static const char *option_value(const Command *command, const char *word) {
+/* The name of the value that an option takes, spelt "--name" or "--name=..."; else "". */
+static const char *long_value(const Command *command, const char *word) {
     size_t length = strcspn(word, "=");
     Option options[OPTIONS_MOST];
 
     command_list_options(command, options);
-    for (const Option *option = options; option->name; option++) {
-        bool is_long = starts_with(word, "--") && length == 2 + strlen(option->name) &&
-                       starts_with(word + 2, option->name);
-        if (is_long || (length == 2 && word[0] == '-' && word[1] == option->key))
-            return option->value ? option->value : "";
-    }
+    for (const Option *option = options; option->name; option++)
+        if (option->value && starts_with(word, "--") && length == 2 + strlen(option->name) &&
+            starts_with(word + 2, option->name))
+            return option->value;
+    return "";
+}
+
+/* The name of the value that must follow a word such as "--name", "-j" or "-kj"; else "". */
+static const char *awaited_value(const Command *command, const char *word) {
+    Option options[OPTIONS_MOST];
+
+    if (starts_with(word, "--"))
+        return strchr(word, '=') ? "" : long_value(command, word);
+    command_list_options(command, options);
+    for (const char *letter = word + 1; *letter; letter++)
+        for (const Option *option = options; option->name; option++)
+            if (option->value && option_letter(option) == *letter)
+                return letter[1] ? "" : option->value;
     return "";
 }
 
@@ -146,8 +158,8 @@ static void complete_arguments(const Command *command, char **words) {
             operands++;
         else if (strcmp(*words, "--") == 0)
             options_ended = true;
-        else if (!strchr(*words, '='))
-            awaited = option_value(command, *words);
+        else
+            awaited = awaited_value(command, *words);
         options_ended |= has_program && operands > program_at;
     }
 
@@ -158,7 +170,7 @@ static void complete_arguments(const Command *command, char **words) {
         offer_values(typed, awaited);
     else if (is_option && equals)
         offer_values((Typed){typed.word, (size_t)(equals + 1 - typed.word)},
-                     option_value(command, typed.word));
+                     long_value(command, typed.word));
     else if (is_option)
         offer_options(typed, command);
     else if (has_program && operands == program_at)
