@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import re
 import shutil
 import unittest
@@ -68,6 +69,49 @@ class Import(StoredTest):
         self.assertIn("tab:1: left out: it is for the user stranger",
                       self.imported(b"@daily stranger x\n", "--system").stderr)
         self.assertEqual(self.imported(b"", status=125).stdout, "")
+
+    def applied(self, text):
+        """Each job's lines in the export, once the import has been applied."""
+        Path("jobs.yaml").write_text(self.imported(text).stdout)
+        self.phasectl("apply", "jobs.yaml")
+        jobs = self.phasectl("export").stdout.partition("\njobs:\n")[2]
+        return dict(re.findall(r"^  (\w+):\n((?:    .*\n)+)", jobs, re.M))
+
+    def settings(self, key, text):
+        return {name: "".join(re.findall(f"^    {key}: (.*)", job, re.M))
+                for name, job in self.applied(text).items()}
+
+    def test_the_user_is_mailed_until_mailto_says_otherwise(self):
+        Path("sendmail").symlink_to("/bin/true")
+        path, user = f"PATH={self.work}\n".encode(), pwd.getpwuid(os.getuid()).pw_name
+        self.assertEqual(self.settings("mail", path + b"@yearly a\n"), {"a": user})
+        self.assertEqual(self.settings("mail", path + b'MAILTO=""\n@yearly a\n'), {"a": ""})
+        self.assertEqual(
+            self.settings("mail", path + b'@yearly a\nMAILTO=x@y\n@yearly b\nMAILTO=""\n@yearly c'),
+            {"a": user, "b": "x@y", "c": ""})
+
+    @unittest.skipIf(shutil.which("sendmail", path="/usr/bin:/usr/sbin:/usr/lib"), "it has one")
+    def test_sendmail_is_looked_for_on_the_path_of_the_job(self):
+        Path("sendmail").symlink_to("/bin/true")
+        env = os.environ | {"PATH": f"{self.work}:{os.environ['PATH']}"}
+        result = self.phasectl("import-crontab", input="@yearly a\n", env=env)
+        self.assertIn("no sendmail", result.stderr)
+        self.assertNotIn("mail", result.stdout)
+        add = "add", "--in", "1h", "--mail", "x"
+        self.assertIn("no sendmail", self.phasectl(*add, "--clean-env", "true", env=env).stderr)
+        self.assertNotIn("sendmail", self.phasectl(*add, f"--env=PATH={self.work}", "true").stderr)
+
+    def test_random_delay_is_the_jitter_of_the_jobs_below_it(self):
+        self.assertEqual(
+            self.settings("jitter", b"@yearly a\nRANDOM_DELAY=5\n@yearly b\n@reboot c\n"
+                                    b"RANDOM_DELAY=0\n@yearly d\n"),
+            {"a": "", "b": "5m", "c": "5m", "d": ""})
+        for value in b"2h", b"soon", b"-1", b"1441", b"9" * 30:
+            result = self.imported(b"RANDOM_DELAY=" + value + b"\n@yearly a\n", status=1)
+            self.assertIn("tab:1: left out: RANDOM_DELAY is a number of minutes", result.stderr)
+
+    def test_an_option_of_cronie_is_not_taken_for_a_command(self):
+        self.assertIn("tab:1: left out", self.imported(b"@daily -n a\n", status=1).stderr)
 
     def take_seen(self, count):
         until(lambda: len(list(self.work.glob("*.json"))) == count)

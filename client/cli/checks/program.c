@@ -71,6 +71,12 @@ bool program_exists(const char *name) {
     return program_find(name, path) == 0;
 }
 
+bool sendmail_exists(const Place *place) {
+    char path[PATH_MAX];
+    return find_in(place, "sendmail", path) == 0 || check_file(place, "/usr/sbin/sendmail") == 0 ||
+           check_file(place, "/usr/lib/sendmail") == 0;
+}
+
 static bool is_shell_code(const Place *place, const char *name) {
     static const char *const builtins[] = {".", "cd", "exec", "export", "for", "if", "source"};
 

@@ -12,6 +12,11 @@ int program_find(const char *name, char path[static PATH_MAX]);
 /* Whether there is an executable file of that name, here or on PATH as execvp() looks for it. */
 bool program_exists(const char *name);
 
+/* Whether the mail hook of a job that runs there would find one. */
+bool sendmail_exists(const Place *place);
+
+#define NO_SENDMAIL "there is no sendmail on the job's PATH or in /usr/sbin, so no mail can be sent"
+
 #define PROGRAM_WARNING (2 * PATH_MAX + 100)
 
 /* Writes a warning that says why it would not start, if it would not. */

@@ -8,7 +8,6 @@
 #include "cli/checks/advice.h"
 #include "cli/checks/calendar.h"
 #include "cli/checks/program.h"
-#include "cli/checks/sendmail.h"
 #include "cli/die.h"
 #include "cli/input/input.h"
 #include "cli/input/inputs.h"
@@ -187,9 +186,9 @@ static void warn_of_output(const Request *request) {
                  strerror(errno));
 }
 
-static void warn_of_mail(const Arguments *arguments) {
-    if (arguments_given(arguments, "mail") && !sendmail_exists())
-        complain("warning: there is no sendmail on PATH or in /usr/sbin, so no mail can be sent");
+static void warn_of_mail(const Request *request, const Arguments *arguments) {
+    if (arguments_given(arguments, "mail") && !sendmail_exists(&request->place))
+        complain("warning: " NO_SENDMAIL);
 }
 
 static int run_add(Arguments *arguments) {
@@ -214,7 +213,7 @@ static int run_add(Arguments *arguments) {
     if (*warning)
         complain("%s", warning);
     warn_of_output(&request);
-    warn_of_mail(arguments);
+    warn_of_mail(&request, arguments);
     if (request.repeats || arguments_given(arguments, "restart") ||
         arguments_given(arguments, "in") || arguments_given(arguments, "at"))
         advise_on_schedules(phase_managed_by(jobs_handle()));

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pwd.h>
 
+#include "cli/checks/program.h"
 #include "cli/command.h"
 #include "cli/die.h"
 #include "cli/input/input.h"
@@ -24,6 +25,20 @@ static void read_pam_file(Crontab *crontab, const char *path) {
         crontab_read_pam(crontab, keep_text(crontab, &text));
 }
 
+static bool all_find_sendmail(const Crontab *crontab) {
+    const Entry *entries = buffer_data(&crontab->entries);
+    Place place = {0};
+
+    for (size_t i = 0; i < buffer_size(&crontab->entries) / sizeof(*entries); i++) {
+        if (!entries[i].cron)
+            continue;
+        place.path = variables_find(entries[i].variables, "PATH");
+        if (!sendmail_exists(&place))
+            return false;
+    }
+    return true;
+}
+
 static int run_import(Arguments *arguments) {
     AUTO_BUFFER Buffer text = {0};
 
@@ -36,8 +51,7 @@ static int run_import(Arguments *arguments) {
         die("the user %u has no passwd entry, and so no crontab", getuid());
     Crontab crontab = {.source = is_file ? path : "standard input",
                        .user = user->pw_name,
-                       .is_system = arguments_given(arguments, "system"),
-                       .has_sendmail = access("/usr/sbin/sendmail", X_OK) == 0};
+                       .is_system = arguments_given(arguments, "system")};
 
     AUTO_CLOSE int fd = is_file ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
     input_must_read(fd, crontab.source, LIMIT_CRONTAB, &text);
@@ -51,11 +65,12 @@ static int run_import(Arguments *arguments) {
     read_pam_file(&crontab, "/etc/default/locale");
     crontab_read(&crontab, keep_text(&crontab, &text));
     zones_close();
+    crontab.has_sendmail = all_find_sendmail(&crontab);
     crontab_print(&crontab, stdout);
     must_flush();
 
     if (!crontab.has_sendmail)
-        complain("there is no /usr/sbin/sendmail to mail output; `phasectl log` shows it");
+        complain(NO_SENDMAIL "; `phasectl log` shows the output");
     complain("once you have applied this, take the old lines out of cron (%s), or each job will "
              "run twice",
              crontab.is_system ? "edit the file" : "crontab -e");

@@ -6,6 +6,7 @@
 #include "common/utf8.h"
 
 #define BLANKS " \t"
+#define LONGEST_RANDOM_DELAY 1440 /* minutes, as in cronie */
 
 static char *skip_blanks(char *text) {
     return text + strspn(text, BLANKS);
@@ -90,6 +91,10 @@ void crontab_read_pam(Crontab *crontab, char *text) {
     }
 }
 
+static bool is_random_delay(const char *value) {
+    return !value[strspn(value, "0123456789")] && strtol(value, NULL, 10) <= LONGEST_RANDOM_DELAY;
+}
+
 static int read_variable(Crontab *crontab, Variable variable, Fault *fault) {
     Zone zone;
 
@@ -102,6 +107,10 @@ static int read_variable(Crontab *crontab, Variable variable, Fault *fault) {
         return fault_set(fault, EINVAL, "the variable's name is empty, too long or not UTF-8");
     if (strcmp(variable.name, "CRON_TZ") == 0 && zone_find(variable.value, "", &zone, fault) < 0)
         return -EINVAL;
+    if (strcmp(variable.name, "RANDOM_DELAY") == 0 && !is_random_delay(variable.value))
+        return fault_set(fault, EINVAL,
+                         "RANDOM_DELAY is a number of minutes up to %d, not \"%.60s\"",
+                         LONGEST_RANDOM_DELAY, variable.value);
     if (strcmp(variable.name, "MAILFROM") == 0 || strncmp(variable.name, "CONTENT_T", 9) == 0)
         note(crontab, "this stays a variable, but does not change the header of a mail");
     if (!set_variable(crontab, variable.name, variable.value))
@@ -186,6 +195,9 @@ static int read_job(Crontab *crontab, char *at, Fault *fault) {
         return fault_set(fault, EINVAL, "it has no command");
     if (strcmp(user, crontab->user) != 0)
         return fault_set(fault, EPERM, "it is for the user %.60s, who can import it", user);
+    if (*at == '-')
+        return fault_set(fault, EINVAL,
+                         "its command starts with an option, such as cronie's -n; take that out");
     if (!crontab->is_system && strncmp(at, "root", 4) == 0 && isblank((uint8_t)at[4]))
         note(crontab, "the command starts with \"root\"; if that is a user, give --system");
 
