@@ -131,6 +131,23 @@ jobs:
             self.assertEqual(self.apply(text), [], text)
 
 
+class Meaning(JobsFileTest):
+    def test_the_first_of_several_merged_maps_wins(self):
+        start = "jobs:\n  a: &a {run: x, every: 1h}\n  b: &b {run: y, every: 2h, retry: 1}\n"
+        self.apply(start + "  c: {run: z, every: 1h, retry: 1}\n")
+        self.assertEqual(self.apply(start + "  c: {<<: [*a, *b], run: z}\n"), [])
+
+    def test_a_merge_key_in_quotes_is_text(self):
+        self.apply('jobs: {a: {every: 1h, run: x, env: {"<<": b}}}')
+        self.assertIn('"<<": b', self.export())
+        self.assertEqual(self.apply(self.export()), [])
+
+    def test_null_takes_a_variable_out_of_a_list_of_defaults(self):
+        self.apply("jobs: {a: {every: 1h, run: x, env: [B=2]}}")
+        self.assertEqual(self.apply("defaults: {env: [A=1, B=2]}\n"
+                                    "jobs: {a: {every: 1h, run: x, env: {A: null}}}"), [])
+
+
 class Refusing(JobsFileTest):
     def test_a_bad_file_is_refused_whole_with_its_line(self):
         self.apply("jobs: {kept: {run: x, every: 1h}}")
@@ -163,10 +180,17 @@ class Refusing(JobsFileTest):
                 (start + "    chdir: ~\n", 5, 'write "~"'),
                 (start + "    on-failure: ! grep x\n", 5, "in quotes"),
                 (start + '    output: "a\\0b"\n', 5, "NUL"),
-                (start + "    overlap: skip\n", 3, "overlap needs every"),
-                (start + "    cron: 61 * * * *\n", 3, "61"),
-                (start + "    after: nobody\n", 3, "nobody"),
-                (start + "    after: bad\n", 3, "circle"),
+                (start + "    overlap: skip\n", 5, "overlap needs every"),
+                (start + "    cron: 61 * * * *\n", 5, "61"),
+                (start + "    cron: 61 * * * *\n    timeout: 61\n", 3, "61"),
+                (start + "    cron: 1 * * * *\n    tz: Mars\n", 6, "Mars"),
+                (start + "    stop-signal: LOUD\n", 5, "a name or a number"),
+                (start + "    after: ! [good]\n", 5, "a tag"),
+                (start + "    env: !include {A: b}\n", 5, "a tag"),
+                (start + "    <<: [x]\n", 5, "list of maps"),
+                (start + "    <<: {}\n    <<: {}\n", 6, "[*one, *other]"),
+                (start + "    after: nobody\n", 5, "nobody"),
+                (start + "    after: bad\n", 5, "circle"),
                 (start + "  taken: {run: x}\n", 5, "taken"),
                 (start + "---\njobs: {}\n", 5, "second document"),
                 (start.encode() + b"# caf\xe9\n", 5, "UTF-8"),

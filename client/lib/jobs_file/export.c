@@ -37,7 +37,7 @@ static ProtobufCBinaryData name_of_variable(ProtobufCBinaryData variable) {
 static bool fit_in_map(const ProtobufCBinaryData variables[], size_t count) {
     for (size_t i = 0; i < count; i++) {
         ProtobufCBinaryData name = name_of_variable(variables[i]);
-        if (name.len == variables[i].len || bytes_equal(name, bytes_of_string("<<")))
+        if (name.len == variables[i].len)
             return false;
         for (size_t earlier = 0; earlier < i; earlier++)
             if (bytes_equal(name, name_of_variable(variables[earlier])))

@@ -61,6 +61,42 @@ static int refuse_subject(Tree *tree, size_t line, const char *name, const char 
     return tree_refuse(tree, line, "%.60s: %s", name, plain);
 }
 
+/* Whether the cause begins with the key's name, as in "tz needs..." and "`stop_signal` is...". */
+static bool begins_with_key(const char *cause, const char *key) {
+    cause += strspn(cause, "`-");
+    for (; *key; key++, cause++)
+        if (*cause != *key && !(*cause == '_' && *key == '-'))
+            return false;
+    return *cause == ' ' || *cause == '`';
+}
+
+/* Whether the first text in quotes is from the value. */
+static bool quotes_value(const char *cause, const Node *value) {
+    const char *open = strchr(cause, '"');
+    size_t size = open ? strcspn(open + 1, "\"") : 0;
+
+    ENTRY_EACH(entry, value)
+        if (quotes_value(cause, entry->value))
+            return true;
+    return size > 0 && memmem(value->text, value->size, open + 1, size);
+}
+
+/* The line of the one option that the cause names or quotes, else that of the job or the queue. */
+static size_t line_of_cause(const Entry *subject, const char *cause) {
+    size_t line = 0, quoted = 0;
+
+    ENTRY_EACH(entry, subject->value) {
+        const char *key = entry->key->text;
+        if (begins_with_key(cause, key))
+            return entry->key->line;
+        if (option_find(key, PHASE_FOR_EXEC) && quotes_value(cause, entry->value)) {
+            line = entry->key->line;
+            quoted++;
+        }
+    }
+    return quoted == 1 ? line : subject->key->line;
+}
+
 static int refuse_option(Reader *reader, size_t line) {
     return refuse_subject(reader->tree, line, reader->subject->key->text,
                           phase_error(reader->scratch));
@@ -69,14 +105,14 @@ static int refuse_option(Reader *reader, size_t line) {
 void jobs_file_blame(Tree *tree, uint32_t step, const char *cause) {
     const Node *jobs = node_find(tree->root, "jobs");
     const Node *queues = node_find(tree->root, "queues");
-    const Node *name = NULL;
+    const Entry *subject = NULL;
 
     if (step >= 1 && step <= jobs->count)
-        name = jobs->entries[step - 1].key;
+        subject = &jobs->entries[step - 1];
     else if (step > jobs->count && queues && step - jobs->count <= queues->count)
-        name = queues->entries[step - jobs->count - 1].key;
-    if (name)
-        refuse_subject(tree, name->line, name->text, cause);
+        subject = &queues->entries[step - jobs->count - 1];
+    if (subject)
+        refuse_subject(tree, line_of_cause(subject, cause), subject->key->text, cause);
     else
         fault_set(&tree->fault, EINVAL, "%.300s: %s", tree->name, cause);
 }
@@ -186,13 +222,29 @@ static int set_key(Reader *reader, const Option *option, const Node *value) {
     return 0;
 }
 
-/* Those of a map, but for the ones in `overruled`; or a list of NAME=VALUE. */
+static int set_listed_variables(Reader *reader, const Node *list, const Node *overruled) {
+    ENTRY_EACH(entry, list) {
+        const char *text = entry->value->text;
+        char *name = strndup(text, strcspn(text, "="));
+        if (!name)
+            return tree_out_of_memory(reader->tree);
+        bool is_overruled = node_find(overruled, name);
+        free(name);
+        if (!is_overruled && set_text(reader, "env", entry->value) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Those of a map or of a list of NAME=VALUE, but for the ones in the map `overruled`. */
 static int set_variables(Reader *reader, const Node *variables, const Node *overruled) {
     Tree *tree = reader->tree;
 
     if (!variables)
         return 0;
-    if (variables->type != NODE_MAP)
+    if (variables->type == NODE_LIST)
+        return set_listed_variables(reader, variables, overruled);
+    if (variables->type == NODE_TEXT)
         return set_key(reader, option_find("env", PHASE_FOR_EXEC), variables);
     ENTRY_EACH(entry, variables) {
         const char *name = entry->key->text;
@@ -293,7 +345,7 @@ static int begin(Reader *reader, const Entry *subject, Pb__Job__KindCase kind,
 
 static int finish(Reader *reader) {
     if (phase_check_options(reader->scratch, reader->id) < 0)
-        return refuse_option(reader, reader->subject->key->line);
+        return refuse_option(reader, line_of_cause(reader->subject, phase_error(reader->scratch)));
     return 0;
 }
 

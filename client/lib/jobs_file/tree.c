@@ -65,6 +65,7 @@ static const char *cure_of(const yaml_parser_t *yaml) {
         const char *symptom, *cure;
     } cures[] = {
         {"an alias", "a value that starts with * needs quotes, as in \"*/5 * * * *\""},
+        {"an anchor", "& starts an anchor, and [ a list; " QUOTE_IT},
         {"cannot start any token",
          "indent with spaces, not tabs, and put a value that starts with @, % or ` in quotes"},
         {"tab character", "indent with spaces"},
@@ -165,20 +166,38 @@ static int keep_entries(Tree *tree, Node *node, const Buffer *entries) {
     return 0;
 }
 
-/* YAML's "<<: *anchor" adds the keys of another map that this one lacks. */
-static int merge(Tree *tree, Node *map, const Node *merged) {
-    AUTO_BUFFER Buffer entries = {0};
-    int r = 0;
+static bool is_merge(const Entry *entry) {
+    return entry->key->plain && strcmp(entry->key->text, "<<") == 0;
+}
 
-    if (merged->type != NODE_MAP)
-        return tree_refuse(tree, merged->line, "<< takes one map, as in <<: *common");
-    ENTRY_EACH(entry, merged)
-        if (!node_find(map, entry->key->text))
-            r |= buffer_append(&entries, entry, sizeof(*entry));
-    ENTRY_EACH(entry, map)
-        if (entry->value != merged || strcmp(entry->key->text, "<<") != 0)
-            r |= buffer_append(&entries, entry, sizeof(*entry));
-    return r < 0 ? tree_out_of_memory(tree) : keep_entries(tree, map, &entries);
+/* Appends the entries whose keys are not yet among the `seen`. */
+static int append_unseen(Tree *tree, Buffer *entries, Map *seen, const Node *map) {
+    ENTRY_EACH(entry, map) {
+        if (map_find_name(seen, entry->key->text))
+            continue;
+        if (map_add(seen, (void *)&entry->key->text) < 0 ||
+            buffer_append(entries, entry, sizeof(*entry)) < 0)
+            return tree_out_of_memory(tree);
+    }
+    return 0;
+}
+
+/* YAML's "<<: *a" adds the keys of another map that this one lacks. Of [*a, *b], the first wins. */
+static int merge(Tree *tree, Node *map, Entry merging) {
+    Node single = {.entries = &merging, .count = 1};
+    const Node *list = merging.value->type == NODE_LIST ? merging.value : &single;
+    AUTO_BUFFER Buffer entries = {0};
+    Map seen = MAP_BY_NAME;
+
+    ENTRY_EACH(other, list)
+        if (other->value->type != NODE_MAP)
+            return tree_refuse(tree, merging.key->line,
+                               "<< takes a map or a list of maps, as in <<: *common");
+    int r = append_unseen(tree, &entries, &seen, map);
+    for (size_t i = 0; r == 0 && i < list->count; i++)
+        r = append_unseen(tree, &entries, &seen, list->entries[i].value);
+    map_clear(&seen, NULL);
+    return r < 0 ? r : keep_entries(tree, map, &entries);
 }
 
 /* ---- Nodes: each function starts at its node's first event, and stops at the last ---- */
@@ -194,6 +213,10 @@ static int parse_alias(Parser *parser, const Node **ret) {
                            "no &%.60s comes before this; if the * is text, " QUOTE_IT, name);
     *ret = anchor->node;
     return weigh(parser, anchor->weight);
+}
+
+static int refuse_tag(Parser *parser) {
+    return tree_refuse(parser->tree, line_of(parser), "a leading ! is a tag to YAML; " QUOTE_IT);
 }
 
 static int parse_text(Parser *parser, Node *node) {
@@ -220,7 +243,7 @@ static int parse_text(Parser *parser, Node *node) {
         node->size = (size_t)size;
         text[size] = '\0';
     } else if (tag && strcmp(tag, YAML_STR_TAG) != 0) {
-        return tree_refuse(tree, node->line, "a leading ! is a tag to YAML; " QUOTE_IT);
+        return refuse_tag(parser);
     }
     return weigh(parser, (Weight){.bytes = node->size});
 }
@@ -242,6 +265,7 @@ static int parse_entry(Parser *parser, NodeType type, unsigned depth, Entry *ret
 static int parse_entries(Parser *parser, Node *node, unsigned depth) {
     Tree *tree = parser->tree;
     AUTO_BUFFER Buffer entries = {0};
+    Entry merging = {0};
 
     if (depth > LIMIT_JOBS_FILE_DEPTH)
         return tree_refuse(tree, node->line, "this is nested deeper than the limit of %u",
@@ -255,13 +279,19 @@ static int parse_entries(Parser *parser, Node *node, unsigned depth) {
             break;
         if (parse_entry(parser, node->type, depth, &entry) < 0)
             return -1;
-        if (buffer_append(&entries, &entry, sizeof(entry)) < 0)
+        if (node->type == NODE_MAP && is_merge(&entry)) {
+            if (merging.key)
+                return tree_refuse(tree, entry.key->line,
+                                   "<< is already on line %zu; write <<: [*one, *other]",
+                                   merging.key->line);
+            merging = entry;
+        } else if (buffer_append(&entries, &entry, sizeof(entry)) < 0) {
             return tree_out_of_memory(tree);
+        }
     }
     if (keep_entries(tree, node, &entries) < 0)
         return -1;
-    const Node *merged = node_find(node, "<<");
-    return merged ? merge(tree, node, merged) : 0;
+    return merging.key ? merge(tree, node, merging) : 0;
 }
 
 static int parse_node(Parser *parser, unsigned depth, const Node **ret) {
@@ -274,9 +304,13 @@ static int parse_node(Parser *parser, unsigned depth, const Node **ret) {
     if (event->type == YAML_ALIAS_EVENT)
         return parse_alias(parser, ret);
     if (event->type == YAML_SEQUENCE_START_EVENT) {
+        if (event->data.sequence_start.tag)
+            return refuse_tag(parser);
         blank.type = NODE_LIST;
         label = event->data.sequence_start.anchor;
     } else if (event->type == YAML_MAPPING_START_EVENT) {
+        if (event->data.mapping_start.tag)
+            return refuse_tag(parser);
         blank.type = NODE_MAP;
         label = event->data.mapping_start.anchor;
     }

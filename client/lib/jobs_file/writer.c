@@ -74,7 +74,7 @@ static bool needs_quotes(ProtobufCBinaryData text, bool as_text) {
     snprintf(start, sizeof(start), "%.*s", BYTES_ARGS(text));
     if (as_text && (strspn(start, "0123456789") > 0 || word_is_true(start)))
         return true;
-    return word_is_null(start) || word_is_false(start);
+    return strcmp(start, "<<") == 0 || word_is_null(start) || word_is_false(start);
 }
 
 void write_bytes(Writer *writer, ProtobufCBinaryData bytes, bool as_text) {
