@@ -142,6 +142,8 @@ bool keys_take(View *view) {
         view->feed->changed = true;
         if (key == KEY_RESIZE)
             continue;
+        if (key == KEY_ENTER || key == '\n')
+            key = '\r';
         *view->feed->notice = '\0';
         view_arrange(view);
         if (view->mode == MODE_FILTER) {

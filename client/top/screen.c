@@ -8,7 +8,8 @@
 #include "cli/die.h"
 
 #define ESCAPE_KEY_MS 25
-#define ANSI_BLACK 30 /* ncurses numbers the colours in the same order, from 0 */
+#define KEYPAD_ENTER "\033OM" /* tmux and screen send it, but their terminfo lacks it */
+#define ANSI_BLACK 30         /* ncurses numbers the colours in the same order, from 0 */
 
 static bool has_colour;
 static SCREEN *screen;
@@ -27,11 +28,14 @@ void screen_open(void) {
     if (!screen)
         die("the terminal type \"%s\" is unknown; check TERM", terminal ? terminal : "");
     atexit(screen_close);
+    /* exit() flushes it after screen_close(), which would wipe a message off the screen. */
+    setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
     cbreak();
     noecho();
     nonl();
     curs_set(0);
     keypad(stdscr, true);
+    define_key(KEYPAD_ENTER, KEY_ENTER);
     nodelay(stdscr, true);
     set_escdelay(ESCAPE_KEY_MS);
 

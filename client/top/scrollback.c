@@ -53,6 +53,16 @@ static void put(Scrollback *log, wchar_t character) {
     line->cells[log->column++] = (Cell){character, log->colour};
 }
 
+/* A wide character is one cell but two columns of the screen, and an accent is none. */
+static void move_to_tab_stop(Scrollback *log) {
+    const Line *line = current_line(log);
+    unsigned width = 0;
+
+    for (size_t i = 0; i < log->column; i++)
+        width += i < line->length ? (unsigned)wcwidth(line->cells[i].character) : 1;
+    log->column = MIN(log->column + TAB_STOP - width % TAB_STOP, SCROLLBACK_COLUMNS);
+}
+
 static void set_colour(Scrollback *log) {
     for (size_t i = 0; i <= log->parameter; i++) {
         unsigned code = log->parameters[i];
@@ -121,7 +131,7 @@ static void take(Scrollback *log, wchar_t character) {
     } else if (character == L'\b') {
         log->column -= log->column > 0;
     } else if (character == L'\t') {
-        log->column += TAB_STOP - log->column % TAB_STOP;
+        move_to_tab_stop(log);
     } else if (!character_is_control((uint32_t)character)) {
         put(log, wcwidth(character) < 0 ? REPLACEMENT : character);
     }

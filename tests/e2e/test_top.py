@@ -10,11 +10,11 @@ from tmux import Terminal
 
 
 class TopTest(DaemonTest):
-    def top(self, columns=80, lines=24, before=""):
+    def top(self, columns=80, lines=24, before="", expected="QUEUES"):
         command = f"{before} {BUILD}/phasectl top; echo left with $?; exec cat"
         self.terminal = Terminal(self.state.parent / "tmux", command, columns, lines)
         self.addCleanup(self.terminal.close)
-        self.see("QUEUES")
+        self.see(expected)
 
     def see(self, pattern):
         return self.terminal.wait(lambda screen: re.search(pattern, screen, re.M))
@@ -128,6 +128,21 @@ class TopTest(DaemonTest):
         self.see("Too small")
         self.terminal.resize(200, 50)
         self.see("^QUEUES .* Log of 1")
+
+    def test_a_tab_stop_counts_columns(self):
+        self.add("table", "printf '漢字\\ta\\n'; sleep 600")
+        self.top()
+        self.see("^漢字    a$")
+
+    def test_enter_on_the_keypad(self):
+        self.top()
+        self.terminal.press("/", "a", "b", "KPEnter")
+        self.see(r"^/ab  \? keys")
+
+    def test_the_cause_of_its_end_stays_on_the_screen(self):
+        Path("file").touch()
+        self.top(before=f"PHASE_STATE_DIR={self.work}/file", expected="left with 125")
+        self.see("^phasectl: ")
 
     def test_colour(self):
         self.add("red", r"printf '\033[31malarm\n'; sleep 600")
