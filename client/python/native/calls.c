@@ -157,6 +157,8 @@ static PyObject *set_inputs(Handle *self, const Arguments *a) {
     X(set_count, SET(phase_set_count, a.id, (uint32_t)a.number), "KO&", &a.id, to_count, &a) \
     X(set_debounce, SET(phase_set_debounce, a.id, a.number), "KL", &a.id, &a.number) \
     X(set_signal, SET(phase_set_signal, a.id, a.text), "KO&", &a.id, IN_TEXT) \
+    X(set_until, SET(phase_set_until, a.id, a.number), "KL", &a.id, &a.number) \
+    X(set_stdin, SET(phase_set_stdin, a.id, DATA), "Ky#", &a.id, IN_DATA) \
     X(set_detached, SET(phase_set_detached, a.id), "K", &a.id) \
     X(set_recursive, SET(phase_set_recursive, a.id), "K", &a.id)
 /* clang-format on */

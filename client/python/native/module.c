@@ -104,7 +104,7 @@ static PyObject *handle_details(Handle *self, PyObject *unused) {
     if (!self->event || !self->event->details)
         Py_RETURN_NONE;
     const char *json = phase_json(self->phase, self->event);
-    return json ? PyUnicode_DecodeFSDefault(json) : PyErr_NoMemory();
+    return json ? PyUnicode_FromString(json) : PyErr_NoMemory();
 }
 
 static PyObject *handle_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {

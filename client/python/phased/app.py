@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, overload
 
 from .client import Client
-from .running import duration_ns
 from .task import Task
-from .values import Duration
+from .values import Duration, nanoseconds
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -67,23 +66,23 @@ class App:
 
     @overload
     def task(self, /, *, queue: str = ..., name: str | None = ..., retry: int | None = ...,
-             backoff: Duration | str | None = ..., timeout: Duration | str | None = ...,
-             priority: int | None = ..., cron: str | None = ..., every: Duration | str | None = ...,
+             backoff: Duration | None = ..., timeout: Duration | None = ...,
+             priority: int | None = ..., cron: str | None = ..., every: Duration | None = ...,
              tz: str | None = ..., concurrency: int | None = ...,
-             lease: Duration | str | None = ...) -> Callable[[Callable[P, R]], Task[P, R]]: ...
+             lease: Duration | None = ...) -> Callable[[Callable[P, R]], Task[P, R]]: ...
 
     def task(self, function: Callable[..., Any] | None = None, /, *, queue: str = "default",
              name: str | None = None, retry: int | None = None,
-             backoff: Duration | str | None = None, timeout: Duration | str | None = None,
+             backoff: Duration | None = None, timeout: Duration | None = None,
              priority: int | None = None, cron: str | None = None,
-             every: Duration | str | None = None, tz: str | None = None,
-             concurrency: int | None = None, lease: Duration | str | None = None) -> Any:
+             every: Duration | None = None, tz: str | None = None,
+             concurrency: int | None = None, lease: Duration | None = None) -> Any:
         """Makes a plain or an async function a task. docs/python.md describes the keywords."""
         given = {"retry": retry, "backoff": backoff, "timeout": timeout, "priority": priority}
         options = {key: value for key, value in given.items() if value is not None}
-        lease_ns = None if lease is None else duration_ns(lease)
+        lease_ns = None if lease is None else nanoseconds(lease)
         for duration in backoff, timeout:  # a mistake shows at import, not at the first put
-            duration_ns(duration or 0)
+            nanoseconds(duration or 0)
         scheduled = cron is not None or every is not None
         if tz is not None and not scheduled:
             raise ValueError("tz= is for a task with cron= or every=")

@@ -6,17 +6,19 @@ import builtins
 import errno
 import json
 import os
+import subprocess
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from ._native import NO_START, Event, Handle
 from .errors import Error, JobFailed
-from .requests import Callback, Pool, Start, with_options, with_timeout
+from .requests import Pool, Start, with_options, with_setting, with_timeout
 from .values import (Duration, Option, decode_or_text, encode, encode_each, nanoseconds,
                      option_texts)
 
+T = TypeVar("T")
 Record = dict[str, Any]
 Path = str | os.PathLike[str]
 
@@ -24,7 +26,8 @@ Path = str | os.PathLike[str]
 _STATES = ("waiting", "queued", "running", "ok", "failed", "timeout", "cancelled", "skipped",
            "interrupted")
 _CANCEL, _RETRY, _REMOVE, _START, _PAUSE, _RESUME, _RESTART, _KILL = range(1, 9)
-_OUTPUT, _ERRORS, _RESULT = 2, 3, 5
+_LOGGED_PARTS = (2, 3, 5)  # output, errors and a result
+_PLAN_EVENT = 6
 
 _WAITS_AT_ONCE = 1000
 
@@ -80,6 +83,18 @@ def _words(argv: Sequence[str]) -> Sequence[str]:
     return argv
 
 
+def _input(item: Path | Sequence[Path]) -> bytes:
+    values = [item] if isinstance(item, (str, bytes, os.PathLike)) else item
+    encoded = [os.fsencode(value) for value in values]
+    if not encoded or any(b"\0" in value for value in encoded):
+        raise ValueError(f"an input is one or more values with no NUL, not {item!r}")
+    return b"\0".join(encoded)
+
+
+def _start_add(argv: Sequence[str]) -> Start:
+    return with_setting(lambda handle, then: handle.exec(_words(argv), then), Handle.set_detached)
+
+
 def _result_of(event: Event) -> Any:
     state = _STATES[event.state]
     if state != "ok":
@@ -123,6 +138,7 @@ class Client:
     """
 
     def __init__(self, *, start: bool = True, patience: Duration = 60) -> None:
+        self._may_start = start
         self._pool = Pool(0 if start else NO_START, nanoseconds(patience))
 
     def __enter__(self) -> Client:
@@ -136,9 +152,13 @@ class Client:
         self._pool.close()
 
     def _records(self, start: Start) -> builtins.list[Record]:
-        texts: builtins.list[str | None] = []
-        self._pool.run([start], lambda handle, event: texts.append(handle.details()))
-        return [json.loads(text) for text in texts if text]
+        return [json.loads(text) for text in self._stream(start, lambda h, event: h.details())]
+
+    def _stream(self, start: Start, pick: Callable[[Handle, Event], T | None]) -> Iterator[T]:
+        picked: builtins.list[T | None] = []
+        for _ in self._pool.steps([start], lambda h, event: picked.append(pick(h, event))):
+            yield from filter(None, picked)
+            picked.clear()
 
     def put(self, queue: str, data: object, /, **options: Option) -> Job:
         """Stores `data` as a JSON message. It is on disk when this returns."""
@@ -153,23 +173,52 @@ class Client:
         messages = encode_each(items)
         if not messages:
             return []
+        start = with_setting(lambda h, then: h.put(queue, b"", then),
+                             lambda h, id: h.set_inputs(id, messages))
+        return self._batch(with_options(start, _put_options(options)), len(messages))
 
-        def start(handle: Handle, then: Callback) -> int:
-            id = handle.put(queue, b"", then)
-            handle.set_inputs(id, messages)
-            return id
+    def _batch(self, start: Start, count: int) -> builtins.list[Job]:
+        first = self._pool.one(start).job
+        return [Job(self, id) for id in range(first, first + count)]
 
-        first = self._pool.one(with_options(start, _put_options(options))).job
-        return [Job(self, id) for id in range(first, first + len(messages))]
-
-    def add(self, argv: Sequence[str], /, **options: Option) -> Job:
+    def add(self, argv: Sequence[str], /, *, stdin: bytes = b"", **options: Option) -> Job:
         """Stores a command, or with `cron` and the like a schedule."""
-        def start(handle: Handle, then: Callback) -> int:
-            id = handle.exec(_words(argv), then)
-            handle.set_detached(id)
-            return id
-
+        start = _start_add(argv)
+        if stdin:
+            start = with_setting(start, lambda h, id: h.set_stdin(id, stdin))
         return Job(self, self._pool.one(with_options(start, options)).job)
+
+    def add_each(self, argv: Sequence[str], inputs: Iterable[Path | Sequence[Path]], /,
+                 **options: Option) -> builtins.list[Job]:
+        """Stores a command for each input, as `add --each` does: all of them, or none.
+
+        An input takes the place of {}, or is appended. The values of a tuple are {1}, {2}...
+        """
+        if isinstance(inputs, (str, bytes)):
+            raise TypeError("the inputs are a list, not one string")
+        items = [_input(item) for item in inputs]
+        if not items:
+            return []
+        start = with_setting(_start_add(argv), lambda h, id: h.set_inputs(id, items))
+        return self._batch(with_options(start, options), len(items))
+
+    def submit(self, plan: Mapping[str, Any] | Path) -> Job:
+        """Stores a plan, or that of a JSON file, as `submit --detach` does. See plan_events()."""
+        if not self._may_start:
+            self.status()
+        path, text = ("-", encode(plan)) if isinstance(plan, Mapping) else (plan, b"")
+        # Only phasectl reads a plan's JSON: libphase takes it packed.
+        done = subprocess.run(["phasectl", "submit", "--detach", "--", path], input=text,
+                              capture_output=True)
+        if done.returncode != 0:
+            raise Error(errno.EINVAL, os.fsdecode(done.stderr).removeprefix("phasectl: ").strip())
+        return Job(self, int(done.stdout))
+
+    def plan_events(self, job: Reference) -> Iterator[Record]:
+        """Yields a stored plan's events as they happen, from its first to its last."""
+        texts = self._stream(lambda h, each: h.log(_text(job), 0, True, each),
+                             lambda h, event: h.details() if event.part == _PLAN_EVENT else None)
+        yield from map(json.loads, texts)
 
     def edit(self, job: Reference, argv: Sequence[str] | None = None, **options: Option) -> None:
         words = None if argv is None else _words(argv)
@@ -216,10 +265,15 @@ class Client:
 
     def log(self, job: Reference, attempt: int = 0) -> bytes:
         """Gives a command's output and errors, or a message's result: of the last attempt."""
-        events: builtins.list[Event] = []
-        self._pool.run([lambda h, each: h.log(_text(job), attempt, False, each)],
-                       lambda handle, event: events.append(event))
-        return b"".join(each.data for each in events if each.part in (_OUTPUT, _ERRORS, _RESULT))
+        return b"".join(self._log(job, attempt, False))
+
+    def follow(self, job: Reference) -> Iterator[bytes]:
+        """Yields the log of each attempt in pieces as it is written, until the job has ended."""
+        return self._log(job, 0, True)
+
+    def _log(self, job: Reference, attempt: int, follow: bool) -> Iterator[bytes]:
+        return self._stream(lambda h, each: h.log(_text(job), attempt, follow, each),
+                            lambda h, event: event.data if event.part in _LOGGED_PARTS else None)
 
     def queues(self) -> builtins.list[Record]:
         return self._records(lambda h, each: h.queue(None, each))
@@ -228,11 +282,19 @@ class Client:
         """Gives a queue's settings and counts, after the changes that the options make."""
         return self._records(with_options(lambda h, each: h.queue(name, each), options))[0]
 
-    def _manage(self, action: int, jobs: Sequence[Reference], options: dict[str, Option]) -> None:
+    def _manage(self, action: int, jobs: Sequence[Reference], options: dict[str, Option],
+                until: datetime | None = None) -> None:
         chosen = any(option_texts(options))
-        if jobs or chosen:  # an empty list of jobs must not stand for all of them
-            names = [_text(job) for job in jobs] or None
-            self._pool.one(with_options(lambda h, then: h.manage(action, names, then), options))
+        if jobs and chosen:
+            raise TypeError(f"give jobs or options to choose by, not both: {', '.join(options)}")
+        if not jobs and not chosen:  # an empty list of jobs must not stand for all of them
+            return
+        names = [_text(job) for job in jobs] or None
+        start = with_options(lambda h, then: h.manage(action, names, then), options)
+        if until is not None:
+            end = round(until.timestamp() * 1e9)
+            start = with_setting(start, lambda h, id: h.set_until(id, end))
+        self._pool.one(start)
 
     def cancel(self, *jobs: Reference, **options: Option) -> None:
         """Like those below, it acts on `jobs`, or on those that `queue` and `state` choose."""
@@ -244,8 +306,8 @@ class Client:
     def remove(self, *jobs: Reference, **options: Option) -> None:
         self._manage(_REMOVE, jobs, options)
 
-    def pause(self, *jobs: Reference, **options: Option) -> None:
-        self._manage(_PAUSE, jobs, options)
+    def pause(self, *jobs: Reference, until: datetime | None = None, **options: Option) -> None:
+        self._manage(_PAUSE, jobs, options, until)
 
     def resume(self, *jobs: Reference, **options: Option) -> None:
         self._manage(_RESUME, jobs, options)
@@ -257,13 +319,10 @@ class Client:
         """Starts a job now. For a schedule, it gives the new run."""
         return Job(self, self._pool.one(lambda h, then: h.manage(_START, [_text(job)], then)).job)
 
-    def kill(self, job: Reference, signal: str = "TERM") -> None:
-        def start(handle: Handle, then: Callback) -> int:
-            id = handle.manage(_KILL, [_text(job)], then)
-            handle.set_signal(id, signal)
-            return id
-
-        self._pool.one(start)
+    def kill(self, job: Reference, signal: str | int = "TERM") -> None:
+        text = signal if isinstance(signal, str) else str(int(signal))
+        self._pool.one(with_setting(lambda h, then: h.manage(_KILL, [_text(job)], then),
+                                    lambda h, id: h.set_signal(id, text)))
 
     def emit(self, event: str, data: object = None) -> int:
         """Sends JSON to those who listen, and says how many they are."""
@@ -271,11 +330,8 @@ class Client:
 
     def events(self) -> Iterator[Record]:
         """Yields what `phasectl events` prints, from the first `next()` on."""
-        texts: builtins.list[str | None] = []
-        for _ in self._pool.steps([lambda h, each: h.observe(each)],
-                                  lambda handle, event: texts.append(handle.details())):
-            yield from (json.loads(text) for text in texts if text)
-            texts.clear()
+        texts = self._stream(lambda h, each: h.observe(each), lambda h, event: h.details())
+        yield from map(json.loads, texts)
 
     def apply(self, path: Path, dry_run: bool = False) -> builtins.list[Record]:
         """Makes the daemon match a jobs file, and gives the changes."""

@@ -67,7 +67,7 @@ class Pending:
 
 
 class Loop:
-    """It belongs to one process, and to one thread at a time. Durations are seconds.
+    """It belongs to one process, and to one thread at a time. A duration is seconds or text.
 
     With `drain_by_phase`, ticks and microtasks run at the end of each phase, as in Node 10.
     """

@@ -37,16 +37,19 @@ def with_options(start: Start, options: Mapping[str, Option]) -> Start:
     return start_with_options
 
 
+def with_setting(start: Start, setting: Callable[[Handle, int], object]) -> Start:
+    def start_with_setting(handle: Handle, then: Callback) -> int:
+        id = start(handle, then)
+        setting(handle, id)
+        return id
+    return start_with_setting
+
+
 def with_timeout(start: Start, timeout: Duration | None) -> Start:
     if timeout is None:
         return start
     limit = max(nanoseconds(timeout), 1)
-
-    def start_with_timeout(handle: Handle, then: Callback) -> int:
-        id = start(handle, then)
-        handle.set_timeout(id, limit)
-        return id
-    return start_with_timeout
+    return with_setting(start, lambda handle, id: handle.set_timeout(id, limit))
 
 
 def dispatch(handle: Handle) -> bool:
@@ -103,7 +106,7 @@ class Pool:
 
     def steps(self, starts: Sequence[Start],
               then: Callable[[Handle, Event], object]) -> Iterator[None]:
-        """The same, but it yields before each wait."""
+        """The same, but it yields before each wait, and at the end."""
         handle = self._take()
         failures: list[Event] = []
         try:
@@ -112,6 +115,7 @@ class Pool:
             while dispatch(handle) and not failures:
                 yield
                 handle.wait()
+            yield
             if failures:
                 raise error_of(failures[0])
         except BaseException:

@@ -9,10 +9,6 @@ from . import _worker
 from .values import Duration, nanoseconds
 
 
-def duration_ns(duration: Duration | str) -> int:
-    return _worker.parse_duration(duration) if isinstance(duration, str) else nanoseconds(duration)
-
-
 class Permanent(Exception):
     """Raised by a task to fail its job with no further attempt."""
 
@@ -20,9 +16,9 @@ class Permanent(Exception):
 class Retry(Exception):
     """Raised by a task to fail this attempt, and have the next one `after` that long."""
 
-    def __init__(self, reason: str = "try again later", *, after: Duration | str) -> None:
+    def __init__(self, reason: str = "try again later", *, after: Duration) -> None:
         super().__init__(reason)
-        self.delay_ns = duration_ns(after)
+        self.delay_ns = nanoseconds(after)
 
 
 class Stopped(BaseException):

@@ -1,12 +1,15 @@
 """Turns Python's values into libphase's: JSON, durations and options."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from os import PathLike, fspath
 from typing import Any
 
-Duration = float | timedelta
+from ._worker import parse_duration
+
+Duration = float | timedelta | str  # seconds, or text such as "2m"
 Option = Any  # text as phasectl takes it, a number, a flag, a time, a job, or a list of those
 
 _DURATIONS = {"in", "every", "timeout", "backoff", "grace", "jitter", "debounce", "since"}
@@ -68,6 +71,8 @@ def decode_or_text(data: bytes) -> Any:
 
 
 def nanoseconds(duration: Duration) -> int:
+    if isinstance(duration, str):
+        return parse_duration(duration)
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     if not 0 <= seconds < 2**63 / 1e9:
         raise ValueError(f"{duration!r} is not a duration: it is negative or too long")
@@ -77,6 +82,8 @@ def nanoseconds(duration: Duration) -> int:
 def _option_text(name: str, value: Option) -> str:
     if isinstance(value, str):
         return value
+    if name == "since" and isinstance(value, datetime):  # libphase takes only a duration
+        value = max(time.time() - value.timestamp(), 0)
     if name in _DURATIONS and isinstance(value, (int, float, timedelta)):
         return f"{nanoseconds(value) // 1000}us"
     if isinstance(value, datetime):
@@ -95,7 +102,7 @@ def option_texts(options: Mapping[str, Option]) -> Iterator[tuple[str, str | Non
         if value is True:
             yield name, None
         elif isinstance(value, Mapping):
-            yield from ((name, f"{key}={item}") for key, item in value.items())
+            yield from ((name, f"{key}={item}") for key, item in value.items() if item is not None)
         elif isinstance(value, (list, tuple, set)):
             yield from ((name, _option_text(name, item)) for item in value)
         elif value is not None and value is not False:

@@ -1,9 +1,11 @@
 import asyncio
+import json
 import multiprocessing
 import os
 import pickle
 import signal
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -73,6 +75,8 @@ class Messages(DaemonTest):
     def test_a_wait_that_runs_out_leaves_the_job(self):
         job = self.client.put("q", 1)
         self.assertRaises(TimeoutError, job.result, 0)
+        self.assertRaises(TimeoutError, job.result, "10ms")
+        self.assertRaisesRegex(ValueError, "not a duration", job.result, "soon")
         self.assertRaises(TimeoutError, self.client.results, [job], 0.01)
         self.assertEqual(job.show()["state"], "queued")
         job.cancel()
@@ -157,6 +161,83 @@ class Management(DaemonTest):
         self.assertEqual(self.client.wait(job)["exit_code"], 0)
         self.assertEqual(self.client.log(job), b"b c\n")
         self.assertRaises(TypeError, self.client.add, "echo hi")
+
+    def test_standard_input_and_a_variable_that_is_none(self):
+        job = self.client.add(["sh", "-c", 'cat; echo "${A-unset}"'], stdin=b"\xff\0",
+                              env={"A": None})
+        self.assertEqual(b"".join(self.client.follow(job)), b"\xff\0unset\n")
+        with self.assertRaisesRegex(phased.Error, "retry"):
+            self.client.add(["cat"], stdin=b"x", retry="many")
+
+    def test_a_log_is_followed_while_it_is_written(self):
+        os.mkfifo(self.folder / "gate")
+        job = self.client.add(["sh", "-c", "echo one; cat gate"], chdir=self.folder)
+        pieces = self.client.follow(job)
+        self.assertEqual(next(pieces), b"one\n")
+        (self.folder / "gate").write_text("two")
+        self.assertEqual(b"".join(pieces), b"two")
+        self.assertRaisesRegex(phased.Error, "nobody", list, self.client.follow("nobody"))
+
+    def test_a_batch(self):
+        def logs(jobs):
+            return [b"".join(self.client.follow(job)) for job in jobs]
+
+        jobs = self.client.add_each(["echo", "{/.}"], ["a b.txt", self.folder / "c.d"], jobs=2)
+        self.assertEqual(logs(jobs), [b"a b\n", b"c\n"])
+        jobs = self.client.add_each(["echo", "{2}", "{1}"], [("a", "b"), ("c", "")], name="n{#}")
+        self.assertEqual(logs(jobs), [b"b a\n", b" c\n"])
+        self.assertEqual(self.client.job("n2"), jobs[1])
+
+    def test_a_batch_that_waits_keeps_to_its_queue(self):
+        jobs = self.client.add_each(["true"], ["a", "b"], delay="1h")
+        self.assertEqual([job.show()["queue"] for job in jobs], ["default"] * 2)
+
+    def test_a_bad_batch_stores_nothing(self):
+        self.assertEqual(self.client.add_each(["true"], []), [])
+        for inputs, error in (("ab", TypeError), ([1], TypeError), (["a\0b"], ValueError),
+                              ([()], ValueError), ([("a", "b"), ("c",)], phased.Error)):
+            self.assertRaises(error, self.client.add_each, ["true"], inputs)
+        self.assertRaisesRegex(phased.Error, "retry", self.client.add_each, ["true"], ["a"],
+                               retry="many")
+        self.assertEqual(self.client.list(), [])
+
+    def test_a_plan(self):
+        path = self.folder / "plan.json"
+        path.write_text('{"jobs": [{"name": "b", "immediate": {}}, {"name": "a", "tick": {}}]}')
+        for plan in path, json.loads(path.read_text()):
+            job = self.client.submit(plan)
+            self.assertEqual([event["name"] for event in self.client.plan_events(job)], ["a", "b"])
+        self.assertRaisesRegex(phased.Error, r'jobs\[0\]: unknown key "tock"', self.client.submit,
+                               {"jobs": [{"tock": {}}]})
+        self.client.shutdown()
+        self.assertRaises(phased.Error, phased.Client(start=False).submit, path)
+
+    def test_options_beside_jobs_are_not_ignored(self):
+        job = self.client.put("q", 1)
+        self.assertRaisesRegex(TypeError, "state", self.client.cancel, job, state="running")
+        self.assertEqual(job.show()["state"], "queued")
+
+    def test_times(self):
+        job = self.client.add(["true"], delay="1h")
+        until = datetime.now().astimezone().replace(microsecond=0) + timedelta(days=1)
+        self.client.pause(job, until=until)
+        self.assertEqual(datetime.fromisoformat(job.show()["paused_until_at"]), until)
+        job.cancel()
+        self.assertEqual(len(self.client.list(since=until - timedelta(days=2))), 1)
+        self.assertEqual(self.client.list(since=until), [])
+
+    def test_a_signal_of_the_signal_module(self):
+        job = self.client.add(["sh", "-c", "echo up; exec sleep 600"])
+        next(self.client.follow(job))
+        self.client.kill(job, signal.SIGUSR1)
+        self.assertEqual(self.client.wait(job)["exit_code"], 128 + signal.SIGUSR1)
+
+    def test_a_record_is_the_same_in_a_locale_that_is_not_utf8(self):
+        job = self.client.put("q", "é")
+        code = f"import phased; print(ascii(phased.Client().show({job.id})['data']))"
+        said = subprocess.check_output([sys.executable, "-X", "utf8=0", "-c", code], text=True,
+                                       env=os.environ | {"LC_ALL": "C"})
+        self.assertEqual(said.strip(), ascii('"é"'))
 
     def test_a_schedule(self):
         self.client.add(["false"], cron="0 0 1 1 *", name="yearly")

@@ -354,7 +354,8 @@ static PyObject *close_worker(PyObject *module, PyObject *unused) {
     worker.closed = true;
     phase_close(worker.phase);
     pthread_mutex_unlock(&worker.lock);
-    return Py_BuildValue("zN", worker.error, PyBool_FromLong(worker.retired));
+    PyObject *error = worker.error ? PyUnicode_DecodeFSDefault(worker.error) : Py_NewRef(Py_None);
+    return Py_BuildValue("NN", error, PyBool_FromLong(worker.retired));
 }
 
 static PyMethodDef methods[] = {
