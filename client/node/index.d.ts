@@ -12,9 +12,9 @@ export type State =
   | 'waiting' | 'queued' | 'running'
   | 'ok' | 'failed' | 'timeout' | 'cancelled' | 'skipped' | 'interrupted';
 
-/** Long options of phasectl, in camel case. */
+/** Long options of phasectl, in camel case. `env` may be an object. */
 export interface Options {
-  [option: string]: JobReferences | boolean | Date | undefined;
+  [option: string]: JobReferences | boolean | Date | NodeJS.ProcessEnv | undefined;
 }
 
 export interface AddOptions {
@@ -105,7 +105,7 @@ export class Queue<Data = unknown, Result = unknown> {
   schedule(name: string, options: ScheduleOptions, data?: Data): Promise<Job<Result>>;
   list(filter?: Filter): Promise<JobRecord[]>;
   counts(): Promise<Counts>;
-  configure(settings: { concurrency?: number | 'none'; rate?: string } & Options): Promise<void>;
+  configure(settings: { concurrency?: number; rate?: string } & Options): Promise<void>;
   pause(): Promise<void>;
   resume(): Promise<void>;
   /** Resolves when the queue has no job left. */

@@ -38,8 +38,10 @@ static void on_plain_end(phase_t *phase, const phase_event *event, void *handle)
     tell(handle, ON_END, event, false);
 }
 
+/* The details come only if the data is not the whole result of a job that ended ok. */
 static void on_result(phase_t *phase, const phase_event *event, void *handle) {
-    tell(handle, ON_END, event, event->state != PHASE_JOB_OK);
+    bool is_cut = event->size > 0 && phase_number(event, "log_cut");
+    tell(handle, ON_END, event, event->state != PHASE_JOB_OK || is_cut);
 }
 
 static void on_delivery(phase_t *phase, const phase_event *event, void *context) {

@@ -1,6 +1,7 @@
 'use strict';
 
 const { EventEmitter, on } = require('node:events');
+const { EMSGSIZE } = require('node:os').constants.errno;
 const addon = require('./addon.js');
 const { records, request } = require('./connection.js');
 const { JobFailed, PhaseError } = require('./errors.js');
@@ -20,7 +21,7 @@ async function manage(action, jobs) {
 
 function command(argv) {
   if (!Array.isArray(argv)) refuse('a command', 'an array of strings', argv);
-  return argv.map((word) => text(word, "a command's word"));
+  return Array.from(argv, (word) => text(word, "a command's word"));
 }
 
 async function ask(call, argument) {
@@ -67,8 +68,11 @@ class Job {
 
   async result(waiting) {
     const event = await request('result', [reference(this)], undefined, waiting);
-    if (event.details) throw new JobFailed(JSON.parse(event.details), event.data.toString());
-    return decodeOrText(event.data);
+    if (!event.details) return decodeOrText(event.data);
+    const record = JSON.parse(event.details);
+    if (record.state !== 'ok') throw new JobFailed(record, event.data.toString());
+    throw new PhaseError(EMSGSIZE, `only the first ${event.data.length} bytes of the result of ` +
+      `job ${record.id} were kept: log() gives them`);
   }
 
   async show() { return details('show', [reference(this)]); }

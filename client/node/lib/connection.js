@@ -136,7 +136,7 @@ function perform(begin, each, signal) {
 /** addon/jobs.c has the calls, and the words that each takes. */
 function request(call, words, options, { timeout, signal, each } = {}) {
   const flags = optionWords(options);
-  const limit = timeout === undefined ? -1 : nanoseconds(timeout, 'timeout');
+  const limit = timeout === undefined ? -1 : Math.max(nanoseconds(timeout, 'timeout'), 1);
   return perform((handle) => addon.request(handle, call, words, flags, limit), each, signal);
 }
 

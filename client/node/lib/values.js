@@ -38,6 +38,13 @@ function optionValue(name, value) {
   return Number.isFinite(value) ? String(value) : text(value, `the option ${name}`);
 }
 
+function optionValues(name, given) {
+  if (Array.isArray(given)) return given;
+  if (name !== 'env' || typeof given !== 'object' || given === null) return [given];
+  return Object.entries(given).filter(([, value]) => value !== undefined)
+    .map(([variable, value]) => `${variable}=${optionValue(name, value)}`);
+}
+
 /** From `{ onFailure: 'x', replace: true }` to `['on-failure=x', 'replace']`. */
 function optionWords(options) {
   if (options === undefined) return undefined;
@@ -45,7 +52,7 @@ function optionWords(options) {
   const words = [];
   for (const [key, given] of Object.entries(options)) {
     const name = key === 'delay' ? 'in' : key.replace(/[A-Z]/g, (c) => `-${c.toLowerCase()}`);
-    for (const value of Array.isArray(given) ? given : [given]) {
+    for (const value of optionValues(name, given)) {
       if (value === true) words.push(name);
       else if (value !== false && value !== undefined) {
         words.push(`${name}=${optionValue(name, value)}`);

@@ -35,7 +35,8 @@ class ActiveJob {
 }
 
 function summary(error) {
-  const line = typeof error?.message === 'string' ? `${error.name}: ${error.message}` : inspect(error);
+  const isError = typeof error?.name === 'string' && typeof error.message === 'string';
+  const line = isError ? `${error.name}: ${error.message}` : inspect(error, { breakLength: Infinity });
   return line.split('\n', 1)[0].replaceAll('\0', '?');
 }
 

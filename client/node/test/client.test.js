@@ -28,6 +28,13 @@ test('a command is stored, changed, waited for, read and removed', async () => {
   await assert.rejects(client.add([]), { name: 'PhaseError' });
 });
 
+test('env may be an object, and a missing word does not end a command', async () => {
+  const job = await client.add(['sh', '-c', 'echo "$A ${B-unset}"'], { env: { A: 'a=b', B: undefined } });
+  await client.wait(job);
+  assert.equal(await client.log(job), 'a=b unset\n');
+  await assert.rejects(client.add(Object.assign(['echo'], { 2: 'b' })), TypeError);
+});
+
 test('export, apply and backup', async () => {
   const file = path.join(folder, 'jobs.yaml');
   await client.add(['true'], { name: 'yearly', cron: '0 0 1 1 *' });

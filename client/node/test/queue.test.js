@@ -3,7 +3,7 @@
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const test = require('node:test');
-const { latch, phasectl } = require('./daemon.js');
+const { latch, phasectl, run } = require('./daemon.js');
 const { JobFailed, Permanent, Queue, RetryAfter, Worker } = require('phased');
 
 const drain = (queue, handler, options) =>
@@ -83,6 +83,19 @@ test('a result that is too large fails its job, and the worker goes on', async (
   assert.equal(await small.result(), 'x');
 });
 
+test('a result that was cut does not pass for whole', async () => {
+  const job = await new Queue('cut').add(1);
+  await run('sh', ['-c', `phasectl work cut --drain -- sh -c 'head -c 2000000 /dev/zero' >/dev/null`]);
+  await assert.rejects(job.result(), { code: 'EMSGSIZE', message: /first 1048576 bytes/ });
+});
+
+test('whatever is thrown fails only its job', async () => {
+  const queue = new Queue('odd', { retry: 0 });
+  const job = await queue.add(1);
+  await drain(queue, () => Promise.reject({ name: Symbol('odd'), message: 'no luck' }));
+  await assert.rejects(job.result(), { name: 'JobFailed', reason: /no luck/ });
+});
+
 test('phasectl puts and works, and a malformed message fails alone', async () => {
   const queue = new Queue('mixed');
   const bad = await phasectl('put', 'mixed', '{oops');
@@ -125,6 +138,7 @@ test('a timeout and a cancel abort the signal', async () => {
 
 test('giving up a wait leaves the job', async () => {
   const job = await new Queue('unworked').add(1);
+  await assert.rejects(job.result({ timeout: 0 }), { code: 'ETIMEDOUT' });
   await assert.rejects(job.result({ timeout: 10 }), { code: 'ETIMEDOUT' });
   await assert.rejects(job.result({ signal: AbortSignal.timeout(10) }), { name: 'TimeoutError' });
   await assert.rejects(job.result({ signal: AbortSignal.abort() }), { name: 'AbortError' });

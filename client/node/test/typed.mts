@@ -19,6 +19,7 @@ try {
 } catch (error) {
   if (error instanceof JobFailed) error.traceback.trim();
 }
+await new Client().add(['env'], { env: { LANG: 'C' } });
 for await (const mail of new Client().on<Mail>('sent')) mail.to.trim();
 
 // @ts-expect-error: the data has the wrong shape
