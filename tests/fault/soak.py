@@ -219,8 +219,10 @@ class Soak(StoredTest):
         self.phasectl("cancel", added)
 
     def do_pause(self):
-        running = self.add("-c", "sleep 999 & wait")
-        until(lambda: self.show(running)["state"] == "running")
+        mark = Path(self.fresh("started"))
+        running = self.add("-c", f"sleep 999 & touch {mark}; wait")
+        until(mark.exists)
+        mark.unlink()
         self.phasectl("pause", running, "service", "nightly", "--until", "1h")
         self.phasectl("resume", "service", "nightly")
         self.phasectl(*self.random.choice([["cancel"], ["kill", "-s", "KILL"]]), running)
