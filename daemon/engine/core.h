@@ -96,6 +96,7 @@ struct Engine {
     Buffer unsaved_steps; /* see plan_note_command() */
     Tokens tokens;
     bool commit_due;
+    bool stops_after_commit; /* of commands that are cancelled now: see command_committed() */
     Timer commit_later;
     uint64_t transactions;
     uint64_t last_committed_id; /* a later job may yet be refused */

@@ -3,6 +3,7 @@
 #include "common/utf8.h"
 #include "engine/calls/calls.h"
 #include "engine/commands/schedule.h"
+#include "engine/insist.h"
 #include "engine/jobs/change.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
@@ -130,9 +131,7 @@ static int change(StoredJob *job, const Spec *wanted, Likeness likeness, Fault *
         return out_of_memory(fault, "change the job");
     r = stored_change_spec(job, spec, fault);
     spec_drop(spec);
-    if (r == 0 && update_trigger(job, likeness) < 0)
-        r = out_of_memory(fault, "change the job");
-    return r;
+    return r < 0 ? r : INSIST(update_trigger(job, likeness));
 }
 
 int change_job(StoredJob *job, const Pb__Exec *exec, const Pb__Caller *caller, bool differs,
@@ -204,13 +203,14 @@ static int add_all(Spec *spec, const Pb__Exec *exec, bool attached, const Stored
 
     for (size_t i = 0; i < count; i++) {
         ProtobufCBinaryData input = exec->each ? exec->inputs[i] : bytes_of(NULL, 0);
-        AUTO_DROP StoredJob *job = stored_new(spec, ++engine->last_id, 1, 0, input);
+        StoredJob *job = stored_new(spec, ++engine->last_id, 1, 0, input);
         if (job) {
             job->attached = attached;
             job->refusable = true;
             job->replaces = replaced ? replaced->id : 0;
         }
         int r = stored_add(job, now, fault);
+        stored_drop(job); /* one that has not become live must be gone before the discarding */
         if (r < 0) {
             stored_discard_from(engine, first_id);
             return r;

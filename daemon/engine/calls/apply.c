@@ -1,4 +1,4 @@
-/* Making the daemon match a jobs file. Once the plan stands, only want of memory can stop it. */
+/* Making the daemon match a jobs file. Once the plan stands, it is carried out whole. */
 #include "engine/calls/apply.h"
 
 #include "engine/calls/add.h"
@@ -7,6 +7,7 @@
 #include "engine/commands/assignment.h"
 #include "engine/commands/control.h"
 #include "engine/commands/slurm.h"
+#include "engine/insist.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/queue.h"
 #include "proto/reference.h"
@@ -56,10 +57,14 @@ static int pin_nameless(Applying *applying, char **references, size_t count, Fau
         AUTO_DROP StoredJob *parent = NULL;
         if (applying_find(applying, references[i], &parent, fault) < 0)
             return -fault->number;
-        if (parent && !*parent->name && !reference_id(references[i]))
-            references[i] = arena_copy_string(&applying->arena, reference_of(parent->id).text);
+        if (!parent || *parent->name || reference_id(references[i]))
+            continue;
+        char *id = arena_copy_string(&applying->arena, reference_of(parent->id).text);
+        if (!id)
+            return out_of_memory(fault, "add the job");
+        references[i] = id;
     }
-    return applying->arena.failed ? out_of_memory(fault, "add the job") : 0;
+    return 0;
 }
 
 static int add_entry(const Applying *applying, Entry *entry, Fault *fault) {
@@ -107,13 +112,15 @@ static int carry_out(Applying *applying, Fault *fault) {
     StoredJob **removed = buffer_data(&applying->removed);
 
     for (size_t i = 0; i < applying->apply->n_queues; i++)
-        if (apply_queue(applying, *applying->apply->queues[i], fault) < 0)
+        if (INSIST(apply_queue(applying, *applying->apply->queues[i], fault)) < 0)
             return -fault->number;
     for (size_t i = 0; i < applying->count; i++)
-        if (apply_entry(applying, applying->ordered[i], fault) < 0)
+        if (INSIST(apply_entry(applying, applying->ordered[i], fault)) < 0)
             return -fault->number;
+    applying->engine->stops_after_commit = true;
     for (size_t i = 0; i < buffer_size(&applying->removed) / sizeof(*removed); i++)
         stored_cancel(removed[i]);
+    applying->engine->stops_after_commit = false;
     return 0;
 }
 
@@ -173,7 +180,7 @@ int call_apply(Engine *engine, Call *call, Fault *fault) {
     }
     if (applying.apply->dry_run)
         return CALL_DONE;
-    if (carry_out(&applying, fault) < 0) {
+    if (carry_out(&applying, fault) < 0) { /* the store cannot be read */
         Fault cause = *fault;
         return fault_set(fault, cause.number, "only a part is done; apply it again: %s",
                          cause.message);

@@ -6,6 +6,7 @@
 #include "engine/commands/assignment.h"
 #include "engine/commands/keeper_client.h"
 #include "engine/commands/schedule.h"
+#include "engine/insist.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/load.h"
 #include "engine/queue.h"
@@ -92,7 +93,6 @@ static int start(StoredJob *job, Pb__Event *event, Fault *fault) {
 }
 
 static int act(StoredJob *job, const Pb__Manage *manage, Pb__Event *event, Fault *fault) {
-    event->changed++;
     switch (manage->action) {
     case PB__ACTION__ACTION_START:
         return start(job, event, fault);
@@ -111,21 +111,28 @@ static int act(StoredJob *job, const Pb__Manage *manage, Pb__Event *event, Fault
     }
 }
 
+static int check_or_act(Engine *engine, Call *call, const char *reference, bool acts,
+                        Fault *fault) {
+    const Pb__Manage *manage = call->spec->manage;
+    AUTO_DROP StoredJob *named = NULL;
+    uint64_t id;
+
+    int r = stored_require(engine, reference, &named, &id, fault);
+    if (r != 0)
+        return r;
+    StoredJob *job = target_of(named, manage->action);
+    return acts ? act(job, manage, &call->event, fault) : check(job, id, manage->action, fault);
+}
+
 int call_control(Engine *engine, Call *call, Fault *fault) {
     const Pb__Manage *manage = call->spec->manage;
     int r = 0;
 
-    for (int acting = 0; acting <= 1; acting++) {
-        for (size_t i = 0; r == 0 && i < manage->n_jobs; i++) {
-            AUTO_DROP StoredJob *named = NULL;
-            uint64_t id;
-            r = stored_require(engine, manage->jobs[i], &named, &id, fault);
-            if (r != 0)
-                break;
-            StoredJob *job = target_of(named, manage->action);
-            r = acting ? act(job, manage, &call->event, fault)
-                       : check(job, id, manage->action, fault);
-        }
+    for (size_t i = 0; r == 0 && i < manage->n_jobs; i++)
+        r = check_or_act(engine, call, manage->jobs[i], false, fault);
+    for (size_t i = 0; r == 0 && i < manage->n_jobs; i++) {
+        r = INSIST(check_or_act(engine, call, manage->jobs[i], true, fault));
+        call->event.changed++;
     }
     call->unstored = DONE_BUT_UNSTORED;
     return r < 0 ? r : CALL_WRITES;

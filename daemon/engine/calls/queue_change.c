@@ -7,6 +7,7 @@
 #include "engine/commands/intents.h"
 #include "engine/commands/keeper_client.h"
 #include "engine/commands/slurm.h"
+#include "engine/insist.h"
 
 static bool changes_settings(const Pb__QueueChange *change) {
     return change->has_limit_case || change->has_rate_case || change->has_paused_case ||
@@ -87,8 +88,7 @@ int queue_change(Engine *engine, const Pb__QueueChange *change, Fault *fault) {
     JobQueue *queue = queue_get(engine, change->name, fault);
     if (!queue)
         return -fault->number;
-    return change_settings(queue, change, is_new) < 0 ? out_of_memory(fault, "change the queue")
-                                                      : 0;
+    return INSIST(change_settings(queue, change, is_new));
 }
 
 typedef struct Largest {

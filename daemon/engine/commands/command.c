@@ -178,7 +178,8 @@ void command_change_state(StoredJob *job, Pb__State next) {
 bool command_stop(StoredJob *job) {
     if (job->state != PB__STATE__STATE_RUNNING)
         return false;
-    keeper_stop(stored_engine(job), command_attempt(as_command(job)));
+    if (!stored_engine(job)->stops_after_commit)
+        keeper_stop(stored_engine(job), command_attempt(as_command(job)));
     return true;
 }
 
@@ -237,6 +238,9 @@ void command_committed(StoredJob *job) {
         command->intent_stored = true;
         queue_mark_runnable(job->queue);
     }
+    /* After a crash, a stop that the store knows nothing of would count as a cancel. */
+    if (job->restarting || job->cancelling)
+        command_stop(job);
 }
 
 /* ---- For clients ---- */

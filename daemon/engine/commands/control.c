@@ -36,8 +36,7 @@ void command_restart(Command *command) {
     if (is_running(job)) {
         job_resume(job);
         job->restarting = true;
-        stored_save(job, SAVE_NOW);
-        command_stop(job);
+        stored_save(job, SAVE_NOW); /* that commit stops it */
     } else if (job->state == PB__STATE__STATE_WAITING && command->retries.failures > 0) {
         end_backoff(command);
     }

@@ -5,6 +5,8 @@
 #include "engine/commands/keeper_client.h"
 #include "engine/commands/start.h"
 
+#define WITHOUT_MEMORY (100 * NS_PER_MS) /* until the next try */
+
 static Command *command_at(const HeapNode *node) {
     return node ? CONTAINER_OF(node, Command, queued.in_heap) : NULL;
 }
@@ -54,8 +56,12 @@ static void dispatch_assigned(JobQueue *queue) {
     if (!first || room(queue) == 0 || !keeper_is_ready(queue->engine))
         return;
     uint32_t slots = spec_slots(first->job.spec);
-    if (assignment_is_possible(queue, slots) && assignment_make(queue, first->job.id, slots) == 0)
+    if (!assignment_is_possible(queue, slots))
+        return;
+    if (assignment_make(queue, first->job.id, slots) == 0)
         intents_add_next(queue);
+    else
+        engine_ensure_timer(queue->engine, &queue->next_start, WITHOUT_MEMORY);
 }
 
 void dispatch_commands(JobQueue *queue) {

@@ -143,7 +143,7 @@ static void reconcile(Command *command, uint64_t epoch) {
         undo_start(command);
     else if (!command->running.confirmed)
         command_end_attempt(command, &lost);
-    else if (command->job.cancelling || command->job.restarting)
+    else if (command->job.cancelling || (command->job.restarting && stored_is_saved(&command->job)))
         command_stop(&command->job);
     else if (engine->keeper.settings)
         keeper_set_paused(engine, command_attempt(command), command->job.paused);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "engine/insist.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/record.h"
 #include "engine/jobs/report.h"
@@ -119,7 +120,8 @@ static int add_hook(const StoredJob *job, const Pb__Record *record, ProtobufCBin
     return stored_add(hook, time_of_day(), fault);
 }
 
-static int add_hooks(const StoredJob *job, uint64_t id, const Hooks *hooks, Fault *fault) {
+/* It takes the script out of `hooks` once that is added, so it can be repeated. */
+static int add_hooks(const StoredJob *job, uint64_t id, Hooks *hooks, Fault *fault) {
     AUTO_ARENA Arena scratch = {0};
     AUTO_BUFFER Buffer output = {0};
     Pb__Record *record;
@@ -130,16 +132,19 @@ static int add_hooks(const StoredJob *job, uint64_t id, const Hooks *hooks, Faul
         r = read_caller(job, hooks, &scratch, &bulk.caller, fault);
     if (r != 0)
         return r;
-    report_read_output(record, &output);
+    if (report_read_output(record, &output) < 0)
+        return out_of_memory(fault, "read the log");
 
     if (hooks->script.len > 0) {
         bulk.body = report_for_hook(record, bytes_of_buffer(&output), &scratch);
         r = scratch.failed
                 ? out_of_memory(fault, "write the report")
                 : add_hook(job, record, hooks->script, job->spec->exec->chdir, bulk, fault);
+        if (r != 0)
+            return r;
+        hooks->script.len = 0;
     }
-    if (r == 0 && hooks->mails &&
-        (record->state != PB__STATE__STATE_OK || buffer_size(&output) > 0)) {
+    if (hooks->mails && (record->state != PB__STATE__STATE_OK || buffer_size(&output) > 0)) {
         /* It is sent from "/", since the job may have failed for want of its directory. */
         bulk.body = report_for_mail(record, bytes_of_buffer(&output), &scratch);
         r = scratch.failed ? out_of_memory(fault, "write the mail")
@@ -153,7 +158,7 @@ void hooks_add(StoredJob *job, uint64_t id) {
     Hooks hooks = hooks_of(job, member_state(job, id));
     Fault fault;
 
-    if ((hooks.script.len > 0 || hooks.mails) && add_hooks(job, id, &hooks, &fault) != 0)
+    if ((hooks.script.len > 0 || hooks.mails) && INSIST(add_hooks(job, id, &hooks, &fault)) != 0)
         journal_say(LOG_ERR, "job %" PRIu64 " has ended, but its hook or mail is lost: %s", id,
                     fault.message);
 }

@@ -15,22 +15,33 @@ enum {
     ARGUMENT_BYTES = 1000,
 };
 
-void report_read_output(const Pb__Record *record, Buffer *ret) {
+static int read_log(const Pb__Record *record, Buffer *ret) {
     LogReader reader;
     LogChunk chunk;
+    int r;
 
-    if (record->result.len > 0)
-        buffer_append(ret, record->result.data, record->result.len);
-    if (record->log_size == 0)
-        return;
     log_reader_init(&reader, (LogName){state_folder_path(), record->id, record->attempt});
-    while (log_read(&reader, &chunk) > 0) {
-        if (chunk.size > 0 && buffer_append(ret, chunk.bytes, chunk.size) < 0)
+    while ((r = log_read(&reader, &chunk)) > 0) {
+        r = buffer_append(ret, chunk.bytes, chunk.size);
+        if (r < 0)
             break;
         if (buffer_size(ret) > 2 * MAIL_BYTES)
             buffer_consume(ret, buffer_size(ret) - MAIL_BYTES - 1); /* so it still counts as cut */
     }
     log_reader_close(&reader);
+    return r;
+}
+
+int report_read_output(const Pb__Record *record, Buffer *ret) {
+    Fault note;
+
+    int r = buffer_append(ret, record->result.data, record->result.len);
+    if (r == 0 && record->log_size > 0)
+        r = read_log(record, ret);
+    if (r == 0 || r == -ENOMEM)
+        return r;
+    fault_system(&note, -r, "%sphased: cannot read the log", buffer_size(ret) > 0 ? "\n" : "");
+    return buffer_append(ret, note.message, strlen(note.message));
 }
 
 static ProtobufCBinaryData last_lines(ProtobufCBinaryData text, size_t most_lines,
@@ -117,25 +128,30 @@ static void print_header(FILE *out, const Pb__Record *record) {
             state_name(record->state).text);
 }
 
+static ssize_t append(void *buffer, const char *bytes, size_t size) {
+    return buffer_append(buffer, bytes, size) < 0 ? 0 : (ssize_t)size;
+}
+
 static ProtobufCBinaryData write_text(const Pb__Record *record, bool is_mail,
                                       ProtobufCBinaryData output, Arena *arena) {
-    ProtobufCBinaryData copy = {0};
-    char *text = NULL;
-    size_t size;
+    AUTO_BUFFER Buffer text = {0};
 
-    FILE *out = open_memstream(&text, &size);
-    if (out && is_mail) {
+    /* A stream from open_memstream() would not tell that it has run out of memory. */
+    FILE *out = fopencookie(&text, "w", (cookie_io_functions_t){.write = append});
+    if (!out) {
+        arena->failed = true;
+        return bytes_of(NULL, 0);
+    }
+    if (is_mail) {
         print_header(out, record);
         print_report(out, record, last_lines(output, SIZE_MAX, MAIL_BYTES), output.len);
-    } else if (out) {
+    } else {
         print_report(out, record, last_lines(output, HOOK_LINES, HOOK_BYTES), output.len);
     }
-    if (out && fclose(out) == 0)
-        copy = bytes_copy(arena, bytes_of(text, size));
-    else
+    if (fflush(out) != 0 || ferror(out))
         arena->failed = true;
-    free(text);
-    return copy;
+    fclose(out);
+    return bytes_copy(arena, bytes_of_buffer(&text));
 }
 
 ProtobufCBinaryData report_for_hook(const Pb__Record *record, ProtobufCBinaryData output,

@@ -8,8 +8,8 @@ static inline EnumName state_name(Pb__State state) {
     return enum_name(&pb__state__descriptor, (int)state);
 }
 
-/* The end of the last attempt's log, or a message's result. What cannot be read is left out. */
-void report_read_output(const Pb__Record *record, Buffer *ret);
+/* The end of the last attempt's log, or a message's result. 0 or -ENOMEM. */
+int report_read_output(const Pb__Record *record, Buffer *ret);
 
 /* Check `arena->failed`. */
 ProtobufCBinaryData report_for_hook(const Pb__Record *record, ProtobufCBinaryData output,
