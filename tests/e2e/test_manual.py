@@ -4,8 +4,12 @@ A block's language says what happens to it:
 
     sh       runs, and must succeed
     console  the same, and must print what it shows, apart from spacing and times
-    json     if it is a plan, is saved as plan.json and submitted
+    json     is saved as plan.json and submitted
+    yaml     is saved as jobs.yaml, and must pass `apply --dry-run`
     bash     would change the machine, and never runs
+    text     is output or a drawing
+
+A block in another language needs a test of its own, which RUN_ELSEWHERE names.
 
 A page's blocks run in order, in one folder and on one daemon. Meanwhile a source file is saved again
 and again, and a database listens. A block that ends with "# until Ctrl-C" is ended once it has
@@ -28,14 +32,25 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 ABOUT_THE_CODE = {"adding-a-kind", "design", "performance", "testing"}
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
-STAND_INS = ["bin/make", "bin/flac", "bin/srun", "bin/squeue", "bin/scancel", "backup.sh",
-             "deploy.sh", "migrate.sh", "release.sh", "report.sh", "server", "train.sh"]
-FORBIDDEN = ["apt", "apt-get", "crontab", "dpkg", "loginctl", "sudo", "systemctl"]
+RUN_HERE = {"sh", "console", "json", "yaml"}
+RUN_ELSEWHERE = {
+    ("docs/library.md", "c"): "tests/e2e/test_examples.py",
+    ("docs/reference/messages.md", "c"): "tests/e2e/test_workers.py",
+    ("docs/python.md", "python"): "client/python/tests/test_example.py",
+}
+CHANGES_THE_MACHINE = re.compile(r"\b(sudo|systemctl|journalctl|make|pip|npm)\b")
+SOURCES = ["Makefile", "*.md", "client", "common", "daemon", "debian", "docs", "proto", "systemd",
+           "tests"]
+
+STAND_INS = ["bin/make", "bin/flac", "bin/logger", "bin/ocrmypdf", "bin/srun", "bin/squeue",
+             "bin/scancel", "backup.sh", "deploy.sh", "migrate.sh", "release.sh", "report.sh",
+             "server", "train.sh"]
+FORBIDDEN = ["apt", "apt-get", "dpkg", "loginctl", "sudo", "systemctl"]
 
 
 def examples(page):
     return [(language, text) for language, text in BLOCK.findall(page.read_text())
-            if language in ("sh", "console") or (language == "json" and '{"jobs"' in text)]
+            if language in RUN_HERE]
 
 
 def steady(output):
@@ -60,6 +75,8 @@ class Examples(StoredTest):
             write_program(path, f"echo {path} >>'{self.calls}'")
         for name in FORBIDDEN:
             write_program(f"bin/{name}", f"echo an example may not run {name} >&2; exit 1")
+        # Its job runs in the home directory, where there may be a real script of that name.
+        write_program("bin/crontab", f"[ $1 = -l ] && echo '30 2 * * * {self.work}/backup.sh'")
         self.environment = os.environ | {"PATH": f"{self.work}/bin:{os.environ['PATH']}"}
         self.database = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         self.daemon = self.start_daemon()
@@ -104,9 +121,13 @@ class Examples(StoredTest):
         Path("plan.json").write_text(self.localize(text))
         self.run_script("phasectl submit plan.json")
 
+    def check_jobs_file(self, text):
+        Path("jobs.yaml").write_text(self.localize(text))
+        self.run_script("phasectl apply --dry-run jobs.yaml")
+
     def run_page(self, page):
         ways = {"sh": self.run_commands, "console": self.run_transcript,
-                "json": self.run_example_plan}
+                "json": self.run_example_plan, "yaml": self.check_jobs_file}
         for language, text in examples(page):
             try:
                 ways[language](text)
@@ -133,6 +154,19 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def name_of(path):
+    return str(path.relative_to(ROOT))
+
+
+def source_files():
+    for pattern in SOURCES:
+        for top in ROOT.glob(pattern):
+            for path in [top, *top.rglob("*")]:
+                generated = {"build", "node_modules"} & set(path.relative_to(ROOT).parts)
+                if path.is_file() and not generated:
+                    yield path
+
+
 class Text(unittest.TestCase):
     def test_each_link_and_anchor_resolves(self):
         for page in PAGES:
@@ -147,8 +181,29 @@ class Text(unittest.TestCase):
                         self.assertIn(anchor, anchors(target))
 
     def test_the_readme_lists_each_page(self):
-        pages = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+        pages = {name_of(page) for page in PAGES[1:] if page.parent.name != "man"}
         self.assertEqual(pages - set(links(ROOT / "README.md")), set())
+
+    def test_each_page_that_a_file_names_exists(self):
+        for path in source_files():
+            for page in re.findall(r"\bdocs/[\w/-]+\.md\b", path.read_text(errors="replace")):
+                with self.subTest(file=name_of(path), page=page):
+                    self.assertTrue((ROOT / page).exists())
+
+    def test_each_example_is_run_by_a_test(self):
+        for page in PAGES:
+            if page.stem in ABOUT_THE_CODE:
+                continue
+            with self.subTest(page=name_of(page)):
+                self.assertNotRegex(prose(page), r"\n\n {4}|(?m:^ *```)", "an indented block")
+            for language, text in BLOCK.findall(page.read_text()):
+                with self.subTest(page=name_of(page), block=text):
+                    if language == "bash":
+                        self.assertRegex(text, CHANGES_THE_MACHINE)
+                    elif language not in RUN_HERE | {"text"}:
+                        self.assertIn((name_of(page), language), RUN_ELSEWHERE)
+                        test = ROOT / RUN_ELSEWHERE[name_of(page), language]
+                        self.assertIn(page.name, test.read_text())
 
     def test_each_call_that_is_named_is_in_the_header(self):
         declared = set(re.findall(r"\bphase_\w+", (ROOT / "client/include/phase.h").read_text()))
