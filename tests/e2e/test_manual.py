@@ -35,7 +35,9 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 RUN_HERE = {"sh", "console", "json", "yaml"}
 RUN_ELSEWHERE = {
     ("docs/library.md", "c"): "tests/e2e/test_examples.py",
-    ("docs/reference/messages.md", "c"): "tests/e2e/test_workers.py",
+    ("docs/node.md", "js"): "client/node/test/manual.test.js",
+    ("README.md", "js"): "client/node/test/manual.test.js",
+    ("README.md", "python"): "client/python/tests/test_example.py",
     ("docs/python.md", "python"): "client/python/tests/test_example.py",
 }
 CHANGES_THE_MACHINE = re.compile(r"\b(sudo|systemctl|journalctl|make|pip|npm)\b")
