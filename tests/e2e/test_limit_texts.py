@@ -29,7 +29,7 @@ def table_rows():
     """For each row, the text of its limit and the names of its constants."""
     lines = (ROOT / "docs/reference/limits.md").read_text().splitlines()
     rows = [line.split("|") for line in lines if line.startswith("| ")]
-    return [(row[2], re.findall(r"`(\w+)`", row[4])) for row in rows]
+    return [(row[2], re.findall(r"`(\w+)`", row[-2])) for row in rows]
 
 
 def stated_limits():

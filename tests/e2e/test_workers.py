@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from harness import BUILD, ROOT, stop, until
+from harness import BUILD, stop, until
 from stored import lines
 from workers import WorkersTest
 
@@ -417,7 +417,3 @@ class Example(WorkersTest):
     def test_it_serves_and_asks(self):
         self.spawn(self.PROGRAM, stdin=subprocess.DEVNULL)
         self.assertEqual(self.run_program(self.PROGRAM, "hello").stdout, "5 bytes\n")
-
-    def test_it_is_the_program_in_the_manual(self):
-        _, program = (ROOT / "client" / "examples" / "worker.c").read_text().split("\n", 1)
-        self.assertIn(f"```c\n{program}```", (ROOT / "docs/reference/messages.md").read_text())

@@ -37,7 +37,7 @@ try git "git+file://$scratch/repository"
 try file "$packed"
 
 cp -R "$checkout/client/node/test" .
-timeout 300 node --test test/*.test.js
+TEST_CHECKOUT=$checkout timeout 300 node --test test/*.test.js
 
 # Debian 12's eslint cannot parse private fields.
 npm install --prefer-offline --ignore-scripts eslint@9 typescript@5 @types/node@18

@@ -1,26 +1,80 @@
-"""The first example of docs/python.md, run as it is printed."""
+"""The Python examples of README.md and docs/python.md, run as they are printed.
+
+A block that begins with "# NAME.py" is saved under that name. Each block is run, and must print
+what its "# prints:" comments say. In a `text` block, a line that begins with "$ " is a command, and
+the rest is its output.
+"""
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 from support import DaemonTest
 
-PAGE = Path(__file__).parents[3] / "docs/python.md"
+ROOT = Path(__file__).parents[3]
 
 
-class Example(DaemonTest):
-    def test_the_first_example(self):
-        source, session = re.findall(r"^```(?:python|text)\n(.*?)^```", PAGE.read_text(),
-                                     re.M | re.S)[:2]
-        (self.folder / "tasks.py").write_text(source)
-        work, put, *expected = (line.removeprefix("$ ") for line in session.splitlines())
-        with subprocess.Popen("exec " + work.removesuffix("&"), shell=True,
-                              cwd=self.folder) as worker:
-            try:
-                printed = subprocess.check_output(put, shell=True, cwd=self.folder, text=True,
-                                                  timeout=60)
-            finally:
-                worker.terminate()
-        self.assertEqual(printed.splitlines(), expected)
-        self.assertEqual(worker.returncode, 0)
+def blocks(page, languages):
+    return re.findall(rf"^```({languages})\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+class Examples(DaemonTest):
+    def output_of(self, command):
+        return subprocess.check_output(command, shell=isinstance(command, str), cwd=self.folder,
+                                       text=True, timeout=60).splitlines()
+
+    def start_worker(self, command):
+        worker = self.enterContext(subprocess.Popen(f"exec {command}", shell=True, cwd=self.folder))
+        self.addCleanup(worker.terminate)
+        return worker
+
+    def save(self, source):
+        named = re.match(r"# (\w+\.py)\n", source)
+        path = self.folder / (named[1] if named else "example.py")
+        path.write_text(source)
+        return path
+
+    def run_source(self, source):
+        self.assertEqual(self.output_of([sys.executable, self.save(source)]),
+                         re.findall(r"# prints: (.*)", source), source)
+
+    def run_session(self, session):
+        printed = []
+        for command in re.findall(r"^\$ (.*)", session, re.M):
+            if command.endswith("&"):
+                self.worker = self.start_worker(command.removesuffix("&"))
+            else:
+                printed += self.output_of(command)
+        self.assertEqual(printed, re.findall(r"^(?!\$ ).+", session, re.M))
+
+    def test_the_python_page(self):
+        for language, text in blocks("docs/python.md", "python|text"):
+            if language == "python":
+                self.run_source(text)
+            else:
+                self.run_session(text)
+        self.worker.terminate()
+        self.assertEqual(self.worker.wait(), 0)
+
+    def test_the_reports_do_what_their_comments_say(self):
+        source, = (text for _, text in blocks("docs/python.md", "python")
+                   if text.startswith("# reports.py"))
+        self.save(source)
+        (self.folder / "sales.csv").write_text("a,b\n")
+        absent, photo, sales = self.client.put_many("reports", ["absent.csv", "a.jpg", "sales.csv"])
+        self.start_worker("python3 -m phased reports")
+
+        self.assertEqual(sales.result(timeout=60), 4)
+        self.assertEqual((photo.show()["state"], photo.show()["attempt"]), ("failed", 1))
+        self.assertEqual(absent.show()["state"], "waiting")
+        self.client.start("default.nightly")
+        self.client.wait_queue("default", timeout=60)
+        self.assertEqual(len(self.client.list(queue="reports")), 4)
+        self.phasectl("cancel", "default.nightly")
+
+    def test_the_readme(self):
+        (_, source), = blocks("README.md", "python")
+        path = self.save(source)
+        self.start_worker("python3 -m phased tasks:app")
+        self.assertEqual(self.output_of([sys.executable, path]), ["sent to a@example.com"])
