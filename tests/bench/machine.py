@@ -62,8 +62,13 @@ class Machine:
     scratch: Path
     client_cpu: int
     server_cpu: int
-    pinned: bool = True
+    rounds: int
+    pinned: bool = True  # else each process may use both processors
     sync_ms: int = 0  # added to each of a server's syncs
+
+    @property
+    def cores(self) -> int:
+        return len({self.client_cpu, self.server_cpu})
 
     def syncs(self) -> int:
         """How many slowed syncs the servers here have begun."""
@@ -121,21 +126,6 @@ class Machine:
         command = [installed("redis-server"), "--port", 0, "--unixsocket", path, "--save", ""]
         return self._server([*command, *options], path)
 
-    def beanstalkd(self) -> AbstractContextManager[int]:
-        """A context that holds a new beanstalkd with a log of its jobs, and gives its pid."""
-        path = self.scratch / "beanstalkd.socket"
-        return self._server([installed("beanstalkd"), "-l", f"unix:{path}", "-b", ".", "-f0"], path)
-
-    @contextmanager
-    def spooler(self, slots: int) -> Iterator[str]:
-        """A context that holds a new task-spooler, and gives its command."""
-        tsp = installed("tsp")
-        self.text("env", "TS_MAXFINISHED=1000000", tsp, "-S", slots)
-        try:
-            yield tsp
-        finally:
-            self.text(tsp, "-K")
-
     @contextmanager
     def _server(self, command: Sequence[object], path: Path) -> Iterator[int]:
         (self.scratch / "syncs").touch()
@@ -158,16 +148,16 @@ class Machine:
             "PHASE_STATE_DIR": str(self.scratch / "state"),
             "PHASE_SOCKET": str(self.scratch / "phased.socket"),
             "REDIS_SOCKET": str(self.scratch / "redis.socket"),
-            "TS_SOCKET": str(self.scratch / "spooler.socket"),
             "SYNC_TALLY": str(self.scratch / "syncs"),
             "TMPDIR": str(self.scratch),
             "SERVER_CPU": str(self.server_cpu),
         }
+        cpus = {cpu} if self.pinned else {self.client_cpu, self.server_cpu}
         return subprocess.Popen(
             [str(word) for word in command],
             cwd=self.scratch,
             env=os.environ | places,
-            preexec_fn=(lambda: os.sched_setaffinity(0, {cpu})) if self.pinned else None,
+            preexec_fn=lambda: os.sched_setaffinity(0, cpus),
             text=True,
             **streams,
         )

@@ -1,4 +1,10 @@
-"""What rows 12 and 13 share."""
+"""What rows 12 and 13 share.
+
+Each side uses its package's public calls. It adds 2,000 jobs singly and works them one at a time.
+Then it adds 20,000 in batches of 1,000, and works them 100 at a time with an async function in one
+process. A job carries its number and the payload, and returns the number as its stored result.
+Every job must end as completed.
+"""
 
 import subprocess
 from pathlib import Path

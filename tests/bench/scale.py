@@ -1,16 +1,18 @@
-"""Very large work: how its time grows, and what it does to another client's timers."""
+"""Very large work: how its time grows, and how long it keeps the loop from other clients.
 
-import json
+Each work is done at a tenth of its size and then in full, and checks its own result. A stall is the
+most processor time that the loop uses between two beats of another client's 1 ms interval, so a
+loop that is merely busy gives about 1 ms, and other load on the machine hardly changes it.
+"""
+
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from statistics import median, quantiles
+from dataclasses import dataclass
 
 from machine import PATIENCE, Machine, await_start
-from table import LATENESS_LIMIT, LATENESS_MARGIN_US, Line, number
+from table import Line, number
 
 GROWTH = 4  # of the time for each job, at ten times the size; a quadratic cost gives 10
-DELAY_NS = 1_000_000
 STALL_MS, STALL_JOBS = 20, 10_000  # what a callback may cost others; a larger one in proportion
 
 Action = Callable[[Machine, int], object]
@@ -47,54 +49,23 @@ def cost(work: Work, machine: Machine, server: int, size: int) -> tuple[float, f
         return finish(work, machine, size, 2), float(probe.communicate(timeout=PATIENCE)[0])
 
 
-def p99_us(waits_ns: list[int]) -> float:
-    """A long wait also stands for the timers that would have been set meanwhile."""
-    late_ns = [late for wait in waits_ns for late in range(wait - DELAY_NS, -1, -DELAY_NS)]
-    return quantiles(late_ns, n=100, method="inclusive")[98] / 1000
-
-
-def lateness(work: Work, machine: Machine, server: int, size: int) -> tuple[float, float]:
-    """The p99 in microseconds of our timers, and of the limit's at the same time."""
-    with (machine.client(machine.program("phase_waits"), 0, DELAY_NS) as ours,
-          machine.client(machine.program("kernel_waits"), 0, DELAY_NS) as limit):
-        await_start(ours)
-        await_start(limit)
-        finish(work, machine, size, 1)
-        waits_ns = [json.loads(probe.communicate(timeout=PATIENCE)[0]) for probe in (ours, limit)]
-    return p99_us(waits_ns[0]), p99_us(waits_ns[1])
-
-
-def take_pass(machine: Machine, works: Sequence[Work], share: int,
-              gauge: Callable[[Work, Machine, int, int], tuple[float, float]]
-              ) -> list[tuple[float, float]]:
+def take_pass(machine: Machine, works: Sequence[Work], share: int = 1) -> list[tuple[float, float]]:
+    """The works share a daemon, so each finds what those before it have stored."""
     with machine.fresh() as fresh, fresh.phased() as server:
-        figures = []
+        costs = []
         for work in works:
             work.prepare(fresh, work.size // share)
-            figures.append(gauge(work, fresh, server, work.size // share))
-        return figures
+            costs.append(cost(work, fresh, server, work.size // share))
+        return costs
 
 
-def verdict(ratio: float, target: float) -> tuple[str, str, str]:
-    return f"{ratio:.2f}", f"≥ {target:.2f}", "met" if ratio >= target else "missed"
-
-
-def measure_in_order(machine: Machine, works: Sequence[Work], rounds: int = 3) -> Iterator[Line]:
-    """The works share a daemon, so each finds what those before it have stored."""
-    costs = [take_pass(machine, works, share, cost) for share in (10, 1)]
-    if all(work.on_loop for work in works):
-        rounds = 0
-    waits = [take_pass(replace(machine, pinned=False), works, 1, lateness) for _ in range(rounds)]
-    for work, (tenth, _), (whole, stall), *p99s in zip(works, *costs, *waits):
-        yield Line(work.name.format(f"{work.size:,}"),
-                   f"{number(1000 * whole)} ms, stall {number(stall)} ms", "A tenth, ten times",
-                   f"{number(10_000 * tenth)} ms", *verdict(10 * tenth / whole, 1 / GROWTH))
-        if work.on_loop:
-            bound = STALL_MS * max(1, work.size / STALL_JOBS)
-            yield Line("Longest stall meanwhile", f"{number(stall)} ms", target=f"< {bound:g}",
-                       result="met" if stall < bound else "missed")
-            continue
-        ours, limit = map(median, zip(*p99s))
-        yield Line("Lateness meanwhile, p99", f"{number(ours)} µs", LATENESS_LIMIT,
-                   f"{number(limit)} µs",
-                   *verdict(limit / ours, limit / (limit + LATENESS_MARGIN_US)))
+def measure_in_order(machine: Machine, works: Sequence[Work]) -> Iterator[Line]:
+    passes = [take_pass(machine, works, share) for share in (10, 1)]
+    for work, (tenth, _), (whole, stall) in zip(works, *passes):
+        ratio = 10 * tenth / whole
+        yield Line(work.name.format(f"{work.size:,}"), f"{number(1000 * whole)} ms",
+                   "A tenth, ten times", f"{number(10_000 * tenth)} ms", f"{ratio:.2f}",
+                   f"≥ {1 / GROWTH:g}", "met" if ratio >= 1 / GROWTH else "missed")
+        bound = STALL_MS * (max(1, work.size / STALL_JOBS) if work.on_loop else 1)
+        yield Line("Longest stall meanwhile", f"{number(stall)} ms", target=f"< {bound:g}",
+                   result="met" if stall < bound else "missed")

@@ -7,12 +7,10 @@ from statistics import median
 
 from machine import NotInstalled
 
-ROUNDS = 5
 OURS = "phased"
-LATENESS_LIMIT = "timerfd and a hop"
-LATENESS_MARGIN_US = 1000  # by which a p99 under load may exceed that limit's
-HEADINGS = ("Row", "Work", "phased", "Beside", "Its figure", "Ratio", "Target", "Result")
-WIDTHS = (7, 36, 21, 18, 21, 6, 7, 7)
+LATENESS_LIMIT = "timerfd"
+HEADINGS = ("Row", "Cores", "Work", "phased", "Beside", "Its figure", "Ratio", "Target", "Result")
+WIDTHS = (7, 5, 40, 21, 18, 21, 6, 7, 7)
 
 Figures = dict[str, float]
 
@@ -44,8 +42,8 @@ class Line:
     target: str = ""
     result: str = ""
 
-    def markdown(self, row: str) -> str:
-        return markdown(row, *vars(self).values())
+    def markdown(self, row: str, cores: int) -> str:
+        return markdown(row, str(cores), *vars(self).values())
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,7 @@ class Contest:
     """Runs each contender once a round, so that a change in the machine's load meets them all."""
 
     def __init__(self, ours: Callable[[], Figures], peers: dict[str, Callable[[], Figures]],
-                 rounds: int = ROUNDS):
-        self.peers = list(peers)
+                 rounds: int):
         self.runs: dict[str, list[Figures]] = {name: [] for name in (OURS, *peers)}
         for _ in range(rounds):
             self.runs[OURS].append(ours())
@@ -72,32 +69,20 @@ class Contest:
     def samples(self, name: str, metric: Metric) -> list[float]:
         return [figures[metric.key] for figures in self.runs[name]]
 
-    def compare(self, metric: Metric, targets: dict[str, float], bulk: str = "") -> list[Line]:
-        """A line for each peer. A target is the least ratio that meets it."""
-        return [self.aim(peer, metric) if peer == bulk else
-                self.beside(peer, metric, targets.get(peer)) for peer in self.peers]
-
-    def aim(self, peer: str, metric: Metric) -> Line:
-        """Passing a peer's bulk form is an aim: falling short does not fail the run."""
-        line = self.beside(peer, metric, 1)
-        result = {"met": "ahead", "missed": "behind"}.get(line.result, line.result)
-        return replace(line, target="aim 1", result=result)
-
     def within(self, peer: str, metric: Metric, margin: float) -> Line:
-        """The target is the ratio at which ours exceeds the peer's figure by the margin."""
-        theirs = median(self.samples(peer, metric))
-        return self.beside(peer, metric, theirs / (theirs + margin))
+        """Ours may exceed the peer's figure by the margin."""
+        ours, theirs = (median(self.samples(name, metric)) for name in (OURS, peer))
+        return replace(self.beside(peer, metric), target=f"+{margin:g} {metric.unit}",
+                       result="met" if ours <= theirs + margin else "missed")
 
     def beside(self, peer: str, metric: Metric, target: float | None = None) -> Line:
         """The ratio says how many times better ours is."""
         ours, theirs = self.samples(OURS, metric), self.samples(peer, metric)
         left = (metric.work, summary(ours, metric.unit), peer)
-        goal = "" if target is None else f"≥ {target:.2f}"
+        goal = "" if target is None else f"≥ {target:.2g}"
         if not theirs:
             return Line(*left, "not installed", "", goal, "skipped")
         over, under = (ours, theirs) if metric.more_is_better else (theirs, ours)
-        if target is None and median(under) == 0:
-            return Line(*left, summary(theirs, metric.unit))
         ratio = median(over) / median(under)
         result = "" if target is None else "met" if ratio >= target else "missed"
         return Line(*left, summary(theirs, metric.unit), f"{ratio:.2f}", goal, result)

@@ -1,7 +1,7 @@
-/* Usage: kernel_echo BATCH. Sends BATCH payloads in one write, and reads them back. */
+/* Sends the payload to a bare epoll server and reads it back, again and again. */
 #include "tests/bench/programs/with_kernel.h"
 
-static char request[65536], reply[sizeof request];
+static char reply[PAYLOAD_SIZE];
 
 static void serve(int poll, int client) {
     ssize_t size;
@@ -9,17 +9,12 @@ static void serve(int poll, int client) {
         REQUIRE(write(client, reply, (size_t)size) == size);
 }
 
-int main(int argc, char **argv) {
-    REQUIRE(argc == 2);
-    size_t batch = parse_count(argv[1]), size = batch * PAYLOAD_SIZE;
-    REQUIRE(size <= sizeof request);
-    for (size_t i = 0; i < size; i++)
-        request[i] = PAYLOAD[i % PAYLOAD_SIZE];
+int main(void) {
     int server = server_fork(serve);
     Rate rate = rate_begin();
     do
-        exchange(server, request, reply, size);
-    while (rate_add(&rate, batch));
+        exchange(server, PAYLOAD, reply, PAYLOAD_SIZE);
+    while (rate_add(&rate, 1));
     rate_report(&rate);
     return 0;
 }

@@ -1,7 +1,6 @@
 /*
  * Usage: phase_flood immediates|timers|messages|commands BATCH. Submits batch after batch until its
- * standard input ends. It prints an empty line after the first, and at the end how many jobs it
- * did.
+ * standard input ends. It prints an empty line after the first.
  */
 #include <poll.h>
 
@@ -48,7 +47,6 @@ int main(int argc, char **argv) {
         if (jobs == 0)
             REQUIRE(write(STDOUT_FILENO, "\n", 1) == 1);
     }
-    printf("%zu\n", jobs);
     phase_close(phase);
     return 0;
 }

@@ -25,4 +25,4 @@ if __name__ == "__main__":
     huey.create_consumer(workers=1, periodic=False).run()
     assert huey.result_count() == COUNT
     work = work_rate(COUNT)
-    print(json.dumps({"add": add, "bulk": add, "work": work, "concurrent": work}))
+    print(json.dumps({"add": add, "work": work, "concurrent": work}))

@@ -1,4 +1,4 @@
-"""One immediate at a time."""
+"""One immediate at a time, beside a PING with the same payload and a bare echo on epoll."""
 
 from collections.abc import Iterator
 
@@ -15,5 +15,8 @@ def measure(machine: Machine) -> Iterator[Line]:
         with machine.redis():
             return machine.run("redis_ping")
 
-    contest = Contest(ours, {"Redis": redis, "epoll echo": lambda: machine.run("kernel_echo", 1)})
-    yield from contest.compare(Metric("us_each", "One round trip", "µs"), {"epoll echo": 0.8})
+    peers = {"Redis": redis, "epoll echo": lambda: machine.run("kernel_echo")}
+    contest = Contest(ours, peers, machine.rounds)
+    metric = Metric("us_each", "One round trip", "µs")
+    yield contest.beside("epoll echo", metric, 0.8)
+    yield contest.beside("Redis", metric)

@@ -1,4 +1,9 @@
-"""A million timers through the socket: the time, and the memory that they hold."""
+"""A million timers through the socket: the time, and the memory that they hold.
+
+The timers are of one to two hours, and the client waits for its server after each batch. Redis does
+a ZADD for each. `phasectl status` and ZADD confirm the count. The memory is the growth of the
+daemon's resident set.
+"""
 
 import json
 from collections.abc import Iterator
@@ -12,17 +17,14 @@ BATCH = 1_000
 
 
 @contextmanager
-def loaded(machine: Machine, server: int, program: str, *arguments: int) -> Iterator[Figures]:
+def loaded(machine: Machine, server: int, program: str) -> Iterator[Figures]:
     """The client stays connected, and so its timers stay, until the block ends."""
     before = resident_bytes(server)
-    with machine.client(machine.program(program), COUNT, BATCH, *arguments) as client:
+    with machine.client(machine.program(program), COUNT, BATCH) as client:
         report = client.stdout and client.stdout.readline()
         if not report:
             raise Failed(f"{program} ended early")
-        yield json.loads(report) | {
-            "server": (resident_bytes(server) - before) / COUNT,
-            "client": resident_bytes(client.pid) / COUNT,
-        }
+        yield json.loads(report) | {"memory": (resident_bytes(server) - before) / COUNT}
 
 
 def measure(machine: Machine) -> Iterator[Line]:
@@ -33,15 +35,10 @@ def measure(machine: Machine) -> Iterator[Line]:
                 raise Failed(f"the daemon holds {jobs} jobs, not {COUNT}")
             return figures
 
-    def redis(width: int) -> Figures:
-        with machine.redis() as server, loaded(machine, server, "redis_load", width) as figures:
+    def redis() -> Figures:
+        with machine.redis() as server, loaded(machine, server, "redis_load") as figures:
             return figures
 
-    peers = {"Redis": lambda: redis(1), "Redis, multi-value": lambda: redis(BATCH)}
-    contest = Contest(ours, peers, rounds=3)
-    submit = Metric("seconds", f"Submit {COUNT:,} timers", "s")
-    yield from contest.compare(submit, {"Redis": 10}, bulk="Redis, multi-value")
-    memory = Metric("server", "Server's memory for a timer", "B")
-    yield contest.beside("Redis", memory)
-    yield contest.below(memory, 100)
-    yield contest.alone(Metric("client", "Client's memory for a timer", "B"))
+    contest = Contest(ours, {"Redis": redis}, min(machine.rounds, 3))
+    yield contest.beside("Redis", Metric("seconds", f"Submit {COUNT:,} timers", "s"), 10)
+    yield contest.below(Metric("memory", "Memory for each", "B"), 100)

@@ -1,23 +1,29 @@
-"""How late a timer is when the client sees it."""
+"""How late a timer is when the client sees it.
+
+A client waits for one timer at a time. Lateness is the time from before the request until the
+client has the answer, less the delay; no timer may be early. The limit is a server with only epoll,
+a timerfd and a socket, and the target is 1.2 times its lateness. Both sides' processor time is
+bounded too, which rules out spinning.
+"""
 
 import resource
 from collections.abc import Iterator
-from pathlib import Path
 from statistics import quantiles
 
-from machine import Machine, installed, processor_seconds
+from machine import Failed, Machine, processor_seconds
 from table import LATENESS_LIMIT, Contest, Figures, Line, Metric
 
 COUNT = 500
 TURN = 25  # timers, after which phased and the limit change places
 DELAY_NS = 2_000_000
-NODE_WAITS = Path(__file__).resolve().parents[1] / "programs" / "node_waits.js"
 
 
 def lateness(waits_ns: list[int]) -> Figures:
     late_us = [(wait - DELAY_NS) / 1000 for wait in waits_ns]
+    if min(late_us) < 0:
+        raise Failed("a timer was early")
     percentiles = quantiles(late_us, n=100, method="inclusive")
-    return {"p50": percentiles[49], "p99": percentiles[98], "early": sum(us < 0 for us in late_us)}
+    return {"p50": percentiles[49], "p99": percentiles[98]}
 
 
 def processor_seconds_with_clients(server: int) -> float:
@@ -48,16 +54,8 @@ def measure(machine: Machine) -> Iterator[Line]:
     def limit() -> Figures:
         return lateness(limit_ns)
 
-    def node() -> Figures:
-        return lateness(machine.output(installed("node"), NODE_WAITS, COUNT, DELAY_NS))
-
-    def redis() -> Figures:
-        with machine.redis("--hz", 500):
-            return lateness(machine.run("redis_waits", COUNT, DELAY_NS))
-
-    contest = Contest(ours, {LATENESS_LIMIT: limit, "Node": node, "Redis, hz 500": redis})
+    contest = Contest(ours, {LATENESS_LIMIT: limit}, machine.rounds)
     for percentile in ("p50", "p99"):
         metric = Metric(percentile, f"A timer's lateness, {percentile}", "µs")
-        yield from contest.compare(metric, {LATENESS_LIMIT: 1 / 1.2})
-    yield contest.below(Metric("early", f"Early timers of {COUNT}", ""), 1)
-    yield contest.below(Metric("busy", "Processor use, daemon and client", "%"), 10)
+        yield contest.beside(LATENESS_LIMIT, metric, 1 / 1.2)
+    yield contest.below(Metric("busy", "Processor use meanwhile", "%"), 10)

@@ -1,22 +1,26 @@
-"""Many short commands, two at a time."""
+"""Many stored `/bin/true`, two at a time.
+
+They are timed from the start of `add --each` to the end of `wait --queue`, and each must be listed
+as ok. `xargs -P2` stores nothing, and the limit is two loops of vfork and wait. All pass the line's
+number as an argument. No process is pinned. On a slow disk, syncs are judged in place of speed.
+"""
 
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from machine import Failed, Machine, installed
+from machine import Failed, Machine
 from table import Contest, Figures, Line, Metric
 
 COUNT = 2_000
-PARALLEL_COUNT = 400  # GNU parallel would take most of the row's time
 SLOTS = 2
 
 
-def rate(machine: Machine, *commands: list[object], count: int = COUNT) -> Figures:
+def rate(machine: Machine, *commands: list[object]) -> Figures:
     start = time.monotonic()
     for command in commands:
         machine.text(*command)
-    return {"rate": count / (time.monotonic() - start)}
+    return {"rate": COUNT / (time.monotonic() - start)}
 
 
 def measure(machine: Machine) -> Iterator[Line]:
@@ -41,24 +45,12 @@ def measure(machine: Machine) -> Iterator[Line]:
     def limit() -> Figures:
         return rate(machine, [machine.program("kernel_spawn"), COUNT, SLOTS])
 
-    def spooler() -> Figures:
-        with machine.fresh() as fresh, fresh.spooler(SLOTS) as tsp:
-            figures = rate(fresh, ["xargs", "-a", inputs, "-n1", tsp, "/bin/true"], [tsp, "-w"])
-            fresh.text(tsp, "-w", COUNT - 2)
-            if fresh.text(tsp, "-l").count(" finished ") != COUNT:
-                raise Failed("task-spooler did not finish every job")
-            return figures
-
-    def parallel() -> Figures:
-        command = [installed("parallel"), "-a", machine.numbers(PARALLEL_COUNT), "-j", SLOTS]
-        return rate(machine, [*command, "/bin/true"], count=PARALLEL_COUNT)
-
     metric = Metric("rate", f"{COUNT:,} commands, {SLOTS} at a time", "/s", more_is_better=True)
     if machine.sync_ms:
         contest = Contest(ours, {"xargs": xargs}, rounds=1)
         yield contest.beside("xargs", metric)
         yield contest.below(Metric("syncs", "Syncs for each of them", ""), 0.25)
     else:
-        peers = {"xargs": xargs, "task-spooler": spooler, "GNU parallel": parallel,
-                 "Two spawn loops": limit}
-        yield from Contest(ours, peers, rounds=3).compare(metric, {"xargs": 1.0})
+        contest = Contest(ours, {"xargs": xargs, "vfork loops": limit}, machine.rounds)
+        yield contest.beside("xargs", metric, 1)
+        yield contest.beside("vfork loops", metric)

@@ -1,16 +1,19 @@
-"""What a server costs while it waits for a far-off job."""
+"""What the daemon and its keeper cost at rest.
 
-import socket
+The daemon has run a command, and holds a schedule for 29 February. Wake-ups are the context
+switches of every thread. It runs outside systemd, so there is no watchdog to wake it.
+"""
+
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from machine import Failed, Machine
+from machine import Machine
 from table import Contest, Figures, Line, Metric
 
+ONE_CORE = True
 SETTLE_S = 1
 WATCH_S = 4
-YEAR_S = 365 * 24 * 3600
 
 
 def total(files: Iterable[Path], *fields: str) -> int:
@@ -44,17 +47,6 @@ def measure(machine: Machine) -> Iterator[Line]:
             fresh.text("sh", "-c", '"$0" add --cron "0 0 29 2 *" -- true 2>/dev/null', phasectl)
             return at_rest(daemon, int((fresh.scratch / "keeper.pid").read_text()))
 
-    def beanstalkd() -> Figures:
-        with machine.fresh() as fresh, fresh.beanstalkd() as server:
-            with socket.socket(socket.AF_UNIX) as client:
-                client.connect(str(fresh.scratch / "beanstalkd.socket"))
-                client.sendall(b"put 0 %d 60 4\r\ntrue\r\n" % YEAR_S)
-                if not client.recv(64).startswith(b"INSERTED"):
-                    raise Failed("beanstalkd refused the job")
-            return at_rest(server)
-
-    contest = Contest(ours, {"beanstalkd": beanstalkd}, rounds=2)
-    for metric, bound in ((Metric("wakeups", f"Wake-ups in {WATCH_S} s at rest", ""), 1),
-                          (Metric("memory", "Private memory at rest", "MB"), 4)):
-        yield contest.beside("beanstalkd", metric)
-        yield contest.below(metric, bound)
+    contest = Contest(ours, {}, min(machine.rounds, 2))
+    yield contest.below(Metric("wakeups", f"Wake-ups in {WATCH_S} s at rest", ""), 1)
+    yield contest.below(Metric("memory", "Private memory at rest", "MB"), 2.5)

@@ -1,4 +1,7 @@
-"""A batch in the foreground, with its output in order."""
+"""`run --each --keep-order` over `/bin/echo`, two at a time, beside `parallel -k -j2`.
+
+The output must be the inputs, in order. No process is pinned.
+"""
 
 import time
 from collections.abc import Iterator
@@ -32,7 +35,6 @@ def measure(machine: Machine) -> Iterator[Line]:
     def parallel() -> Figures:
         return rate(machine, installed("parallel"), "-k", "-j", SLOTS, "-a", count=PARALLEL_COUNT)
 
-    metric = Metric("rate", f"{COUNT:,} commands with their output in order, {SLOTS} at a time",
-                    "/s", more_is_better=True)
-    contest = Contest(ours, {"GNU parallel": parallel}, rounds=3)
-    yield from contest.compare(metric, {"GNU parallel": 5.0})
+    metric = Metric("rate", f"{COUNT:,} commands, output in order", "/s", more_is_better=True)
+    contest = Contest(ours, {"GNU parallel": parallel}, machine.rounds)
+    yield contest.beside("GNU parallel", metric, 5)

@@ -1,4 +1,8 @@
-"""The Node package beside BullMQ."""
+"""The Node package beside BullMQ, on Redis with `appendfsync always` through ioredis.
+
+packages.py describes the jobs. Work is timed from `new Worker` until `close` returns, after a
+warm-up.
+"""
 
 from collections.abc import Iterator
 
@@ -19,6 +23,6 @@ def measure(machine: Machine) -> Iterator[Line]:
         with machine.fresh() as fresh, fresh.redis(*DURABLE_REDIS):
             return fresh.output("node", PROGRAMS / "node_jobs.js", "bullmq")
 
-    contest = Contest(ours, {"BullMQ": bullmq}, rounds=3)
+    contest = Contest(ours, {"BullMQ": bullmq}, min(machine.rounds, 3))
     for metric in metrics("Node"):
-        yield from contest.compare(metric, {"BullMQ": TARGETS[metric.key]})
+        yield contest.beside("BullMQ", metric, TARGETS[metric.key])

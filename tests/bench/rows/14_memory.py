@@ -1,4 +1,8 @@
-"""The daemon's memory with very many stored jobs, and while it changes them all."""
+"""The daemon's memory with very many stored jobs, and while it changes them all.
+
+Jobs that wait are measured by the resident set. A change is measured by the peak of the resident
+set, less what the daemon held before. `phasectl status` confirms each count.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +12,7 @@ from machine import Failed, Machine, resident_bytes
 from scale import script
 from table import Contest, Figures, Line, Metric
 
+ONE_CORE = True
 COMMANDS = 200_000
 MESSAGES = 100_000
 MESSAGE_BYTES = 10_000
@@ -32,15 +37,11 @@ def expect(machine: Machine, state: str, count: int) -> None:
         raise Failed(f"{found} jobs are {state}, not {count}")
 
 
-def holding(daemon: int) -> Figures:
-    return {"held": resident_bytes(daemon) / MB, "peak": peak_bytes(daemon) / MB}
-
-
 def commands(machine: Machine) -> Figures:
     with machine.fresh() as fresh, fresh.phased() as daemon:
         ADD(fresh, COMMANDS)
         expect(fresh, "queued", COMMANDS)
-        return holding(daemon)
+        return {"held": resident_bytes(daemon) / MB}
 
 
 def messages(machine: Machine) -> Figures:
@@ -48,25 +49,24 @@ def messages(machine: Machine) -> Figures:
         (fresh.scratch / "messages").write_text(("x" * MESSAGE_BYTES + "\n") * MESSAGES_AT_ONCE)
         PUT(fresh, MESSAGES)
         expect(fresh, "queued", MESSAGES)
-        return holding(daemon)
+        return {"held": resident_bytes(daemon) / MB}
 
 
 def changes(machine: Machine) -> Figures:
     """Each change meets a new daemon, which has no freed memory to use again."""
-    figures = {}
+    peaks = []
     with machine.fresh() as fresh:
         with fresh.phased():
             ADD(fresh, CHANGED)
-        for name, change, before, cancelled in (("cancel", CANCEL, "queued", CHANGED),
-                                                ("remove", REMOVE, "cancelled", 0)):
+        for change, before, cancelled in ((CANCEL, "queued", CHANGED), (REMOVE, "cancelled", 0)):
             with fresh.phased() as daemon:
                 expect(fresh, before, CHANGED)
                 Path(f"/proc/{daemon}/clear_refs").write_text("5")  # resets the peak
                 at_rest = resident_bytes(daemon)
                 change(fresh, CHANGED)
                 expect(fresh, "cancelled", cancelled)
-                figures[name] = (peak_bytes(daemon) - at_rest) / MB
-    return figures
+                peaks.append(peak_bytes(daemon) - at_rest)
+    return {"peak": max(peaks) / MB}
 
 
 def measure(machine: Machine) -> Iterator[Line]:
@@ -75,8 +75,6 @@ def measure(machine: Machine) -> Iterator[Line]:
             (messages, f"{MESSAGES * MESSAGE_BYTES / 1e9:g} GB of queued messages", 100)):
         contest = Contest(lambda: ours(machine), {}, rounds=1)
         yield contest.below(Metric("held", work, "MB"), bound)
-        yield contest.alone(Metric("peak", "The peak while they were added", "MB"))
 
     contest = Contest(lambda: changes(machine), {}, rounds=1)
-    for name in ("cancel", "remove"):
-        yield contest.below(Metric(name, f"{name.title()} {CHANGED:,}, above rest", "MB"), 100)
+    yield contest.below(Metric("peak", f"Cancel or remove {CHANGED:,}, above rest", "MB"), 100)

@@ -1,4 +1,11 @@
-"""Looking at and keeping up a large store: `top`, `apply` and `list --failed --since`."""
+"""Looking at and keeping up a large store: `apply`, `list --failed --since` and `top`.
+
+`apply` meets a file of schedules again, and must print no change. `list` must print the same
+failures among many ended jobs as among a hundredth of them. Each time is the mean of whole calls.
+
+`top` runs in tmux at 200×50, and one of the jobs runs and prints a line each second. Its figures
+are the processor time of `top` and the daemon together, until the running job shows and from then.
+"""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +14,6 @@ from pathlib import Path
 from machine import PATIENCE, Failed, Machine, NotInstalled, installed, processor_seconds
 from table import Contest, Figures, Line, Metric
 
-ROUNDS = 3
 CALLS = 50
 SHOWN = 100_000
 WATCHED_SECONDS = 5
@@ -37,7 +43,7 @@ def queue_commands(machine: Machine, count: int) -> None:
 
 
 def watching(machine: Machine) -> Iterator[Line]:
-    work = f"top with {SHOWN:,} jobs"
+    work = f"top's processor use, {SHOWN:,} jobs"
 
     def tmux(*arguments: object) -> str:
         return machine.text(installed("tmux"), "-S", machine.scratch / "tmux", "-f", "/dev/null",
@@ -69,9 +75,9 @@ def watching(machine: Machine) -> Iterator[Line]:
         queue_commands(machine, SHOWN - 1)
         phasectl(machine, "add", "--", "sh", "-c", "while date; do sleep 1; done")
         try:
-            contest = Contest(ours, {}, ROUNDS)
-            yield contest.below(Metric("use", work, "% of a core"), 2)
-            yield contest.alone(Metric("start", "Processor time until it shows them", "ms"))
+            contest = Contest(ours, {}, min(machine.rounds, 3))
+            yield contest.below(Metric("use", work, "%"), 2)
+            yield contest.alone(Metric("start", "Until it shows them", "ms"))
         except NotInstalled:
             yield Line(work, "needs tmux", result="skipped")
         finally:
@@ -89,7 +95,8 @@ def applying(machine: Machine) -> Iterator[Line]:
         if added.count("add job") != APPLIED:
             raise Failed("apply did not add every job")
         contest = Contest(lambda: timed(machine, 0, "apply", jobs),
-                          {"One add": lambda: timed(machine, 1, "add", "/bin/true")}, ROUNDS)
+                          {"One add": lambda: timed(machine, 1, "add", "/bin/true")},
+                          machine.rounds)
     yield contest.beside("One add", Metric("ms", f"Apply {APPLIED:,} unchanged jobs", "ms"), 0.01)
 
 
@@ -111,7 +118,7 @@ def listing(machine: Machine) -> Iterator[Line]:
     with machine.fresh() as large, large.phased(), machine.fresh() as small, small.phased():
         store_history(large, ENDED)
         store_history(small, ENDED // 100)
-        contest = Contest(lambda: failures(large), {peer: lambda: failures(small)}, ROUNDS)
+        contest = Contest(lambda: failures(large), {peer: lambda: failures(small)}, machine.rounds)
     yield contest.beside(peer, Metric("ms", f"List {FAILED} failed among {ENDED:,}", "ms"), 0.5)
 
 

@@ -6,6 +6,7 @@ from machine import Machine
 from scale import Work, measure_in_order, script
 from table import Line
 
+ONE_CORE = True
 CALLS = (
     ("{} timers due at once", 1_000_000, "due"),
     ("{} timers cancelled", 1_000_000, "cancelled"),

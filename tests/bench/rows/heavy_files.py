@@ -6,6 +6,7 @@ from machine import Machine
 from scale import Work, measure_in_order, script
 from table import Line
 
+ONE_CORE = True
 MAKE_TREE = script("seq $N | sed -E 's|(.*)(..)|tree/\\2/\\1|; s|^.$|tree/a&|' | xargs mkdir -p")
 
 WORKS = (

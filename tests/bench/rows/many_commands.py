@@ -6,6 +6,7 @@ from machine import Machine
 from scale import Work, measure_in_order, script
 from table import Line
 
+ONE_CORE = True
 WORKS = (
     Work("A command in each of {} queues", 1_000, script(
         "phase_large queues $N; phasectl wait $(seq $N); "
@@ -32,4 +33,4 @@ WORKS = (
 
 
 def measure(machine: Machine) -> Iterator[Line]:
-    return measure_in_order(machine, WORKS, rounds=1)
+    return measure_in_order(machine, WORKS)

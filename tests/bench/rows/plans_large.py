@@ -8,6 +8,7 @@ from machine import Machine
 from scale import Work, measure_in_order, script
 from table import Line
 
+ONE_CORE = True
 STEPS = 100_000
 
 Step = dict[str, Any]

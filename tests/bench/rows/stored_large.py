@@ -7,6 +7,7 @@ from machine import Machine
 from scale import Work, measure_in_order, script
 from table import Line
 
+ONE_CORE = True
 JOBS = 100_000
 PAUSE = script("phasectl queue default --pause; phasectl add true")
 
