@@ -68,7 +68,7 @@ static void check_slots(JobQueue *queue) {
         assert(command->job.queue == queue && command->running.slot >= last_slot);
         last_slot = command->running.slot;
         count++;
-        slots += command->running.slots;
+        slots += command->slots;
     }
     assert(count == queue->running_count && slots == queue->used_slots);
 }

@@ -98,10 +98,7 @@ static int check_no_circle(StoredJob *job, const Spec *spec, Fault *fault) {
         const StoredJob *parent = id == job->id ? job : stored_find_live(stored_engine(job), id);
         int r = dependencies_walk_up(parent, stop_at, job);
         if (r == -ELOOP)
-            return fault_set(fault, ELOOP,
-                             "job %" PRIu64 " cannot wait for job %" PRIu64
-                             ", which may be waiting for it",
-                             job->id, id);
+            return refuse_circle_of(job, id, fault);
         if (r < 0)
             return out_of_memory(fault, "change the job");
     }

@@ -4,21 +4,13 @@
 #include "engine/calls/add.h"
 #include "engine/calls/calls.h"
 #include "engine/calls/queue_change.h"
-#include "engine/commands/assignment.h"
 #include "engine/commands/control.h"
-#include "engine/commands/slurm.h"
 #include "engine/insist.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/queue.h"
 #include "proto/reference.h"
 
 /* ---- Queues ---- */
-
-static uint32_t default_limit(const Pb__QueueChange *change) {
-    if (strcmp(change->name, DEFAULT_QUEUE) == 0)
-        return 0;
-    return change->slurm ? SLURM_QUEUE_LIMIT : 1;
-}
 
 static bool has_settings(const Pb__QueueSettings *settings, const Pb__QueueChange *change) {
     return settings->limit == change->limit && settings->rate == change->rate &&
@@ -36,8 +28,7 @@ static int apply_queue(const Applying *applying, Pb__QueueChange change, Fault *
     if (!change.has_assign_case)
         change.assign = "";
     change.has_assign_case = PB__QUEUE_CHANGE__HAS_ASSIGN_ASSIGN;
-    if (change.limit == 0)
-        change.limit = *change.assign ? assign_count(change.assign) : default_limit(&change);
+    change.limit = applied_limit(&change);
     if (queue && has_settings(&queue->settings, &change) &&
         bytes_equal(queue->settings.assign, bytes_of_string(change.assign)))
         return 0;

@@ -41,3 +41,6 @@ void applying_free(Applying *applying);
 
 /* The job that the file means by that, which the caller holds, or NULL. It knows "job-ID". */
 int applying_find(const Applying *applying, const char *reference, StoredJob **ret, Fault *fault);
+
+/* The limit that the file gives a queue, or 0 for the number of processors. */
+uint32_t applied_limit(const Pb__QueueChange *change);

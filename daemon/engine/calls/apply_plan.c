@@ -4,6 +4,7 @@
 #include "engine/calls/likeness.h"
 #include "engine/calls/queue_change.h"
 #include "engine/commands/assignment.h"
+#include "engine/commands/slurm.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/load.h"
 #include "engine/jobs/parents.h"
@@ -307,23 +308,42 @@ static int check_parent(const Applying *applying, const Entry *entry, size_t ind
     return check_can_succeed(parent, name, fault);
 }
 
+uint32_t applied_limit(const Pb__QueueChange *change) {
+    if (change->limit > 0)
+        return change->limit;
+    if (change_assigns(change))
+        return assign_count(change->assign);
+    if (strcmp(change->name, DEFAULT_QUEUE) == 0)
+        return 0;
+    return change->slurm ? SLURM_QUEUE_LIMIT : 1;
+}
+
+static uint32_t slots_after(const Pb__QueueChange *change) {
+    return applied_limit(change) ? applied_limit(change) : processors_available();
+}
+
 /* The file may give the queue its limit. */
 static int check_slots(const Applying *applying, const Pb__Exec *exec, Fault *fault) {
     const char *name = exec_queue_name(exec);
     uint32_t limit = queue_limit_of(applying->engine, name);
 
-    for (size_t i = 0; exec->slots > 1 && i < applying->apply->n_queues; i++) {
-        const Pb__QueueChange *change = applying->apply->queues[i];
-        if (strcmp(change->name, name) != 0)
-            continue;
-        if (change->limit > 0)
-            limit = change->limit;
-        else if (change_assigns(change))
-            limit = assign_count(change->assign);
-        else if (strcmp(name, DEFAULT_QUEUE) != 0 && !change->slurm)
-            limit = 1;
-    }
+    for (size_t i = 0; exec->slots > 1 && i < applying->apply->n_queues; i++)
+        if (strcmp(applying->apply->queues[i]->name, name) == 0)
+            limit = slots_after(applying->apply->queues[i]);
     return queue_check_slots(name, limit, exec->slots, fault);
+}
+
+/* A job from elsewhere that no longer fitted would hold up its queue for ever. */
+static int check_queues(const Applying *applying, Fault *fault) {
+    const Pb__Apply *apply = applying->apply;
+
+    for (size_t i = 0; i < apply->n_queues; i++) {
+        const JobQueue *queue = queue_find(applying->engine, apply->queues[i]->name);
+        if (queue &&
+            queue_check_jobs_fit(queue, slots_after(apply->queues[i]), apply->jobs_file, fault) < 0)
+            return -fault->number;
+    }
+    return 0;
 }
 
 static int check_entry(const Applying *applying, const Entry *entry, Fault *fault) {
@@ -386,6 +406,8 @@ int applying_plan(Applying *applying, Fault *fault) {
             return -fault->number;
     }
     applying->step = 0;
+    if (check_queues(applying, fault) < 0)
+        return -fault->number;
     map_each(&applying->engine->jobs, note_if_left_out, &removal);
     return removal.failed ? out_of_memory(fault, "find the jobs") : check_room(applying, fault);
 }

@@ -32,6 +32,10 @@ static int check_signals_reach(const StoredJob *job, Fault *fault) {
 }
 
 static int check_start(const StoredJob *job, Fault *fault) {
+    if (!stored_has_begun(job) && dependencies_first_unmet(job))
+        return fault_set(fault, EBUSY,
+                         "job %" PRIu64 " comes after job %" PRIu64 ", which has not ended",
+                         job->id, dependencies_first_unmet(job));
     if (job->type == &schedule_type)
         return schedule_check_room(job, fault);
     if (job->state == PB__STATE__STATE_RUNNING)
@@ -43,10 +47,6 @@ static int check_start(const StoredJob *job, Fault *fault) {
         !assignment_is_possible(job->queue, spec_slots(job->spec)))
         return fault_set(fault, EBUSY, "job %" PRIu64 " cannot start while others hold %s", job->id,
                          (char *)job->queue->settings.assign.data);
-    if (!stored_has_begun(job) && dependencies_first_unmet(job))
-        return fault_set(fault, EBUSY,
-                         "job %" PRIu64 " comes after job %" PRIu64 ", which has not ended",
-                         job->id, dependencies_first_unmet(job));
     return 0;
 }
 

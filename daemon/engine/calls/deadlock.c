@@ -25,7 +25,7 @@ static size_t count_blocked(JobQueue *queue) {
 
     LIST_EACH(Command, command, &queue->running, running.link)
         if (command->running.blocked)
-            count += command->running.slots;
+            count += command->slots;
     return count;
 }
 

@@ -105,7 +105,7 @@ static int act_if_it_suits(StoredJob *job, uint64_t id, void *context, Fault *fa
 
 /* ---- Those that go with them ---- */
 
-/* A job comes after those that it depends on, so one pass finds the dependents of dependents. */
+/* One pass also finds the dependents of dependents, where their ids rise. */
 static int retry_if_dependent(StoredJob *job, uint64_t id, void *context, Fault *fault) {
     Managing *managing = context;
 
@@ -117,21 +117,35 @@ static int retry_if_dependent(StoredJob *job, uint64_t id, void *context, Fault 
     return 0;
 }
 
+/* Each pass looks for the dependents of all that the passes before it have retried. */
 static int retry_dependents(Managing *managing, Fault *fault) {
+    Engine *engine = managing->engine;
+    Buffer *retried = &managing->retried, *dependent = &managing->dependent;
+    bool is_in_order =
+        engine->least_spec_id == 0; /* only an edit can put a job after a later one */
+    uint64_t kept = managing->event->kept;
     Pb__Listing skipped = PB__LISTING__INIT;
     Pb__State state = PB__STATE__STATE_SKIPPED;
-    uint64_t *ids = buffer_data(&managing->retried);
 
-    if (buffer_size(&managing->retried) == 0)
+    if (buffer_size(retried) == 0)
         return 0;
-    totals_count_unsaved(managing->engine);
-    if (managing->engine->totals.states[PB__STATE__STATE_SKIPPED - LIVE_STATES] == 0)
+    totals_count_unsaved(engine);
+    if (engine->totals.states[PB__STATE__STATE_SKIPPED - LIVE_STATES] == 0)
         return 0;
-    qsort(ids, buffer_size(&managing->retried) / sizeof(*ids), sizeof(*ids), map_compare_ids);
     skipped.states = &state;
     skipped.n_states = 1;
-    skipped.after = ids[0];
-    return visit_all(managing, &skipped, retry_if_dependent, fault);
+    for (;;) {
+        uint64_t *ids = buffer_data(retried);
+        qsort(ids, buffer_size(retried) / sizeof(*ids), sizeof(*ids), map_compare_ids);
+        skipped.after = is_in_order ? ids[0] : 0;
+        managing->event->kept = kept;
+        int r = visit_all(managing, &skipped, retry_if_dependent, fault);
+        if (r < 0 || is_in_order || buffer_size(dependent) == 0)
+            return r;
+        if (buffer_append(retried, buffer_data(dependent), buffer_size(dependent)) < 0)
+            return out_of_memory(fault, "act on the jobs");
+        buffer_clear(dependent);
+    }
 }
 
 /* A listing shows runs through their schedule, so they go when that has gone. They are not counted.

@@ -93,34 +93,47 @@ int queue_change(Engine *engine, const Pb__QueueChange *change, Fault *fault) {
 
 typedef struct Largest {
     const char *queue;
+    ProtobufCBinaryData jobs_file;
     const StoredJob *job;
 } Largest;
+
+static bool is_kept_up_by(const StoredJob *job, ProtobufCBinaryData jobs_file) {
+    return jobs_file.len > 0 && !job->schedule && !job->cancelling &&
+           bytes_equal(job->spec->exec->jobs_file, jobs_file);
+}
 
 static void note_if_larger(void *item, void *context) {
     const StoredJob *job = item;
     Largest *largest = context;
 
     if (job->spec->exec->slots > 1 && !stored_has_ended(job) &&
-        strcmp(job->spec->queue, largest->queue) == 0 &&
+        strcmp(job->spec->queue, largest->queue) == 0 && !is_kept_up_by(job, largest->jobs_file) &&
         (!largest->job || spec_slots(job->spec) > spec_slots(largest->job->spec)))
         largest->job = job;
+}
+
+int queue_check_jobs_fit(const JobQueue *queue, uint32_t limit, ProtobufCBinaryData jobs_file,
+                         Fault *fault) {
+    Largest largest = {.queue = queue->name, .jobs_file = jobs_file};
+
+    if (limit < queue_limit(queue))
+        map_each(&queue->engine->jobs, note_if_larger, &largest);
+    if (!largest.job || spec_slots(largest.job->spec) <= limit)
+        return 0;
+    return fault_set(fault, EBUSY,
+                     "job %" PRIu64 " needs %u slots of the queue \"%s\"; edit or cancel it first",
+                     largest.job->id, spec_slots(largest.job->spec), queue->name);
 }
 
 static int check_new_limit(JobQueue *queue, const Pb__QueueChange *change, Fault *fault) {
     uint32_t limit =
         change_assigns(change) && !change->limit ? assign_count(change->assign) : change->limit;
-    Largest largest = {.queue = queue->name};
 
     if (!change->has_assign_case && queue_assigns(queue) &&
         limit > assign_count((char *)queue->settings.assign.data))
         return fault_set(fault, EINVAL,
                          "the limit is above the number of values that the queue assigns");
-    if (limit > 0 && limit < queue_limit(queue))
-        map_each(&queue->engine->jobs, note_if_larger, &largest);
-    if (largest.job && spec_slots(largest.job->spec) > limit)
-        return fault_set(fault, EBUSY, "job %" PRIu64 " needs %u slots; edit or cancel it first",
-                         largest.job->id, spec_slots(largest.job->spec));
-    return 0;
+    return limit > 0 ? queue_check_jobs_fit(queue, limit, bytes_of(NULL, 0), fault) : 0;
 }
 
 static int remove_queue(JobQueue *queue, Fault *fault) {

@@ -60,7 +60,7 @@ void command_ready(StoredJob *job) {
     if (job->trigger && job->trigger->verdict)
         stored_end(job, job->trigger->verdict);
     else if (job->paused)
-        return;
+        job->forced = false; /* others take its room meanwhile */
     else if (command->not_before_at && command->not_before_at > time_of_day())
         loop_start_timer(&stored_engine(job)->loop, &command->backoff,
                          clock_from_wall(command->not_before_at));
@@ -99,6 +99,7 @@ void command_set_intent(Command *command, uint64_t epoch) {
     if (!epoch)
         assignment_release(stored_engine(&command->job), command->job.id);
     command->intent = epoch;
+    command->slots = spec_slots(command->job.spec);
     command->intent_stored = false;
     join_line(command);
     stored_save(&command->job, SAVE_NOW);
@@ -121,8 +122,7 @@ static void take_slot(Command *command, uint32_t slot) {
     }
     command->running.slot = slot ? slot : lowest_free;
     list_append(place, &command->running.link);
-    command->running.slots = spec_slots(command->job.spec);
-    queue->used_slots += command->running.slots;
+    queue->used_slots += command->slots;
     queue->running_count++;
     queue->engine->counts.running_commands++;
     announce_slot(&command->job, command->running.slot, PB__STATE__STATE_RUNNING, NULL);
@@ -130,7 +130,7 @@ static void take_slot(Command *command, uint32_t slot) {
 
 static void leave_slot(Command *command, Pb__State next) {
     list_remove(&command->running.link);
-    command->job.queue->used_slots -= command->running.slots;
+    command->job.queue->used_slots -= command->slots;
     command->job.queue->running_count--;
     stored_engine(&command->job)->counts.running_commands--;
     announce_slot(&command->job, command->running.slot, next, NULL);
@@ -193,6 +193,18 @@ bool command_has_begun(const StoredJob *job) {
 
 /* ---- The store ---- */
 
+/* An attempt stays where it began, whatever its job has been changed to since. */
+static int load_place(Command *command, const Pb__Progress *progress) {
+    Fault fault;
+
+    command->slots = spec_slots(command->job.spec);
+    if (progress->slots == 0)
+        return 0;
+    command->slots = progress->slots;
+    command->begun_in = queue_get(stored_engine(&command->job), progress->queue, &fault);
+    return command->begun_in ? 0 : -ENOMEM;
+}
+
 int command_load(StoredJob *job, const Pb__Progress *progress, ProtobufCBinaryData input) {
     Command *command = as_command(job);
 
@@ -205,6 +217,8 @@ int command_load(StoredJob *job, const Pb__Progress *progress, ProtobufCBinaryDa
     command->intent = progress->intent;
     command->not_before_at = progress->not_before_at;
     command->retries = (Retries){progress->failures, progress->backoff_base};
+    if (command->intent && load_place(command, progress) < 0)
+        return -ENOMEM;
     if (progress->assigned.len > 0)
         return assignment_restore(stored_engine(job), job->id, progress->assigned);
     return 0;
@@ -216,6 +230,10 @@ void command_save(StoredJob *job, Pb__Progress *progress, Arena *arena) {
     if (stored_has_ended(job)) {
         progress->cpu_ns = command->ended.cpu_ns;
         progress->peak_memory = command->ended.peak_memory;
+    }
+    if (command->intent && spec_is_revised(job->spec)) {
+        progress->slots = command->slots;
+        progress->queue = (char *)job->queue->name;
     }
     progress->assigned = assignment_of(stored_engine(job), job->id);
     progress->intent = command->intent;

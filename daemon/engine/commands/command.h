@@ -13,7 +13,10 @@ typedef struct Command {
 
     /* Each state has its own. The first member of `queued` makes it a QueuedJob. */
     union {
-        Timer backoff;
+        struct {
+            Timer backoff;
+            JobQueue *begun_in; /* for command_recover(), if an edit may have named another */
+        };
         struct {
             HeapNode in_heap;
             List in_intents;
@@ -21,7 +24,7 @@ typedef struct Command {
         } queued;
         struct {
             List link;
-            uint32_t slot, slots, pid;
+            uint32_t slot, pid;
             bool confirmed; /* the keeper knows of this attempt */
             bool blocked;   /* for deadlock.c */
         } running;
@@ -33,6 +36,7 @@ typedef struct Command {
     uint64_t intent; /* or 0 */
     uint64_t not_before_at;
     Retries retries;
+    uint32_t slots;      /* with an intent: that attempt's, whatever an edit says later */
     bool intent_stored;  /* so it may start */
     bool owes_forget;    /* the keeper still has its last result */
     bool passed_through; /* its output went to its caller's descriptors */

@@ -5,6 +5,7 @@
 #include "engine/commands/keeper_client.h"
 #include "engine/expiry.h"
 #include "engine/jobs/lifecycle.h"
+#include "engine/jobs/requeue.h"
 #include "engine/jobs/state.h"
 #include "proto/log.h"
 
@@ -62,7 +63,8 @@ void command_end_attempt(Command *command, const Pb__Run *run) {
 
     record_attempt(job, run);
     intents_count_end(job->queue, run->ran_ns);
-    job->forced = job->restarting; /* it has its slot back, ahead of all others */
+    /* It has its slots back, ahead of all others, if they are enough. */
+    job->forced = job->restarting && spec_slots(job->spec) <= command->slots;
     if (!is_final && job->restarting) {
         job->restarting = false;
         stored_wait(job);
@@ -105,6 +107,7 @@ static void take_unknown_run(Engine *engine, Command *command, const Pb__Run *ru
     } else if (command && !stored_has_ended(&command->job) &&
                attempt->number > command->job.attempts) {
         command->job.attempts = attempt->number; /* the next needs a number of its own */
+        stored_save(&command->job, SAVE_SOON);
         keeper_stop(engine, *attempt);
     }
 }
@@ -174,6 +177,8 @@ void results_take_reply(Engine *engine, const Pb__KeeperReply *reply) {
 void command_recover(Command *command) {
     Engine *engine = stored_engine(&command->job);
 
+    if (command->begun_in)
+        stored_move(&command->job, command->begun_in);
     stored_set_state(&command->job, PB__STATE__STATE_RUNNING);
     if (!keeper_is_ready(engine)) /* so that nobody is told of a state that is a guess */
         engine_ensure_timer(engine, &engine->keeper.recovery, LONGEST_RECOVERY);

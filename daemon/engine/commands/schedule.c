@@ -410,13 +410,22 @@ const JobType schedule_type = {
 
 /* ---- A run's life ---- */
 
+/* After a restart, a run that is under way keeps its turn before older ones that were retried. */
+static List *place_in_line(Schedule *schedule, const Run *run) {
+    if (run->command.intent)
+        LIST_EACH(Run, other, &schedule->runs, link)
+            if (!other->command.intent)
+                return &other->link;
+    return &schedule->runs;
+}
+
 static void run_activated(StoredJob *job) {
     Run *run = (Run *)job;
 
     run->schedule = as_schedule(stored_find_live(stored_engine(job), job->schedule));
     if (!run->schedule)
         return;
-    list_append(&run->schedule->runs, &run->link);
+    list_append(place_in_line(run->schedule, run), &run->link);
     run->schedule->live_runs++;
 }
 

@@ -20,6 +20,17 @@ static void count_edge(const Edge *edge, int change) {
         dependencies->broken += (size_t)change;
 }
 
+/*
+ * As the daemon starts, a job that an edit has put after a later one reads that one's row before
+ * its turn. That brings back its pause and its devices, so it must stay, and not be read again.
+ */
+static void keep_if_early(StoredJob *job) {
+    if (stored_has_ended(job) || job->queue || job->type->members || job->read_early)
+        return;
+    job->read_early = true;
+    stored_hold(job);
+}
+
 /* `*ret` is NULL if there is no such job. */
 static int parent_get(Engine *engine, uint64_t id, Parent **ret, Fault *fault) {
     AUTO_DROP StoredJob *job = NULL;
@@ -30,6 +41,7 @@ static int parent_get(Engine *engine, uint64_t id, Parent **ret, Fault *fault) {
     int r = stored_get(engine, id, &job, fault);
     if (r < 0 || !job)
         return r;
+    keep_if_early(job);
 
     Parent *parent = malloc(sizeof(*parent));
     if (parent)

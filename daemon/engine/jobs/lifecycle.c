@@ -35,7 +35,9 @@ int stored_activate(StoredJob *job, Fault *fault) {
         return out_of_memory(fault, "keep the job's name");
     }
 
-    stored_hold(job);
+    if (!job->read_early)
+        stored_hold(job);
+    job->read_early = false;
     engine->live_jobs++;
     job->queue = queue;
     if (stored_has_ended(job))
@@ -133,6 +135,8 @@ void stored_advance(StoredJob *job) {
         arm(job);
     if (job->replaces && awaits_predecessor(job))
         return;
+    if (awaits_parents(job) || trigger_is_awaited(job))
+        job->forced = false; /* others take its room meanwhile */
 
     if (job->cancelling)
         stored_cancel(job);

@@ -12,7 +12,13 @@ int check_can_succeed(const Pb__Exec *parent, const char *reference, Fault *faul
                      reference);
 }
 
-static bool has_parent(const Spec *spec, uint64_t id) {
+int refuse_circle_of(const StoredJob *job, uint64_t parent, Fault *fault) {
+    return fault_set(fault, ELOOP,
+                     "job %" PRIu64 " cannot wait for job %" PRIu64 ", which may be waiting for it",
+                     job->id, parent);
+}
+
+bool spec_has_parent(const Spec *spec, uint64_t id) {
     for (size_t i = 0; spec && i < spec_parent_count(spec); i++)
         if (spec_parent(spec, i) == id)
             return true;
@@ -27,7 +33,9 @@ int pin_parents(Engine *engine, const Spec *former, char ***references, size_t c
         const char *reference = (*references)[i];
         AUTO_DROP StoredJob *parent = NULL;
         uint64_t id = reference_id(reference);
-        int r = has_parent(former, id) ? 0 : stored_require(engine, reference, &parent, &id, fault);
+        int r = spec_has_parent(former, id)
+                    ? 0
+                    : stored_require(engine, reference, &parent, &id, fault);
         if (r == 0 && parent && must_succeed)
             r = check_can_succeed(parent->spec->exec, reference, fault);
         if (r != 0)

@@ -94,6 +94,7 @@ struct StoredJob {
     bool paused : 1;     /* see pause.h */
     bool restarting : 1; /* its attempt is being stopped, and another follows */
     bool forced : 1;     /* it goes first in its queue, and needs no room there */
+    bool read_early : 1; /* it holds itself already, but has yet to be activated */
     uint32_t input_size; /* the bytes follow its type's struct */
     uint32_t attempts;   /* that have ended */
 
