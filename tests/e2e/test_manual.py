@@ -29,6 +29,7 @@ from harness import BUILD, ROOT, until
 from stored import StoredTest, lines
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+MOST_WORDS = 28_600
 ABOUT_THE_CODE = {"adding-a-kind", "design", "performance", "testing"}
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -185,6 +186,9 @@ class Text(unittest.TestCase):
     def test_the_readme_lists_each_page(self):
         pages = {name_of(page) for page in PAGES[1:] if page.parent.name != "man"}
         self.assertEqual(pages - set(links(ROOT / "README.md")), set())
+
+    def test_the_manual_stays_short(self):
+        self.assertLessEqual(sum(len(page.read_text().split()) for page in PAGES), MOST_WORDS)
 
     def test_each_page_that_a_file_names_exists(self):
         for path in source_files():
