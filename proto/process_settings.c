@@ -1,6 +1,7 @@
 #include "proto/process_settings.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/personality.h>
@@ -29,12 +30,12 @@ static bool is_realtime(uint32_t policy) {
 
 /* ---- Reading ---- */
 
-static int read_oom_score(void) {
+static int read_oom_score(int if_unknown) {
     char text[16] = "";
 
     AUTO_CLOSE int fd = open(OOM_SCORE_FILE, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
-        return 0;
+        return if_unknown;
     return (int)strtol(text, NULL, 10);
 }
 
@@ -98,7 +99,7 @@ void process_settings_read(ProcessSettings *ret) {
     read_scheduling(message);
     read_processors(ret);
     read_limits(ret);
-    message->oom_score_adjust = read_oom_score();
+    message->oom_score_adjust = read_oom_score(0);
     message->personality = (uint32_t)MAX(persona, 0);
     message->group = getegid();
     message->groups = ret->groups;
@@ -168,16 +169,15 @@ static void set_limit(unsigned resource, uint64_t soft, uint64_t hard) {
         setrlimit64(resource, &(struct rlimit64){MIN(soft, own.rlim_max), own.rlim_max});
 }
 
-/* The limits come last, since they may forbid the rest. */
-int process_settings_apply(const Pb__ProcessSettings *settings) {
-    if (!settings)
-        return 0;
+bool process_settings_match_oom_score(const Pb__ProcessSettings *settings) {
+    return !settings || settings->oom_score_adjust == read_oom_score(INT_MAX);
+}
 
-    int r = write_oom_score(settings->oom_score_adjust);
-    if (r == -EMFILE || r == -ENFILE || r == -ENOMEM) {
-        errno = -r;
-        return -1;
-    }
+/* The limits come last, since they may forbid the rest. */
+void process_settings_apply_except_oom_score(const Pb__ProcessSettings *settings) {
+    if (!settings)
+        return;
+
     setpriority(PRIO_PROCESS, 0, settings->nice);
     sched_setscheduler(0, (int)settings->policy,
                        &(struct sched_param){(int)settings->realtime_priority});
@@ -190,6 +190,15 @@ int process_settings_apply(const Pb__ProcessSettings *settings) {
         use_all_processors();
     for (unsigned i = 0; i < MIN(settings->n_soft_limits, settings->n_hard_limits); i++)
         set_limit(i, settings->soft_limits[i], settings->hard_limits[i]);
+}
+
+int process_settings_apply(const Pb__ProcessSettings *settings) {
+    int r = settings ? write_oom_score(settings->oom_score_adjust) : 0;
+    if (r == -EMFILE || r == -ENFILE || r == -ENOMEM) {
+        errno = -r;
+        return -1;
+    }
+    process_settings_apply_except_oom_score(settings);
     return 0;
 }
 

@@ -37,6 +37,10 @@ const char *process_settings_check(const Pb__ProcessSettings *settings);
  */
 int process_settings_apply(const Pb__ProcessSettings *settings);
 
+/* For a process that shares another's memory, and so its OOM score. */
+bool process_settings_match_oom_score(const Pb__ProcessSettings *settings);
+void process_settings_apply_except_oom_score(const Pb__ProcessSettings *settings);
+
 /* Lifts the restrictions that this process has inherited, where the kernel allows it. */
 void process_settings_relax(void);
 

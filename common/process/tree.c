@@ -82,9 +82,10 @@ static void claim_cgroup(ProcessTree *tree, const Search *search) {
     fclose(list);
 }
 
+/* A leader that has only just been made is not yet in its own session. */
 static ProcessTree *tree_of(const Process *process, List *trees, Buffer *environment) {
     LIST_EACH(ProcessTree, tree, trees, link)
-        if (tree->leader && tree->leader == process->session)
+        if (tree->leader && (tree->leader == process->session || tree->leader == process->pid))
             return tree;
 
     TreeLabel prefix = CONTAINER_OF(trees->next, ProcessTree, link)->marker;

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "keeper/cgroup.h"
+#include "keeper/clone.h"
 #include "keeper/freezer.h"
 #include "keeper/keeper.h"
 #include "keeper/meter.h"
@@ -427,6 +428,7 @@ static void on_announce(Task *task) {
     List *lists[] = {&attempts.stopping, &attempts.running};
     uint64_t now = clock_now(), next = NEVER;
 
+    clones_collect();
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
         LIST_EACH(Attempt, attempt, lists[i], link) {
             if (attempt->announce_at > now) {
@@ -493,6 +495,7 @@ static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList
     if (attempt->has_stop_command)
         r = stop_command_store(slot, start);
     attempt->meter.limit = start->memory;
+    clones_collect();
     meters_prepare_fork();
     if (r == 0)
         r = spawn_command(start, arena, streams, attempt->capture, slot);

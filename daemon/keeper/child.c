@@ -32,10 +32,10 @@ static _Noreturn void fail(int fd, Pb__Obstacle obstacle) {
 /* It holds the ledger's lock until its pid is there, so the next keeper knows of each that runs. */
 static void leave_keeper(const Child *child) {
     int r = exec_lead_tree(TREE_SESSION, child->fds);
-    child->slot->born = process_clock();
-    child->slot->pid = getpid();
-    if (child->has_begun)
-        sem_post(child->has_begun);
+    if (child->slot) {
+        child->slot->born = process_clock();
+        child->slot->pid = getpid();
+    }
 
     if (r < 0)
         errno = -r;
@@ -87,7 +87,11 @@ void child_run(const Child *child) {
     if (child->output && !redirect_output(child->output))
         fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_OUTPUT);
 
-    if (limit_open_files(child->open_files) < 0 || process_settings_apply(caller->process) < 0)
+    if (limit_open_files(child->open_files) < 0)
+        fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_RESOURCES);
+    if (child->shares_memory)
+        process_settings_apply_except_oom_score(caller->process);
+    else if (process_settings_apply(caller->process) < 0)
         fail(PROBLEMS_FD, PB__OBSTACLE__OBSTACLE_RESOURCES);
 
     int error = exec_program(child->argv, child->environment, warn_of_carriage_return, &program);

@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <semaphore.h>
-
 #include "common/process/exec.h"
 #include "keeper.pb-c.h"
 #include "keeper/ledger.h"
@@ -27,8 +25,8 @@ typedef struct Child {
     uint64_t open_files;
     int fds[EXEC_STREAMS]; /* -1 leaves the keeper's own, which is /dev/null */
     int problems;          /* the pipe for a StartProblem */
-    LedgerSlot *slot;
-    sem_t *has_begun; /* if not NULL, posted when the slot has its pid */
+    LedgerSlot *slot;      /* NULL, or where it puts its pid */
+    bool shares_memory;    /* and so the keeper's OOM score, which it must leave alone */
 } Child;
 
 _Noreturn void child_run(const Child *child);

@@ -9,10 +9,11 @@
 #include <sys/syscall.h>
 
 #include "keeper/cgroup.h"
-#include "keeper/vfork_pool.h"
+#include "keeper/clone.h"
 #include "proto/fields.h"
 #include "proto/frame.h"
 #include "proto/places.h"
+#include "proto/process_settings.h"
 
 static struct {
     Watcher problems; /* a pipe that all children write to */
@@ -151,18 +152,27 @@ static pid_t fork_into(int cgroup) {
     return (pid_t)syscall(SYS_clone3, &how, sizeof(how));
 }
 
-static int make_process(Child *child, LedgerSlot *slot, Arena *arena) {
+/* In the cheapest way that will do. Returns its pid or a negative errno. */
+static pid_t make_process(const Child *child, int cgroup, Arena *arena) {
+    pid_t pid = -1;
+
+    if (cgroup >= 0)
+        pid = fork_into(cgroup);
+    if (pid < 0 && process_settings_match_oom_score(child->caller->process))
+        pid = clone_start(child, arena);
+    if (pid < 0)
+        pid = fork();
+    if (pid == 0)
+        child_run(child);
+    return pid < 0 ? -errno : pid;
+}
+
+static int make_leader(Child *child, LedgerSlot *slot, Arena *arena) {
     assert(slot->pid == 0);
     child->slot = slot;
 
     AUTO_CLOSE int cgroup = cgroup_make(slot);
-    pid_t pid = -1;
-    if (cgroup >= 0)
-        pid = fork_into(cgroup);
-    if (pid == 0)
-        child_run(child);
-    if (pid < 0)
-        pid = vfork_pool_start(child, arena);
+    pid_t pid = make_process(child, cgroup, arena);
     if (pid < 0)
         return pid;
     if (slot->pid == 0) { /* the child has not got so far */
@@ -185,7 +195,7 @@ int spawn_command(const Pb__Start *start, Arena *arena, FdList *streams, Capture
     if (r == 0)
         r = open_streams(child.fds, start, streams, capture);
     if (r == 0)
-        r = make_process(&child, slot, arena);
+        r = make_leader(&child, slot, arena);
     for (int i = 0; i < EXEC_STREAMS; i++)
         fd_close(&child.fds[i]);
     return r;
@@ -193,7 +203,6 @@ int spawn_command(const Pb__Start *start, Arena *arena, FdList *streams, Capture
 
 /* It has the attempt's marker, so one that a dead keeper left is ended with the tree. */
 pid_t spawn_stop_command(const Pb__Start *start, Arena *arena, const LedgerSlot *slot) {
-    LedgerSlot own = {0};
     Child child;
 
     int r = child_init(&child, start, slot, arena);
@@ -201,8 +210,7 @@ pid_t spawn_stop_command(const Pb__Start *start, Arena *arena, const LedgerSlot 
         return r;
     child.caller->directory = bytes_of_string("/");
     child.caller->process = NULL; /* a command's limits must not keep it from being stopped */
-    r = make_process(&child, &own, arena);
-    return r < 0 ? r : own.pid;
+    return make_process(&child, -1, arena);
 }
 
 /* ---- Aborting ---- */
