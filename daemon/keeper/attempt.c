@@ -10,12 +10,12 @@
 #include "keeper/meter.h"
 #include "keeper/spawn.h"
 #include "keeper/stop_command.h"
+#include "keeper/stopping.h"
 #include "proto/frame.h"
 
 /* A command that ends sooner costs the daemon one message. */
 #define ANNOUNCE_AFTER (20 * NS_PER_MS)
 
-/* To stop one: run its stop command, stop its tree, and run the stop command again. */
 typedef struct Attempt {
     List link;
     LedgerSlot *slot;
@@ -34,11 +34,7 @@ typedef struct Attempt {
     Pb__Ending stopped_as; /* NONE unless its tree is to be stopped */
     bool interrupted;      /* it was still running then. If not, it keeps its own result */
     bool has_had_term;     /* from the service manager */
-    ProcessTree tree;
-    bool tree_is_empty;
-    bool has_stop_command;
-    pid_t stop_command; /* 0 unless that is running */
-    Timer stop_command_timeout;
+    Stopping stopping;
 } Attempt;
 
 static struct {
@@ -46,12 +42,10 @@ static struct {
     Ledger *ledger;
     void (*report)(const Pb__Run *run);
     List running, stopping, ended; /* of Attempt */
-    List trees;                    /* those that are being stopped */
-    Timer announce, check_trees;
+    Timer announce;
 } attempts = {.running = LIST_INIT(attempts.running),
               .stopping = LIST_INIT(attempts.stopping),
-              .ended = LIST_INIT(attempts.ended),
-              .trees = LIST_INIT(attempts.trees)};
+              .ended = LIST_INIT(attempts.ended)};
 
 static void report(const Attempt *attempt) {
     const LedgerSlot *slot = attempt->slot;
@@ -98,7 +92,7 @@ static Attempt *find(List *list, const Pb__Attempt *which) {
 
 static Attempt *find_child(List *list, pid_t pid) {
     LIST_EACH(Attempt, attempt, list, link)
-        if ((attempt->unreaped && attempt->slot->pid == pid) || attempt->stop_command == pid)
+        if ((attempt->unreaped && attempt->slot->pid == pid) || attempt->stopping.command == pid)
             return attempt;
     return NULL;
 }
@@ -172,7 +166,7 @@ void attempts_signal(const Pb__Attempt *which, int signal) {
 /* ---- Ending ---- */
 
 static void release_resources(Attempt *attempt) {
-    assert(!attempt->stop_command && (!attempt->stopped_as || attempt->tree_is_empty));
+    assert(!stopping_is_under_way(&attempt->stopping));
 
     thaw(attempt); /* what it leaves in the background */
     timer_stop(&attempt->timeout);
@@ -180,7 +174,7 @@ static void release_resources(Attempt *attempt) {
         capture_release(attempt->capture);
     attempt->capture = NULL;
     meter_finish(&attempt->meter);
-    if (attempt->has_stop_command) {
+    if (attempt->stopping.has_command) {
         stop_command_remove(attempt->slot);
         attempt->slot->cpu_ns = attempt->slot->peak_memory = 0; /* its work was elsewhere */
     }
@@ -197,10 +191,9 @@ static void finish(Attempt *attempt, Pb__Ending ending) {
 }
 
 static void finish_if_gone(Attempt *attempt) {
-    if (attempt->unreaped || attempt->stop_command ||
-        (attempt->stopped_as && !attempt->tree_is_empty))
+    if (attempt->unreaped || stopping_is_under_way(&attempt->stopping))
         return;
-    if (attempt->interrupted || attempt->tree.signalled_leader)
+    if (attempt->interrupted || attempt->stopping.tree.signalled_leader)
         finish(attempt, attempt->stopped_as);
     else
         finish(attempt, PB__ENDING__ENDING_EXITED);
@@ -234,77 +227,7 @@ static void note_exit(Attempt *attempt, int status) {
     attempt->unreaped = false;
 }
 
-/* ---- Stopping ---- */
-
-/* Whether it is now running. */
-static bool run_stop_command(Attempt *attempt) {
-    uint64_t grace;
-
-    assert(!attempt->stop_command);
-    if (!attempt->has_stop_command)
-        return false;
-
-    attempt->slot->unconfirmed = true; /* until it has succeeded */
-    attempt->stop_command = stop_command_run(attempt->slot, &grace);
-    if (!attempt->stop_command)
-        return false;
-    loop_start_timer(attempts.loop, &attempt->stop_command_timeout,
-                     clock_now() + grace + LIMIT_STOPPER);
-    return true;
-}
-
-static void check_trees_now(void) {
-    loop_start_timer(attempts.loop, &attempts.check_trees, clock_now());
-}
-
-static void on_check_trees(Task *task) {
-    List emptied = LIST_INIT(emptied);
-
-    uint64_t next = trees_advance(&attempts.trees, &emptied);
-    if (next != NEVER)
-        loop_start_timer(attempts.loop, &attempts.check_trees, next);
-    if (!list_empty(&emptied))
-        attempts_reap(); /* what their last processes used */
-    for (Attempt *attempt; (attempt = LIST_POP(&emptied, Attempt, tree.link));) {
-        attempt->tree_is_empty = true;
-        run_stop_command(attempt); /* for work that the command began after the first run */
-        finish_if_gone(attempt);
-    }
-}
-
-static void stop_tree(Attempt *attempt) {
-    int signal = slot_stop_signal(attempt->slot);
-
-    if (attempt->has_had_term && signal == SIGTERM)
-        signal = 0;
-    attempt->tree = tree_of(attempt);
-    attempt->tree.members = meter_stop_sampling(&attempt->meter);
-    if (attempt->paused) { /* it goes on only once it has the signal */
-        buffer_free(&attempt->tree.members);
-        attempt->tree.members = freezer_abandon(&attempt->freezer);
-    }
-    attempt->paused = false;
-    tree_stop(&attempt->tree, &attempts.trees, signal, slot_grace(attempt->slot));
-    check_trees_now();
-}
-
-static void after_stop_command(Attempt *attempt) {
-    attempt->stop_command = 0;
-    timer_stop(&attempt->stop_command_timeout);
-    if (attempt->stopped_as && !attempt->tree_is_empty)
-        stop_tree(attempt);
-    else
-        finish_if_gone(attempt);
-}
-
-/* On a mount that hangs it may not die, so its death is not waited for. */
-static void on_stop_command_timeout(Task *task) {
-    Attempt *attempt = CONTAINER_OF(task, Attempt, stop_command_timeout.task);
-
-    assert(attempt->stop_command > 0);
-    kill(-attempt->stop_command, SIGKILL);
-    after_stop_command(attempt);
-}
+/* ---- Reaping ---- */
 
 static void on_reaped(Attempt *attempt, int status, const struct rusage *usage) {
     LedgerSlot *slot = attempt->slot;
@@ -314,12 +237,13 @@ static void on_reaped(Attempt *attempt, int status, const struct rusage *usage) 
         spawn_read_problems();
     note_exit(attempt, status);
     if (attempt->stopped_as) {
-        check_trees_now();
+        stoppings_check_trees();
     } else if (slot->error) {
         note_unstarted(slot, slot->error);
         finish(attempt, PB__ENDING__ENDING_UNSTARTED);
         return;
-    } else if (slot->signal && run_stop_command(attempt)) { /* it could not clean up */
+    } else if (slot->signal && stopping_run_command(&attempt->stopping)) {
+        /* It could not clean up. */
         timer_stop(&attempt->timeout);
         move_to(&attempts.stopping, attempt);
     }
@@ -344,15 +268,33 @@ void attempts_reap(void) {
 
         if (wait4(pid, &status, WNOHANG, &usage) <= 0)
             return;
-        if (attempt && attempt->stop_command == pid) {
-            attempt->slot->unconfirmed = status != 0;
-            after_stop_command(attempt);
+        if (attempt && attempt->stopping.command == pid) {
+            stopping_command_exited(&attempt->stopping, status);
         } else if (attempt) {
             on_reaped(attempt, status, &usage);
         } else if (orphan_of) {
             meter_add_reaped(&orphan_of->meter, &usage);
         }
     }
+}
+
+/* ---- Stopping ---- */
+
+static ProcessTree take_tree(Stopping *stopping) {
+    Attempt *attempt = CONTAINER_OF(stopping, Attempt, stopping);
+    ProcessTree tree = tree_of(attempt);
+
+    tree.members = meter_stop_sampling(&attempt->meter);
+    if (attempt->paused) { /* it goes on only once it has the signal */
+        buffer_free(&tree.members);
+        tree.members = freezer_abandon(&attempt->freezer);
+    }
+    attempt->paused = false;
+    return tree;
+}
+
+static void on_stopping_over(Stopping *stopping) {
+    finish_if_gone(CONTAINER_OF(stopping, Attempt, stopping));
 }
 
 static void stop(Attempt *attempt, Pb__Ending ending) {
@@ -374,10 +316,12 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
     attempt->stopped_as = ending;
     attempt->interrupted = attempt->has_had_term || ending == PB__ENDING__ENDING_LOST;
     move_to(&attempts.stopping, attempt);
-    if (run_stop_command(attempt))
+
+    int signal = slot_stop_signal(attempt->slot);
+    if (attempt->has_had_term && signal == SIGTERM)
+        signal = 0;
+    if (stopping_begin(&attempt->stopping, signal))
         attempt->interrupted = true;
-    else
-        stop_tree(attempt);
 }
 
 static void on_timeout(Task *task) {
@@ -459,7 +403,7 @@ static Attempt *attempt_for_slot(LedgerSlot *slot) {
         return NULL;
     *attempt = (Attempt){.slot = slot, .meter.slot = slot};
     task_init(&attempt->timeout.task, on_timeout);
-    task_init(&attempt->stop_command_timeout.task, on_stop_command_timeout);
+    stopping_init(&attempt->stopping, slot);
     list_append(slot->ending ? &attempts.ended : &attempts.running, &attempt->link);
     return attempt;
 }
@@ -491,8 +435,8 @@ static int launch(Attempt *attempt, const Pb__Start *start, Arena *arena, FdList
     attempt->capture = capture_new(slot, start->whole_log ? LOG_UNLIMITED : LIMIT_LOG);
     if (!attempt->capture)
         return -ENOMEM;
-    attempt->has_stop_command = start->n_stop_argv > 0;
-    if (attempt->has_stop_command)
+    attempt->stopping.has_command = start->n_stop_argv > 0;
+    if (attempt->stopping.has_command)
         r = stop_command_store(slot, start);
     attempt->meter.limit = start->memory;
     clones_collect();
@@ -556,7 +500,7 @@ static int recover_stop_command(int state_folder, const Pb__Attempt *which) {
         if (r < 0)
             return r;
     }
-    attempt->has_stop_command = true;
+    attempt->stopping.has_command = true;
     return 0;
 }
 
@@ -565,7 +509,8 @@ int attempts_init(Loop *loop, Ledger *ledger, void (*report_run)(const Pb__Run *
     attempts.ledger = ledger;
     attempts.report = report_run;
     task_init(&attempts.announce.task, on_announce);
-    task_init(&attempts.check_trees.task, on_check_trees);
+    stoppings_init((StoppingOwner){
+        .loop = loop, .take_tree = take_tree, .reap = attempts_reap, .on_over = on_stopping_over});
 
     for (size_t i = 0; i < ledger->count; i++)
         if (ledger->slots[i].job && !attempt_for_slot(&ledger->slots[i]))

@@ -80,9 +80,9 @@ pid_t clone_start(const Child *child, Arena *arena) {
     lender->child = *child;
     lender->child.shares_memory = true;
     lender->in_use = true;
-    pid_t pid = clone(run_child, lender->stack,
-                      CLONE_VM | CLONE_SETTLS | CLONE_CHILD_CLEARTID | SIGCHLD, &lender->child,
-                      NULL, lender->thread_pointer, &lender->in_use);
+    pid_t pid =
+        clone(run_child, lender->stack, CLONE_VM | CLONE_SETTLS | CLONE_CHILD_CLEARTID | SIGCHLD,
+              &lender->child, NULL, lender->thread_pointer, &lender->in_use);
     if (pid < 0) {
         lender->in_use = false;
         return -1;
