@@ -169,6 +169,7 @@ static void release_resources(Attempt *attempt) {
     assert(!stopping_is_under_way(&attempt->stopping));
 
     thaw(attempt); /* what it leaves in the background */
+    AUTO_BUFFER Buffer thawed = freezer_abandon(&attempt->freezer);
     timer_stop(&attempt->timeout);
     if (attempt->capture)
         capture_release(attempt->capture);

@@ -5,6 +5,9 @@
 /* A process that waits for a disk, or for the child of its vfork(), may never show as stopped. */
 #define LONGEST_PAUSE NS_PER_S
 
+/* Between two searches that lack memory or descriptors. */
+#define AFTER_FAILURE (100 * NS_PER_MS)
+
 static bool is_still(const ProcessTree *tree) {
     const Process *members = buffer_data(&tree->members);
 
@@ -22,13 +25,15 @@ static void on_check(Task *task) {
     tree_find(&freezer->tree);
     tree_signal(&freezer->tree, SIGSTOP);
     bool is_done = is_still(&freezer->tree) && buffer_size(&freezer->tree.members) == known;
-    if (is_done || freezer->pause > LONGEST_PAUSE)
+    if (is_done || (freezer->pause > LONGEST_PAUSE && !freezer->tree.incomplete))
         return;
     loop_start_timer(freezer->loop, &freezer->check, clock_now() + freezer->pause);
-    freezer->pause *= 2;
+    if (freezer->pause <= LONGEST_PAUSE)
+        freezer->pause *= 2;
 }
 
 void freezer_start(Freezer *freezer, Loop *loop, ProcessTree tree) {
+    tree.members = freezer_abandon(freezer); /* it may still be thawing */
     *freezer = (Freezer){.tree = tree, .loop = loop, .pause = NS_PER_MS};
     task_init(&freezer->check.task, on_check);
     on_check(&freezer->check.task);
@@ -37,17 +42,31 @@ void freezer_start(Freezer *freezer, Loop *loop, ProcessTree tree) {
 Buffer freezer_abandon(Freezer *freezer) {
     Buffer members = freezer->tree.members;
 
-    timer_stop(&freezer->check);
+    if (freezer->loop)
+        timer_stop(&freezer->check);
     freezer->tree.members = (Buffer){0};
     return members;
 }
 
 /* Children first, or a shell with job control would see them stopped and go on without them. */
-void freezer_thaw(Freezer *freezer) {
-    tree_find(&freezer->tree);
+static void on_thaw(Task *task) {
+    Freezer *freezer = CONTAINER_OF(task, Freezer, check.task);
+    ProcessTree *tree = &freezer->tree;
 
-    AUTO_BUFFER Buffer list = freezer_abandon(freezer);
-    const Process *members = buffer_data(&list);
-    for (size_t i = buffer_size(&list) / sizeof(*members); i-- > 0;)
-        process_signal(&members[i], SIGCONT);
+    tree_find(tree);
+    const Process *members = buffer_data(&tree->members);
+    for (size_t i = buffer_size(&tree->members) / sizeof(*members); i-- > 0;) {
+        int r = process_signal(&members[i], SIGCONT);
+        tree->incomplete |= r < 0 && r != -ESRCH && r != -EPERM;
+    }
+    if (tree->incomplete)
+        loop_start_timer(freezer->loop, &freezer->check, clock_now() + AFTER_FAILURE);
+    else
+        buffer_free(&tree->members);
+}
+
+void freezer_thaw(Freezer *freezer) {
+    timer_stop(&freezer->check);
+    task_init(&freezer->check.task, on_thaw);
+    on_thaw(&freezer->check.task);
 }

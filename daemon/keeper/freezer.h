@@ -13,7 +13,7 @@ typedef struct Freezer {
 
 void freezer_start(Freezer *freezer, Loop *loop, ProcessTree tree);
 
-/* Lets them go on. */
+/* Lets them go on. It tries until that has worked, or until freezer_abandon(). */
 void freezer_thaw(Freezer *freezer);
 
 /* Leaves them stopped, and hands over the tree's `members`. */
