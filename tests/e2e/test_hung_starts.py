@@ -69,6 +69,18 @@ class OnAMountThatHangs(StoredTest):
         self.wait(added)
         self.assertEqual(lines("ran"), ["1"])
 
+    def test_many_hang_at_once_and_each_runs_its_own_command(self):
+        self.phasectl("queue", "hung", "--limit", 40)
+        ids = self.add_each(range(40), "--queue", "hung", "--output", self.mount.path / "out",
+                            "-c", f"echo $1 >>{self.work}/ran")
+        self.mount.hang()
+        self.phasectl("queue", "hung", "--resume")
+        until(lambda: all(self.records()[each].get("pid") for each in ids))
+        self.assertEqual(self.output_of("--", "echo", "other"), "other\n")
+        self.mount.resume()
+        self.wait(*ids)
+        self.assertEqual(sorted(map(int, lines("ran"))), list(range(40)))
+
     def test_its_timeout_holds_and_so_do_those_of_others(self):
         added = self.add("--queue", "hung", "--timeout", "1s", "--output", self.mount.path / "out",
                          *self.record_run)
@@ -120,12 +132,12 @@ class OnAMountThatHangs(StoredTest):
 
 
 class WithAStoppedKeeper(StoredDaemonTest):
-    def send_starts(self, count):
+    def send_starts(self, count, script="echo $1 >>ran"):
         self.phasectl("queue", "q", "--limit", count)
         self.finish("--", "true")
         send_signal(self.keepers(), signal.SIGSTOP)
         self.addCleanup(send_signal, self.keepers(), signal.SIGCONT)
-        ids = self.add_each(range(count), "--queue", "q", "-c", "echo $1 >>ran")
+        ids = self.add_each(range(count), "--queue", "q", "-c", script)
         until(lambda: set(self.states(*ids)) == {"running"})
         return ids
 
@@ -150,6 +162,12 @@ class WithAStoppedKeeper(StoredDaemonTest):
         send_signal(self.keepers(), signal.SIGCONT)
         self.wait(*ids, status=1)
         self.assertEqual((set(self.states(*ids)), lines("ran")), ({"cancelled"}, []))
+
+    def test_a_signal_reaches_one_that_has_only_just_been_made(self):
+        ids = self.send_starts(20, "exec sleep 1000")
+        self.phasectl("kill", "--signal", "KILL", *ids)
+        send_signal(self.keepers(), signal.SIGCONT)
+        until(lambda: set(self.states(*ids)) == {"failed"})
 
     def test_none_starts_after_a_pause(self):
         ids = self.send_starts(3)

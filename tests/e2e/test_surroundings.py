@@ -51,6 +51,17 @@ class Settings(SurroundingsTest):
                              "prlimit", "--nofile=100:300", "--core=0:0")
         self.assert_inherits()
 
+    def test_the_keeper_keeps_its_oom_score_and_passes_on_none_that_it_was_given(self):
+        self.start_daemon()
+        self.assert_inherits()
+        [score] = (Path(f"/proc/{pid}/oom_score_adj") for pid in self.keepers())
+        own = score.read_text()
+        self.assert_inherits("choom", "-n", "700", "--")
+        self.assertEqual(score.read_text(), own)
+        score.write_text("900")
+        self.assert_inherits()
+        self.assertEqual(score.read_text(), "900\n")
+
     def test_a_daemon_in_the_foreground_passes_on_none_of_its_own(self):
         self.start_daemon(*MODEST)
         self.assert_inherits()
