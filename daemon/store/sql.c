@@ -28,8 +28,11 @@
     "CREATE TABLE tokens (token BLOB PRIMARY KEY, job INTEGER NOT NULL, at INTEGER NOT NULL)" \
     "  WITHOUT ROWID;"
 
-/* Failed, timed out or interrupted, or a row of messages of which some may have. */
-#define MAY_HAVE_FAILED "(state IN (4, 5, 8) OR span > 1 AND unsuccessful > 0)"
+/*
+ * Failed, timed out or interrupted, or a row of messages of which some may have. With IN, SQLite
+ * would build a temporary table for each row that is written.
+ */
+#define MAY_HAVE_FAILED "(state = 4 OR state = 5 OR state = 8 OR span > 1 AND unsuccessful > 0)"
 #define FAILURES_INDEX "CREATE INDEX failed_jobs ON jobs (id) WHERE " MAY_HAVE_FAILED ";"
 
 /*
