@@ -157,7 +157,7 @@ void database_close(Database *database) {
  * the write-ahead log has grown, zeros take it well ahead. Recovery stops at them.
  */
 static void lengthen_log(Database *database) {
-    static const char zeros[4 * KIB];
+    static char zeros[64 * KIB]; /* not const, which would put it in the program's file */
     sqlite3_file *log;
     sqlite3_int64 size;
 

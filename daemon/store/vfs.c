@@ -16,9 +16,10 @@
 #include "state/host.h"
 
 #define WAL_FILE STORE_FILE "-wal"
-#define COARSEST_FILE_TIME NS_PER_S
+#define CLOCK_TICK (10 * NS_PER_MS) /* the longest that Linux has; file times advance by it */
 #define LOCK_RETRY_US 10000
 #define SAMPLE_SIZE (64 * KIB) /* in store.db, the tables' first pages and the highest id */
+#define FRAMES_SIZE (64 << 10) /* SQLite's own file layer takes less than 128 KiB at once */
 
 /* From SQLite's file format. */
 enum {
@@ -41,6 +42,13 @@ typedef struct OwnFile {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* for these three */
 static OwnFile store = {.fd = -1}, wal = {.fd = -1};
 static uint64_t store_unchanged_at; /* a change time at which the sample was found whole */
+
+/* SQLite writes each frame of its log in two calls. Here a commit's frames gather for one call. */
+static struct {
+    sqlite3_int64 at;
+    int size, last_header;
+    char bytes[FRAMES_SIZE];
+} frames;
 
 static sqlite3_vfs *base_vfs, vfs;
 static const sqlite3_io_methods *base_methods;
@@ -91,7 +99,8 @@ static bool store_is_replaced(void) {
         (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
     if (changed_at != store_unchanged_at)
         compare_sample(&store);
-    if (changed_at + COARSEST_FILE_TIME < clock_read(CLOCK_REALTIME))
+    uint64_t resolution = status.st_ctim.tv_nsec ? 2 * CLOCK_TICK : NS_PER_S;
+    if (changed_at + resolution < clock_read(CLOCK_REALTIME))
         store_unchanged_at = changed_at;
     return store.overwritten;
 }
@@ -149,22 +158,65 @@ static int truncate_store(sqlite3_file *file, sqlite3_int64 size) {
 }
 
 /* Only this thread changes the sample, so it needs no mutex to look at it. */
-static int write_wal(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 at) {
+static int write_wal_now(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 at) {
     if (at < wal.sample_at + (off_t)wal.sample_size)
         drop_sample(&wal);
-    int code = base_methods->xWrite(file, bytes, size, at);
-    if (code == SQLITE_OK && size == FRAME_HEADER_SIZE)
-        keep_sample(&wal, bytes, FRAME_HEADER_SIZE, at);
+    return base_methods->xWrite(file, bytes, size, at);
+}
+
+static int flush_frames(sqlite3_file *file) {
+    int size = frames.size;
+
+    if (size == 0)
+        return SQLITE_OK;
+    frames.size = 0;
+    int code = write_wal_now(file, frames.bytes, size, frames.at);
+    if (code == SQLITE_OK)
+        keep_sample(&wal, frames.bytes + frames.last_header, FRAME_HEADER_SIZE,
+                    frames.at + frames.last_header);
     return code;
 }
 
+static int write_wal(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 at) {
+    bool is_header = size == FRAME_HEADER_SIZE;
+
+    if (at != frames.at + frames.size || frames.size + size > FRAMES_SIZE) {
+        int code = flush_frames(file);
+        if (code != SQLITE_OK)
+            return code;
+    }
+    if (frames.size == 0 && !is_header)
+        return write_wal_now(file, bytes, size, at);
+
+    if (frames.size == 0)
+        frames.at = at;
+    if (is_header)
+        frames.last_header = frames.size;
+    memcpy(frames.bytes + frames.size, bytes, (size_t)size);
+    frames.size += size;
+    return SQLITE_OK;
+}
+
+static int read_wal(sqlite3_file *file, void *bytes, int size, sqlite3_int64 at) {
+    int code = at + size > frames.at ? flush_frames(file) : SQLITE_OK;
+    return code == SQLITE_OK ? base_methods->xRead(file, bytes, size, at) : code;
+}
+
+static int sync_wal(sqlite3_file *file, int flags) {
+    int code = flush_frames(file);
+    return code == SQLITE_OK ? base_methods->xSync(file, flags) : code;
+}
+
+/* Each commit syncs. So frames that still wait here, or at the close, have been rolled back. */
 static int truncate_wal(sqlite3_file *file, sqlite3_int64 size) {
+    frames.size = 0;
     if (size < wal.sample_at + (off_t)wal.sample_size)
         drop_sample(&wal);
     return base_methods->xTruncate(file, size);
 }
 
 static int close_wal(sqlite3_file *file) {
+    frames.size = 0;
     pthread_mutex_lock(&mutex);
     fd_close(&wal.fd);
     pthread_mutex_unlock(&mutex);
@@ -182,7 +234,9 @@ static int open_file(sqlite3_vfs *self, const char *path, sqlite3_file *file, in
         store_methods = wal_methods = *base_methods;
         store_methods.xWrite = write_store;
         store_methods.xTruncate = truncate_store;
+        wal_methods.xRead = read_wal;
         wal_methods.xWrite = write_wal;
+        wal_methods.xSync = sync_wal;
         wal_methods.xTruncate = truncate_wal;
         wal_methods.xClose = close_wal;
         file->pMethods = &store_methods;
