@@ -1,5 +1,10 @@
 #include "common/calendar/cron.h"
 
+/* Each of the 14 calendars that a year can have comes up in 28 years. These begin with a leap year.
+ */
+#define CYCLE_START ((Civil)2 * 365 * DAY)
+#define CYCLE_DAYS (28L * 366)
+
 /* ---- On a clock that never jumps ---- */
 
 static bool has(uint64_t set, int64_t value) {
@@ -19,29 +24,46 @@ static int days_in_month(const struct tm *date) {
     return lengths[date->tm_mon] + (date->tm_mon == 1 && __isleap(date->tm_year + 1900));
 }
 
-/* 0 if it fires on that day. Else how many days can be passed over. */
-static long days_to_pass(const Cron *cron, Civil day) {
-    struct tm date;
-    gmtime_r(&day, &date);
-
-    if (!has(cron->months, date.tm_mon + 1))
-        return MAX(29 - date.tm_mday, 1);
-    int days_left = days_in_month(&date) - date.tm_mday, week = (date.tm_mday - 1) / 7;
+static bool fires_on(const Cron *cron, const struct tm *date) {
+    int days_left = days_in_month(date) - date->tm_mday, week = (date->tm_mday - 1) / 7;
     bool by_date =
-        has(cron->days, date.tm_mday) || (days_left == 0 && has(cron->days, CRON_LAST_DAY));
-    bool by_weekday = has(cron->weekdays, date.tm_wday) ||
-                      has(cron->nth_weekdays, 7 * week + date.tm_wday) ||
-                      (days_left < 7 && has(cron->nth_weekdays, 7 * CRON_LAST_WEEK + date.tm_wday));
-    bool fires = cron->either_day ? by_date || by_weekday : by_date && by_weekday;
-    return fires ? 0 : 1;
+        has(cron->days, date->tm_mday) || (days_left == 0 && has(cron->days, CRON_LAST_DAY));
+    bool by_weekday =
+        has(cron->weekdays, date->tm_wday) || has(cron->nth_weekdays, 7 * week + date->tm_wday) ||
+        (days_left < 7 && has(cron->nth_weekdays, 7 * CRON_LAST_WEEK + date->tm_wday));
+    return has(cron->months, date->tm_mon + 1) &&
+           (cron->either_day ? by_date || by_weekday : by_date && by_weekday);
 }
 
-/* Each of the 14 calendars that a year can have comes up in 28 years. */
+/* No further than the first of the next month. */
+static void move_on(struct tm *date, int days) {
+    date->tm_wday = (date->tm_wday + days) % 7;
+    date->tm_mday += days;
+    if (date->tm_mday <= days_in_month(date))
+        return;
+    date->tm_mday = 1;
+    date->tm_mon = (date->tm_mon + 1) % 12;
+    if (date->tm_mon == 0)
+        date->tm_year++;
+}
+
+/* How many days it does not fire, from that one on. The search ends when they have reached `most`.
+ */
+static long days_to_pass(const Cron *cron, Civil day, long most) {
+    struct tm date;
+    long passed = 0;
+
+    gmtime_r(&day, &date);
+    while (passed < most && !fires_on(cron, &date)) {
+        int days = has(cron->months, date.tm_mon + 1) ? 1 : days_in_month(&date) - date.tm_mday + 1;
+        move_on(&date, days);
+        passed += days;
+    }
+    return passed;
+}
+
 bool cron_ever_fires(const Cron *cron) {
-    for (long day = 0, days; day < 28L * 366; day += days)
-        if ((days = days_to_pass(cron, (Civil)day * DAY)) == 0)
-            return true;
-    return false;
+    return days_to_pass(cron, CYCLE_START, CYCLE_DAYS) < CYCLE_DAYS;
 }
 
 static Civil first_match(const Cron *cron, Civil from) {
@@ -49,7 +71,7 @@ static Civil first_match(const Cron *cron, Civil from) {
 
     for (;;) {
         Civil day = round_down(at, DAY);
-        long days = days_to_pass(cron, day);
+        long days = days_to_pass(cron, day, CYCLE_DAYS);
         for (; days == 0 && at < day + DAY; at = round_down(at, HOUR) + HOUR) {
             uint64_t minutes = cron->minutes >> (at - day) % HOUR / MINUTE;
             if (minutes && has(cron->hours, (at - day) / HOUR))
@@ -72,7 +94,7 @@ static long matches_before(const Cron *cron, long seconds) {
 static long count_matches(const Cron *cron, Civil from, Civil end) {
     long count = 0;
     for (Civil day = round_down(from, DAY); from < end && day < end; day += DAY)
-        if (days_to_pass(cron, day) == 0)
+        if (days_to_pass(cron, day, 1) == 0)
             count += matches_before(cron, (long)MIN(end - day, DAY)) -
                      matches_before(cron, (long)MAX(from - day, 0));
     return count;

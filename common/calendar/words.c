@@ -31,7 +31,7 @@ size_t word_length(const char *at) {
 static size_t space_length(const char *at) {
     static const char *const spaces[] = {" ", "\t", "\r", "\n", "\u00a0", "\u202f", "\ufeff"};
     for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
-        if (strncmp(at, spaces[i], strlen(spaces[i])) == 0)
+        if (*at == *spaces[i] && strncmp(at, spaces[i], strlen(spaces[i])) == 0)
             return strlen(spaces[i]);
     return 0;
 }

@@ -8,7 +8,52 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/map.h"
+
 #define ASSIGNMENT "TZ="
+
+enum {
+    MOST_KNOWN_ZONES = 1024,
+    KNOWN_DAYS = 128,
+};
+
+/* ---- What the C library has told ---- */
+
+/* A day of UTC, in which the offset is taken to change at most once. */
+typedef struct ZoneDay {
+    time_t start;
+    time_t change; /* when `after` takes over from `before`; 0 while the day is unknown */
+    long before, after;
+} ZoneDay;
+
+/* glibc reads a zone's file whenever $TZ changes, and calls stat() for each use of the system's. */
+typedef struct KnownZone {
+    const char *key; /* in `asked` */
+    Zone asked, found;
+    bool is_found;
+    ZoneDay days[KNOWN_DAYS];
+} KnownZone;
+
+static Map known_zones = {.compare = map_compare_names};
+
+/* It lasts until the next call. NULL if memory has run out. */
+static KnownZone *known_zone(const Zone *zone) {
+    KnownZone *known = map_find_name(&known_zones, zone->name);
+    if (known)
+        return known;
+
+    if (known_zones.count == MOST_KNOWN_ZONES)
+        map_clear(&known_zones, free);
+    known = calloc(1, sizeof(*known));
+    if (!known)
+        return NULL;
+    known->asked = *zone;
+    known->key = known->asked.name;
+    if (map_add(&known_zones, known) == 0)
+        return known;
+    free(known);
+    return NULL;
+}
 
 /* ---- The variable ---- */
 
@@ -24,6 +69,7 @@ int zones_open(void) {
 }
 
 void zones_close(void) {
+    map_clear(&known_zones, free);
     memcpy(entry, ASSIGNMENT, sizeof(ASSIGNMENT));
     if (displaced)
         putenv(displaced);
@@ -40,6 +86,7 @@ static void enter(const Zone *zone) {
 
 /* glibc keeps a file's rules until another zone is named. */
 void zones_forget(void) {
+    map_clear(&known_zones, free);
     enter(&(Zone){"UTC0"});
 }
 
@@ -78,7 +125,7 @@ void zone_path(const Zone *zone, char path[static PATH_MAX]) {
     else if (*zone->name == '/')
         snprintf(path, PATH_MAX, "%s", zone->name);
     else
-        snprintf(path, PATH_MAX, "%.2048s/%s", folder, zone->name);
+        stpcpy(stpcpy(mempcpy(path, folder, strnlen(folder, PATH_MAX / 2)), "/"), zone->name);
 }
 
 static bool find_file(Zone *zone) {
@@ -149,6 +196,29 @@ static bool has_doubtful_sign(const char *name) {
            (name[3] == '+' || name[3] == '-') && strpbrk(name, "123456789");
 }
 
+/* Whether the name stands for a zone. If so, it is left as $TZ needs it. */
+static bool resolve(Zone *zone) {
+    if (!*zone->name || find_file(zone) || is_rule(zone->name))
+        return true;
+    if (strcasecmp(zone->name, "UTC") != 0 && strcasecmp(zone->name, "Z") != 0)
+        return false;
+    *zone = zone_fixed(0); /* these need no tzdata */
+    return true;
+}
+
+static bool resolve_once(Zone *zone) {
+    KnownZone *known = known_zone(zone);
+
+    if (!known)
+        return resolve(zone);
+    if (!known->is_found) {
+        known->found = *zone;
+        known->is_found = resolve(&known->found);
+    }
+    *zone = known->found;
+    return known->is_found;
+}
+
 int zone_find(const char *chosen, const char *variable, Zone *ret, Fault *fault) {
     const char *name = *chosen ? chosen : variable;
     long offset;
@@ -166,13 +236,8 @@ int zone_find(const char *chosen, const char *variable, Zone *ret, Fault *fault)
 
     if (*name == ':')
         name++;
-    if (snprintf(ret->name, sizeof(ret->name), "%s", name) < (int)sizeof(ret->name) &&
-        (!*name || find_file(ret) || is_rule(name)))
+    if (memccpy(ret->name, name, '\0', sizeof(ret->name)) && resolve_once(ret))
         return 0;
-    if (strcasecmp(name, "UTC") == 0 || strcasecmp(name, "Z") == 0) { /* these need no tzdata */
-        *ret = zone_fixed(0);
-        return 0;
-    }
     return fault_set(fault, EINVAL,
                      "unknown time zone \"%.60s\"%s: give a name such as Europe/Berlin or UTC",
                      name, *chosen ? "" : " in $TZ");
@@ -185,9 +250,35 @@ static long offset_at(time_t at) {
     return localtime_r(&at, &parts) ? parts.tm_gmtoff : 0;
 }
 
-long zone_offset(const Zone *zone, time_t at) {
+static ZoneDay read_day(const Zone *zone, time_t start) {
     enter(zone);
-    return offset_at(at);
+    ZoneDay day = {start, start + DAY, offset_at(start), offset_at(start + DAY)};
+
+    for (time_t steady = start; day.before != day.after && day.change - steady > 1;) {
+        time_t middle = steady + (day.change - steady) / 2;
+        if (offset_at(middle) == day.before)
+            steady = middle;
+        else
+            day.change = middle;
+    }
+    return day;
+}
+
+static ZoneDay day_of(const Zone *zone, time_t at) {
+    time_t start = at - (at % DAY + DAY) % DAY;
+    KnownZone *known = known_zone(zone);
+
+    if (!known)
+        return read_day(zone, start);
+    ZoneDay *day = &known->days[(size_t)(start / DAY) % KNOWN_DAYS];
+    if (day->start != start || !day->change)
+        *day = read_day(zone, start);
+    return *day;
+}
+
+long zone_offset(const Zone *zone, time_t at) {
+    ZoneDay day = day_of(zone, at);
+    return at < day.change ? day.before : day.after;
 }
 
 bool zone_find_abbreviation(const Zone *zone, const char *name, size_t length, time_t from,
@@ -205,27 +296,22 @@ bool zone_find_abbreviation(const Zone *zone, const char *name, size_t length, t
 }
 
 time_t zone_steady_until(const Zone *zone, time_t from, time_t limit) {
-    long offset = zone_offset(zone, from);
-
-    if (offset_at(limit) == offset)
-        return limit;
-    while (limit - from > 1) {
-        time_t middle = from + (limit - from) / 2;
-        if (offset_at(middle) == offset)
-            from = middle;
-        else
-            limit = middle;
+    while (from < limit) {
+        ZoneDay day = day_of(zone, from);
+        if (day.before != day.after && from < day.change)
+            return MIN(day.change, limit);
+        from = day.start + DAY;
     }
     return limit;
 }
 
 /* Not mktime(), whose choice in a repeated hour depends on the call before. */
 time_t zone_instant(const Zone *zone, Civil civil) {
-    long before = zone_offset(zone, civil - DAY), after = offset_at(civil + DAY);
+    long before = zone_offset(zone, civil - DAY), after = zone_offset(zone, civil + DAY);
 
-    if (offset_at(civil - before) == before)
+    if (zone_offset(zone, civil - before) == before)
         return civil - before;
-    if (offset_at(civil - after) == after)
+    if (zone_offset(zone, civil - after) == after)
         return civil - after;
     return zone_steady_until(zone, civil - after, civil - before);
 }

@@ -32,7 +32,7 @@ int zone_find(const char *chosen, const char *variable, Zone *ret, Fault *fault)
 /* The file that holds the zone's rules, or would. */
 void zone_path(const Zone *zone, char path[static PATH_MAX]);
 
-/* Makes the next call read its zone's file again. */
+/* What has been read from the zones' files is remembered until this is called. */
 void zones_forget(void);
 
 /* A zone that is always so many seconds ahead of UTC. */
@@ -48,7 +48,7 @@ long zone_offset(const Zone *zone, time_t at);
 bool zone_find_abbreviation(const Zone *zone, const char *name, size_t length, time_t from,
                             long *ret);
 
-/* When the offset first differs from that at `from`, or else `limit`, which is within two days. */
+/* When the offset first differs from that at `from`, or else `limit`. */
 time_t zone_steady_until(const Zone *zone, time_t from, time_t limit);
 
 /* When the clocks first show that time or, if they skip it, when the gap ends. */

@@ -11,7 +11,8 @@
 #define REWRITTEN (IN_CLOSE_WRITE | IN_ATTRIB) /* the latter when it loses one of several names */
 
 enum {
-    MOST_LINKS = 8
+    MOST_LINKS = 8,
+    MOST_PATHS = 1024,
 };
 
 static int add_watch(ZoneWatch *watch, const char *path, uint32_t events) {
@@ -64,8 +65,22 @@ static int watch_path(ZoneWatch *watch, const char *path, int links_left) {
     return 0;
 }
 
+/* Without memory, the path is only watched once more. */
+static void note_path(ZoneWatch *watch, const char *path) {
+    size_t size = strlen(path) + 1;
+    const char **item = malloc(sizeof(*item) + size);
+
+    if (!item)
+        return;
+    *item = memcpy(item + 1, path, size);
+    if (watch->paths.count == MOST_PATHS)
+        map_clear(&watch->paths, free);
+    if (map_add(&watch->paths, item) < 0)
+        free(item);
+}
+
 int zone_watch_add(ZoneWatch *watch, const char *path) {
-    if (strcmp(path, watch->latest) == 0)
+    if (map_find_name(&watch->paths, path))
         return 0;
     if (watch->inotify.fd < 0)
         watch->inotify.fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
@@ -77,7 +92,7 @@ int zone_watch_add(ZoneWatch *watch, const char *path) {
         r = watch_path(watch, path, MOST_LINKS);
     if (r < 0 && r != -ENOENT)
         return r;
-    snprintf(watch->latest, sizeof(watch->latest), "%s", path);
+    note_path(watch, path);
     return 1;
 }
 
@@ -85,7 +100,7 @@ int zone_watch_add(ZoneWatch *watch, const char *path) {
 static void drop_files(ZoneWatch *watch) {
     for (; watch->first_number <= watch->last_number; watch->first_number++)
         inotify_rm_watch(watch->inotify.fd, watch->first_number);
-    *watch->latest = '\0';
+    map_clear(&watch->paths, free);
 }
 
 void zone_watch_unref(ZoneWatch *watch) {
@@ -118,9 +133,11 @@ void zone_watch_setup(ZoneWatch *watch, Loop *loop, void (*changed)(ZoneWatch *w
         .inotify = {.fd = -1, .ready = on_events},
         .changed = changed,
         .first_number = 1,
+        .paths = MAP_BY_NAME,
     };
 }
 
 void zone_watch_destroy(ZoneWatch *watch) {
     loop_close(watch->loop, &watch->inotify);
+    map_clear(&watch->paths, free);
 }

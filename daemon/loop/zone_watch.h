@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "common/map.h"
 #include "loop/loop.h"
 
 typedef struct ZoneWatch {
@@ -14,7 +15,7 @@ typedef struct ZoneWatch {
     void (*changed)(struct ZoneWatch *watch); /* it has dropped all files: add them again */
     size_t users;
     int first_number, last_number; /* the kernel numbers its watches in order, from 1 */
-    char latest[PATH_MAX];         /* most timers share a zone */
+    Map paths;                     /* that it watches */
 } ZoneWatch;
 
 void zone_watch_setup(ZoneWatch *watch, Loop *loop, void (*changed)(ZoneWatch *watch));

@@ -79,6 +79,13 @@ class ZoneChanges(ShiftedClockTest):
         for schedule in schedules:
             self.assert_moves(schedule, "2027-06-02T09:00+03:00")
 
+    def test_a_change_while_no_timer_watches(self):
+        self.phasectl("cancel", str(self.daily()))
+        self.link(TZDATA / "America/New_York")
+        timer = job("at", "timer", at="2027-06-01 09:00")  # in Berlin, that is past
+        events = self.submit(timer | {"unref": True}, env=self.plain)
+        self.assertEqual([event["status"] for event in events], ["cancelled"])
+
     def test_a_change_while_no_daemon_runs(self):
         schedule = self.daily()
         self.halt()

@@ -149,6 +149,39 @@ START_TEST(agrees_with_a_search_by_the_minute) {
     ck_assert_int_gt(firings, 100000);
 }
 
+START_TEST(remembered_offsets_are_those_of_the_c_library) {
+    static const char *const names[] = {"Europe/Berlin", "Australia/Lord_Howe", "Pacific/Apia",
+                                        "Africa/Casablanca", "AAA0BBB,J100/0,J200/1"};
+    const time_t start = 1293840000, end = start + 2L * 366 * DAY; /* from 2011 */
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        Zone zone = zone_named(names[i]), other = zone_named("Asia/Tokyo");
+        long changes = 0;
+        struct tm parts;
+
+        for (time_t at = start, next; at < end; at = next) {
+            next = zone_steady_until(&zone, at, at + 25 * HOUR);
+            long first = zone_offset(&zone, at), last = zone_offset(&zone, next - 1);
+            ck_assert_int_eq(zone_offset(&other, at), 9 * HOUR);
+            ck_assert_int_eq(first, last);
+
+            zone_find_abbreviation(&zone, "", 0, at, &(long){0}); /* leaves the zone in $TZ */
+            ck_assert_int_eq(localtime_r(&at, &parts)->tm_gmtoff, first);
+            ck_assert_int_eq(localtime_r(&(time_t){next - 1}, &parts)->tm_gmtoff, last);
+            changes += zone_offset(&zone, next) != last;
+        }
+        ck_assert_int_ge(changes, 4);
+    }
+}
+
+START_TEST(a_rare_day_is_found_beyond_a_century_that_does_not_leap) {
+    Zone zone = zone_named("UTC");
+    Cron cron = parsed("0 0 */28 2 0#5"); /* a 29 February that is a Sunday */
+
+    ck_assert_uint_eq(cron_next(&cron, &zone, time_in(&zone, "2088-03-01", 0)),
+                      time_in(&zone, "2128-02-29", 0));
+}
+
 START_TEST(missed_times_are_counted_for_a_year_at_most) {
     Zone zone = zone_named("Europe/Berlin");
     Cron cron = parsed("* * * * *");
@@ -179,6 +212,8 @@ int main(void) {
                             either_day_will_do_unless_one_starts_with_a_star,
                             a_long_step_gives_a_field_its_star, a_refusal_names_the_cause,
                             agrees_with_a_search_by_the_minute,
+                            remembered_offsets_are_those_of_the_c_library,
+                            a_rare_day_is_found_beyond_a_century_that_does_not_leap,
                             missed_times_are_counted_for_a_year_at_most,
                             a_repeated_hour_does_not_count_a_fixed_time_again,
                             a_long_wait_may_span_jumps_of_more_than_a_day);

@@ -130,9 +130,19 @@ static uint64_t seed_of(const Job *job) {
     return (machine ^ (uint64_t)getuid() << 40) + job->batch->first_id;
 }
 
+/* A new timer's zone may not be watched, so only those that come together share what was read. */
+static void refresh_zones(const Loop *loop) {
+    static uint64_t iteration;
+
+    if (iteration != loop->iterations)
+        zones_forget();
+    iteration = loop->iterations;
+}
+
 static int read_rules(const Step *step, uint64_t seed, CalendarTimer *calendar, Fault *fault) {
     const Pb__Timer *spec = step->spec->timer;
 
+    refresh_zones(&step->plan->scope->runtime->loop);
     int r =
         zone_find(spec->tz, step->caller ? step->caller->spec->zone : "", &calendar->zone, fault);
     if (r == 0 && is_cron(step))
