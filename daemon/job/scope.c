@@ -52,6 +52,7 @@ Scope *scope_new(Runtime *runtime, const ScopeHooks *hooks, void *owner) {
     lane_init(&scope->lane, &runtime->loop, &lane_hooks);
     list_init(&scope->setup_wait.task.link);
     strand_init(&scope->files, LIMIT_DATA);
+    task_queue_init(&scope->connects, &runtime->loop);
     return scope;
 }
 
@@ -98,6 +99,7 @@ void scope_close(Scope *scope) {
 
     scope->owner = NULL;
     lane_stop(&scope->lane);
+    task_queue_stop(&scope->connects);
     timer_stop(&scope->setup_wait);
     for (Batch *batch; (batch = LIST_POP(&scope->batches, Batch, in_scope));)
         batch_abandon(batch);

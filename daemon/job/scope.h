@@ -46,6 +46,7 @@ struct Scope {
     unsigned subscriptions;             /* its jobs that report on other scopes */
     size_t memory, queued_event_memory; /* the first includes the second */
     Strand files;
+    TaskQueue connects; /* that have yet to dial */
     Buffer *event_data; /* holds the `data` of the event that is going out; the owner may take it */
     uint64_t number;    /* how observers know it */
     uint64_t frame_due; /* the deadline that its waiting frame jobs share */

@@ -121,6 +121,25 @@ static void run_tasks(List *tasks) {
     }
 }
 
+static void run_queue(Task *turn) {
+    TaskQueue *queue = CONTAINER_OF(turn, TaskQueue, turn);
+
+    run_tasks(&queue->waiting);
+    if (!list_empty(&queue->waiting))
+        loop_defer(queue->loop, turn);
+}
+
+void task_queue_init(TaskQueue *queue, Loop *loop) {
+    queue->loop = loop;
+    task_init(&queue->turn, run_queue);
+    list_init(&queue->waiting);
+}
+
+void task_queue_add(TaskQueue *queue, Task *task) {
+    list_append(&queue->waiting, &task->link);
+    loop_defer(queue->loop, &queue->turn);
+}
+
 /* A burst of tasks goes to the backlog, so that those which come later do not wait behind it. */
 int loop_iterate(Loop *loop) {
     List deferred = LIST_INIT(deferred), woken = LIST_INIT(woken);

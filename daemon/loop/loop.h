@@ -58,6 +58,20 @@ static inline void loop_defer(Loop *loop, Task *task) {
         list_append(&loop->tasks, &task->link);
 }
 
+/* Runs any number of tasks in order, a time slice of them in each iteration. */
+typedef struct TaskQueue {
+    Loop *loop;
+    Task turn;
+    List waiting;
+} TaskQueue;
+
+void task_queue_init(TaskQueue *queue, Loop *loop);
+void task_queue_add(TaskQueue *queue, Task *task);
+
+static inline void task_queue_stop(TaskQueue *queue) {
+    task_stop(&queue->turn);
+}
+
 /* Starts or moves a timer. The deadline is on the clock of clock_now(). */
 static inline void loop_start_timer(Loop *loop, Timer *timer, uint64_t deadline) {
     wheel_move(&loop->wheel, timer, deadline);

@@ -73,6 +73,20 @@ class Connect(SocketTest):
         self.assertEqual(story(events, "call"), "connected@poll data@poll end@poll closed@close")
         self.assertEqual((events[0]["address"], events[1]["data"]), (address, "hello"))
 
+    def test_many_are_dialled_in_order_and_a_cancelled_one_is_not(self):
+        server, address = self.reserve_port()
+        server.listen(300)
+        calls = [job(str(index), "connect", address=address) for index in range(200)]
+        plan = self.start_plan(*calls, {"cancel": {"name": "199"}})
+        for index in range(199):
+            with server.accept()[0] as peer:
+                peer.sendall(b"%d" % index)
+        heard = {event["name"]: event["data"] for event in map(json.loads, plan.stdout)
+                 if "data" in event}
+        self.assertEqual(heard, {str(index): str(index) for index in range(199)})
+        server.setblocking(False)
+        self.assertRaises(BlockingIOError, server.accept)
+
     def test_a_refusal_arrives_in_pending(self):
         address = self.reserve_port()[1]
         events = self.submit(job("tcp", "connect", address=address),

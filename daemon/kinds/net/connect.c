@@ -150,16 +150,31 @@ static void on_path_dialled(Job *job, int fd, const char *path) {
         fail_round_with(dialer, fd);
 }
 
+static Address address_of(const Connect *dialer) {
+    Address address;
+
+    address_parse(job_step(&dialer->stream.job)->caller, spec_of(dialer)->address, &address);
+    return address;
+}
+
+static void look_up(Task *task) {
+    Connect *dialer = CONTAINER_OF(task, Connect, stream.job.timer.task);
+    Address address = address_of(dialer);
+
+    lookup_start(&dialer->lookup, &dialer->stream.job, &address, on_resolved);
+}
+
+/* On loopback connect(2) does the whole handshake, so a thousand at once would stall the loop. */
 static void begin_round(Task *task) {
     Connect *dialer = CONTAINER_OF(task, Connect, stream.job.timer.task);
     Job *job = &dialer->stream.job;
-    Address address;
 
-    address_parse(job_step(job)->caller, spec_of(dialer)->address, &address);
-    if (address.is_path)
+    if (address_of(dialer).is_path) {
         socket_file_connect(&dialer->file, job, spec_of(dialer)->address, on_path_dialled);
-    else
-        lookup_start(&dialer->lookup, job, &address, on_resolved);
+        return;
+    }
+    task->run = look_up;
+    task_queue_add(&job_scope(job)->connects, task);
 }
 
 static void start(Job *job) {
