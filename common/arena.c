@@ -9,6 +9,7 @@ enum {
     ALIGNMENT = 8,
     SMALLEST_BLOCK = 496, /* holds a typical job's description */
     LARGEST_BLOCK = 64 << 10,
+    LARGEST_KEPT = 256 << 10,
 };
 
 typedef struct ArenaBlock {
@@ -70,15 +71,22 @@ static void free_blocks(ArenaBlock *block) {
     }
 }
 
+/* One block for as much as it held, or malloc() would return the pages and fault them in again. */
 void arena_reset(Arena *arena) {
+    size_t size = arena->size;
     ArenaBlock *kept = arena->blocks;
-    if (!kept || kept->size > LARGEST_BLOCK) {
+
+    if (!kept || size > LARGEST_KEPT) {
         arena_free(arena);
         return;
     }
-    free_blocks(kept->older);
-    kept->older = NULL;
-    *arena = (Arena){.blocks = kept, .next = kept->bytes, .room = kept->size, .size = kept->size};
+    if (kept->older) {
+        arena_free(arena);
+        kept = add_block(arena, &arena->blocks, size);
+    }
+    if (kept)
+        *arena = (Arena){.blocks = kept, .next = kept->bytes, .room = size, .size = size};
+    arena->failed = false;
 }
 
 void arena_free(Arena *arena) {

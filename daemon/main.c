@@ -60,6 +60,13 @@ static void prepare_process(void) {
     /* Else malloc() would put off merging small chunks, and then stall over 100,000 at once. */
     mallopt(M_MXFAST, 0);
 
+    /*
+     * A busy socket's chunks would make the heap grow and shrink in each turn. Once malloc() has
+     * freed a block this large, it keeps twice as much. mallopt() would stop it from adapting.
+     */
+    void *volatile block = malloc(512 * KIB);
+    free(block);
+
     /* Every file is made with a mode of its own: private, or by the umask of a client. */
     umask(0);
     require(chdir("/") < 0 ? -errno : 0, "change to the root directory");

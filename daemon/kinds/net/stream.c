@@ -4,6 +4,9 @@
 
 #define SWAMPED_CHUNK (4 * KIB)
 
+/* Chunks that share a round trip to the client. Its socket takes this much in one write. */
+#define READ_AHEAD (3 * LIMIT_SOCKET_CHUNK)
+
 bool socket_notify(Job *job, Pb__SocketEvent type, ProtobufCBinaryData bytes) {
     QueuedEvent *queued = job_queue_event(job, bytes.data, bytes.len);
     if (queued)
@@ -122,19 +125,27 @@ static void advance(Stream *stream, bool unwanted_input) {
         fail(stream, r, "wait for");
 }
 
-static void receive(Stream *stream) {
+/* Whether more may be waiting. */
+static bool receive_chunk(Stream *stream) {
     ProtobufCBinaryData chunk;
 
     int r = socket_read(&stream->job, stream->watcher.fd, &chunk);
     if (r < 0) {
         if (r != -EAGAIN)
             fail(stream, r, "read from");
-        return;
+        return false;
     }
     stream->peer_ended = chunk.len == 0;
-    stream->undelivered = true;
-    if (!stream->closing)
-        socket_notify(&stream->job, chunk.len ? SOCKET_EVENT(DATA) : SOCKET_EVENT(END), chunk);
+    if (stream->closing)
+        return false;
+    stream->undelivered++;
+    return socket_notify(&stream->job, chunk.len ? SOCKET_EVENT(DATA) : SOCKET_EVENT(END), chunk) &&
+           chunk.len == LIMIT_SOCKET_CHUNK;
+}
+
+static void receive(Stream *stream) {
+    while (receive_chunk(stream) && job_scope(&stream->job)->queued_event_memory < READ_AHEAD)
+        continue;
 }
 
 /* How many bytes the kernel took. */
@@ -241,7 +252,7 @@ bool stream_describe(const QueuedEvent *queued, Pb__Event *event) {
     event->flushed = stream->flushed;
     stream->flushed = 0;
     if (event->type == SOCKET_EVENT(DATA)) {
-        stream->undelivered = false;
+        stream->undelivered--;
         advance(stream, false);
     }
     return true;

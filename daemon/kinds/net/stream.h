@@ -1,8 +1,8 @@
 /*
  * A connection that is a job: what connect and accept share.
  *
- * A stream reads again only when its last chunk has been delivered, so a slow client slows the
- * peer and costs the daemon one chunk. What the peer does not take yet waits in `out`, on the
+ * A stream reads again only when its last chunks have been delivered, so a slow client slows the
+ * peer and costs the daemon little. What the peer does not take yet waits in `out`, on the
  * scope's account, and the client learns from each event how much has left.
  */
 #pragma once
@@ -22,9 +22,9 @@ typedef struct Stream {
     uint64_t flushed; /* since the last event */
     uint64_t applied; /* operations */
     SocketOperation *early, *last_early;
+    unsigned undelivered; /* chunks that it has read */
     bool open;
-    bool half_open;   /* it stays when the peer has ended */
-    bool undelivered; /* the last chunk that it read */
+    bool half_open; /* it stays when the peer has ended */
     bool paused;
     bool tell_drained;
     bool peer_ended;
