@@ -119,6 +119,8 @@
 #define LIMIT_GIT_CONFIG_FILES 32U     /* that are read for one repository */
 #define LIMIT_GIT_FILE (1 * MIB)       /* a .gitignore, or a file of git's settings */
 #define LIMIT_HOT_QUIET (5 * NS_PER_S) /* for a file whose writers are unknown */
+#define LIMIT_HOT_REWRITES 4U          /* runs in a row during which their file changes */
+#define LIMIT_HOT_COMPARED (64 * MIB)  /* a larger file that is rewritten counts as changed */
 #define LIMIT_WATCH_PATHS 256U         /* of one watch */
 #define LIMIT_COLUMNS 1000U            /* values in one input of a batch */
 

@@ -100,6 +100,10 @@ typedef struct Sighting {
     const char *path;
     uint64_t identity; /* 0 if it has gone */
     bool needs_run;
+
+    /* Only if it has changed since it was last reported, and has had its name throughout. */
+    uint64_t rewritten_at;
+    uint64_t contents; /* a hash of them, or 0 */
 } Sighting;
 
 /* Copies its path to the arena. 0 or -ENOMEM. */

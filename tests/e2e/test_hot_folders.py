@@ -87,6 +87,52 @@ class HotFolder(StoredDaemonTest):
         os.rename("back", "in/back")
         self.assert_ran("same", "again", "again", "back", "back")
 
+    def test_a_command_that_rewrites_its_file_stops_when_nothing_changes(self):
+        self.watch("--ignore", "sed*", "-c", 'sed -i s/a/b/ "$1"; echo "$1" >>ran')
+        self.write("a")
+        self.assert_ran("a", "a")
+        self.assertEqual(self.phasectl("list", "--failed", "--json").stdout, "")
+        self.write("a")
+        until(lambda: Path("in/a").read_text() == "b")
+
+    def test_one_that_changes_it_each_time_is_stopped_and_told(self):
+        self.watch("--on-failure", "cat >report", "-c", 'printf + >>"$1"')
+        self.write("a")
+        until(lambda: "write to another folder" in "".join(lines("report")))
+        self.assertEqual([run["state"] for run in self.runs()], ["ok"] * 4 + ["failed"])
+        self.assertEqual(Path("in/a").read_text(), "a++++")
+
+    def test_what_another_writes_during_a_run_has_a_run_after_that(self):
+        gate = self.gate()
+        self.phasectl("queue", "default", "--limit", 4)
+        self.watch("-c", f'cat "$1" >>ran; {gate.script}')
+        Path("in/a").write_text("0\n")
+        for number in range(1, 5):
+            running = gate.reached(number)[-1]
+            Path("in/a").write_text(f"{number}\n")
+            until(lambda: len(self.runs()) > number)
+            if number < 4:
+                self.assertEqual(self.runs()[-1]["reason"], f"after run {running}")
+            gate.open()
+        last = self.runs()[-1]
+        self.assertEqual(last["state"], "failed")
+        self.phasectl("retry", last["id"])
+        gate.open()
+        self.wait(last["id"])
+        self.assertEqual(lines("ran"), list("01234"))
+
+    def test_a_name_that_is_used_again_while_its_run_lasts(self):
+        gate = self.gate()
+        self.watch("-c", f'rm "$1"; {gate.script}')
+        self.write("a")
+        for number in range(1, 8):
+            gate.reached(number)
+            self.write("a")
+            until(lambda: len(self.runs()) > number)
+            gate.open()
+        gate.open()
+        self.wait("--queue", "default")
+
     def test_a_half_written_file_waits_also_through_a_restart(self):
         with open("in/early", "w") as early:
             self.watch(*NOTE)

@@ -1,58 +1,22 @@
 #include "engine/commands/schedule.h"
 
 #include <poll.h>
-#include <stdio.h>
 
 #include "common/utf8.h"
 #include "engine/commands/attachment.h"
-#include "engine/commands/command.h"
 #include "engine/commands/run_report.h"
+#include "engine/commands/schedule_files.h"
+#include "engine/commands/schedule_put.h"
 #include "engine/expiry.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/record.h"
 #include "engine/jobs/trigger.h"
 #include "engine/messages/bundle.h"
-#include "engine/messages/put.h"
 #include "engine/queue.h"
 #include "service/journal.h"
 
 #define ECHO_TIME (100 * NS_PER_MS)
 #define ECHOES_FOR_WARNING 4
-
-typedef struct Schedule {
-    StoredJob job;
-    List runs; /* the live ones, oldest first */
-    size_t live_runs;
-    uint64_t total_runs, last_run;
-    uint64_t skipped;     /* firings that brought no run because of `overlap` */
-    Pb__State last_state; /* of the last run that ended; else WAITING */
-    bool owes_run;        /* for the firing that its trigger keeps */
-    bool is_behind;       /* it has passed over a file of its hot folder */
-    unsigned echoes;      /* runs in a row that fired their own watch */
-} Schedule;
-
-typedef struct Run {
-    Command command;
-    Schedule *schedule; /* while both are live */
-    List link;
-} Run;
-
-static Schedule *as_schedule(const StoredJob *job) {
-    return job && job->type == &schedule_type ? (Schedule *)job : NULL;
-}
-
-static Pb__Overlap overlap_of(const Schedule *schedule) {
-    const Spec *spec = schedule->job.spec;
-
-    if (spec_is_per_file(spec) && spec->exec->overlap == PB__OVERLAP__OVERLAP_DEFAULT)
-        return PB__OVERLAP__OVERLAP_ALLOW;
-    return spec->exec->overlap;
-}
-
-static bool runs_line_up(const Schedule *schedule) {
-    return overlap_of(schedule) == PB__OVERLAP__OVERLAP_QUEUE ||
-           overlap_of(schedule) == PB__OVERLAP__OVERLAP_ALLOW;
-}
 
 StoredJob *schedule_current_run(const StoredJob *job) {
     const Schedule *schedule = as_schedule(job);
@@ -72,45 +36,9 @@ static void cancel_runs(Schedule *schedule) {
             stored_cancel(&run->command.job);
 }
 
-/* ---- Schedules that put ---- */
-
-/* Its messages are no runs: each is a job of its own, and it knows only the last. */
-static StoredJob *live_message(const Schedule *schedule) {
-    if (!schedule->job.spec->exec->put)
-        return NULL;
-    StoredJob *last = stored_find_live(stored_engine(&schedule->job), schedule->last_run);
-    return last && last->type->members ? last : NULL;
-}
-
-static int put_message(Schedule *schedule, Fault *fault) {
-    StoredJob *job = &schedule->job;
-    uint64_t id;
-
-    int r = messages_put(stored_engine(job), job->spec->exec->put, job->refusable, &id, fault);
-    if (r < 0)
-        return r;
-    schedule->last_run = id;
-    schedule->total_runs++;
-    stored_save(job, SAVE_NOW);
-    return 0;
-}
-
-/* A queue that is full now may have room for the next firing. */
-static void fire_put(Schedule *schedule) {
-    StoredJob *last = runs_line_up(schedule) ? NULL : live_message(schedule);
-    Fault fault;
-
-    if (last && overlap_of(schedule) == PB__OVERLAP__OVERLAP_RESTART) {
-        stored_cancel(last);
-        last = live_message(schedule);
-    }
-    if (last || put_message(schedule, &fault) < 0)
-        schedule->skipped++;
-}
-
 /* ---- Firings ---- */
 
-static int add_run(Schedule *schedule, ProtobufCBinaryData firing, Fault *fault) {
+int schedule_add_fired_run(Schedule *schedule, ProtobufCBinaryData firing, Fault *fault) {
     StoredJob *job = &schedule->job;
     Engine *engine = stored_engine(job);
 
@@ -146,8 +74,8 @@ int schedule_check_room(const StoredJob *job, Fault *fault) {
 
 int schedule_add_run(StoredJob *job, Fault *fault) {
     if (job->spec->exec->put)
-        return put_message(as_schedule(job), fault);
-    return add_run(as_schedule(job), bytes_of(NULL, 0), fault);
+        return schedule_put_message(as_schedule(job), fault);
+    return schedule_add_fired_run(as_schedule(job), bytes_of(NULL, 0), fault);
 }
 
 /* For `now`, unless one is under way. */
@@ -157,24 +85,20 @@ static void run_now(StoredJob *job) {
     if (spec_is_per_file(job->spec)) /* its trigger reports the files that are there */
         return;
     if (job->spec->exec->now && !job->paused && !schedule_current_run(job) &&
-        !live_message(as_schedule(job)) && schedule_add_run(job, &fault) < 0)
+        !schedule_live_message(as_schedule(job)) && schedule_add_run(job, &fault) < 0)
         stored_end_trigger(job, PB__STATE__STATE_FAILED, fault.message);
-}
-
-static bool has_started(const StoredJob *run) {
-    return run->state == PB__STATE__STATE_RUNNING || run->attempts > 0;
 }
 
 static bool skips_firing(const Schedule *schedule) {
     const StoredJob *current = schedule_current_run(&schedule->job);
     Pb__Job__KindCase trigger = schedule->job.spec->trigger->kind_case;
-    Pb__Overlap overlap = overlap_of(schedule);
+    Pb__Overlap overlap = schedule_overlap(schedule);
 
     if (is_full(schedule))
         return true;
-    if (!current || runs_line_up(schedule))
+    if (!current || schedule_runs_line_up(schedule))
         return false;
-    if (trigger == PB__JOB__KIND_WATCH && !has_started(current)) /* it will see this change too */
+    if (trigger == PB__JOB__KIND_WATCH && !run_has_started(current)) /* it will see this change too */
         return true;
     return overlap == PB__OVERLAP__OVERLAP_SKIP ||
            (overlap == PB__OVERLAP__OVERLAP_DEFAULT && trigger == PB__JOB__KIND_TIMER);
@@ -187,7 +111,7 @@ static void count_echo(Schedule *schedule, ProtobufCBinaryData path) {
     uint64_t last_end = job->outcome.started_at + job->outcome.ran_ns;
     Fault warning;
 
-    if (schedule->owes_run || (current && !has_started(current)))
+    if (schedule->owes_run || (current && !run_has_started(current)))
         return;
     if (!current && time_of_day() > last_end + job->spec->trigger->watch->debounce_ns + ECHO_TIME) {
         schedule->echoes = 0;
@@ -210,7 +134,7 @@ int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault) {
     if (job->paused)
         return 0;
     if (job->spec->exec->put) {
-        fire_put(schedule);
+        schedule_fire_put(schedule);
         return 0;
     }
     if (job->spec->trigger->kind_case == PB__JOB__KIND_WATCH && firing.len > 0)
@@ -219,8 +143,8 @@ int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault) {
         schedule->skipped++;
         return 0;
     }
-    if (schedule->live_runs == 0 || runs_line_up(schedule))
-        return add_run(schedule, firing, fault);
+    if (schedule->live_runs == 0 || schedule_runs_line_up(schedule))
+        return schedule_add_fired_run(schedule, firing, fault);
 
     /* The latest firing is the one that the next run learns of. */
     if (bytes_replace(&job->trigger->firing, firing) < 0)
@@ -228,55 +152,9 @@ int schedule_fire(StoredJob *job, ProtobufCBinaryData firing, Fault *fault) {
     if (schedule->owes_run)
         schedule->skipped++;
     schedule->owes_run = true;
-    if (overlap_of(schedule) == PB__OVERLAP__OVERLAP_RESTART)
+    if (schedule_overlap(schedule) == PB__OVERLAP__OVERLAP_RESTART)
         cancel_runs(schedule);
     return 0;
-}
-
-/* ---- Hot folders ---- */
-
-/* The path is spelled from the client's directory, which `chdir` leaves. */
-static int add_run_for_file(Schedule *schedule, const char *path, Fault *fault) {
-    const Spec *spec = schedule->job.spec;
-    AUTO_ARENA Arena scratch = {0};
-    const Pb__Caller *caller;
-    char spelled[3 * PATH_MAX];
-
-    if (*path != '/' && spec->exec->chdir.len > 0) {
-        int r = spec_read_caller(spec, &scratch, &caller, fault);
-        if (r != 0)
-            return r;
-        snprintf(spelled, sizeof(spelled), "%.*s/%s", BYTES_ARGS(caller->directory), path);
-        path = spelled;
-    }
-    return add_run(schedule, bytes_of_string(path), fault);
-}
-
-int schedule_take_file(StoredJob *job, Sighting sighting, Fault *fault) {
-    Schedule *schedule = as_schedule(job);
-    SeenFiles *unsaved = &job->trigger->unsaved_files;
-    bool has_room = schedule->live_runs == 0 || stored_engine(job)->live_jobs < LIMIT_LIVE_JOBS;
-
-    if (sighting.needs_run && (job->paused || !has_room)) {
-        schedule->is_behind = true;
-        sighting = (Sighting){.path = sighting.path};
-    }
-    if (seen_files_add(unsaved, sighting) < 0)
-        return out_of_memory(fault, "note a file");
-    int r = sighting.needs_run ? add_run_for_file(schedule, sighting.path, fault) : 0;
-    if (r < 0)
-        seen_files_take_back_last(unsaved);
-    return r;
-}
-
-void schedule_catch_up(StoredJob *job) {
-    Schedule *schedule = as_schedule(job);
-
-    if (!schedule || !schedule->is_behind || job->paused)
-        return;
-    schedule->is_behind = false;
-    trigger_disarm(job);
-    stored_mark_runnable(job); /* which arms it again */
 }
 
 /* ---- The schedule's life ---- */
@@ -294,7 +172,11 @@ int schedule_changed(StoredJob *job, bool same_trigger, bool differs) {
 }
 
 static void schedule_init(StoredJob *job) {
-    list_init(&((Schedule *)job)->runs);
+    Schedule *schedule = (Schedule *)job;
+
+    list_init(&schedule->runs);
+    list_init(&schedule->idle_files);
+    schedule->files = MAP_BY_NAME;
 }
 
 static void schedule_activated(StoredJob *job) {
@@ -316,9 +198,11 @@ static void schedule_ended(StoredJob *job) {
     Schedule *schedule = as_schedule(job);
 
     for (Run *run; (run = LIST_POP(&schedule->runs, Run, link));) {
+        schedule_files_remove_run(run);
         run->schedule = NULL;
         stored_mark_runnable(&run->command.job);
     }
+    schedule_files_clear(schedule);
     schedule->live_runs = 0;
     schedule->owes_run = false;
     queue_find(stored_engine(job), job->spec->queue)->schedules--;
@@ -427,14 +311,17 @@ static void run_activated(StoredJob *job) {
         return;
     list_append(place_in_line(run->schedule, run), &run->link);
     run->schedule->live_runs++;
+    schedule_files_add_run(run);
 }
 
 /* The earlier run that it must wait for, or NULL. */
 static const StoredJob *run_in_its_way(const StoredJob *job) {
     const Schedule *schedule = ((const Run *)job)->schedule;
 
-    if (!schedule || overlap_of(schedule) == PB__OVERLAP__OVERLAP_ALLOW)
+    if (!schedule)
         return NULL;
+    if (schedule_overlap(schedule) == PB__OVERLAP__OVERLAP_ALLOW)
+        return schedule_files_earlier_run((const Run *)job);
     const StoredJob *current = schedule_current_run(&schedule->job);
     return current == job ? NULL : current;
 }
@@ -473,7 +360,7 @@ static void add_owed_run(Schedule *schedule) {
     Fault fault;
 
     if (schedule->owes_run && !schedule->job.cancelling && !schedule->job.paused &&
-        add_run(schedule, trigger->firing, &fault) < 0)
+        schedule_add_fired_run(schedule, trigger->firing, &fault) < 0)
         schedule->skipped++;
     schedule->owes_run = false;
     bytes_replace(&trigger->firing, bytes_of(NULL, 0));
@@ -487,6 +374,7 @@ static void run_ended(StoredJob *job) {
     if (!schedule)
         return;
     run_report(job);
+    schedule_files_remove_run(run);
     run->schedule = NULL;
     list_remove(&run->link);
     if (job->attempts > 0) {

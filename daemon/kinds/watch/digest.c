@@ -8,15 +8,19 @@
 #define FNV_PRIME UINT64_C(1099511628211)
 
 /* The shifts keep the sums of like names apart, such as a1 and b2 against a2 and b1. */
-uint64_t entry_hash(uint64_t directory_inode, const char *path) {
-    uint64_t hash = (FNV_OFFSET ^ directory_inode) * FNV_PRIME;
+uint64_t bytes_hash(uint64_t seed, const void *bytes, size_t size) {
+    uint64_t hash = (FNV_OFFSET ^ seed) * FNV_PRIME;
 
-    for (; *path; path++) {
-        hash = (hash ^ (uint8_t)*path) * FNV_PRIME;
+    for (size_t i = 0; i < size; i++) {
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * FNV_PRIME;
         hash ^= hash >> 29;
     }
     hash *= FNV_PRIME;
     return hash ^ hash >> 32;
+}
+
+uint64_t entry_hash(uint64_t directory_inode, const char *path) {
+    return bytes_hash(directory_inode, path, strlen(path));
 }
 
 static size_t count_of(const EntrySet *set) {

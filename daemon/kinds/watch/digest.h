@@ -14,6 +14,7 @@ typedef struct EntrySet {
     Buffer hashes;
 } EntrySet;
 
+uint64_t bytes_hash(uint64_t seed, const void *bytes, size_t size);
 uint64_t entry_hash(uint64_t directory_inode, const char *path);
 
 /* For a listing, which must be followed by entry_set_sort(). */

@@ -45,7 +45,9 @@ typedef struct Examination {
     Entry *entry;
     FileVersion before, found;
     uint64_t settle;
+    bool is_rewrite; /* if it has changed: see Sighting */
     Condition condition;
+    uint64_t contents;
 } Examination;
 
 struct HotFolder {
@@ -125,16 +127,18 @@ static void set_old_before(Entry *entry, uint64_t time) {
     entry->old_before = time;
 }
 
-static void report(Entry *entry, FileVersion version, bool needs_run) {
+static void report(Entry *entry, FileVersion version, Sighting sighting) {
     const HotFolderOptions *options = &entry->folder->options;
 
     entry->reported = version;
-    options->report(options->owner, (Sighting){entry->path, version.identity, needs_run});
+    sighting.path = entry->path;
+    sighting.identity = version.identity;
+    options->report(options->owner, sighting);
 }
 
 static void forget(Entry *entry) {
     if (entry->reported.identity)
-        report(entry, (FileVersion){0}, false);
+        report(entry, (FileVersion){0}, (Sighting){0});
     map_remove(&entry->folder->entries, entry);
     entry_free(entry);
 }
@@ -153,6 +157,9 @@ static size_t examine_all(Work *work) {
             continue;
         caller_resolve(folder->options.step->caller, spelled, path);
         each->condition = examine_file(path, each->before, each->settle, &each->found);
+        if (each->is_rewrite &&
+            (each->condition == FILE_CLOSED || each->condition == FILE_MAY_BE_OPEN))
+            each->contents = examine_contents(path, each->found);
     }
     return 0;
 }
@@ -167,6 +174,8 @@ static Examination examination_of(Entry *entry) {
 
     if (entry->departed)
         examination.before.changed_at = MAX(entry->reported.changed_at, 1);
+    else
+        examination.is_rewrite = entry->reported.identity != 0;
     if (!entry->old_before)
         examination.settle = settle_time(entry->folder);
     return examination;
@@ -176,7 +185,7 @@ static void end_setup_if_done(HotFolder *folder) {
     if (folder->old_files > 0)
         return;
     for (Entry *start; (start = LIST_POP(&folder->listed, Entry, in_due));)
-        report(start, (FileVersion){.identity = OLD_NOTED}, false);
+        report(start, (FileVersion){.identity = OLD_NOTED}, (Sighting){0});
     if (folder->unlisted == 0)
         setup_end(&folder->setup);
 }
@@ -217,13 +226,16 @@ static void conclude(const Examination *examination) {
     bool was_hasty = entry->old_before && !is_old; /* it was given no time to settle */
 
     set_old_before(entry, 0);
-    if (condition == FILE_GONE) {
+    if (condition == FILE_GONE || (condition == FILE_UNMOUNTED && entry->departed)) {
         forget(entry);
-    } else if (condition == FILE_AS_BEFORE) {
+    } else if (condition == FILE_AS_BEFORE || condition == FILE_UNMOUNTED) {
         entry->departed = false;
     } else if (entry->is_kept && is_closed && !was_hasty) {
         entry->departed = false;
-        report(entry, found, !is_old);
+        report(entry, found,
+               (Sighting){.needs_run = !is_old,
+                          .rewritten_at = examination->is_rewrite ? found.changed_at : 0,
+                          .contents = examination->contents});
     } else if (entry->is_kept) {
         retry_later(entry);
     }
@@ -359,7 +371,7 @@ static void begin_path(HotFolder *folder, ProtobufCBinaryData watched) {
         return;
     if (!start->reported.identity) {
         uint64_t began = folder->options.runs_old_files ? OLD_NOTED : clock_read(CLOCK_REALTIME);
-        report(start, (FileVersion){.identity = began}, false);
+        report(start, (FileVersion){.identity = began}, (Sighting){0});
     }
     start->is_kept = start->reported.identity != OLD_NOTED;
     folder->unlisted += start->is_kept;
