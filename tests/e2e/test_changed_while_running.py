@@ -1,9 +1,11 @@
 """Edits, restarts, retries and a jobs file where they meet each other, or a new daemon."""
 
 import json
+import shutil
+import signal
 from pathlib import Path
 
-from harness import until
+from harness import stop, until
 from stored import StoredDaemonTest
 
 
@@ -92,6 +94,40 @@ class AfterALaterJob(ChangeTest):
         first = self.finish("true")
         second = self.finish("--after", first, "true")
         self.assertIn("may be waiting for it", self.refused("edit", first, "--after", second))
+
+
+class Restored(ChangeTest):
+    def test_a_retry_shares_no_attempt_with_one_that_the_store_does_not_know(self):
+        gate = self.gate()
+        job = self.add("-c", f"{gate.script}; exit $PHASE_ATTEMPT")
+        gate.open()
+        self.wait(job, status=1)
+        self.phasectl("backup", "backup")
+        self.phasectl("retry", job)
+        gate.reached(2)
+        self.assertEqual(stop(self.daemon, signal.SIGTERM), 0)
+        shutil.copy("backup/store.db", self.state)
+        self.daemon = self.start_daemon()
+        self.finish("true")
+        self.assertEqual(self.show(job)["attempt"], 2)
+        until(lambda: not self.commands())
+        self.phasectl("retry", job)
+        gate.open()
+        self.wait(job, status=3)
+
+
+class Messages(ChangeTest):
+    def test_a_queued_message_waits_again_for_a_parent_that_is_retried(self):
+        gate, parent = self.hold("gate")
+        message = int(self.phasectl("put", "--after", parent, "q", "data").stdout)
+        gate.open()
+        self.wait(parent)
+        self.assertEqual(self.states(message), ["queued"])
+        self.phasectl("retry", parent)
+        self.assertEqual(self.reason(message), f"after job {parent}")
+        gate.open()
+        self.wait(parent)
+        self.assertEqual(self.states(message), ["queued"])
 
 
 class Schedules(ChangeTest):

@@ -5,6 +5,7 @@
 #include "engine/commands/keeper_client.h"
 #include "engine/expiry.h"
 #include "engine/jobs/lifecycle.h"
+#include "engine/jobs/load.h"
 #include "engine/jobs/requeue.h"
 #include "engine/jobs/state.h"
 #include "proto/log.h"
@@ -95,21 +96,28 @@ static bool is_running(const Command *command, const Pb__Attempt *attempt) {
            attempt->number == command->job.attempts + 1;
 }
 
-/* Its result is stored already, or a restored store has the job as it was before the attempt. */
-static void take_unknown_run(Engine *engine, Command *command, const Pb__Run *run) {
-    const Pb__Attempt *attempt = run->attempt;
+/* A restored store has the job as it was before the attempt, even as one that has ended. */
+static void stop_unknown_attempt(Engine *engine, Pb__Attempt attempt) {
+    AUTO_DROP StoredJob *job = NULL;
+    Fault fault;
 
-    if (run->ending) {
-        bool is_being_stored =
-            command && command->owes_forget && attempt->number == command->job.attempts;
-        if (!is_being_stored)
-            keeper_forget(engine, *attempt);
-    } else if (command && !stored_has_ended(&command->job) &&
-               attempt->number > command->job.attempts) {
-        command->job.attempts = attempt->number; /* the next needs a number of its own */
-        stored_save(&command->job, SAVE_SOON);
-        keeper_stop(engine, *attempt);
-    }
+    if (stored_get(engine, attempt.job, &job, &fault) < 0 || !as_command(job) ||
+        attempt.number <= job->attempts)
+        return;
+    job->attempts = attempt.number; /* the next needs a number of its own */
+    stored_save(job, SAVE_SOON);
+    keeper_stop(engine, attempt);
+}
+
+static void take_unknown_run(Engine *engine, const Command *command, const Pb__Run *run) {
+    const Pb__Attempt *attempt = run->attempt;
+    bool is_being_stored =
+        command && command->owes_forget && attempt->number == command->job.attempts;
+
+    if (!run->ending)
+        stop_unknown_attempt(engine, *attempt);
+    else if (!is_being_stored)
+        keeper_forget(engine, *attempt);
 }
 
 static void take_run(Engine *engine, const Pb__Run *run) {

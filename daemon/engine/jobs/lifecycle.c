@@ -128,6 +128,8 @@ static bool skip_if_broken(StoredJob *job) {
 void stored_advance(StoredJob *job) {
     if (job->state == PB__STATE__STATE_QUEUED && awaits_parents(job))
         stored_wait(job); /* a parent runs again */
+    if (job->type->members && awaits_parents(job))
+        job->type->members->hold(job);
     if (job->state != PB__STATE__STATE_WAITING)
         return;
     stored_requeue(job);

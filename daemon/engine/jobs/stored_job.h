@@ -36,6 +36,7 @@ typedef struct Members {
     bool (*expires)(const StoredJob *job, uint64_t id);
     void (*cancel)(StoredJob *job, uint64_t id);
     void (*skip)(StoredJob *job); /* those that wait for its parents; it opens the job itself */
+    void (*hold)(StoredJob *job); /* likewise those that are queued, and have not begun */
     void (*retry)(StoredJob *job, uint64_t id);
     void (*remove)(StoredJob *job, uint64_t id);
     int (*describe)(const StoredJob *job, uint64_t id, bool whole, Pb__Record *record, Arena *arena,

@@ -24,11 +24,11 @@ static bool is_held(const Message *message) {
     return message->progress.state == PB__STATE__STATE_WAITING && heeds_parents(message);
 }
 
-/* False if no message can be held, or if the store fails: the timer then tries again. */
-static bool open_if_held(Bundle *bundle) {
+/* False if it has no parents or no such message, or if the store fails: the timer tries again. */
+static bool open_if_any(Bundle *bundle, Pb__State state) {
     Fault fault;
 
-    if (stored_parent_count(&bundle->job) == 0 || bundle->counts[PB__STATE__STATE_WAITING] == 0)
+    if (stored_parent_count(&bundle->job) == 0 || bundle->counts[state] == 0)
         return false;
     if (contents_open(&bundle->job, &fault) == 0)
         return true;
@@ -37,18 +37,26 @@ static bool open_if_held(Bundle *bundle) {
 }
 
 static void ready(StoredJob *job) {
-    if (!open_if_held((Bundle *)job))
+    if (!open_if_any((Bundle *)job, PB__STATE__STATE_WAITING))
         return;
     EACH_MESSAGE(message, (Bundle *)job)
         if (is_held(message) && message->progress.not_before_at == 0)
             message_set_state(message, PB__STATE__STATE_QUEUED);
 }
 
+static void hold(StoredJob *job) {
+    if (!open_if_any((Bundle *)job, PB__STATE__STATE_QUEUED))
+        return;
+    EACH_MESSAGE(message, (Bundle *)job)
+        if (message->progress.state == PB__STATE__STATE_QUEUED && heeds_parents(message))
+            message_set_state(message, PB__STATE__STATE_WAITING);
+}
+
 static void skip(StoredJob *job) {
     AUTO_DROP StoredJob *held = stored_hold(job); /* its last message ends it */
     uint64_t now = time_of_day();
 
-    if (!open_if_held((Bundle *)job))
+    if (!open_if_any((Bundle *)job, PB__STATE__STATE_WAITING))
         return;
     EACH_MESSAGE(message, (Bundle *)job)
         if (is_held(message))
@@ -314,6 +322,7 @@ static const Members messages = {
     .expires = expires,
     .cancel = cancel,
     .skip = skip,
+    .hold = hold,
     .retry = retry,
     .remove = remove_one,
     .describe = describe,
