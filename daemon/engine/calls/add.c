@@ -92,9 +92,14 @@ static int stop_at(const StoredJob *ancestor, void *job) {
     return ancestor == job ? -ELOOP : WALK_ON;
 }
 
+/* Only a new parent can close one. To walk from each would make a changed chain quadratic. */
 static int check_no_circle(StoredJob *job, const Spec *spec, Fault *fault) {
+    size_t former_count = job->dependencies ? spec_parent_count(job->spec) : 0;
+
     for (size_t i = 0; i < spec_parent_count(spec); i++) {
         uint64_t id = spec_parent(spec, i);
+        if (i < former_count && spec_parent(job->spec, i) == id)
+            continue;
         const StoredJob *parent = id == job->id ? job : stored_find_live(stored_engine(job), id);
         int r = dependencies_walk_up(parent, stop_at, job);
         if (r == -ELOOP)
