@@ -227,6 +227,7 @@ static Reader *reader_new(Printing *printing, uint64_t id) {
 static void reader_free(void *item) {
     Reader *reader = item;
 
+    free(reader->lines.prefix);
     free(reader->label);
     free(reader);
 }

@@ -11,8 +11,10 @@
 #define LINES_LONGEST MIB /* under a label, a longer line is printed as several */
 
 typedef struct Lines {
-    const char *label;    /* or NULL, and then the bytes stay as they are; not copied */
-    const size_t *width;  /* to which labels are padded */
+    const char *label;   /* or NULL, and then the bytes stay as they are; not copied */
+    const size_t *width; /* to which labels are padded */
+    char *prefix;        /* the label as it was last printed; for the owner to free */
+    size_t prefix_size, prefix_width;
     Buffer unfinished[2]; /* a line of standard output, and one of standard error */
     bool holds;
     size_t held_count, held_most;
