@@ -7,8 +7,11 @@
 #include "cli/jobs.h"
 #include "cli/output/progress.h"
 #include "cli/output/record.h"
+#include "common/clock.h"
 #include "proto/limits.h"
 #include "proto/reference.h"
+
+#define SLICE_JOBS 256U
 
 typedef struct Waiter {
     const char *queue; /* or NULL */
@@ -18,6 +21,9 @@ typedef struct Waiter {
     bool counting;       /* the queue's status has been asked for */
     bool counted;        /* and has come from this daemon */
     uint64_t ended_base; /* what the queue's `ended` has beyond our count */
+    char **jobs;         /* those not yet asked for */
+    size_t jobs_left;
+    uint64_t deadline; /* on CLOCK_BOOTTIME, or 0 */
 } Waiter;
 
 static void take_counts(phase_t *phase, const phase_event *event, void *context) {
@@ -124,12 +130,36 @@ static void take_record(phase_t *phase, const phase_event *event, void *context)
     waiter->status = waiter->progress.total == 1 ? record_exit_status(record) : EXIT_FAILURE;
 }
 
-int await_jobs(char **jobs, size_t count, uint64_t timeout, bool json) {
-    Waiter waiter = {.json = json};
+static void ignore_failure(phase_t *phase, const phase_event *event, void *context) {
+    /* The wait for that job fails for the same cause. */
+}
 
-    begin(&waiter, count);
+/* Requests and answers take much more memory than waits, so each slice follows the last's answer.
+ */
+static void add_slice(phase_t *phase, const phase_event *event, void *context) {
+    Waiter *waiter = context;
+    size_t count = MIN(waiter->jobs_left, SLICE_JOBS);
+    uint64_t now = clock_read(CLOCK_BOOTTIME);
+    uint64_t timeout = waiter->deadline ? MAX(waiter->deadline, now + 1) - now : 0;
+
     for (size_t i = 0; i < count; i++)
-        add(phase_await(jobs_handle(), jobs[i], take_record, &waiter), timeout);
+        add(phase_await(phase, waiter->jobs[i], take_record, waiter), timeout);
+    waiter->jobs += count;
+    waiter->jobs_left -= count;
+    if (waiter->jobs_left == 0)
+        return;
+    phase_id answer = phase_show(phase, waiter->jobs[-1], NULL, waiter);
+    phase_catch(phase, answer, ignore_failure);
+    phase_finally(phase, answer, add_slice);
+}
+
+int await_jobs(char **jobs, size_t count, uint64_t timeout, bool json) {
+    Waiter waiter = {.json = json, .jobs = jobs, .jobs_left = count};
+
+    if (timeout)
+        waiter.deadline = clock_read(CLOCK_BOOTTIME) + timeout;
+    begin(&waiter, count);
+    add_slice(jobs_handle(), NULL, &waiter);
     return run(&waiter);
 }
 

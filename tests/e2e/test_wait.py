@@ -1,9 +1,10 @@
-"""phasectl wait with each trigger."""
+"""phasectl wait with each trigger, and with very many jobs."""
 
 import json
 import os
 import pty
 import socket
+import subprocess
 import time
 
 from harness import BUILD, DaemonTest
@@ -117,3 +118,17 @@ class Wait(DaemonTest):
         }.items():
             with self.subTest(arguments):
                 self.assertIn(cause, self.phasectl("wait", *arguments.split(), status=125).stderr)
+
+    def test_very_many_jobs(self):
+        self.phasectl("queue", "default", "--pause")
+        ids = self.phasectl("add", "--each", "-", "true", input="x\n" * 1000).stdout.split()
+        self.phasectl("wait", "--timeout", "50ms", *ids, status=124)
+        self.assertIn("no job 1001", self.phasectl("wait", *ids, "1001", status=125).stderr)
+
+        waiting = self.spawn(BUILD / "phasectl", "wait", "--json", *ids, stderr=subprocess.DEVNULL)
+        self.phasectl("cancel", ids[-1])
+        self.assertEqual(json.loads(waiting.stdout.readline())["id"], 1000)
+        self.phasectl("cancel", "--all")
+        self.assertEqual(sorted(json.loads(line)["id"] for line in waiting.stdout),
+                         list(range(1, 1000)))
+        self.assertEqual(waiting.wait(), 1)
