@@ -418,6 +418,9 @@ int phase_set_signal(phase_t *phase, phase_id id, const char *signal); /* in pla
 int phase_set_until(phase_t *phase, phase_id id, int64_t time);
 int phase_set_since(phase_t *phase, phase_id id, int64_t time);
 
+/* Lists only live jobs: all that run, all schedules, and at least the first `count` of the rest. */
+int phase_set_most_waiting(phase_t *phase, phase_id id, uint32_t count);
+
 /*
  * Changes a command or a schedule in place: its `argv`, unless that is NULL, and the options that
  * this job is given. Fires, with `job`, when that is on disk.

@@ -11,13 +11,15 @@
 #include "top/usage.h"
 
 #define REFRESH_PAUSE (250 * NS_PER_MS)
+#define FLOOD_PAUSE NS_PER_S
 #define SAMPLE_PAUSE (1500 * NS_PER_MS)
-#define PAUSE_PER_RECORD (100 * NS_PER_US) /* some hundred times what it costs to list one */
+#define PAUSE_PER_RECORD (500 * NS_PER_US)  /* some hundred times what it costs to list one, */
+#define PAUSE_PER_LIVE_JOB (10 * NS_PER_US) /* and to pass over one */
 #define FAILURES_SINCE NS_PER_DAY
 
 enum {
     ENDED_KEPT = 50,
-    FILTER_COST = 5,   /* how many times more a record costs when it must be matched */
+    FLOOD_EVENTS = 64, /* between two refreshes */
     NEW_ENDS_MOST = 8, /* that one refresh reads, of jobs that came and went since the last */
 };
 
@@ -60,7 +62,23 @@ static Job *subject_of(const Feed *feed, const phase_event *event) {
     return jobs_find(&feed->jobs, id);
 }
 
+static void want_listings(Feed *feed) {
+    feed->listings[LISTING_LIVE].wanted = feed->listings[LISTING_FAILURES].wanted = true;
+}
+
 /* ---- The status ---- */
+
+static uint64_t waiting_jobs(const Feed *feed) {
+    return feed->status ? feed->status->stored->waiting + feed->status->stored->queued : 0;
+}
+
+/* The live listing leaves most of a long queue out. The status counts schedules as waiting. */
+static void count_waiting(Feed *feed) {
+    uint64_t waiting = waiting_jobs(feed);
+
+    if (!*feed->filter)
+        feed->found[SECTION_WAITING] = waiting - MIN(waiting, feed->found[SECTION_SCHEDULES]);
+}
 
 static uint64_t ended_jobs(const Pb__StoredCounts *stored) {
     return stored->ok + stored->cancelled + stored->skipped;
@@ -105,23 +123,29 @@ static void take_status(phase_t *phase, const phase_event *event, void *context)
         }
     if (old && (status->stored->running != old->stored->running ||
                 status->stored->waiting != old->stored->waiting))
-        feed->wants_listing = true;
+        want_listings(feed);
 
     forget_status(feed);
     feed->status = status;
     feed->status_at = clock_now();
     feed->queues = queues;
+    count_waiting(feed);
     feed->changed = true;
 }
 
 /* ---- Listing ---- */
 
+static ListingKind listing_for(Section section) {
+    return section == SECTION_FAILED ? LISTING_FAILURES : LISTING_LIVE;
+}
+
 static void take_listed(phase_t *phase, const phase_event *event, void *context) {
     Section section = section_for((Pb__State)event->state, phase_text(event, "kind"));
     Feed *feed = context;
 
+    feed->listings[listing_for(section)].records++;
+
     /* Of failures, which come oldest first, the last are kept. */
-    feed->records += *feed->filter ? FILTER_COST : 1;
     bool has_room = feed->counted[section] < LIMIT_TOP_JOBS || section == SECTION_FAILED ||
                     event->job == feed->followed;
     if (!has_room && !*feed->filter) {
@@ -142,10 +166,15 @@ static void take_listed(phase_t *phase, const phase_event *event, void *context)
         jobs_trim(&feed->jobs, section, LIMIT_TOP_JOBS, feed->followed);
 }
 
-static void drop_unlisted(Feed *feed) {
+static bool belongs_to(const Job *job, ListingKind kind) {
+    return job->record && job_section(job) != SECTION_ENDED &&
+           listing_for(job_section(job)) == kind;
+}
+
+static void drop_unlisted(Feed *feed, ListingKind kind) {
     for (size_t i = feed->jobs.count; i-- > 0;) {
         Job *job = &feed->jobs.all[i];
-        if (job->listed || job->stale || !job->record || job_section(job) == SECTION_ENDED)
+        if (job->listed || job->stale || !belongs_to(job, kind))
             continue;
         if (job->id == feed->followed || job_section(job) == SECTION_RUNNING)
             job->stale = feed->wants_refresh = true;
@@ -156,42 +185,66 @@ static void drop_unlisted(Feed *feed) {
 
 static void end_listing(phase_t *phase, const phase_event *event, void *context) {
     Feed *feed = context;
+    ListingKind kind =
+        event->id == feed->listings[LISTING_LIVE].id ? LISTING_LIVE : LISTING_FAILURES;
+    Listing *listing = &feed->listings[kind];
+    uint64_t pause = listing->records * PAUSE_PER_RECORD;
 
-    feed->listing = 0;
-    feed->next_listing = clock_now() + MAX(REFRESH_PAUSE, feed->records * PAUSE_PER_RECORD);
+    if (kind == LISTING_LIVE)
+        pause += waiting_jobs(feed) * PAUSE_PER_LIVE_JOB;
+    listing->id = 0;
+    listing->next_at = clock_now() + MAX(REFRESH_PAUSE, pause);
     if (event->status != PHASE_OK) {
-        feed->wants_listing = true;
+        listing->wanted = true;
         if (event->status == PHASE_CANCELLED)
-            feed->next_listing = 0;
+            listing->next_at = 0;
         return;
     }
-    drop_unlisted(feed);
-    memcpy(feed->found, feed->counted, sizeof(feed->found));
-    feed->wants_refresh |= !feed->connected;
-    feed->connected = feed->changed = true;
+    drop_unlisted(feed, kind);
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        if (listing_for(section) == kind)
+            feed->found[section] = feed->counted[section];
+    count_waiting(feed);
+    feed->changed = true;
+    if (kind == LISTING_LIVE && !feed->connected)
+        feed->connected = feed->wants_refresh = true;
 }
 
-static void list(Feed *feed) {
+static void list(Feed *feed, ListingKind kind) {
     phase_t *phase = feed->phase;
+    phase_id id = phase_list(phase, take_listed, feed);
 
     for (size_t i = 0; i < feed->jobs.count; i++)
-        feed->jobs.all[i].listed = false;
-    memset(feed->counted, 0, sizeof(feed->counted));
-    feed->records = 0;
-    feed->wants_listing = false;
-    feed->listing = phase_list(phase, take_listed, feed);
-    phase_set_option(phase, feed->listing, "runs", NULL);
-    phase_set_option(phase, feed->listing, "state",
-                     "waiting,queued,running,failed,timeout,interrupted");
-    phase_set_since(phase, feed->listing, (int64_t)(clock_read(CLOCK_REALTIME) - FAILURES_SINCE));
-    phase_catch(phase, feed->listing, tell_failure);
-    phase_finally(phase, feed->listing, end_listing);
+        if (belongs_to(&feed->jobs.all[i], kind))
+            feed->jobs.all[i].listed = false;
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        if (listing_for(section) == kind)
+            feed->counted[section] = 0;
+    feed->listings[kind] = (Listing){.id = id};
+
+    phase_set_option(phase, id, "runs", NULL);
+    if (kind == LISTING_FAILURES) {
+        phase_set_option(phase, id, "failed", NULL);
+        phase_set_since(phase, id, (int64_t)(clock_read(CLOCK_REALTIME) - FAILURES_SINCE));
+    } else {
+        phase_set_most_waiting(phase, id, *feed->filter ? 0 : LIMIT_TOP_JOBS);
+        phase_set_option(phase, id, "state", "waiting,queued,running");
+    }
+    phase_catch(phase, id, tell_failure);
+    phase_finally(phase, id, end_listing);
+}
+
+/* UINT64_MAX while it is not wanted, or is under way. */
+static uint64_t listing_due_at(const Listing *listing) {
+    return listing->wanted && !listing->id ? listing->next_at : UINT64_MAX;
 }
 
 void feed_list_now(Feed *feed) {
-    phase_cancel(feed->phase, feed->listing);
-    feed->wants_listing = true;
-    feed->next_listing = 0;
+    for (ListingKind kind = 0; kind < LISTING_COUNT; kind++) {
+        phase_cancel(feed->phase, feed->listings[kind].id);
+        feed->listings[kind].next_at = 0;
+    }
+    want_listings(feed);
 }
 
 /* ---- One job ---- */
@@ -243,6 +296,7 @@ static void refresh(Feed *feed) {
 
     feed->wants_refresh = false;
     feed->refreshed_at = clock_now();
+    feed->events = 0;
     memset(feed->new_ends, 0, sizeof(feed->new_ends));
     jobs_trim(&feed->jobs, SECTION_ENDED, ENDED_KEPT, feed->followed);
     jobs_trim(&feed->jobs, SECTION_FAILED, LIMIT_TOP_JOBS, feed->followed);
@@ -283,16 +337,33 @@ static void take_event(phase_t *phase, const phase_event *event, void *context) 
     uint64_t id = (uint64_t)phase_number(event, "job");
     Feed *feed = context;
 
+    feed->events++;
     if (id && !phase_number(event, "client"))
         take_start_or_end(feed, id, (Pb__State)phase_number(event, "state"));
     else if (!event->missed && !may_change_jobs(phase_text(event, "kind")))
         return;
-    feed->wants_refresh = feed->wants_listing = true;
+    feed->wants_refresh = true;
+    want_listings(feed);
 }
 
 static void end_observing(phase_t *phase, const phase_event *event, void *context) {
     Feed *feed = context;
     feed->observer = 0;
+}
+
+/* A flood of events would cost the daemon more than they show. For a while, listings have to do. */
+static void observe(Feed *feed, uint64_t now) {
+    if (feed->observer && feed->events > FLOOD_EVENTS) {
+        phase_cancel(feed->phase, feed->observer);
+        feed->observe_at = now + FLOOD_PAUSE;
+    }
+    if (feed->observer || now < feed->observe_at)
+        return;
+    feed->observer = phase_observe(feed->phase, take_event, feed);
+    phase_finally(feed->phase, feed->observer, end_observing);
+    feed->events = 0;
+    feed->wants_refresh = true;
+    want_listings(feed);
 }
 
 static void take_loss(phase_t *phase, const phase_event *event, void *context) {
@@ -366,7 +437,8 @@ static void end_change(phase_t *phase, const phase_event *event, void *context) 
         feed_notice(feed, true, "%s", event->message);
     if (job)
         job->stale = true;
-    feed->wants_refresh = feed->wants_listing = true;
+    feed->wants_refresh = true;
+    want_listings(feed);
 }
 
 void feed_manage(Feed *feed, uint64_t job, phase_action action, const char *done) {
@@ -390,7 +462,6 @@ void feed_pause_queue(Feed *feed, const char *name, bool paused) {
 
 void feed_open(Feed *feed) {
     feed->phase = must(phase_new(PHASE_UNORDERED));
-    feed->wants_listing = true;
     phase_ride_through(feed->phase, 0, take_loss, feed);
 }
 
@@ -415,7 +486,8 @@ static bool check_jobs(Feed *feed) {
             runs = true;
             /* It may have been read before the keeper had told its pid. */
             job->stale |= record_is(job->record, "exec") && !job->record->pid;
-            feed->wants_listing |= record_is(job->record, "message"); /* progress has no event */
+            if (record_is(job->record, "message")) /* progress has no event */
+                feed->listings[LISTING_LIVE].wanted = true;
         }
         feed->wants_refresh |= job->stale;
     }
@@ -425,12 +497,10 @@ static bool check_jobs(Feed *feed) {
 uint64_t feed_advance(Feed *feed) {
     uint64_t now = clock_now();
 
-    if (!feed->observer) {
-        feed->observer = phase_observe(feed->phase, take_event, feed);
-        phase_finally(feed->phase, feed->observer, end_observing);
-    }
-    if (feed->wants_listing && !feed->listing && now >= feed->next_listing)
-        list(feed);
+    observe(feed, now);
+    for (ListingKind kind = 0; kind < LISTING_COUNT; kind++)
+        if (now >= listing_due_at(&feed->listings[kind]))
+            list(feed, kind);
     if (feed->connected && now >= feed->sampled_at + SAMPLE_PAUSE) {
         feed->sampled_at = now;
         feed->wants_refresh |= check_jobs(feed);
@@ -443,9 +513,11 @@ uint64_t feed_advance(Feed *feed) {
         die("%s", phase_error(feed->phase));
 
     uint64_t next = feed->connected ? feed->sampled_at + SAMPLE_PAUSE : UINT64_MAX;
-    if (feed->wants_listing && !feed->listing)
-        next = MIN(next, feed->next_listing);
+    for (ListingKind kind = 0; kind < LISTING_COUNT; kind++)
+        next = MIN(next, listing_due_at(&feed->listings[kind]));
     if (feed->wants_refresh && feed->connected)
         next = MIN(next, feed->refreshed_at + REFRESH_PAUSE);
+    if (now < feed->observe_at)
+        next = MIN(next, feed->observe_at);
     return next;
 }

@@ -1,6 +1,6 @@
 /*
- * What the daemon knows, kept up to date. Its events say which jobs to read again. A listing finds
- * what they do not tell, and the longer it was, the later the next one comes.
+ * What the daemon knows, kept up to date. Its events say which jobs to read again. Two listings
+ * find what they do not tell, and the longer one was, the later it comes again.
  */
 #pragma once
 
@@ -14,6 +14,19 @@ typedef struct Queue {
     const Pb__QueueStatus *status;
     uint64_t ended_before, failed_before; /* its present work, which began when it was last idle */
 } Queue;
+
+typedef enum ListingKind {
+    LISTING_LIVE,
+    LISTING_FAILURES,
+    LISTING_COUNT
+} ListingKind;
+
+typedef struct Listing {
+    phase_id id; /* while it is under way */
+    bool wanted;
+    uint64_t next_at;
+    size_t records;
+} Listing;
 
 typedef struct Feed {
     phase_t *phase;
@@ -34,11 +47,13 @@ typedef struct Feed {
     Scrollback log;
 
     /* The rest is feed.c's own. */
-    phase_id observer, listing, log_reader;
+    phase_id observer, log_reader;
+    Listing listings[LISTING_COUNT];
     uint64_t followed_attempt;
-    bool wants_refresh, wants_listing;
-    uint64_t refreshed_at, sampled_at, next_listing;
-    size_t counted[SECTION_COUNT], records, new_ends[SECTION_COUNT];
+    bool wants_refresh;
+    uint64_t refreshed_at, sampled_at, observe_at;
+    size_t counted[SECTION_COUNT], new_ends[SECTION_COUNT];
+    size_t events; /* since the last refresh */
 } Feed;
 
 void feed_open(Feed *feed);

@@ -99,6 +99,31 @@ class TopTest(DaemonTest):
         self.terminal.press("Escape")
         self.see(r"WAITING \d+ of 3000")
 
+    def test_what_comes_after_a_long_queue_is_found(self):
+        lines = "x\n" * 3000
+        self.phasectl("queue", "held", "--pause")
+        self.phasectl("put", "held", "--each", "-", input=lines)
+        self.phasectl("add", "--queue", "held", "--each", "-", "true", input=lines)
+        self.add("nightly", "true", "--every", "1h")
+        self.add("broken", "false")
+        self.phasectl("wait", "broken", status=1)
+        self.phasectl("put", "mail", "--each", "-", input="letter\n" * 5)
+        self.spawn(BUILD / "phasectl", "work", "mail", "-c", "sleep 600")
+        until(lambda: self.phasectl("list", "--json", "--state", "running").stdout)
+        self.top(120, 50)
+        self.see(r"RUNNING 1 .*\n +6003 .* letter")
+        self.see(r"SCHEDULES 1 .*\n +6001 nightly")
+        self.see(r"WAITING \d+ of 6004 .*\n +1 ")
+        self.see(r"FAILED 1 .*\n +6002 broken")
+
+    def test_catches_up_after_a_flood(self):
+        self.top(120, 50)
+        self.phasectl("add", "--queue", "flood", "--each", "-", "-c", 'eval "$1"',
+                      input="true\n" * 500 + "exit 3\nsleep 600\n")
+        self.see(r"RUNNING 1 .*\n +502 ")
+        self.see(r"FAILED 1 .*\n +501 .* failed 3")
+        self.see_no("WAITING")
+
     def test_output_cannot_control_the_terminal(self):
         self.add("wild", r"""printf '10%%\r50%%\r100%%\nlong line\r\033[Kshort\n'
             printf 'one\ntwo\n\033[2Aeins\n\n'

@@ -108,3 +108,7 @@ int phase_set_until(phase_t *phase, phase_id id, int64_t time) {
 int phase_set_since(phase_t *phase, phase_id id, int64_t time) {
     return job_set(phase, id, "since_at", &time);
 }
+
+int phase_set_most_waiting(phase_t *phase, phase_id id, uint32_t count) {
+    return job_set(phase, id, "most_waiting", &count);
+}

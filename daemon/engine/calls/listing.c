@@ -87,18 +87,25 @@ static Scan scan_listing(Engine *engine, const Pb__Listing *listing, uint64_t af
                 INTEGER(listing->latest), INTEGER(since));
 }
 
+static int visit_row(const Pb__Listing *listing, StoredJob *job, uint64_t *position,
+                     ListingVisitor *visit, void *context, Fault *fault) {
+    uint64_t id = MAX(stored_first_id(job), MAX(*position, listing->after) + 1);
+    int r = 0;
+
+    for (; r == 0 && id <= job->id; *position = id++)
+        if (matches(listing, job, id))
+            r = visit(job, id, context, fault);
+    return r;
+}
+
 int listing_page(Engine *engine, const Pb__Listing *listing, uint64_t *position,
                  ListingVisitor *visit, void *context, Fault *fault) {
     int r = 0;
 
     reading_begin(engine);
     Scan scan = scan_listing(engine, listing, MAX(*position, listing->after), fault);
-    for (StoredJob *job; r == 0 && (job = scan_next(&scan));) {
-        uint64_t id = MAX(stored_first_id(job), MAX(*position, listing->after) + 1);
-        for (; r == 0 && id <= job->id; *position = id++)
-            if (matches(listing, job, id))
-                r = visit(job, id, context, fault);
-    }
+    for (StoredJob *job; r == 0 && (job = scan_next(&scan));)
+        r = visit_row(listing, job, position, visit, context, fault);
     int error = scan_end(&scan);
     reading_end(engine);
 
@@ -121,12 +128,76 @@ static int add_record(StoredJob *job, uint64_t id, void *context, Fault *fault) 
     return ++event->n_records == PAGE_RECORDS || call->arena.size > 4 * MIB ? 1 : 0;
 }
 
+/* ---- With `most_waiting`: live jobs are in memory, so a long queue costs no reading ---- */
+
+typedef struct Selection {
+    const Pb__Listing *listing;
+    uint64_t waiting; /* of those so far, without schedules */
+    Buffer rows;      /* by rising id */
+    bool failed;
+} Selection;
+
+static uint32_t count_in_state(const StoredJob *job, Pb__State state) {
+    if (job->type->members)
+        return job->type->members->count(job, state);
+    return job->state == state ? 1 : 0;
+}
+
+static void select_row(void *item, void *context) {
+    const StoredJob *job = item;
+    Selection *selection = context;
+    const Pb__Listing *listing = selection->listing;
+
+    if (stored_has_ended(job) || (*listing->queue && strcmp(listing->queue, job->spec->queue) != 0))
+        return;
+    if (job->type != &schedule_type) {
+        if (selection->waiting >= listing->most_waiting &&
+            count_in_state(job, PB__STATE__STATE_RUNNING) == 0)
+            return;
+        selection->waiting += count_in_state(job, PB__STATE__STATE_WAITING) +
+                              count_in_state(job, PB__STATE__STATE_QUEUED);
+    }
+    if (buffer_append(&selection->rows, &item, sizeof(item)) < 0)
+        selection->failed = true;
+}
+
+static int add_live_record(StoredJob *job, uint64_t id, void *context, Fault *fault) {
+    return state_has_ended(member_state(job, id)) ? 0 : add_record(job, id, context, fault);
+}
+
+/* Like listing_page(). The rows are chosen first, since making a record may load other jobs. */
+static int live_page(Engine *engine, Call *call, Fault *fault) {
+    Selection selection = {.listing = call->spec->list_jobs};
+
+    map_each(&engine->jobs, select_row, &selection);
+    AUTO_BUFFER Buffer selected = selection.rows;
+    if (selection.failed)
+        return out_of_memory(fault, "list the jobs");
+
+    StoredJob **rows = buffer_data(&selected);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < buffer_size(&selected) / sizeof(*rows); i++) {
+        if (rows[i]->id > call->position && rows[i]->type->members)
+            r = rows[i]->type->members->open(rows[i], fault);
+        if (r == 0)
+            r = visit_row(selection.listing, rows[i], &call->position, add_live_record, call,
+                          fault);
+    }
+    return r;
+}
+
+/* ---- The call ---- */
+
 /* A page is read only when the one before has gone out, so a listing of any length streams. */
 int call_list(Engine *engine, Call *call, Fault *fault) {
+    const Pb__Listing *listing = call->spec->list_jobs;
+
     call->event.records = arena_alloc(&call->arena, PAGE_RECORDS * sizeof(*call->event.records));
     if (!call->event.records)
         return out_of_memory(fault, "list the jobs");
-    int r = listing_page(engine, call->spec->list_jobs, &call->position, add_record, call, fault);
+    int r = listing->most_waiting > 0
+                ? live_page(engine, call, fault)
+                : listing_page(engine, listing, &call->position, add_record, call, fault);
     call->more = r > 0;
     return r < 0 ? r : CALL_DONE;
 }

@@ -29,6 +29,8 @@ typedef struct Outcome {
 
 /* For a type whose row stands for several ids, which users see as jobs of their own. */
 typedef struct Members {
+    uint32_t (*count)(const StoredJob *job, Pb__State live_state);
+
     /* The others may be called until the end of the pass. */
     int (*open)(StoredJob *job, Fault *fault);
     bool (*exists)(const StoredJob *job, uint64_t id);

@@ -168,6 +168,10 @@ static void committed(StoredJob *job) {
 
 /* ---- Its members ---- */
 
+static uint32_t count(const StoredJob *job, Pb__State live_state) {
+    return ((const Bundle *)job)->counts[live_state];
+}
+
 static bool exists(const StoredJob *job, uint64_t id) {
     return !message_of(job, id)->progress.removed;
 }
@@ -319,6 +323,7 @@ static const Members messages = {
     .open = contents_open,
     .exists = exists,
     .state = state_of,
+    .count = count,
     .expires = expires,
     .cancel = cancel,
     .skip = skip,
