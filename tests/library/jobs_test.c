@@ -16,6 +16,26 @@ static void say_payload(phase_t *phase, const phase_event *event, void *context)
     note(event->payload);
 }
 
+static char contents[(6 << 20) + 1];
+
+static void say_same(phase_t *phase, const phase_event *event, void *size) {
+    ck_assert_uint_eq(event->size, *(const size_t *)size);
+    ck_assert(memcmp(event->data, contents, event->size) == 0 && event->data[event->size] == '\0');
+    note("same");
+}
+
+START_TEST(large_and_small_reads_arrive_whole_among_each_other) {
+    static const size_t sizes[] = {512 << 10,       sizeof(contents), 1,
+                                   (512 << 10) - 1, 1 << 20,          1 << 20};
+
+    for (size_t i = 0; i < sizeof(contents); i++)
+        contents[i] = (char)(i % 127 + 1);
+    phase_write(loop, "large", contents, sizeof(contents), NULL, NULL);
+    for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++)
+        phase_set_length(loop, phase_read(loop, "large", say_same, (void *)&sizes[i]), sizes[i]);
+    ASSERT_RUN(0, "same same same same same same");
+}
+
 START_TEST(files_are_written_read_and_examined) {
     char data[] = "abcdef";
     size_t size = 8;
@@ -91,7 +111,8 @@ START_TEST(ref_undoes_unref) {
 }
 
 int main(void) {
-    return RUN_WITH_DAEMON("jobs", files_are_written_read_and_examined, a_timer_is_never_early,
+    return RUN_WITH_DAEMON("jobs", large_and_small_reads_arrive_whole_among_each_other,
+                           files_are_written_read_and_examined, a_timer_is_never_early,
                            an_uncaught_failure_is_reported, a_bad_argument_fails_its_job_later,
                            cancel_runs_no_callback_and_ignores_an_ended_job, payloads_come_back,
                            a_setting_must_fit_the_job_and_come_in_time, ref_undoes_unref);

@@ -14,13 +14,17 @@ int main(int argc, char **argv) {
     size_t at_once = parse_count(argv[3]);
     phase_t *phase = open_or_exit();
 
-    Rate rate = rate_begin();
-    do {
-        for (size_t i = 0; i < at_once; i++)
-            phase_read(phase, argv[1], check, NULL);
-        run_or_exit(phase);
-    } while (rate_add(&rate, at_once));
-    REQUIRE(done == rate.jobs);
+    Rate rate;
+    for (int pass = 0; pass < 2; pass++) { /* the first warms up, as in node_reads.js */
+        rate = rate_begin();
+        done = 0;
+        do {
+            for (size_t i = 0; i < at_once; i++)
+                phase_read(phase, argv[1], check, NULL);
+            run_or_exit(phase);
+        } while (rate_add(&rate, at_once));
+        REQUIRE(done == rate.jobs);
+    }
     rate_report(&rate);
     phase_close(phase);
     return 0;
