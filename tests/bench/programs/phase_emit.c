@@ -1,4 +1,4 @@
-/* Usage: phase_emit LISTENERS BATCH. Each listener has a connection of its own. */
+/* Usage: phase_emit LISTENERS BATCH [unordered]. Each listener has a connection of its own. */
 #include "tests/bench/programs/with_phase.h"
 
 static size_t listener_count, awaited;
@@ -28,12 +28,12 @@ static void listen_for_batch(phase_t *listener, size_t batch) {
 }
 
 int main(int argc, char **argv) {
-    REQUIRE(argc == 3);
+    REQUIRE(argc == 3 || (argc == 4 && strcmp(argv[3], "unordered") == 0));
     listener_count = parse_count(argv[1]);
     size_t batch = parse_count(argv[2]);
     phase_t *emitter = open_or_exit(), **listeners = allocate(listener_count, sizeof *listeners);
     for (size_t i = 0; i < listener_count; i++) {
-        listeners[i] = phase_open();
+        listeners[i] = phase_new(argc == 4 ? PHASE_UNORDERED : 0);
         phase_on(listeners[i], "news", heard, NULL);
         phase_immediate(listeners[i], stop, NULL);
         run_or_exit(listeners[i]);

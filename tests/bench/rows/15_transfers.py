@@ -8,7 +8,8 @@ each reply. The server is a libphase program or Node's `net`. That program and t
 server's processor, so that they have no more of the machine than Node has.
 
 Emit: each listener has a connection of its own, as with Redis's PUBLISH and SUBSCRIBE. One process
-emits, and then reads each listener until it has the event. The figure counts deliveries.
+emits, and then reads each listener until it has the event. The figure counts deliveries. An
+ordered listener also answers each event, which one with PHASE_UNORDERED, like Redis's, does not.
 """
 
 import os
@@ -58,19 +59,21 @@ def echoing(machine: Machine) -> Line:
     return Contest(ours, {"Node": node}, machine.rounds).beside("Node", metric, 0.8)
 
 
-def emitting(machine: Machine) -> Line:
+def emitting(machine: Machine, manner: str, target: float | None, *options: str) -> Line:
     def ours() -> Figures:
         with machine.phased():
-            return machine.run("phase_emit", LISTENERS, 1)
+            return machine.run("phase_emit", LISTENERS, 1, *options)
 
     def redis() -> Figures:
         with machine.redis():
             return machine.run("redis_publish", LISTENERS, 1)
 
-    metric = Metric("millions_per_s", f"Emit to {LISTENERS}, singly", "M/s", more_is_better=True)
-    return Contest(ours, {"Redis": redis}, machine.rounds).beside("Redis", metric, 0.8)
+    metric = Metric("millions_per_s", f"Emit to {LISTENERS}, {manner}", "M/s", more_is_better=True)
+    return Contest(ours, {"Redis": redis}, machine.rounds).beside("Redis", metric, target)
 
 
 def measure(machine: Machine) -> Iterator[Line]:
-    for part in (reading, echoing, emitting):
-        yield part(machine)
+    yield reading(machine)
+    yield echoing(machine)
+    yield emitting(machine, "singly", 0.8)
+    yield emitting(machine, "unordered", None, "unordered")
