@@ -10,12 +10,14 @@
 #include "lib/connection/lenient_daemon.h"
 #include "proto/limits.h"
 #include "proto/places.h"
+#include "proto/reply.h"
 
 #define FIRST_PAUSE (5 * NS_PER_MS)
 #define LONGEST_PAUSE (250 * NS_PER_MS) /* well within the time that a lease waits */
 
 enum {
     READ_SIZE = 64 << 10,
+    SMALLEST_READ = 4 << 10,
     CONNECT_ATTEMPTS = 4, /* a daemon that is found or started may be stopping at that moment */
 };
 
@@ -53,13 +55,15 @@ int connection_flush(Connection *connection, bool wait) {
 static int read_some(Connection *connection, bool wait) {
     Buffer *in = &connection->in;
 
-    void *room = buffer_reserve(in, MAX(frame_missing(in), READ_SIZE));
-    if (!room)
+    /* Once for a large frame and the Turn behind it: to grow again would be to copy it. */
+    size_t missing = frame_missing(in);
+    if (buffer_room(in) < missing + SMALLEST_READ && buffer_grow(in, missing + READ_SIZE) < 0)
         return fault_system(&connection->fault, ENOMEM, "cannot read from the daemon");
 
     /* Blocked in recv(2), it would also be woken, in vain, when the daemon reads its request. */
     if (wait)
         poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1, -1);
+    void *room = in->bytes + in->end;
     ssize_t size =
         TEMP_FAILURE_RETRY(recv(connection->fd, room, buffer_room(in), wait ? 0 : MSG_DONTWAIT));
     if (size < 0 && errno == EAGAIN)
@@ -83,7 +87,7 @@ bool connection_gather_turn(Connection *connection) {
 }
 
 int connection_receive(Connection *connection, bool wait, Pb__Reply **ret) {
-    ProtobufCMessage *message;
+    Pb__Reply *reply;
 
     if (connection->fault.number)
         return -connection->fault.number;
@@ -95,10 +99,10 @@ int connection_receive(Connection *connection, bool wait, Pb__Reply **ret) {
 
     connection->replaceable = NULL;
     arena_reset(&connection->arena);
-    int r = frame_take(&connection->in, &pb__reply__descriptor, &connection->arena, &message);
+    buffer_free(&connection->large_reply);
+    int r = reply_take(&connection->in, &connection->arena, &connection->large_reply, &reply);
     if (r < 0)
         return fault_system(&connection->fault, -r, "cannot unpack the daemon's reply");
-    Pb__Reply *reply = (Pb__Reply *)message;
     if (reply->body_case == PB__REPLY__BODY_FATAL)
         return fault_set(&connection->fault, MAX(reply->fatal->number, 1), "%s",
                          reply->fatal->message);
@@ -201,6 +205,7 @@ void connection_close(Connection *connection) {
     buffer_free(&connection->out);
     fd_lists_clear(&connection->to_send);
     arena_free(&connection->arena);
+    buffer_free(&connection->large_reply);
 }
 
 /* ---- Reconnecting ---- */

@@ -20,7 +20,8 @@ typedef struct Connection {
     int fd;
     Buffer in, out;
     FdLists to_send;
-    Arena arena; /* holds the last reply */
+    Arena arena;        /* holds the last reply, */
+    Buffer large_reply; /* and this its data, if that is large */
     Pb__Manager manager;
     char state_folder[PATH_MAX];
     bool lenient;                           /* the daemon drops fields that it does not know */
