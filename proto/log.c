@@ -99,8 +99,13 @@ uint64_t log_size_on_disk(const char *state_folder, uint64_t job) {
 
 /* ---- Reading ---- */
 
+/* It leaves `bytes` untouched, which then take memory only as they are used. */
 void log_reader_init(LogReader *reader, LogName name) {
-    *reader = (LogReader){.name = name, .fd = -1};
+    reader->name = name;
+    reader->segment = 0;
+    reader->fd = -1;
+    reader->offset = 0;
+    reader->start = reader->end = 0;
 }
 
 void log_reader_close(LogReader *reader) {

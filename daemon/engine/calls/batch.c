@@ -55,8 +55,8 @@ void batch_take_end(StoredJob *job) {
         batch->ends[batch->ended++] = (uint32_t)place;
         if (job->state != PB__STATE__STATE_OK)
             batch->unsuccessful++;
-        if (batch->is_announced)
-            waiter_wake(&batch->waiter);
+        if (batch->is_announced) /* short commands share a commit, and so an answer */
+            waiter_wait(&batch->waiter, &job->waiters);
     }
     /* An ended job stays in the map at least until it is saved, so the walk is safe. */
     if (job->spec->exec->halt && state_is_failure(job->state))
@@ -143,7 +143,7 @@ static void on_deadlock(Wait *wait, const Fault *fault) {
 }
 
 int batch_follow(Engine *engine, Call *call, Added added, Fault *fault) {
-    /* A result is safe in the keeper's ledger, so telling of it need not wait for a sync. */
+    /* A result is safe in the keeper's ledger, so telling of it does not call for a sync. */
     static const WaiterType type = {sizeof(BatchWaiter), check, cancel, release, true};
 
     if (added.count == 0)
