@@ -31,6 +31,9 @@ typedef struct Attempt {
     Freezer freezer;
     uint64_t time_left; /* of its timeout while it is paused, or 0 */
 
+    TreeSearch to_signal;
+    int signal;
+
     Pb__Ending stopped_as; /* NONE unless its tree is to be stopped */
     bool interrupted;      /* it was still running then. If not, it keeps its own result */
     bool has_had_term;     /* from the service manager */
@@ -150,6 +153,11 @@ void attempts_resume(const Pb__Attempt *which) {
         loop_start_timer(attempts.loop, &attempt->timeout, clock_now() + attempt->time_left);
 }
 
+static void send_signal(TreeSearch *search) {
+    tree_signal(&search->tree, CONTAINER_OF(search, Attempt, to_signal)->signal);
+    buffer_free(&search->tree.members);
+}
+
 void attempts_signal(const Pb__Attempt *which, int signal) {
     Attempt *attempt = find(&attempts.running, which);
     if (!attempt)
@@ -158,9 +166,10 @@ void attempts_signal(const Pb__Attempt *which, int signal) {
         return;
 
     ProcessTree tree = tree_of(attempt);
-    tree_find(&tree);
-    tree_signal(&tree, signal);
-    buffer_free(&tree.members);
+    search_flush(&tree);
+    attempt->to_signal = (TreeSearch){tree, send_signal};
+    attempt->signal = signal;
+    search_soon(&attempt->to_signal);
 }
 
 /* ---- Ending ---- */
@@ -168,6 +177,7 @@ void attempts_signal(const Pb__Attempt *which, int signal) {
 static void release_resources(Attempt *attempt) {
     assert(!stopping_is_under_way(&attempt->stopping));
 
+    search_flush(&attempt->to_signal.tree);
     thaw(attempt); /* what it leaves in the background */
     AUTO_BUFFER Buffer thawed = freezer_abandon(&attempt->freezer);
     timer_stop(&attempt->timeout);
@@ -303,6 +313,7 @@ static void stop(Attempt *attempt, Pb__Ending ending) {
     int status;
 
     assert(!attempt->stopped_as);
+    search_flush(&attempt->to_signal.tree);
     if (attempt->unreaped && !attempt->has_had_term &&
         wait4(attempt->slot->pid, &status, WNOHANG, &usage) > 0) {
         on_reaped(attempt, status, &usage);
@@ -510,6 +521,7 @@ int attempts_init(Loop *loop, Ledger *ledger, void (*report_run)(const Pb__Run *
     attempts.ledger = ledger;
     attempts.report = report_run;
     task_init(&attempts.announce.task, on_announce);
+    searches_init(loop);
     stoppings_init((StoppingOwner){
         .loop = loop, .take_tree = take_tree, .reap = attempts_reap, .on_over = on_stopping_over});
 

@@ -17,15 +17,22 @@ static bool is_still(const ProcessTree *tree) {
     return !tree->incomplete;
 }
 
-/* One that was running may have forked since the search, so this goes on until none was. */
 static void on_check(Task *task) {
     Freezer *freezer = CONTAINER_OF(task, Freezer, check.task);
-    size_t known = buffer_size(&freezer->tree.members);
 
-    tree_find(&freezer->tree);
-    tree_signal(&freezer->tree, SIGSTOP);
-    bool is_done = is_still(&freezer->tree) && buffer_size(&freezer->tree.members) == known;
-    if (is_done || (freezer->pause > LONGEST_PAUSE && !freezer->tree.incomplete))
+    search_flush(&freezer->search.tree);
+    freezer->known = buffer_size(&freezer->search.tree.members);
+    search_soon(&freezer->search);
+}
+
+/* One that was running may have forked since the search, so this goes on until none was. */
+static void freeze(TreeSearch *search) {
+    Freezer *freezer = CONTAINER_OF(search, Freezer, search);
+    ProcessTree *tree = &search->tree;
+
+    tree_signal(tree, SIGSTOP);
+    bool is_done = is_still(tree) && buffer_size(&tree->members) == freezer->known;
+    if (is_done || (freezer->pause > LONGEST_PAUSE && !tree->incomplete))
         return;
     loop_start_timer(freezer->loop, &freezer->check, clock_now() + freezer->pause);
     if (freezer->pause <= LONGEST_PAUSE)
@@ -34,27 +41,29 @@ static void on_check(Task *task) {
 
 void freezer_start(Freezer *freezer, Loop *loop, ProcessTree tree) {
     tree.members = freezer_abandon(freezer); /* it may still be thawing */
-    *freezer = (Freezer){.tree = tree, .loop = loop, .pause = NS_PER_MS};
+    *freezer = (Freezer){.search = {tree, freeze}, .loop = loop, .pause = NS_PER_MS};
     task_init(&freezer->check.task, on_check);
     on_check(&freezer->check.task);
 }
 
 Buffer freezer_abandon(Freezer *freezer) {
-    Buffer members = freezer->tree.members;
+    ProcessTree *tree = &freezer->search.tree;
 
-    if (freezer->loop)
+    if (freezer->loop) {
+        search_flush(tree);
         timer_stop(&freezer->check);
-    freezer->tree.members = (Buffer){0};
+    }
+    Buffer members = tree->members;
+    tree->members = (Buffer){0};
     return members;
 }
 
 /* Children first, or a shell with job control would see them stopped and go on without them. */
-static void on_thaw(Task *task) {
-    Freezer *freezer = CONTAINER_OF(task, Freezer, check.task);
-    ProcessTree *tree = &freezer->tree;
-
-    tree_find(tree);
+static void thaw(TreeSearch *search) {
+    Freezer *freezer = CONTAINER_OF(search, Freezer, search);
+    ProcessTree *tree = &search->tree;
     const Process *members = buffer_data(&tree->members);
+
     for (size_t i = buffer_size(&tree->members) / sizeof(*members); i-- > 0;) {
         int r = process_signal(&members[i], SIGCONT);
         tree->incomplete |= r < 0 && r != -ESRCH && r != -EPERM;
@@ -66,7 +75,8 @@ static void on_thaw(Task *task) {
 }
 
 void freezer_thaw(Freezer *freezer) {
+    search_flush(&freezer->search.tree);
     timer_stop(&freezer->check);
-    task_init(&freezer->check.task, on_thaw);
-    on_thaw(&freezer->check.task);
+    freezer->search.found = thaw;
+    search_soon(&freezer->search);
 }

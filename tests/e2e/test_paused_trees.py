@@ -53,6 +53,20 @@ class Trees(StoredDaemonTest):
         self.phasectl("cancel", added)
         self.wait(added, status=1)
 
+    def test_requests_that_come_together_keep_their_order(self):
+        self.phasectl("queue", "default", "--limit", 2)
+        ids = self.add_each(range(2), "-c", "trap 'echo $1 >>told' USR1; echo >>began; "
+                                            "while :; do sleep 999 & wait; done")
+        until(lambda: len(lines("began")) == 2)
+        send_signal(self.keepers(), signal.SIGSTOP)
+        self.addCleanup(send_signal, self.keepers(), signal.SIGCONT)
+        for request in "pause", "resume", "pause", "kill --signal CONT", "kill --signal USR1":
+            self.phasectl(*request.split(), *ids)
+        send_signal(self.keepers(), signal.SIGCONT)
+        until(lambda: sorted(lines("told")) == ["0", "1"])
+        self.phasectl("cancel", *ids)
+        self.wait(*ids, status=1)
+
     def test_its_timeout_stands_still(self):
         added = self.begin("--timeout", "3s")
         self.pause(added)
