@@ -54,6 +54,8 @@ class Soak(StoredTest):
     def setUp(self):
         super().setUp()
         os.environ["PHASE_KEEP_FOR"] = KEEP_FOR
+        # Freed chunks fill each thread's cache for hours, and would look like a leak.
+        os.environ["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=0"
         self.random = random.Random(SEED)
         self.serial = 0
         self.daemon = self.start_daemon()
@@ -181,12 +183,13 @@ class Soak(StoredTest):
     def do_flow(self):
         parents = self.phasectl("put", "steady", "--each", "-", input="a\nb\n").stdout.split()
         after = [f"--after={parent}" for parent in [*parents, self.add("true")]]
-        self.assertEqual(self.phasectl("put", "steady", *after, "--wait", "joined").stdout, "joined")
+        self.assertEqual(self.phasectl("put", "steady", *after, "--wait", "both").stdout, "both")
 
     def do_failed_message(self):
-        self.phasectl("put", "doomed", "--retry", 1, "--backoff", "1ms", "--on-failure", "true", "x")
+        self.phasectl("put", "doomed", "--retry=1", "--backoff=1ms", "--on-failure", "true", "x")
         self.phasectl("work", "doomed", "--drain", "-c",
                       "printf 'progress 0.5\\nreason no\\n' >$PHASE_REPORT; false")
+        self.phasectl("remove", "--state", "failed", "--queue", "doomed")  # it would never expire
 
     def do_put_twice(self):
         put = {"queue": "steady", "messages": [b"once"], "token": self.fresh("token").encode()}
@@ -231,15 +234,15 @@ class Soak(StoredTest):
         self.phasectl("restart", "service")
 
     def do_apply(self):
-        """Each file drops two jobs of the one before, changes two and adds two."""
-        first, word = self.fresh("job"), self.fresh("word")
+        """Each file drops a job of the one before, adds one, and changes the rest."""
+        added, word = self.fresh("job"), self.fresh("word")
         Path("jobs.yaml").write_text(json.dumps({
             "queues": {"applied": {"assign": f"PORT={word}", "on-failure": f": {word}"}},
-            "jobs": {first: {"run": "true", "queue": "applied"},
-                     self.fresh("job"): {"after": first, "restart": "always", "run": "sleep 999"},
+            "jobs": {"once": {"run": ["echo", word], "queue": "applied"},
+                     added: {"after": "once", "restart": "always", "run": "sleep 999"},
                      "changed": {"every": "1h", "run": ["echo", word]},
                      "server": {"restart": "always", "env": {"WORD": word}, "run": "sleep 999"}}}))
-        self.assertIn(f"add {first}\n", self.phasectl("apply", "jobs.yaml").stdout)
+        self.assertIn(f"add {added}\n", self.phasectl("apply", "jobs.yaml").stdout)
 
     def do_slots(self):
         slots = self.random.randint(1, 3)
