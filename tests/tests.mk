@@ -71,6 +71,8 @@ $(BUILD)/obj/project.a: $(PROJECT_OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
 
+$(BUILD)/tests/unit/engine_memory_test: CHECK_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/project.a
 	@mkdir -p $(@D)
 	$(LINK) $(CHECK_LIBS) -lprotobuf-c -ljansson -lyaml -lsqlite3 -lsystemd -pthread
