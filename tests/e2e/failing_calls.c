@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <pwd.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -31,7 +32,7 @@
 
 #include "common/macros.h"
 
-/* test_injected.py has these three too. */
+/* injected_trial.py has these three too. */
 typedef enum Program {
     DAEMON,
     KEEPER,
@@ -287,9 +288,17 @@ OVERRIDE int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) {
     return error;
 }
 
-/* A child that shared our stack could not return from here, so this one has a copy. */
-OVERRIDE pid_t vfork(void) {
-    return fails(TASKS) ? -1 : (pid_t)syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0);
+OVERRIDE int clone(int (*run)(void *), void *stack, int flags, void *argument, ...) {
+    va_list rest;
+
+    va_start(rest, argument);
+    pid_t *parent_id = va_arg(rest, pid_t *);
+    void *thread_pointer = va_arg(rest, void *);
+    pid_t *child_id = va_arg(rest, pid_t *);
+    va_end(rest);
+    if (fails(TASKS))
+        return -1;
+    return REAL(clone)(run, stack, flags, argument, parent_id, thread_pointer, child_id);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)

@@ -3,7 +3,6 @@
 CRASH_ROUNDS makes it longer, and CRASH_SEED picks other moments and commands.
 """
 
-import os
 import random
 import signal
 import subprocess
@@ -12,11 +11,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from harness import BUILD, PATIENCE, send_signal, stop, until
-from stored import StoredTest, lines
+from crashing import LIVE, ROUNDS, SEED, CrashTest
+from harness import BUILD, PATIENCE, until
+from stored import lines
 
-ROUNDS = int(os.environ.get("CRASH_ROUNDS", "12"))
-SEED = int(os.environ.get("CRASH_SEED", "1"))
 ADDS_IN_A_ROUND = 6
 
 # An input is "TOKEN,SECONDS,STATUS". Some commands last, so that a kill meets them half way.
@@ -24,7 +22,7 @@ SCRIPT = """IFS=,; set -- $1; echo $1 >>started
 echo out $1; [ $2 = 0 ] || sleep $2; echo err $1 >&2; exit $3"""
 
 
-class Crash(StoredTest):
+class Crash(CrashTest):
     def setUp(self):
         super().setUp()
         self.random = random.Random(SEED)
@@ -50,19 +48,6 @@ class Crash(StoredTest):
             if halt.is_set():
                 return
 
-    def crash(self, victims, power_cut):
-        """The daemon is stopped first, so that it can neither see them die nor be replaced."""
-        self.daemon.send_signal(signal.SIGSTOP)
-        frozen = set()
-        while fresh := set(victims()) - frozen:
-            send_signal(fresh, signal.SIGSTOP)
-            frozen |= fresh
-        send_signal(frozen, signal.SIGKILL)
-        if power_cut:  # at its worst: nothing is left of the one file that is written unsynced
-            (self.state / "ledger").unlink(missing_ok=True)
-        self.daemon.kill()
-        stop(self.daemon)
-
     def survive(self, victims, power_cuts=False):
         """Gives every job's record, once all have ended."""
         with ThreadPoolExecutor(1) as pool:
@@ -81,7 +66,7 @@ class Crash(StoredTest):
 
         rest = [self.draw_inputs(f"rest.{i}") for i in range(ADDS_IN_A_ROUND)]
         self.add_all(rest, Event(), Event())
-        until(lambda: not {"waiting", "queued", "running"} & set(self.states()))
+        until(lambda: not LIVE & set(self.states()))
         return self.records()
 
     def check(self, records, may_be_interrupted):
