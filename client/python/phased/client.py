@@ -152,7 +152,10 @@ class Client:
         self._pool.close()
 
     def _records(self, start: Start) -> builtins.list[Record]:
-        return [json.loads(text) for text in self._stream(start, lambda h, event: h.details())]
+        # In one document the records share their keys, which are most of their memory.
+        texts = self._stream(start, lambda h, event: h.details())
+        records: builtins.list[Record] = json.loads(f"[{','.join(texts)}]")
+        return records
 
     def _stream(self, start: Start, pick: Callable[[Handle, Event], T | None]) -> Iterator[T]:
         picked: builtins.list[T | None] = []
