@@ -7,6 +7,7 @@ import signal
 import sqlite3
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 from harness import stop, until
 from stored import StoredDaemonTest
@@ -38,6 +39,21 @@ class Choosing(ListingTest):
         self.phasectl("cancel", self.add("--in", "1h", "true"))
         run = self.show(self.failed_schedule())["last_run"]
         self.assertEqual(self.ids("--failed"), [failed, late, run])
+
+    def test_most_waiting_keeps_every_schedule_across_pages(self):
+        self.finish("true")
+        self.phasectl("queue", "default", "--pause")
+        queued = [self.add("true") for _ in range(5)]
+        jobs = "".join(f"  job{n}: {{every: 5h, run: 'true'}}\n" for n in range(1100))
+        Path("jobs.yaml").write_text("jobs:\n" + jobs)
+        self.phasectl("apply", "jobs.yaml")
+        client = self.connect()
+        client.submit({"list_jobs": {"most_waiting": 3}})
+        pages = [client.expect("event")]
+        while not pages[-1].last:
+            pages.append(client.expect("event"))
+        self.assertEqual([record.id for page in pages for record in page.records],
+                         queued[:3] + list(range(queued[-1] + 1, queued[-1] + 1101)))
 
     def test_since_keeps_live_jobs_and_later_ends_in_order_of_id(self):
         for older, newer in (1, 1), (1500, 3), (1100, 1200):
