@@ -105,6 +105,7 @@ class Driver(StoredTest):
             facts[job.id] = job.state, job.attempts + is_running, job.paused
             if is_running and not self.keeper_is_stopped:
                 facts["pid", job.id] = self.pids.get((job.id, job.attempts + 1), "any")
+                facts["devices", job.id] = ",".join(job.devices)
         if self.keeper_is_stopped:
             return facts | {"told": None}
         return facts | {key: (process.paused, process.signals)
@@ -126,6 +127,7 @@ class Driver(StoredTest):
                 facts[record.id] = state, record.attempt, record.paused
                 if state == "running" and not self.keeper_is_stopped:
                     facts["pid", record.id] = record.pid
+                    facts["devices", record.id] = record.assigned.decode().removeprefix("DEVICE=")
         self.take_arrivals()
         told = Counter(lines("told"))
         self.assertEqual(told - self.model.told, {}, "these hooks must not run")
@@ -208,10 +210,10 @@ class Driver(StoredTest):
                 "retry": self.rng.choice([0, 0, 1]), "backoff": "1h",
                 **self.some(0.5, on_failure=self.tag(), on_success=self.tag())}
 
-    def command_form(self, sort):
-        queue = self.rng.choice(list(QUEUES))
+    def command_form(self, sort, queue=None):
+        queue = queue or self.rng.choice(list(QUEUES))
         form = self.message_form() | {
-            "queue": queue, "slots": self.rng.choice([1, self.rng.randint(1, QUEUES[queue][0])]),
+            "queue": queue, "slots": min(self.rng.choice([1, 1, 2, 2, 3]), QUEUES[queue][0]),
             "backoff": self.rng.choice(["0s", "1h"]), "grace": "1h"}
         if sort == "schedule":
             return form | {"on": form["tag"],
@@ -224,9 +226,10 @@ class Driver(StoredTest):
             form["slots"] = 1
         return form | {"restart": sort}
 
-    def add_command(self):
+    def add_command(self, queue=None):
         sort = self.rng.choice(["once"] * 7 + ["always", "on-failure", "schedule"])
-        form = self.command_form(sort) | (self.some_parents() if self.rng.random() < 0.3 else {})
+        form = self.command_form(sort, queue)
+        form |= self.some_parents() if self.rng.random() < 0.3 else {}
         kind = "schedule" if sort == "schedule" else "exec"
         self.request(["add", *words_of(form), "--", *argv_of(form)],
                      lambda output: self.model.add(kind, form, lambda: int(output())))
@@ -330,11 +333,13 @@ class Driver(StoredTest):
         def has_its_schedule(job):
             schedule = self.model.jobs.get(job.schedule)
             return not schedule or (schedule.live and not schedule.cancelling)
-        self.steer("retry", [self.pick(has_its_schedule, lambda job: not job.live)])
+        self.steer("retry", [self.pick(lambda job: has_its_schedule(job) and not job.cancelling,
+                                       lambda job: not job.live)])
 
     def remove(self):
-        self.steer("remove", [self.pick(lambda job: not job.name and job.kind != "schedule",
-                                        lambda job: not job.live)])
+        self.steer("remove", [self.pick(
+            lambda job: not job.name and job.kind != "schedule" and not job.cancelling,
+            lambda job: not job.live)])
 
     def last_run_of(self, schedule):
         """Once the daemon has as many runs as the model."""

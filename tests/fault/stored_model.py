@@ -279,6 +279,7 @@ class Model:
                 self.end_attempt(job, "interrupted")
             else:
                 job.state, job.restarting = "waiting", False
+                job.forced = job.forced and job.form.get("queue", "") == job.queue
 
     # Requests
 

@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 from harness import pb, send_signal, stop, until
-from stored_driver import Driver
+from stored_driver import QUEUES, Driver
 from stored_model import Store
 
 FIRST_SEED = int(os.environ.get("MODEL_SEED", 1))
@@ -19,7 +19,7 @@ STEPS = int(os.environ.get("MODEL_STEPS", 140))
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 DISK_MIB = 16
 
-REQUESTS = {"add_command": 12, "finish_one": 16, "edit": 6, "cancel": 4, "pause": 4, "resume": 4,
+REQUESTS = {"add_command": 6, "finish_one": 20, "edit": 6, "cancel": 4, "pause": 4, "resume": 4,
             "start": 4, "restart_some": 4, "kill": 2, "retry": 4, "remove": 1, "fire": 3,
             "set_queue": 4, "apply": 4, "put": 3, "put_with_token": 1, "work_messages": 2}
 ACCIDENTS = ["kill_daemon", "kill_keeper", "kill_everything", "stop_keeper", "remove_a_file",
@@ -61,6 +61,13 @@ class StoredJobs(Driver):
         for name in self.rng.choices(list(weights), list(weights.values()), k=count):
             getattr(self, name)()
             self.compare()
+
+    def crowd_the_queues(self):
+        for name in QUEUES:
+            for _ in range(3):
+                if not self.model.line(name):
+                    self.add_command(name)
+                    self.compare()
 
     def start_again(self, **recovery):
         self.history.append("a new daemon starts")
@@ -217,6 +224,10 @@ class StoredJobs(Driver):
         saved = copy.deepcopy(self.model.store)
         self.take_steps(self.rng.randint(3, 10), without=["work_messages", "retry", "remove"])
 
+        # The next command in line has had its devices picked since some earlier moment.
+        limit = self.model.store.queues["gpu"].limit
+        self.request(["queue", "gpu", f"--limit={limit}"], lambda _: None)
+
         dies = self.rng.random() < 0.5
         if dies:
             stop(self.daemon)
@@ -234,6 +245,7 @@ class StoredJobs(Driver):
         try:
             for name in accidents:
                 self.take_steps(STEPS // len(ACCIDENTS))
+                self.crowd_the_queues()
                 self.history.append(f"---- {name}")
                 getattr(self, name)()
             self.take_steps(5)
