@@ -24,6 +24,7 @@ SEED = int(os.environ.get("SOAK_SEED", "1"))
 WARM_UP = 3  # minutes
 KEEP_FOR = "15s"
 PAUSE = 0.05  # seconds from one action's start to the next
+ZONE = "Europe/Berlin"  # only one, since a zone stays watched for as long as any is in use
 KIB = 1024
 MS = 1_000_000
 
@@ -72,7 +73,8 @@ class Soak(StoredTest):
         self.add("--every", "2s", "echo", "beat")
         self.add("--on", "news", "true")
         self.add("--name", "service", "--restart", "always", "-c", "echo up; exec sleep 999")
-        self.add("--name", "nightly", "--cron", "0 0 1 1 *", "--on-success", "cat", "true")
+        self.add("--name", "nightly", "--cron", "0 0 1 1 *", "--tz", ZONE, "--on-success", "cat",
+                 "true")
         self.add("--watch", "inbox", "--per-file", "-c", 'mv "$1" outbox')
         self.phasectl("put", "steady", "--every", "1s", "--on-success", "true", "beat")
         self.phasectl("queue", "devices", "--assign", "DEVICE=a,b,c", "--on-failure", "true")
@@ -99,7 +101,7 @@ class Soak(StoredTest):
     def do_timers(self):
         events = self.submit(
             job("beat", "timer", every="2ms", count=3, then=[job("soon", "immediate")]),
-            job("cron", "timer", cron="0 0 1 1 *", tz="Europe/Berlin", unref=True),
+            job("cron", "timer", cron="0 0 1 1 *", tz=ZONE, unref=True),
             job("never", "timer", after="1h"), cancel("never"))
         self.assertEqual(names(events).count("soon"), 3)
 
