@@ -14,3 +14,10 @@ void utf8_mend(char *text);
 
 /* The same, and for control characters too, so that the text is one harmless line. */
 void utf8_defuse(char *text);
+
+/* C0, DEL, C1, and the marks that reverse the direction of what follows. */
+static inline bool character_is_control(uint32_t character) {
+    return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
+           (character >= 0x202a && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}

@@ -19,12 +19,5 @@ static inline bool event_field_is_detail(const Field *field) {
     return field->offset > offsetof(Pb__Event, last) || field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
 }
 
-/* C0, DEL, C1, and the marks that reverse the direction of what follows. */
-static inline bool character_is_control(uint32_t character) {
-    return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
-           (character >= 0x202a && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
-}
-
 /* The inside of a JSON string. Text that is not UTF-8 comes in base64. */
 void json_write_characters(FILE *out, const char *text);

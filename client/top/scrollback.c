@@ -4,7 +4,7 @@
 
 #include "cli/output/text.h"
 #include "common/macros.h"
-#include "proto/json.h"
+#include "common/utf8.h"
 
 enum {
     TAB_STOP = 8,

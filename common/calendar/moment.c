@@ -184,7 +184,8 @@ static void read_word(Reading *reading) {
             refuse(reading, NOT_A_TIME);
         reading->has_offset = true;
     } else if (take_word(reading, "next")) {
-        refuse(reading, "is ambiguous: a day's name alone means the first such day to come");
+        refuse(reading, "is ambiguous: a day's name alone means the first such day to come, "
+                        "and a week from now is \"now + 1 week\"");
     } else if (!take_filler(reading)) {
         read_abbreviation(reading, length);
     }

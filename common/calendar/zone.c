@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <regex.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +17,17 @@ enum {
     MOST_KNOWN_ZONES = 1024,
     KNOWN_DAYS = 128,
 };
+
+/* For $TZ, and for what is known. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void unlock(const int *unused) {
+    pthread_mutex_unlock(&lock);
+}
+
+/* Until the end of the block. */
+#define HOLD_LOCK() \
+    const int held __attribute__((cleanup(unlock), unused)) = pthread_mutex_lock(&lock)
 
 /* ---- What the C library has told ---- */
 
@@ -86,6 +98,7 @@ static void enter(const Zone *zone) {
 
 /* glibc keeps a file's rules until another zone is named. */
 void zones_forget(void) {
+    HOLD_LOCK();
     map_clear(&known_zones, free);
     enter(&(Zone){"UTC0"});
 }
@@ -207,6 +220,7 @@ static bool resolve(Zone *zone) {
 }
 
 static bool resolve_once(Zone *zone) {
+    HOLD_LOCK();
     KnownZone *known = known_zone(zone);
 
     if (!known)
@@ -265,6 +279,7 @@ static ZoneDay read_day(const Zone *zone, time_t start) {
 }
 
 static ZoneDay day_of(const Zone *zone, time_t at) {
+    HOLD_LOCK();
     time_t start = at - (at % DAY + DAY) % DAY;
     KnownZone *known = known_zone(zone);
 
@@ -285,6 +300,7 @@ bool zone_find_abbreviation(const Zone *zone, const char *name, size_t length, t
                             long *ret) {
     struct tm parts;
 
+    HOLD_LOCK();
     enter(zone);
     for (time_t at = from; at < from + 366L * DAY && localtime_r(&at, &parts); at += 7L * DAY) {
         if (strlen(parts.tm_zone) == length && strncasecmp(parts.tm_zone, name, length) == 0) {

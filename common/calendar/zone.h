@@ -1,6 +1,6 @@
 /*
  * Time zones, from the C library. It knows one zone at a time, the one in $TZ, so this module
- * borrows that variable. Only one thread may use it, and libphase is built without it.
+ * borrows that variable. Threads take turns at it, and libphase is built without it.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 #include "loop/inotify.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 
 enum {
@@ -73,7 +74,7 @@ void inotify_remove_unused(Inotify *inotify) {
 static void dispatch(Inotify *inotify, const struct inotify_event *event) {
     InotifyWatch *watch = &inotify->overflow;
 
-    if (!(event->mask & IN_Q_OVERFLOW))
+    if (!(event->mask & (IN_Q_OVERFLOW | IN_MOUNTS_CHANGED)))
         watch = watch_find(inotify, event->wd);
     if (!watch)
         return;
@@ -104,6 +105,14 @@ static ssize_t read_events(Inotify *inotify) {
 
 static void on_readable(Watcher *watcher, uint32_t events) {
     read_events(CONTAINER_OF(watcher, Inotify, watcher));
+}
+
+static void on_mounts_changed(Watcher *watcher, uint32_t events) {
+    Inotify *inotify = CONTAINER_OF(watcher, Inotify, mounts);
+
+    pthread_mutex_lock(&inotify->lock);
+    dispatch(inotify, &(struct inotify_event){.mask = IN_MOUNTS_CHANGED});
+    pthread_mutex_unlock(&inotify->lock);
 }
 
 void inotify_catch_up(Inotify *inotify) {
@@ -216,8 +225,22 @@ void inotify_unsubscribe(InotifySubscription *subscription) {
 
 /* ---- Starting and stopping ---- */
 
+static int watch_mounts(Inotify *inotify) {
+    if (inotify->mounts.fd >= 0)
+        return 0;
+    inotify->mounts.fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    if (inotify->mounts.fd < 0)
+        return -errno;
+    int r = loop_watch(inotify->loop, &inotify->mounts, EPOLLPRI);
+    if (r < 0)
+        fd_close(&inotify->mounts.fd);
+    return r;
+}
+
 int inotify_start_pool(Inotify *inotify) {
     int r = open_instance(inotify);
+    if (r == 0)
+        r = watch_mounts(inotify);
     if (r < 0 || inotify->has_pool)
         return r;
 
@@ -235,6 +258,7 @@ bool inotify_finish_pool(Inotify *inotify, int timeout_ms) {
 void inotify_setup(Inotify *inotify, Loop *loop) {
     *inotify = (Inotify){.loop = loop,
                          .watcher = {.fd = -1, .ready = on_readable},
+                         .mounts = {.fd = -1, .ready = on_mounts_changed},
                          .watches = MAP_BY_ID,
                          .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
     list_init(&inotify->unused);
@@ -249,4 +273,5 @@ void inotify_destroy(Inotify *inotify) {
     task_stop(&inotify->sweep);
     map_clear(&inotify->watches, free);
     loop_close(inotify->loop, &inotify->watcher);
+    loop_close(inotify->loop, &inotify->mounts);
 }

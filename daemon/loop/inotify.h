@@ -16,6 +16,7 @@
 #define IN_DEPARTED (IN_DELETE | IN_MOVED_FROM)
 #define IN_ENTRIES (IN_ARRIVED | IN_DEPARTED)
 #define IN_CONTENTS (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE)
+#define IN_MOUNTS_CHANGED IN_ONESHOT /* a bit that the kernel leaves unused in events */
 
 typedef struct Inotify Inotify;
 
@@ -37,6 +38,7 @@ typedef struct InotifySubscription {
 struct Inotify {
     Loop *loop;
     Watcher watcher;
+    Watcher mounts; /* inotify does not tell when a mount covers a directory */
     Task sweep;
     Pool pool;
     bool has_pool;
@@ -64,7 +66,7 @@ bool inotify_finish_pool(Inotify *inotify, int timeout_ms);
 int inotify_subscribe(Inotify *inotify, InotifySubscription *subscription, const char *directory,
                       uint32_t mask);
 
-/* To the news that the kernel has dropped events. */
+/* To the news that the kernel has dropped events, and to IN_MOUNTS_CHANGED. */
 void inotify_subscribe_overflow(Inotify *inotify, InotifySubscription *subscription);
 
 /* Does nothing to one that has not started. */

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+from datetime import datetime
 from pathlib import Path
 
 from harness import BUILD, until
@@ -103,6 +104,68 @@ class Hooks(HookTest):
         self.finish("--queue", "q", "false", status=1)
         self.assertEqual(len(self.hooks()), 3)
 
+    def test_a_service_that_keeps_crashing_is_told_once_until_it_has_recovered(self):
+        gate = self.gate()
+        Path("status").write_text("3")
+        service = self.add("--name", "web", "--restart", "always", "--backoff", "0", "--on-failure",
+                           f"{NOTE}; cat >report", "-c", f"{gate.script}; seq 2; exit $(cat status)")
+
+        def attempts(status, count):
+            started = len(gate.reached())
+            Path("status").write_text(str(status))
+            gate.open(count)
+            gate.reached(started + count)
+            return len(self.hooks())
+
+        self.assertEqual(attempts(3, 5), 1)
+        self.assertRegex(Path("report").read_text(),
+                         r"(?s)failed, exit code 3\n.*it is restarted.*\n\n1\n2\n$")
+        self.restart()
+        self.assertEqual(attempts(3, 2), 1)
+        self.assertEqual(attempts(0, 1), 1)
+        self.assertEqual(attempts(4, 2), 2)
+        self.phasectl("cancel", service)
+        self.wait(service, status=1)
+        self.assertEqual(len(self.hooks()), 2)
+        self.assertEqual(lines("told"), [f"{service} web failed 3", f"{service} web failed 4"])
+
+    def test_a_job_whose_directory_has_gone_is_told_from_an_empty_one(self):
+        os.mkdir("there")
+        job = self.add("--chdir", "there", "--in", "1h", "--on-failure",
+                       f"ls -A >{self.work}/found; cat >{self.work}/report", "true")
+        os.rmdir("there")
+        self.phasectl("start", job)
+        self.wait(job, status=126)
+        self.assertEqual([self.show(hook)["state"] for hook in self.hooks()], ["ok"])
+        self.assertIn("cannot enter the directory", Path("report").read_text())
+        self.assertEqual(Path("found").read_text(), "")
+
+    def test_the_report_quotes_the_command_and_has_the_zone_of_the_job(self):
+        for zone, offset in ((), "+05:45"), (("--tz", "Asia/Tokyo"), "+09:00"):
+            job = self.add("--cron", "0 0 29 2 *", *zone, "--on-failure", "cat >report", "-c",
+                           "echo a; exit 3", env=os.environ | {"TZ": "Asia/Kathmandu"})
+            run = self.phasectl("start", job).stdout.strip()
+            self.wait(run, status=3)
+            self.hooks()
+            report = dict(line.split(maxsplit=1) for line in lines("report")[:-2])
+            self.assertEqual(report["Command:"], "/bin/sh -c 'echo a; exit 3' sh")
+            self.assertTrue(report["Ended:"].endswith(offset), report)
+            self.assertEqual(datetime.fromisoformat(report["Ended:"]),
+                             datetime.fromisoformat(self.show(run)["ended_at"]).replace(
+                                 microsecond=0))
+
+    def test_cancelling_and_removing_all_jobs_includes_hooks(self):
+        gate = self.gate()
+        self.finish("--on-success", "true", "true")
+        self.hooks()
+        self.finish("--queue", "q", "--on-success", gate.script, "true")
+        [hook] = gate.reached()
+        self.assertIn("cancelled 0", self.phasectl("cancel", "--queue", "default").stderr)
+        self.assertIn("cancelled 1", self.phasectl("cancel", "--all").stderr)
+        self.wait(hook, status=1)
+        self.assertIn("removed 4", self.phasectl("remove", "--ended").stderr)
+        self.assertEqual(self.all_records(), [])
+
     def test_a_crash_neither_loses_nor_repeats_one(self):
         seeded = random.Random(14)
         jobs = self.add_each(range(200), "--on-failure", "echo $PHASE_ENDED_JOB >>told", "false")
@@ -145,6 +208,12 @@ class Mail(HookTest):
         self.assertRegex(mails[f"{loud}.operator"]["Subject"], ": report: ok$")
         self.assertIn("\n\none\n.\ntwo\n", mails[f"{loud}.operator"].get_payload())
         self.assertRegex(mails[f"{failed}.operator"]["Subject"], ": false: failed$")
+
+    def test_a_service_that_crashes_is_mailed(self):
+        service = self.add("--mail", "operator", "--restart", "on-failure", "--backoff", "1h",
+                           "false", env=self.env)
+        until(self.hooks)
+        self.assertRegex(self.mails()[f"{service}.operator"]["Subject"], ": false: failed$")
 
     def test_no_name_command_or_output_becomes_a_header(self):
         named = self.mailed("--name", "a\nBcc: other\r\nX-Name: b", "echo", "Cc: other")

@@ -170,6 +170,42 @@ class HotFolder(StoredDaemonTest):
         self.phasectl("remove", added)
         self.assertEqual(self.stored_files(), [])
 
+    def test_a_folder_that_is_not_mounted_keeps_its_files_and_goes_on_when_it_is(self):
+        if self.spawn("unshare", "-rm", "true").wait() != 0:
+            self.skipTest("needs a mount namespace")
+        os.mkdir("disk")
+        os.mkdir("mnt")
+        holder = self.spawn("unshare", "-rm", "sh", "-c",
+                            "mount -t tmpfs disk disk && mkdir disk/in && echo && read _")
+        holder.stdout.readline()
+        enter = ("nsenter", "--preserve-credentials", "-Um", "-t", str(holder.pid))
+
+        def inside(script):
+            self.run_program(*enter, "sh", "-ec", f"cd {self.work}; {script}")
+
+        def restart():
+            stop(self.daemon, signal.SIGTERM)
+            self.daemon = self.start_daemon(*enter)
+
+        restart()
+        inside("mount --bind disk mnt; mkdir local")
+        self.add("--watch", "mnt/in", "--watch", "local", "--per-file", "--now", *NOTE)
+        expected = []
+
+        def assert_runs(script, name):
+            inside(script)
+            expected.append(name)
+            until(lambda: name in lines("ran"))
+            self.wait("--queue", "default")
+            self.assertEqual(lines("ran"), expected)
+
+        assert_runs("touch mnt/in/a", "mnt/in/a")
+        assert_runs("umount mnt; touch local/b", "local/b")
+        restart()
+        assert_runs("touch disk/in/d local/c", "local/c")
+        assert_runs("mount --bind disk mnt", "mnt/in/d")
+        assert_runs("touch mnt/in/e", "mnt/in/e")
+
     def test_a_paused_one_catches_up(self):
         added = self.watch(*NOTE)
         self.add("--watch", "in", "--per-file", "-c", "touch witness")

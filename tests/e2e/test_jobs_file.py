@@ -252,6 +252,12 @@ class Exporting(JobsFileTest):
         self.assertEqual(self.export(), text)
         self.assertEqual(self.show("job-1")["argv_base64"], argv)
 
+    def test_an_export_names_a_schedule_that_it_leaves_out(self):
+        schedule = int(self.phasectl("put", "reports", "--every", "1h", "x").stdout)
+        text = self.export()
+        self.assertIn(f"\n# Left out: job {schedule} puts messages", text)
+        self.assertEqual(self.apply(text), [])
+
     def test_an_export_can_take_the_place_of_its_file(self):
         self.apply(FILE)
         self.service_pid("web")

@@ -96,6 +96,21 @@ class Queues(StoredDaemonTest):
         self.wait("--queue", "q")
         self.assertEqual(order(), ids)
 
+    def test_removing_a_failure_dismisses_it_unless_somebody_is_waiting(self):
+        gate = self.gate()
+        dismissed = self.finish("--queue", "q", "false", status=1)
+        self.phasectl("remove", dismissed)
+        self.wait("--queue", "q")
+
+        failed = self.finish("--queue", "q", "false", status=1)
+        self.add("--queue", "q", "-c", gate.script)
+        client = self.connect()
+        client.submit({"await": {"queue": "q"}}, {"manage": {"jobs": [str(failed)]}})
+        client.expect("event")
+        self.phasectl("remove", failed)
+        gate.open()
+        self.assertEqual(client.expect("event").unsuccessful, 1)
+
     def test_a_wait_covers_the_jobs_since_the_last_one(self):
         self.finish("--queue", "q", "--", "false", status=1)
         self.finish("--queue", "q", "--", "true")

@@ -5,8 +5,8 @@
 #include "common/calendar/cron.h"
 
 // clang-format off
-#define DRY_RUN_OPTIONS \
-    {"dry-run", OPTION_LONG_ONLY + 100, NULL, "Only print the next five times, or --each's commands"}, \
+#define DRY_RUN_OPTIONS(help) \
+    {"dry-run", OPTION_LONG_ONLY + 100, NULL, help}, \
     {"from", OPTION_LONG_ONLY + 101, "TIME", "For --dry-run: as if it were that time now"}
 // clang-format on
 

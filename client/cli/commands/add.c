@@ -37,7 +37,7 @@ enum {
     INPUTS_OPTIONS, \
     {"stdin", OPTION_STDIN, NULL, "Give it this standard input, in place of /dev/null"}, \
     LIBRARY_OPTIONS, \
-    DRY_RUN_OPTIONS
+    DRY_RUN_OPTIONS("Only print the next five times, or --each's commands")
 // clang-format on
 
 static const Option add_options[] = {COMMAND_OPTIONS, {0}};

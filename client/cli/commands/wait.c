@@ -148,7 +148,7 @@ COMMAND(wait, GROUP_RUN) = {
             {"queue", OPTION_QUEUE, "QUEUE", "Until it has no job left"},
             LIBRARY_OPTIONS,
             {"follow", OPTION_FOLLOW, NULL, "Go on until interrupted"},
-            DRY_RUN_OPTIONS,
+            DRY_RUN_OPTIONS("Only print the next five times"),
             {"json", OPTION_JSON, NULL, "Print each job or event as a line of JSON"},
             {0},
         },

@@ -1,59 +1,23 @@
 #include "cli/output/record.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "cli/die.h"
 #include "cli/output/text.h"
 #include "common/duration.h"
-#include "common/utf8.h"
+#include "common/quote.h"
 #include "proto/json.h"
 
 /* ---- The command ---- */
 
-static bool is_plain(ProtobufCBinaryData word) {
-    for (size_t i = 0; i < word.len; i++)
-        if (!isalnum(word.data[i]) && !(word.data[i] && strchr("%+,-./:=@_", word.data[i])))
-            return false;
-    return word.len > 0;
-}
-
-static bool gets_escaped(ProtobufCBinaryData word) {
-    for (size_t at = 0, length; at < word.len; at += length) {
-        uint32_t character;
-        length = utf8_decode(word.data + at, word.len - at, &character);
-        if (length == 0 || character_is_control(character))
-            return true;
-    }
-    return false;
-}
-
-/* Inside $'...', a shell reads the escapes of text_print() back. */
-static char *quote(char *out, ProtobufCBinaryData word) {
-    if (is_plain(word))
-        return mempcpy(out, word.data, word.len);
-
-    bool escaped = gets_escaped(word);
-    out = stpcpy(out, escaped ? "$'" : "'");
-    for (size_t i = 0; i < word.len; i++) {
-        if (word.data[i] == '\'')
-            out = stpcpy(out, escaped ? "\\'" : "'\\''");
-        else if (word.data[i] == '\\' && escaped)
-            out = stpcpy(out, "\\\\");
-        else
-            *out++ = (char)word.data[i];
-    }
-    return stpcpy(out, "'");
-}
-
 static char *quote_all(const char *label, const ProtobufCBinaryData *words, size_t count) {
     size_t most = strlen(label) + 1;
     for (size_t i = 0; i < count; i++)
-        most += words[i].len * strlen("'\\''") + strlen(" $''");
+        most += QUOTED_SIZE(words[i].len);
 
     char *command = must(malloc(most)), *out = stpcpy(command, label);
     for (size_t i = 0; i < count; i++)
-        out = quote(stpcpy(out, i > 0 ? " " : ""), words[i]);
+        out = quote_word(stpcpy(out, i > 0 ? " " : ""), words[i].data, words[i].len);
     *out = '\0';
     return command;
 }

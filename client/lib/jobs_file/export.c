@@ -243,9 +243,18 @@ static void fail_export(phase_t *phase, Export *export) {
     callbacks_fail(phase, export->steps.job, &fault);
 }
 
+static void mention_if_left_out(void *item, void *out) {
+    const LiveJob *job = item;
+
+    if (job->exec && job->exec->put)
+        fprintf(out, "# Left out: job %" PRIu64 " puts messages, which a jobs file cannot say.\n",
+                job->id);
+}
+
 static void close_output(Export *export) {
     int r = writer_close(&export->writer);
 
+    map_each(&export->jobs, mention_if_left_out, export->out);
     if (fclose(export->out) != 0 || r < 0 || export->arena.failed)
         export->error = -ENOMEM;
     export->out = NULL;

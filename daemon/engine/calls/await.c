@@ -135,6 +135,26 @@ static void check_queue(Waiter *waiter) {
         waiter_finish(waiter);
 }
 
+static bool is_awaited(const JobQueue *queue) {
+    LIST_EACH(Waiter, waiter, &queue->engine->woken_waiters, link)
+        if (waiter->type->check == check_queue &&
+            strcmp(waiter->call->spec->await->queue, queue->name) == 0)
+            return true;
+    return !list_empty(&queue->waiters);
+}
+
+/* If nobody waits, to remove a failure is to dismiss it. */
+void await_remember_result(const StoredJob *job, uint64_t id) {
+    JobQueue *queue = queue_find(stored_engine(job), job->spec->queue);
+
+    if (!queue || member_state(job, id) == PB__STATE__STATE_OK || !is_awaited(queue) ||
+        (stored_has_ended(job) && job->end_order <= queue->settings.reported))
+        return;
+    queue->settings.expired++;
+    queue->settings.expired_unsuccessful++;
+    queue_save(queue, SAVE_NOW);
+}
+
 /* ---- Either ---- */
 
 int call_await(Engine *engine, Call *call, Fault *fault) {

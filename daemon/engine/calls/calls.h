@@ -24,6 +24,9 @@ static inline int name_is_taken(const StoredJob *holder, const char *cure, Fault
                      holder->name, holder->id, cure);
 }
 
+/* That job or message is about to be removed. Whoever waits for its queue must still hear of it. */
+void await_remember_result(const StoredJob *job, uint64_t id);
+
 /* ---- Other requests ---- */
 
 void take_trigger_report(Engine *engine, const TriggerReport *report);

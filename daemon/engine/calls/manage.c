@@ -39,6 +39,7 @@ static int act(Managing *managing, StoredJob *job, uint64_t id, Fault *fault) {
     } else if (managing->action == PB__ACTION__ACTION_RETRY) {
         r = member_retry(job, id, fault);
     } else {
+        await_remember_result(job, id);
         member_remove(job, id);
         if (schedule_last_run(job))
             r = remember(&managing->schedules, id, fault);
@@ -148,6 +149,21 @@ static int retry_dependents(Managing *managing, Fault *fault) {
     }
 }
 
+static int act_if_hook(StoredJob *job, uint64_t id, void *context, Fault *fault) {
+    return job->spec->exec->hook_of ? act_if_it_suits(job, id, context, fault) : 0;
+}
+
+/* A listing hides live hooks, which are in no user's queue. They go first: a cancel may add one. */
+static int act_on_matching(Managing *managing, const Pb__Listing *listing, Fault *fault) {
+    Pb__Listing with_hooks = *listing;
+    int r = 0;
+
+    with_hooks.runs = true;
+    if (managing->action == PB__ACTION__ACTION_CANCEL && !*listing->queue && !listing->runs)
+        r = visit_all(managing, &with_hooks, act_if_hook, fault);
+    return r == 0 ? visit_all(managing, listing, act_if_it_suits, fault) : r;
+}
+
 /* A listing shows runs through their schedule, so they go when that has gone. They are not counted.
  */
 static int remove_runs(Managing *managing, Fault *fault) {
@@ -193,6 +209,9 @@ static int check_retry(const StoredJob *job, Map *names, Fault *fault) {
 static int check(Managing *managing, Target target, Map *names, Fault *fault) {
     if (managing->action == PB__ACTION__ACTION_CANCEL)
         return 0;
+    if (target.job->cancelling && !state_has_ended(member_state(target.job, target.id)))
+        return fault_set(fault, EINPROGRESS,
+                         "job %" PRIu64 " is still being cancelled; wait for it", target.id);
     if (!state_has_ended(member_state(target.job, target.id)))
         return fault_set(fault, EBUSY, "job %" PRIu64 " has not ended; cancel it, or wait for it",
                          target.id);
@@ -286,7 +305,7 @@ int call_manage(Engine *engine, Call *call, Fault *fault) {
         return call_control(engine, call, fault);
 
     if (manage->filter)
-        r = visit_all(&managing, manage->filter, act_if_it_suits, fault);
+        r = act_on_matching(&managing, manage->filter, fault);
     else
         r = act_on_named(&managing, manage, fault);
     if (r == 0)

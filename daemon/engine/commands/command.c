@@ -184,7 +184,10 @@ bool command_stop(StoredJob *job) {
 }
 
 void command_ended(StoredJob *job) {
-    as_command(job)->retries = (Retries){0};
+    Command *command = as_command(job);
+
+    command->retries = (Retries){0};
+    command->failure_told = command->lost_directory = false;
 }
 
 bool command_has_begun(const StoredJob *job) {
@@ -217,6 +220,7 @@ int command_load(StoredJob *job, const Pb__Progress *progress, ProtobufCBinaryDa
     command->intent = progress->intent;
     command->not_before_at = progress->not_before_at;
     command->retries = (Retries){progress->failures, progress->backoff_base};
+    command->failure_told = progress->failure_told;
     if (command->intent && load_place(command, progress) < 0)
         return -ENOMEM;
     if (progress->assigned.len > 0)
@@ -240,6 +244,7 @@ void command_save(StoredJob *job, Pb__Progress *progress, Arena *arena) {
     progress->not_before_at = command->not_before_at;
     progress->failures = command->retries.failures;
     progress->backoff_base = command->retries.backoff_base;
+    progress->failure_told = command->failure_told;
     progress->passed_through = command->passed_through;
 }
 

@@ -36,10 +36,12 @@ typedef struct Command {
     uint64_t intent; /* or 0 */
     uint64_t not_before_at;
     Retries retries;
-    uint32_t slots;      /* with an intent: that attempt's, whatever an edit says later */
-    bool intent_stored;  /* so it may start */
-    bool owes_forget;    /* the keeper still has its last result */
-    bool passed_through; /* its output went to its caller's descriptors */
+    uint32_t slots;          /* with an intent: that attempt's, whatever an edit says later */
+    bool intent_stored;      /* so it may start */
+    bool owes_forget;        /* the keeper still has its last result */
+    bool passed_through;     /* its output went to its caller's descriptors */
+    bool failure_told : 1;   /* a service's hooks have run, and it has not recovered since */
+    bool lost_directory : 1; /* a hook could not enter it */
 } Command;
 
 extern const JobType command_type;

@@ -4,6 +4,7 @@
 #include "engine/commands/intents.h"
 #include "engine/commands/keeper_client.h"
 #include "engine/expiry.h"
+#include "engine/jobs/hooks.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
 #include "engine/jobs/requeue.h"
@@ -56,6 +57,23 @@ static bool may_try_again(const StoredJob *job, Pb__State state) {
     return state != PB__STATE__STATE_CANCELLED;
 }
 
+/* Each crash of a service is told, but a series of them only once. A reboot is no crash. */
+static void tell_of_crash(Command *command, Pb__State state, const Pb__Run *run) {
+    if (state == PB__STATE__STATE_OK || run->ran_ns >= LIMIT_HEALTHY_RUN)
+        command->failure_told = false;
+    if (!state_is_failure(state) || state == PB__STATE__STATE_INTERRUPTED || command->failure_told)
+        return;
+    command->failure_told = true;
+    hooks_add_for_crash(&command->job, state);
+}
+
+/* A job that has failed for want of its directory must still be told of. */
+static bool needs_spare_directory(const Command *command, const Pb__Run *run) {
+    return command->job.spec->exec->hook_of && !command->lost_directory &&
+           run->ending == PB__ENDING__ENDING_UNSTARTED &&
+           run->obstacle == PB__OBSTACLE__OBSTACLE_DIRECTORY;
+}
+
 void command_end_attempt(Command *command, const Pb__Run *run) {
     StoredJob *job = &command->job;
     Pb__State state = state_after(run);
@@ -67,12 +85,17 @@ void command_end_attempt(Command *command, const Pb__Run *run) {
     /* It has its slots back, ahead of all others, if they are enough. */
     job->forced = job->restarting && spec_slots(job->spec) <= command->slots;
     if (!is_final && job->restarting) {
-        job->restarting = false;
+        job->restarting = command->failure_told = false;
+        stored_wait(job);
+    } else if (!is_final && needs_spare_directory(command, run)) {
+        command->lost_directory = true;
         stored_wait(job);
     } else if (!is_final && may_try_again(job, state) &&
                retries_allow(&command->retries, retry_policy(job->spec), run->ran_ns, &delay)) {
         command_delay(command, delay);
         stored_wait(job);
+        if (job->spec->exec->restart)
+            tell_of_crash(command, state, run);
     } else {
         /* It would have gone on but for the cancel. */
         bool was_kept_up = job->cancelling && job->spec->exec->restart && may_try_again(job, state);

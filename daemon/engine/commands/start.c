@@ -8,6 +8,7 @@
 #include "engine/commands/slurm.h"
 #include "engine/commands/variables.h"
 #include "engine/jobs/arguments.h"
+#include "engine/jobs/hooks.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/queue.h"
 #include "keeper/keeper.h"
@@ -24,15 +25,20 @@ static void set_stopping(Pb__Start *start, const Pb__Exec *exec) {
     start->grace_ns = grace;
 }
 
-static int set_surroundings(Pb__Start *start, const Pb__Exec *exec, Arena *scratch) {
+static int set_surroundings(Pb__Start *start, const Command *command, Arena *scratch) {
+    Pb__Exec exec = *command->job.spec->exec;
     const Pb__Caller *caller;
 
-    if (!surroundings_differ(exec))
+    if (command->lost_directory)
+        exec.chdir = hooks_spare_directory(scratch);
+    if (scratch->failed)
+        return -ENOMEM;
+    if (!surroundings_differ(&exec))
         return 0;
     int r = message_unpack(start->caller, &pb__caller__descriptor, scratch, &caller);
     if (r != 0)
         return r;
-    Pb__Caller changed = surroundings_apply(exec, caller, scratch);
+    Pb__Caller changed = surroundings_apply(&exec, caller, scratch);
     start->caller = message_pack(&changed.base, scratch);
     return scratch->failed ? -ENOMEM : 0;
 }
@@ -61,7 +67,7 @@ static int describe(Command *command, Pb__Start *start, Arena *scratch) {
     set_stopping(start, job->spec->exec);
     if (scratch->failed || variables_fill(command, start, scratch) < 0)
         return -ENOMEM;
-    r = set_surroundings(start, job->spec->exec, scratch);
+    r = set_surroundings(start, command, scratch);
     if (r == 0 && settings->slurm && surroundings_differ(job->spec->exec))
         r = slurm_keep_in_reach(start, bulk.caller, scratch);
     if (r == 0 && settings->slurm)

@@ -8,3 +8,9 @@
 
 /* That job, or that message of it, has just ended. */
 void hooks_add(StoredJob *job, uint64_t id);
+
+/* Its attempt has ended so, and it waits for its restart. */
+void hooks_add_for_crash(StoredJob *service, Pb__State state);
+
+/* Where a hook runs that cannot enter its job's directory. Check `arena->failed`. */
+ProtobufCBinaryData hooks_spare_directory(Arena *arena);

@@ -8,7 +8,7 @@ int check_can_succeed(const Pb__Exec *parent, const char *reference, Fault *faul
         return 0;
     return fault_set(fault, EINVAL,
                      "it comes after the service \"%s\", which never ends ok; "
-                     "to wait until that listens, use `port`",
+                     "to wait until that listens, use --port",
                      reference);
 }
 

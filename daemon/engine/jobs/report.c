@@ -1,8 +1,8 @@
 #include "engine/jobs/report.h"
 
 #include <stdio.h>
-#include <time.h>
 
+#include "common/quote.h"
 #include "proto/log.h"
 #include "state/folder.h"
 
@@ -56,24 +56,34 @@ static ProtobufCBinaryData last_lines(ProtobufCBinaryData text, size_t most_line
 
 /* ---- The report ---- */
 
-static void print_time(FILE *out, const char *label, uint64_t time) {
-    time_t seconds = (time_t)(time / NS_PER_S);
-    char text[64];
-    struct tm parts;
-
-    /* The loop's thread changes $TZ as it works, so local time is not to be had here. */
-    if (time && gmtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%F %T UTC", &parts))
-        fprintf(out, "%s%s\n", label, text);
+static void print_time(FILE *out, const char *label, const Zone *zone, uint64_t time) {
+    if (time)
+        fprintf(out, "%s%s\n", label, zone_format(zone, time - time % NS_PER_S).text);
 }
 
-static void print_report(FILE *out, const Pb__Record *record, ProtobufCBinaryData shown,
-                         size_t output_size) {
+static void print_command(FILE *out, const Pb__Record *record) {
+    bool is_message = strcmp(record->kind, "message") == 0;
+    char quoted[QUOTED_SIZE(ARGUMENT_BYTES)];
+
+    fputs(is_message ? "Message:  " : "Command:  ", out);
+    for (size_t i = 0; i < record->n_argv; i++) {
+        ProtobufCBinaryData word = record->argv[i];
+        word.len = MIN(word.len, ARGUMENT_BYTES);
+        if (is_message) {
+            fprintf(out, " %.*s", BYTES_ARGS(word));
+        } else {
+            quote_word(quoted, word.data, word.len);
+            fprintf(out, " %s", quoted);
+        }
+    }
+}
+
+static void print_report(FILE *out, const Report *report, ProtobufCBinaryData shown) {
+    const Pb__Record *record = report->record;
+
     fprintf(out, "Job:       %" PRIu64 "%s%s\n", record->id, *record->name ? " " : "",
             record->name);
-    fputs(strcmp(record->kind, "message") == 0 ? "Message:  " : "Command:  ", out);
-    for (size_t i = 0; i < record->n_argv; i++)
-        fprintf(out, " %.*s", (int)MIN(record->argv[i].len, ARGUMENT_BYTES),
-                record->argv[i].len > 0 ? (char *)record->argv[i].data : "");
+    print_command(out, record);
     fprintf(out, "\nResult:    %s", state_name(record->state).text);
     if (record->has_exit_code_case)
         fprintf(out, ", exit code %d", record->exit_code);
@@ -86,10 +96,14 @@ static void print_report(FILE *out, const Pb__Record *record, ProtobufCBinaryDat
         fprintf(out, "Directory: %.*s\n", BYTES_ARGS(record->directory));
     if (record->output.len > 0)
         fprintf(out, "Output:    in %.*s\n", BYTES_ARGS(record->output));
-    print_time(out, "Started:   ", record->started_at);
-    print_time(out, "Ended:     ", record->ended_at);
+    print_time(out, "Started:   ", &report->zone, record->started_at);
+    print_time(out, "Ended:     ", &report->zone, record->ended_at);
+    if (report->restarts)
+        fputs(
+            "Next:      it is restarted; while it keeps failing at once, you are not told again\n",
+            out);
 
-    if (shown.len < output_size)
+    if (shown.len < report->output.len)
         fprintf(out, "The rest:  phasectl log %" PRIu64 "\n", record->id);
     if (shown.len == 0)
         return;
@@ -132,8 +146,7 @@ static ssize_t append(void *buffer, const char *bytes, size_t size) {
     return buffer_append(buffer, bytes, size) < 0 ? 0 : (ssize_t)size;
 }
 
-static ProtobufCBinaryData write_text(const Pb__Record *record, bool is_mail,
-                                      ProtobufCBinaryData output, Arena *arena) {
+static ProtobufCBinaryData write_text(const Report *report, bool is_mail, Arena *arena) {
     AUTO_BUFFER Buffer text = {0};
 
     /* A stream from open_memstream() would not tell that it has run out of memory. */
@@ -143,10 +156,10 @@ static ProtobufCBinaryData write_text(const Pb__Record *record, bool is_mail,
         return bytes_of(NULL, 0);
     }
     if (is_mail) {
-        print_header(out, record);
-        print_report(out, record, last_lines(output, SIZE_MAX, MAIL_BYTES), output.len);
+        print_header(out, report->record);
+        print_report(out, report, last_lines(report->output, SIZE_MAX, MAIL_BYTES));
     } else {
-        print_report(out, record, last_lines(output, HOOK_LINES, HOOK_BYTES), output.len);
+        print_report(out, report, last_lines(report->output, HOOK_LINES, HOOK_BYTES));
     }
     if (fflush(out) != 0 || ferror(out))
         arena->failed = true;
@@ -154,12 +167,10 @@ static ProtobufCBinaryData write_text(const Pb__Record *record, bool is_mail,
     return bytes_copy(arena, bytes_of_buffer(&text));
 }
 
-ProtobufCBinaryData report_for_hook(const Pb__Record *record, ProtobufCBinaryData output,
-                                    Arena *arena) {
-    return write_text(record, false, output, arena);
+ProtobufCBinaryData report_for_hook(const Report *report, Arena *arena) {
+    return write_text(report, false, arena);
 }
 
-ProtobufCBinaryData report_for_mail(const Pb__Record *record, ProtobufCBinaryData output,
-                                    Arena *arena) {
-    return write_text(record, true, output, arena);
+ProtobufCBinaryData report_for_mail(const Report *report, Arena *arena) {
+    return write_text(report, true, arena);
 }

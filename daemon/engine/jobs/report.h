@@ -1,6 +1,7 @@
 /* What a hook reads on its standard input, and what a mail says. */
 #pragma once
 
+#include "common/calendar/zone.h"
 #include "engine/core.h"
 #include "proto/schema.h"
 
@@ -11,8 +12,13 @@ static inline EnumName state_name(Pb__State state) {
 /* The end of the last attempt's log, or a message's result. 0 or -ENOMEM. */
 int report_read_output(const Pb__Record *record, Buffer *ret);
 
+typedef struct Report {
+    const Pb__Record *record;
+    ProtobufCBinaryData output;
+    Zone zone;
+    bool restarts; /* it is a service, and only its attempt has ended */
+} Report;
+
 /* Check `arena->failed`. */
-ProtobufCBinaryData report_for_hook(const Pb__Record *record, ProtobufCBinaryData output,
-                                    Arena *arena);
-ProtobufCBinaryData report_for_mail(const Pb__Record *record, ProtobufCBinaryData output,
-                                    Arena *arena);
+ProtobufCBinaryData report_for_hook(const Report *report, Arena *arena);
+ProtobufCBinaryData report_for_mail(const Report *report, Arena *arena);

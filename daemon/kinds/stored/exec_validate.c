@@ -118,25 +118,17 @@ static const char *check_policies(const Step *step) {
 }
 
 static const char *check_variables(const Pb__Exec *exec) {
-    size_t total = 0;
-
     if (exec->n_env > LIMIT_VARIABLES)
         return "`env` has more than 1000 variables";
     for (size_t i = 0; i < exec->n_env; i++) {
         ProtobufCBinaryData variable = exec->env[i];
         if (variable.len == 0 || *variable.data == '=' || !memchr(variable.data, '=', variable.len))
             return "each `env` is NAME=VALUE";
-        if (has_nul(variable) || variable.len >= LIMIT_ARGUMENT)
-            return "a variable contains a NUL byte, or is beyond the 128 KiB that Linux allows";
-        total += variable.len + 1;
     }
-    return total > LIMIT_ARGV ? "the environment is beyond the limit of 2 MiB" : NULL;
+    return variables_check(exec->env, exec->n_env);
 }
 
-static const char *check_hooks(const Pb__Exec *exec) {
-    if (has_nul(exec->on_failure) || has_nul(exec->on_success) ||
-        MAX(exec->on_failure.len, exec->on_success.len) >= LIMIT_ARGUMENT)
-        return "a hook contains a NUL byte, or is beyond the 128 KiB that Linux allows";
+static const char *check_mail(const Pb__Exec *exec) {
     if (*exec->mail == '-' || strlen(exec->mail) > LIMIT_MAIL)
         return "`mail` is an address: it cannot begin with \"-\", or be longer than 900 bytes";
     for (const char *next = exec->mail; *next; next++)
@@ -199,7 +191,8 @@ static const char *check_put(const Step *step) {
     const Pb__Put *put = exec->put;
 
     if (!exec->detach || !exec->repeats || !is_only_a_schedule(exec))
-        return "`put` is for a detached schedule, which has no command and none of its options";
+        return "a schedule that puts is detached, and has no command and none of a command's "
+               "options; to change its message, use put --replace";
     if (put->n_messages != 1 || *put->name || put->token.len > 0)
         return "a schedule puts one message, with no name or token of its own";
     if (put->n_after + put->n_after_any > 0)
@@ -232,10 +225,17 @@ const char *exec_validate(const Step *step) {
     if (surroundings_need_home(exec) && surroundings_variable(exec, caller->spec, "HOME").len == 0)
         return "`chdir` begins with ~, but the command has no HOME";
 
-    const char *const causes[] = {
-        check_arguments(step), check_each(exec),       check_trigger(exec),
-        check_variables(exec), check_hooks(exec),      check_stopping(exec),
-        check_restart(exec),   name_check(exec->name), name_check(exec->queue)};
+    const char *const causes[] = {check_arguments(step),
+                                  check_each(exec),
+                                  check_trigger(exec),
+                                  check_variables(exec),
+                                  hook_script_check(exec->on_failure),
+                                  hook_script_check(exec->on_success),
+                                  check_mail(exec),
+                                  check_stopping(exec),
+                                  check_restart(exec),
+                                  name_check(exec->name),
+                                  name_check(exec->queue)};
     for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
         if (causes[i])
             return causes[i];

@@ -55,20 +55,33 @@ static bool is_argument(ProtobufCBinaryData text) {
     return text.len == 0 || (text.len < LIMIT_ARGUMENT && !memchr(text.data, '\0', text.len));
 }
 
-static const char *hook_check(ProtobufCBinaryData script, const Pb__Caller *caller) {
-    if (script.len == 0)
-        return NULL;
+const char *hook_script_check(ProtobufCBinaryData script) {
     if (!is_argument(script))
         return "a hook contains a NUL byte, or is beyond the 128 KiB that Linux allows";
+    return NULL;
+}
+
+const char *variables_check(const ProtobufCBinaryData *variables, size_t count) {
+    size_t total = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!is_argument(variables[i]))
+            return "a variable contains a NUL byte, or is beyond the 128 KiB that Linux allows";
+        total += variables[i].len + 1;
+    }
+    return total > LIMIT_ARGV ? "the environment is beyond the limit of 2 MiB" : NULL;
+}
+
+/* A hook that has no command to take its surroundings from. */
+static const char *hook_check(ProtobufCBinaryData script, const Pb__Caller *caller) {
+    const char *cause = hook_script_check(script);
+
+    if (cause || script.len == 0)
+        return cause;
     if (!caller || caller->directory.len == 0 || caller->directory.data[0] != '/' ||
         !is_argument(caller->directory))
         return "a hook needs the client's working directory, and that no longer exists";
-    if (protobuf_c_message_get_packed_size(&caller->base) > LIMIT_ARGV)
-        return "the environment is beyond the limit of 2 MiB";
-    for (size_t i = 0; i < caller->n_environment; i++)
-        if (!is_argument(caller->environment[i]))
-            return "a variable contains a NUL byte, or is beyond the 128 KiB that Linux allows";
-    return NULL;
+    return variables_check(caller->environment, caller->n_environment);
 }
 
 const char *queue_validate(const Step *step) {

@@ -109,6 +109,14 @@ static void on_route_event(Route *route, uint32_t mask, bool at_end) {
         reroute(scanner, mask, at_end);
 }
 
+/* Whether a mount has come or gone on the way to the watched path. */
+static bool is_on_another_mount(Scanner *scanner) {
+    const struct stat before = scanner->route.status, *now = &scanner->route.status;
+
+    return follow_route(scanner) || now->st_dev != before.st_dev ||
+           (S_ISDIR(now->st_mode) && now->st_ino != before.st_ino);
+}
+
 static void handle_events(Scanner *scanner) {
     for (const Record *event; (event = records_first(&scanner->events));) {
         if (!scan_goes_on(&scanner->scan))
@@ -117,7 +125,8 @@ static void handle_events(Scanner *scanner) {
         sources_dispatch(&scanner->sources, event->key, event->value, event->text);
         buffer_consume(&scanner->events, event->size);
     }
-    if (scanner->must_look || scanner->tree.unmounted) {
+    if (scanner->must_look || scanner->tree.unmounted ||
+        (scanner->must_check_mounts && is_on_another_mount(scanner))) {
         look(scanner, no_times);
         scan_report(&scanner->scan, FINDING_MISSED, 0, "");
     }
@@ -203,8 +212,8 @@ static void proceed(Task *task) {
         return;
     }
 
-    bool more =
-        records_first(&scanner->queued) || scanner->overflowed || !list_empty(&scanner->tree.stale);
+    bool more = records_first(&scanner->queued) || scanner->overflowed || scanner->mounts_changed ||
+                !list_empty(&scanner->tree.stale);
     ScannerState state = {scanner->route.status.st_ino, scanner->tree.digest};
     scanner->busy = more;
     scanner->hooks->scanned(scanner, state);
@@ -212,8 +221,9 @@ static void proceed(Task *task) {
         update_output(scanner);
         scanner->events = scanner->queued;
         scanner->must_look = scanner->overflowed;
+        scanner->must_check_mounts = scanner->mounts_changed;
         scanner->queued = (Buffer){0};
-        scanner->overflowed = false;
+        scanner->overflowed = scanner->mounts_changed = false;
         submit(scanner, scan);
     }
 }
@@ -271,7 +281,10 @@ static void on_received(Sources *sources, int descriptor, uint32_t mask, const c
 static void on_overflow(InotifySubscription *overflow, uint32_t mask, const char *name) {
     Scanner *scanner = CONTAINER_OF(overflow, Scanner, overflow);
 
-    scanner->overflowed = true;
+    if (mask & IN_MOUNTS_CHANGED)
+        scanner->mounts_changed = true;
+    else
+        scanner->overflowed = true;
     become_busy(scanner);
 }
 

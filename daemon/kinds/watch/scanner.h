@@ -39,12 +39,13 @@ struct Scanner {
     InotifySubscription overflow;
     Buffer queued;   /* events that came since the thread was last given some */
     bool overflowed; /* and some were dropped */
+    bool mounts_changed;
     bool busy, on_pool;
     size_t charged;
 
     /* The thread's, while `on_pool`. */
     Buffer events;
-    bool must_look, has_looked, freed;
+    bool must_look, must_check_mounts, has_looked, freed;
     uint64_t started_at;
     bool resumed;
     Pb__Checkpoint before; /* if resumed */
