@@ -135,6 +135,15 @@ class Endings(StoredDaemonTest):
         self.phasectl("cancel", added)
         self.assertEqual(self.states(added), ["cancelled"])
 
+    def test_retry_and_remove_wait_for_a_job_that_is_being_cancelled(self):
+        gate = self.gate()
+        added = self.add("--grace", "300ms", "-c", f"trap '' TERM; {gate.script}")
+        for count, action in enumerate(("retry", "remove"), 1):
+            gate.reached(count)
+            self.phasectl("cancel", added)
+            self.phasectl(action, added)
+        self.assertEqual(self.records(), {})
+
     def test_retry_and_remove_take_all_or_none(self):
         gate = self.gate()
         failed = self.finish("--", "test", "-e", "flag", status=1)

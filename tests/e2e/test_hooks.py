@@ -108,7 +108,8 @@ class Hooks(HookTest):
         gate = self.gate()
         Path("status").write_text("3")
         service = self.add("--name", "web", "--restart", "always", "--backoff", "0", "--on-failure",
-                           f"{NOTE}; cat >report", "-c", f"{gate.script}; seq 2; exit $(cat status)")
+                           f"{NOTE}; cat >report",
+                           "-c", f"{gate.script}; seq 2; exit $(cat status)")
 
         def attempts(status, count):
             started = len(gate.reached())

@@ -178,7 +178,7 @@ class HotFolder(StoredDaemonTest):
         holder = self.spawn("unshare", "-rm", "sh", "-c",
                             "mount -t tmpfs disk disk && mkdir disk/in && echo && read _")
         holder.stdout.readline()
-        enter = ("nsenter", "--preserve-credentials", "-Um", "-t", str(holder.pid))
+        enter = ("nsenter", "--preserve-credentials", "-U", "-m", "-t", str(holder.pid))
 
         def inside(script):
             self.run_program(*enter, "sh", "-ec", f"cd {self.work}; {script}")

@@ -45,6 +45,7 @@ class Job:
     restarting: bool = False
     forced: bool = False  # needs no room in its queue
     backs_off: bool = False
+    failure_told: bool = False  # a service's, which has not recovered since
     triggered: bool = False  # a schedule: it listens
     runs: list = field(default_factory=list)  # the live ones, in their turns
     total_runs: int = 0
@@ -125,6 +126,10 @@ class Model:
         job.paused = job.cancelling = job.restarting = job.forced = job.backs_off = False
         if job.schedule:
             self.jobs[job.schedule].runs.remove(job.id)
+        job.failure_told = False
+        self.add_hook(job, state)
+
+    def add_hook(self, job, state):
         hook = job.form.get("on-success") if state == "ok" else None
         if state in FAILURES:
             queue = self.store.queues.get(job.form.get("queue"), Queue(1))
@@ -219,10 +224,15 @@ class Model:
         if job.cancelling:
             self.end(job, "cancelled" if service and goes_on else state)
         elif job.restarting:
-            job.restarting = False
+            job.restarting = job.failure_told = False
         elif goes_on and (service or job.failures < job.form["retry"]):
             job.failures += 1
             job.backs_off = job.form["backoff"] != "0s"
+            if state == "ok":
+                job.failure_told = False
+            elif service and state != "interrupted" and not job.failure_told:
+                job.failure_told = True
+                self.add_hook(job, state)
         else:
             self.end(job, state)
 

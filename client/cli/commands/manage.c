@@ -1,13 +1,16 @@
 /* Cancelling, retrying and removing stored jobs: those that are named, or those that match. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "cli/command.h"
 #include "cli/die.h"
 #include "cli/jobs.h"
+#include "common/clock.h"
 
 #define STATES_LIVE "waiting,queued,running"
 #define STATES_FAILED "failed,timeout,interrupted"
 #define STATES_ENDED "ok,cancelled,skipped," STATES_FAILED
+#define ASK_AGAIN ((int64_t)(20 * NS_PER_MS))
 
 enum {
     OPTION_USUAL = OPTION_LONG_ONLY /* --all, --failed or --ended */
@@ -18,6 +21,7 @@ typedef struct Verb {
     const char *past;
     const char *usual_states; /* of OPTION_USUAL */
     const char *needs;
+    const char *const *jobs; /* those that are named */
 } Verb;
 
 static void tell_counts(phase_t *phase, const phase_event *event, void *context) {
@@ -29,6 +33,21 @@ static void tell_counts(phase_t *phase, const phase_event *event, void *context)
         complain("left %" PRId64 ", whose names have passed to later jobs", kept);
     else if (kept > 0)
         complain("kept %" PRId64 ", on which jobs that have not ended depend", kept);
+}
+
+static phase_callback act_on_named;
+
+/* So `cancel web; retry web` works, though a cancel returns before the processes have gone. */
+static void take_refusal(phase_t *phase, const phase_event *event, void *verb) {
+    if (event->error != EINPROGRESS)
+        die("%s", event->message);
+    jobs_require(phase_after(phase, ASK_AGAIN, act_on_named, verb));
+}
+
+static void act_on_named(phase_t *phase, const phase_event *unused, void *context) {
+    const Verb *verb = context;
+
+    phase_catch(phase, phase_manage(phase, verb->action, verb->jobs, NULL, context), take_refusal);
 }
 
 static int run_verb(Arguments *arguments, Verb *verb) {
@@ -51,10 +70,10 @@ static int run_verb(Arguments *arguments, Verb *verb) {
         arguments_apply(arguments, job);
         arguments_end(arguments);
     } else {
-        char **jobs = arguments_rest(arguments, &count);
+        verb->jobs = (const char *const *)arguments_rest(arguments, &count);
         if (count == 0)
             arguments_refuse(arguments, "%s", verb->needs);
-        jobs_require(phase_manage(phase, verb->action, (const char *const *)jobs, NULL, NULL));
+        act_on_named(phase, NULL, verb);
     }
     jobs_run();
     return EXIT_SUCCESS;
@@ -67,7 +86,7 @@ static int run_verb(Arguments *arguments, Verb *verb) {
 
 static int run_cancel(Arguments *arguments) {
     return run_verb(arguments, &(Verb){PHASE_CANCEL, "cancelled", STATES_LIVE,
-                                       "cancel needs jobs, --queue, --state or --all"});
+                                       "cancel needs jobs, --queue, --state or --all", NULL});
 }
 
 COMMAND(cancel, GROUP_STEER) = {
@@ -84,7 +103,7 @@ COMMAND(cancel, GROUP_STEER) = {
 
 static int run_retry(Arguments *arguments) {
     return run_verb(arguments, &(Verb){PHASE_RETRY, "retried", STATES_FAILED,
-                                       "retry needs jobs, --failed or --state"});
+                                       "retry needs jobs, --failed or --state", NULL});
 }
 
 COMMAND(retry, GROUP_STEER) = {
@@ -100,7 +119,7 @@ COMMAND(retry, GROUP_STEER) = {
 
 static int run_remove(Arguments *arguments) {
     return run_verb(arguments, &(Verb){PHASE_REMOVE, "removed", STATES_ENDED,
-                                       "remove needs jobs, --ended or --state"});
+                                       "remove needs jobs, --ended or --state", NULL});
 }
 
 COMMAND(remove, GROUP_STEER) = {
