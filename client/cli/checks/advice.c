@@ -77,14 +77,14 @@ void advise_on_schedules(phase_manager manager) {
 
     if (manager == PHASE_USER_MANAGER) {
         if (!lingers(user) && is_first_time(&places, "linger"))
-            complain(NOTE "logout or a reboot. To mend that: loginctl enable-linger %s", user);
+            complain(NOTE "logout or a reboot. To mend that: sudo loginctl enable-linger %s", user);
     } else if (!is_first_time(&places, "unit")) {
         return;
     } else if (places.state_was_named || access("/run/systemd/system", F_OK) < 0) {
         advise_crontab(&places);
     } else if (getenv("XDG_RUNTIME_DIR")) {
         complain(NOTE "reboot. To mend that: systemctl --user enable --now phased.socket%s",
-                 lingers(user) ? "" : " && loginctl enable-linger");
+                 lingers(user) ? "" : " && sudo loginctl enable-linger \"$USER\"");
     } else {
         complain(NOTE "reboot. To mend that: sudo systemctl enable --now phased@%s.socket", user);
     }

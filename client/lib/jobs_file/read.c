@@ -123,15 +123,29 @@ static bool is_key(const char *key, phase_command command) {
     return option_find(key, command);
 }
 
+/* For the words of Compose, supervisord and Kubernetes. */
+static const char *our_word(const char *key) {
+    static const char *const words[][2] = {
+        {"command", "run"},       {"cmd", "run"},         {"environment", "env"},
+        {"working-dir", "chdir"}, {"directory", "chdir"}, {"depends-on", "after"},
+        {"schedule", "cron"},     {"retries", "retry"},   {"autorestart", "restart"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        if (is(key, words[i][0]))
+            return words[i][1];
+    return key;
+}
+
 static int refuse_unknown_key(Tree *tree, const Node *key, phase_command command) {
     char usual[64];
 
     snprintf(usual, sizeof(usual), "%s", key->text + strspn(key->text, "-"));
     for (char *at = usual; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((uint8_t)*at));
-    if (is_key(usual, command))
+    if (is_key(our_word(usual), command))
         return tree_refuse(tree, key->line, "unknown key \"%.60s\"; write \"%s\"", key->text,
-                           usual);
+                           our_word(usual));
     return tree_refuse(tree, key->line, "unknown key \"%.60s\"; the keys are %s", key->text,
                        command == PHASE_FOR_EXEC
                            ? "run, shell and the long options of 'phasectl add --help'"
