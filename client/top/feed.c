@@ -91,7 +91,7 @@ static Queue carry_over(const Feed *feed, const Pb__QueueStatus *status) {
             continue;
         bool has_new_work = queue_live_jobs(status) > 0 || status->ended > old->status->ended;
         if (queue_live_jobs(old->status) == 0 && has_new_work)
-            return (Queue){status, old->status->ended, old->status->failed};
+            return (Queue){status, old->status->ended, old->status->ended_failed};
         return (Queue){status, old->ended_before, old->failed_before};
     }
     return (Queue){.status = status};

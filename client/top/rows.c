@@ -87,7 +87,7 @@ void row_draw_queue(Pen pen, const Queue *queue) {
              limit);
     pen_column(&pen, status->running ? COLOUR_CYAN : COLOUR_DIM, COUNT_WIDTH, text);
     draw_count(&pen, COLOUR_PLAIN, status->waiting + status->queued);
-    draw_count(&pen, COLOUR_RED, status->failed - queue->failed_before);
+    draw_count(&pen, COLOUR_RED, status->ended_failed - queue->failed_before);
     if (total > 0) {
         int filled = (int)(done * (uint64_t)width / total);
         pen_repeat(&pen, COLOUR_GREEN, "━", filled);

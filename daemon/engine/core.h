@@ -87,6 +87,7 @@ struct Engine {
     EngineCounts counts;
     size_t live_jobs, live_messages, live_data;
     Totals totals;
+    Map failures; /* see jobs/failures.h */
 
     List runnable_jobs, runnable_queues;
     size_t unreported_triggers; /* new ones, which the next commit waits for */

@@ -11,6 +11,7 @@
 #include "engine/commands/schedule.h"
 #include "engine/commit.h"
 #include "engine/expiry.h"
+#include "engine/jobs/failures.h"
 #include "engine/jobs/hooks.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
@@ -243,6 +244,7 @@ int engine_open(Engine *engine, EngineOptions options, void (*pass)(Task *task),
         .waiters = MAP_BY_ID,
         .attachments = MAP_BY_ID,
         .workers = MAP_BY_ID,
+        .failures = MAP_BY_NAME,
     };
     List *const lists[] = {&engine->queues,        &engine->runnable_jobs, &engine->runnable_queues,
                            &engine->requests,      &engine->answers,       &engine->orders,
@@ -274,6 +276,7 @@ int engine_open(Engine *engine, EngineOptions options, void (*pass)(Task *task),
 void engine_close(Engine *engine) {
     job_entries_close();
     keeper_client_close(engine);
+    failures_free(engine);
     store_close(&engine->store);
     loop_destroy(&engine->loop);
 }

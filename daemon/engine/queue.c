@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "engine/jobs/failures.h"
 #include "engine/jobs/stored_job.h"
 
 void queue_save(JobQueue *queue, Urgency urgency) {
@@ -252,7 +253,8 @@ static Pb__QueueStatus *describe(const JobQueue *queue, Arena *arena) {
         queue_assigns(queue) ? arena_copy_string(arena, (char *)queue->settings.assign.data) : "";
     status.used_slots = queue->used_slots;
     status.concurrency = queue->settings.concurrency;
-    status.failed = queue->failed;
+    status.failed = failures_in(queue->engine, queue->name);
+    status.ended_failed = queue->failed;
     status.waiting = queue->counts[PB__STATE__STATE_WAITING];
     status.queued = queue->counts[PB__STATE__STATE_QUEUED];
     status.running = queue->counts[PB__STATE__STATE_RUNNING];

@@ -142,6 +142,7 @@ const char *const sql_texts[SQL_COUNT] = {
                    "  FROM jobs NOT INDEXED WHERE end_order > 0",
     [SQL_ENDS] = "SELECT sum(ends & 255), sum(ends >> 8 & 255), sum(ends >> 16 & 255),"
                  "  sum(ends >> 24 & 255), sum(ends >> 32 & 255), sum(ends >> 40 & 255) FROM jobs",
+    [SQL_FAILURES] = "SELECT queue, ends FROM jobs INDEXED BY failed_jobs WHERE " MAY_HAVE_FAILED,
     [SQL_LATER_END] = "SELECT 1 FROM jobs WHERE end_order >= ? LIMIT 1 OFFSET ?",
     [SQL_TALLY] = "SELECT count(*), sum(unsuccessful) FROM jobs"
                   "  WHERE queue = ? AND end_order > ? AND end_order <= ?",

@@ -33,6 +33,7 @@ typedef enum Sql {
 
     SQL_TOTALS,    /* a size -> TotalColumn */
     SQL_ENDS,      /* -> jobs in each state from STATE_OK on */
+    SQL_FAILURES,  /* -> queue, ends, of each row that may have a failure */
     SQL_LATER_END, /* time, n -> a row if more than n may have ended since then */
     SQL_TALLY,     /* queue, after end_order, up to end_order -> jobs, those not ok */
 

@@ -32,6 +32,30 @@ class StatusTest(InsightTest):
         self.assertEqual(stop(self.daemon, signal.SIGTERM), 0)
         self.daemon = self.start_daemon(**options)
 
+    def test_a_queue_counts_the_failed_jobs_that_it_has_now(self):
+        def failed():
+            queues = map(json.loads, self.phasectl("queue", "--json").stdout.splitlines())
+            return {queue["name"]: queue["failed"] for queue in queues if queue.get("failed")}
+
+        jobs = [self.add("--queue", "a", "--", "test", "-e", "mended") for _ in range(3)]
+        self.phasectl("wait", *jobs, status=1)
+        self.phasectl("put", "m", "--retry", "0", "--each", "-", input="good\nbad\nbad\n")
+        self.phasectl("work", "m", "--drain", "--", "grep", "-q", "good")
+        self.assertEqual(failed(), {"a": 3, "m": 2})
+        self.phasectl("edit", jobs[0], "--queue", "b")
+        self.phasectl("remove", jobs[1])
+        for _ in range(2):
+            self.assertEqual(failed(), {"a": 1, "b": 1, "m": 2})
+            self.restart()
+
+        self.phasectl("retry", jobs[0])
+        self.phasectl("wait", jobs[0], status=1)
+        Path("mended").touch()
+        self.phasectl("retry", jobs[2])
+        self.phasectl("wait", jobs[2])
+        self.phasectl("retry", "--failed", "--queue", "m")
+        self.assertEqual(failed(), {"b": 1})
+
     def test_stored_jobs_are_counted_through_restart_retry_and_removal(self):
         good = self.add("--", "true")
         bad = self.add("--", "test", "-e", "mended")

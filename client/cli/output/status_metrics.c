@@ -91,7 +91,7 @@ static void print_queues(Pb__QueueStatus *const *queues, size_t count) {
         print_total("queue_ended_total", queues[i], queues[i]->ended);
     declare("queue_failed_total", "counter", "Those that failed, timed out or were interrupted.");
     for (size_t i = 0; i < count; i++)
-        print_total("queue_failed_total", queues[i], queues[i]->failed);
+        print_total("queue_failed_total", queues[i], queues[i]->ended_failed);
 }
 
 void status_print_metrics(const Pb__DaemonStatus *status) {

@@ -8,6 +8,7 @@
 #include "engine/commands/keeper_client.h"
 #include "engine/commands/slurm.h"
 #include "engine/insist.h"
+#include "engine/jobs/rows.h"
 
 static bool changes_settings(const Pb__QueueChange *change) {
     return change->has_limit_case || change->has_rate_case || change->has_paused_case ||
@@ -165,6 +166,7 @@ int call_queue(Engine *engine, Call *call, Fault *fault) {
             return -fault->number;
         queue = queue_find(engine, change->name);
     }
+    totals_count_unsaved(engine);
     call->event.queues = queues_describe(engine, queue, &call->arena, &call->event.n_queues);
     return changes_settings(change) ? CALL_WRITES : CALL_DONE;
 }

@@ -3,6 +3,7 @@
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/requeue.h"
+#include "engine/jobs/rows.h"
 #include "engine/jobs/trigger.h"
 #include "engine/queue.h"
 
@@ -79,6 +80,7 @@ int stored_change_spec(StoredJob *job, Spec *spec, Fault *fault) {
         queue->schedules++;
     }
     change_name(job, spec);
+    totals_move(job, spec->queue);
     job->spec = spec_hold(spec);
     spec_drop(former);
     if (job->state == PB__STATE__STATE_WAITING)

@@ -1,5 +1,8 @@
 #include "engine/jobs/rows.h"
 
+#include <stdio.h>
+
+#include "engine/jobs/failures.h"
 #include "engine/jobs/pause.h"
 #include "engine/jobs/trigger.h"
 
@@ -32,6 +35,15 @@ static uint32_t count_unsuccessful(uint64_t counts) {
     return count;
 }
 
+static int count_failures(uint64_t counts) {
+    int count = 0;
+
+    for (size_t i = 0; i < ENDED_STATES; i++)
+        if (state_is_failure((Pb__State)(LIVE_STATES + i)))
+            count += count_in(counts, i);
+    return count;
+}
+
 uint32_t row_unsuccessful(const StoredJob *job) {
     return count_unsuccessful(count_states(job));
 }
@@ -43,6 +55,13 @@ static void totals_update_states(StoredJob *job) {
     job->counted_states = count_states(job);
     for (size_t i = 0; i < ENDED_STATES; i++)
         totals->states[i] += (uint64_t)count_in(job->counted_states, i) - count_in(before, i);
+    failures_add(stored_engine(job), job->spec->queue,
+                 count_failures(job->counted_states) - count_failures(before));
+}
+
+void totals_move(const StoredJob *job, const char *queue) {
+    failures_add(stored_engine(job), job->spec->queue, -count_failures(job->counted_states));
+    failures_add(stored_engine(job), queue, count_failures(job->counted_states));
 }
 
 void totals_count_unsaved(Engine *engine) {
@@ -83,6 +102,17 @@ void totals_update(StoredJob *job) {
         totals->first_ended_at = job->ended_at;
 }
 
+static int load_failures(Engine *engine, Fault *fault) {
+    Query query = store_query(&engine->store, SQL_FAILURES, NULL);
+    char queue[LIMIT_NAME + 1];
+
+    while (query_next(&query)) {
+        snprintf(queue, sizeof(queue), "%.*s", BYTES_ARGS(query.columns[0].bytes));
+        failures_add(engine, queue, count_failures(query.columns[1].integer));
+    }
+    return query_end(&query, 0, fault);
+}
+
 int totals_load(Engine *engine, Fault *fault) {
     Query query = STORE_QUERY(&engine->store, SQL_TOTALS, INTEGER(LARGE_JOB));
     const Value *columns = query.columns;
@@ -96,6 +126,8 @@ int totals_load(Engine *engine, Fault *fault) {
         engine->totals.large_size = columns[TOTAL_LARGE_SIZE].integer;
     }
     int r = query_end(&query, 0, fault);
+    if (r == 0)
+        r = load_failures(engine, fault);
     if (r < 0)
         return r;
 

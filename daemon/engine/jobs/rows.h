@@ -15,6 +15,9 @@ uint32_t row_unsuccessful(const StoredJob *job);
 /* Brings the totals up to date with a job that has changed. */
 void totals_update(StoredJob *job);
 
+/* Before a job changes to that queue. */
+void totals_move(const StoredJob *job, const char *queue);
+
 /* Brings those of states up to date ahead of the next commit. */
 void totals_count_unsaved(Engine *engine);
 
