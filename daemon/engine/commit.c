@@ -103,6 +103,15 @@ static void answer_calls(Engine *engine, const Fault *failure) {
     }
 }
 
+/* One large commit says little about the disk, so the estimate rises in steps. */
+static int commit_timed(Engine *engine, Fault *fault) {
+    uint64_t start = clock_now();
+
+    int r = store_commit(&engine->store, fault);
+    engine->commit_ns = MIN(clock_now() - start, 2 * engine->commit_ns + NS_PER_MS);
+    return r;
+}
+
 void engine_commit(Engine *engine) {
     Fault fault;
     int r = 0;
@@ -110,7 +119,7 @@ void engine_commit(Engine *engine) {
     if (has_changes(engine)) {
         timer_stop(&engine->commit_later);
         write_changes(engine, false);
-        r = store_commit(&engine->store, &fault);
+        r = commit_timed(engine, &fault);
         if (r == 0)
             after_success(engine);
         else

@@ -98,6 +98,7 @@ struct Engine {
     Tokens tokens;
     bool commit_due;
     bool stops_after_commit; /* of commands that are cancelled now: see command_committed() */
+    uint64_t commit_ns; /* what a usual commit takes */
     Timer commit_later;
     uint64_t transactions;
     uint64_t last_committed_id; /* a later job may yet be refused */
@@ -144,10 +145,15 @@ static inline void engine_ensure_timer(Engine *engine, Timer *timer, uint64_t de
         loop_start_timer(&engine->loop, timer, clock_now() + delay);
 }
 
+/* How long changes may gather for one commit. Nothing starts during a sync, so few are made. */
+static inline uint64_t engine_commit_interval(const Engine *engine) {
+    return MIN(MAX(4 * engine->commit_ns, 10 * NS_PER_MS), 50 * NS_PER_MS);
+}
+
 /* A store that has failed is tried again when its timer says so, or when a call needs it. */
 static inline void engine_want_commit(Engine *engine, Urgency urgency) {
     if (urgency == SAVE_SOON) {
-        engine_ensure_timer(engine, &engine->commit_later, 10 * NS_PER_MS);
+        engine_ensure_timer(engine, &engine->commit_later, engine_commit_interval(engine));
     } else if (!engine->store_fault.number || !task_queued(&engine->commit_later.task)) {
         engine->commit_due = true;
         engine_wake(engine);

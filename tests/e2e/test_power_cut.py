@@ -16,7 +16,7 @@ class PowerCut(StoredDaemonTest):
         self.add_each(("long" if is_long(index) else "short" for index in range(1000)),
                       "--queue", "q", "-c", f"[ $1 = short ] || {{ {gate.script}; }}")
         begun = gate.reached(LIMIT)
-        self.finish("--in", "100ms", "--", "true")  # twice the bound, and then a sync
+        self.finish("--in", "300ms", "--", "true")  # twice an intent's longest life, then a sync
 
         stop(self.daemon)
         until(lambda: send_signal(self.keepers() + self.commands(), signal.SIGKILL)

@@ -2,13 +2,19 @@
 
 #include "engine/commands/command.h"
 
-#define PERIOD (20 * NS_PER_MS)
-#define LIFETIME (30 * NS_PER_MS)
-
 enum {
     SHORTEST_LEAD = 2, /* one short command among long ones predicts nothing */
     LONGEST_LEAD = 256,
 };
+
+/* The lead covers two commits, because it is topped up at half. */
+static uint64_t period(const JobQueue *queue) {
+    return 2 * engine_commit_interval(queue->engine);
+}
+
+static uint64_t lifetime(const JobQueue *queue) {
+    return 3 * engine_commit_interval(queue->engine);
+}
 
 static Command *first_of(const Heap *heap) {
     return CONTAINER_OF(heap->first, Command, queued.in_heap);
@@ -31,17 +37,17 @@ static void update_lead(JobQueue *queue) {
 
     if (now < queue->period_end)
         return;
-    bool is_recent = now < queue->period_end + PERIOD;
+    bool is_recent = now < queue->period_end + period(queue);
     queue->lead = 0;
     if (is_recent && queue->short_ends >= SHORTEST_LEAD && !queue->settings.rate)
         queue->lead = MIN(queue->short_ends, LONGEST_LEAD);
     queue->short_ends = 0;
-    queue->period_end = now + PERIOD;
+    queue->period_end = now + period(queue);
 }
 
 void intents_count_end(JobQueue *queue, uint64_t ran_ns) {
     update_lead(queue);
-    if (ran_ns < PERIOD)
+    if (ran_ns < period(queue))
         queue->short_ends++;
 }
 
@@ -51,7 +57,7 @@ static void expire(JobQueue *queue, size_t needed) {
         return;
 
     const Command *oldest = CONTAINER_OF(queue->intents.next, Command, queued.in_intents);
-    uint64_t deadline = oldest->queued.intended_at + LIFETIME;
+    uint64_t deadline = oldest->queued.intended_at + lifetime(queue);
     if (deadline <= clock_now())
         intents_withdraw(queue);
     else if (!task_queued(&queue->intents_expiry.task))
