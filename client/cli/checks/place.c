@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/die.h"
 #include "common/macros.h"
 #include "proto/frame.h"
 #include "proto/surroundings.h"
@@ -27,15 +28,15 @@ Place place_of(const Arguments *arguments) {
     if (!directory)
         return place;
     exec.chdir = bytes_of_string(directory->text);
-    if (home && surroundings_need_home(&exec))
-        snprintf(place.directory, PATH_MAX, "%s%s", home, directory->text + 1);
-    else
-        snprintf(place.directory, PATH_MAX, "%s", directory->text);
+    if (!home || !surroundings_need_home(&exec))
+        place.directory = must(strdup(directory->text));
+    else if (asprintf(&place.directory, "%s%s", home, directory->text + 1) < 0)
+        must(NULL);
     return place;
 }
 
 const char *place_file(const Place *place, const char *name, char storage[static PATH_MAX]) {
-    if (!*place->directory || *name == '/' ||
+    if (!place->directory || *name == '/' ||
         snprintf(storage, PATH_MAX, "%s/%s", place->directory, name) >= PATH_MAX)
         return name;
     return storage;

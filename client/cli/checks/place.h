@@ -6,8 +6,8 @@
 #include "cli/command.h"
 
 typedef struct Place {
-    char directory[PATH_MAX]; /* empty for this one */
-    const char *path;         /* its PATH, or NULL */
+    char *directory;  /* from malloc(3), or NULL for this one */
+    const char *path; /* its PATH, or NULL */
 } Place;
 
 Place place_of(const Arguments *arguments);

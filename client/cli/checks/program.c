@@ -121,7 +121,7 @@ static void check_interpreter(const Place *place, const char *path, char *warnin
 void program_check(const Place *place, const char *name, char warning[static PROGRAM_WARNING]) {
     char path[PATH_MAX];
 
-    if (*place->directory && access(place->directory, X_OK) < 0) {
+    if (place->directory && access(place->directory, X_OK) < 0) {
         snprintf(warning, PROGRAM_WARNING, "warning: cannot enter %s, the directory of --chdir: %s",
                  place->directory, strerror(errno));
         return;

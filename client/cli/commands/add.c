@@ -63,6 +63,7 @@ typedef struct Request {
 
 static void request_free(Request *request) {
     free(request->argv);
+    free(request->place.directory);
     inputs_free(&request->inputs);
 }
 
@@ -194,9 +195,10 @@ static void warn_of_mail(const Request *request, const Arguments *arguments) {
 static int run_add(Arguments *arguments) {
     arguments_read(arguments);
     Request request = start_command(arguments, true, event_print_ids, NULL);
-    char warning[PROGRAM_WARNING] = "";
+    char warning[PROGRAM_WARNING];
     AUTO_BUFFER Buffer input = {0};
 
+    *warning = '\0'; /* an initializer would fault in all its pages */
     if (request.takes_stdin) {
         input_must_read(STDIN_FILENO, "standard input", LIMIT_STDIN, &input);
         phase_set_stdin(jobs_handle(), request.job, buffer_data(&input), buffer_size(&input));
