@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "lib/jobs_file/blame.h"
 #include "lib/jobs_file/read.h"
 #include "lib/loop/handle.h"
 
@@ -66,7 +67,7 @@ static void hear_result(phase_t *phase, Job *job, const Pb__Event *sent, phase_e
     Fault fault;
 
     if (event.status == PHASE_ERROR) {
-        jobs_file_blame(tree, sent->step, event.message);
+        blame_step(tree, sent->step, event.message);
         fault = tree->fault; /* the state is freed before the callback */
         event.message = fault.message;
     }

@@ -11,6 +11,3 @@
  * the cause in the tree's fault.
  */
 int jobs_file_read(Tree *tree, Arena *arena, Pb__Apply *apply);
-
-/* Puts the place of the job or the queue that the daemon has refused before its `cause`. */
-void jobs_file_blame(Tree *tree, uint32_t step, const char *cause);
