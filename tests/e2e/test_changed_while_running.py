@@ -95,6 +95,28 @@ class AfterALaterJob(ChangeTest):
         second = self.finish("--after", first, "true")
         self.assertIn("may be waiting for it", self.refused("edit", first, "--after", second))
 
+    def test_nor_may_a_replaced_schedule_make_such_a_circle(self):
+        schedule = ("add", "--name", "first", "--every", "1h", "--replace")
+        self.phasectl(*schedule, "true")
+        second = self.add("--after-any", "first", "true")
+        self.phasectl("cancel", second)
+        self.assertIn("may be waiting for it",
+                      self.refused(*schedule, "--after-any", second, "true"))
+
+    def test_nor_may_a_jobs_file_make_such_a_circle(self):
+        def write(**options):
+            jobs = {"first": {"run": "true", "in": "1h", **options}}
+            Path("jobs.yaml").write_text(json.dumps({"jobs": jobs}))
+
+        write()
+        self.phasectl("apply", "jobs.yaml")
+        self.phasectl("cancel", self.add("--name", "second", "--after", "first", "true"))
+        write(after="second")
+        self.assertIn("makes a circle", self.refused("apply", "jobs.yaml"))
+
+        self.phasectl("cancel", "first")  # so the file's job gets a new id
+        self.phasectl("apply", "jobs.yaml")
+
 
 class Restored(ChangeTest):
     def test_a_retry_shares_no_attempt_with_one_that_the_store_does_not_know(self):

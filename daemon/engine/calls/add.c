@@ -5,7 +5,6 @@
 #include "engine/commands/schedule.h"
 #include "engine/insist.h"
 #include "engine/jobs/change.h"
-#include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
 #include "engine/jobs/parents.h"
@@ -88,28 +87,6 @@ static int compare(const Spec *old, const Spec *new, const Pb__Caller *caller, L
     return 0;
 }
 
-static int stop_at(const StoredJob *ancestor, void *job) {
-    return ancestor == job ? -ELOOP : WALK_ON;
-}
-
-/* Only a new parent can close one. To walk from each would make a changed chain quadratic. */
-static int check_no_circle(StoredJob *job, const Spec *spec, Fault *fault) {
-    size_t former_count = job->dependencies ? spec_parent_count(job->spec) : 0;
-
-    for (size_t i = 0; i < spec_parent_count(spec); i++) {
-        uint64_t id = spec_parent(spec, i);
-        if (i < former_count && spec_parent(job->spec, i) == id)
-            continue;
-        const StoredJob *parent = id == job->id ? job : stored_find_live(stored_engine(job), id);
-        int r = dependencies_walk_up(parent, stop_at, job);
-        if (r == -ELOOP)
-            return refuse_circle_of(job, id, fault);
-        if (r < 0)
-            return out_of_memory(fault, "change the job");
-    }
-    return 0;
-}
-
 /* 0 or -ENOMEM. A trigger that was taken away stays as one that has fired, for its last reports. */
 static int update_trigger(StoredJob *job, Likeness likeness) {
     if (job->type == &schedule_type && !stored_has_ended(job))
@@ -125,13 +102,10 @@ static int update_trigger(StoredJob *job, Likeness likeness) {
 static int change(StoredJob *job, const Spec *wanted, Likeness likeness, Fault *fault) {
     Engine *engine = stored_engine(job);
 
-    int r = check_no_circle(job, wanted, fault);
-    if (r < 0)
-        return r;
     Spec *spec = spec_new(engine, --engine->least_spec_id, wanted->job, wanted->unsaved);
     if (!spec)
         return out_of_memory(fault, "change the job");
-    r = stored_change_spec(job, spec, fault);
+    int r = stored_change_spec(job, spec, fault);
     spec_drop(spec);
     return r < 0 ? r : INSIST(update_trigger(job, likeness));
 }
@@ -241,7 +215,10 @@ static int add_or_replace(Spec *spec, const Pb__Exec *exec, const Pb__Caller *ca
 
     *ret = (Added){.first = holder, .count = 1};
     ret->changed = exec->replace && !(likeness.same_job && likeness.same_caller);
-    return ret->changed ? change(holder, spec, likeness, fault) : 0;
+    if (!ret->changed)
+        return 0;
+    int r = check_no_circle(holder, spec->exec, fault);
+    return r < 0 ? r : change(holder, spec, likeness, fault);
 }
 
 int add_jobs(Engine *engine, const Pb__Job *job, const Pb__Caller *caller, bool attached,

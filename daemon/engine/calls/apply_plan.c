@@ -5,7 +5,6 @@
 #include "engine/calls/queue_change.h"
 #include "engine/commands/assignment.h"
 #include "engine/commands/slurm.h"
-#include "engine/jobs/dependencies.h"
 #include "engine/jobs/load.h"
 #include "engine/jobs/parents.h"
 #include "engine/queue.h"
@@ -109,18 +108,23 @@ typedef struct Linking {
     Entry *child;
 } Linking;
 
-static int link_entries(Entry *parent, Entry *child) {
+static int link_entries(Entry *parent, Entry *child, Fault *fault) {
     child->unordered_parents++;
-    return buffer_append(&parent->children, &child, sizeof(child));
+    if (buffer_append(&parent->children, &child, sizeof(child)) < 0)
+        return out_of_memory(fault, "order the jobs");
+    return 0;
 }
 
-static int link_if_in_file(const StoredJob *ancestor, void *context) {
+/* One of the file's jobs that has ended is never changed in place, so it closes no circle. */
+static int link_if_in_file(const StoredJob *ancestor, void *context, Fault *fault) {
     const Linking *linking = context;
     Entry *parent = map_find_name(&linking->applying->names, ancestor->name);
 
     if (!parent || parent->job != ancestor)
         return WALK_ON;
-    return link_entries(parent, linking->child) < 0 ? -ENOMEM : WALK_NO_FURTHER;
+    if (!stored_has_ended(ancestor) && link_entries(parent, linking->child, fault) < 0)
+        return -fault->number;
+    return WALK_NO_FURTHER;
 }
 
 static int link_parent(Applying *applying, Entry *entry, const char *name, Fault *fault) {
@@ -129,7 +133,7 @@ static int link_parent(Applying *applying, Entry *entry, const char *name, Fault
     int r;
 
     if (parent)
-        return link_entries(parent, entry) < 0 ? out_of_memory(fault, "order the jobs") : 0;
+        return link_entries(parent, entry, fault);
     r = applying_find(applying, name, &other, fault);
     if (r < 0 || !other)
         return r;
@@ -137,8 +141,8 @@ static int link_parent(Applying *applying, Entry *entry, const char *name, Fault
         return fault_set(fault, EINVAL,
                          "it comes after \"%s\", which the file no longer has; take that out too",
                          name);
-    r = dependencies_walk_up(other, link_if_in_file, &(Linking){applying, entry});
-    return r < 0 ? out_of_memory(fault, "order the jobs") : 0;
+    return ancestors_walk(applying->engine, other->id, link_if_in_file, &(Linking){applying, entry},
+                          fault);
 }
 
 static const Entry *unordered_parent(const Applying *applying, const Entry *entry) {

@@ -33,65 +33,6 @@ static int check_editable(const StoredJob *job, const Pb__Edit *edit, Fault *fau
     return cause ? fault_set(fault, EINVAL, "job %" PRIu64 " %s", job->id, cause) : 0;
 }
 
-/* ---- Circles through jobs that have ended, which a retry would make wait for ever ---- */
-
-typedef struct Search {
-    Buffer pending; /* ids */
-    Map seen;
-    Arena arena;
-} Search;
-
-static void search_free(Search *search) {
-    buffer_free(&search->pending);
-    map_clear(&search->seen, NULL);
-    arena_free(&search->arena);
-}
-
-static int search_add(Search *search, uint64_t id, Fault *fault) {
-    if (map_find_id(&search->seen, id))
-        return 0;
-    uint64_t *item = arena_copy(&search->arena, &id, sizeof(id));
-    if (!item || map_add(&search->seen, item) < 0 ||
-        buffer_append(&search->pending, &id, sizeof(id)) < 0)
-        return out_of_memory(fault, "change the job");
-    return 0;
-}
-
-static int check_new_parent(const StoredJob *job, uint64_t parent, Search *search, Fault *fault) {
-    int r = search_add(search, parent, fault);
-
-    while (r == 0 && buffer_size(&search->pending) > 0) {
-        AUTO_DROP StoredJob *ancestor = NULL;
-        uint64_t id = *(uint64_t *)buffer_data(&search->pending);
-        buffer_consume(&search->pending, sizeof(id));
-        if (id == job->id)
-            return refuse_circle_of(job, parent, fault);
-        r = stored_get(stored_engine(job), id, &ancestor, fault);
-        for (size_t i = 0; r == 0 && ancestor && i < stored_parent_count(ancestor); i++)
-            r = search_add(search, spec_parent(ancestor->spec, i), fault);
-    }
-    return r;
-}
-
-static int check_new_parents(const StoredJob *job, const Pb__Exec *exec, Fault *fault) {
-    __attribute__((cleanup(search_free))) Search search = {.seen = MAP_BY_ID};
-    int r = 0;
-
-    for (size_t i = 0; r == 0 && i < exec->n_after + exec->n_after_any; i++) {
-        const char *name = i < exec->n_after ? exec->after[i] : exec->after_any[i - exec->n_after];
-        AUTO_DROP StoredJob *parent = NULL;
-        uint64_t id;
-        if (spec_has_parent(job->spec, reference_id(name)))
-            continue;
-        r = stored_require(stored_engine(job), name, &parent, &id, fault);
-        if (r == 0)
-            r = check_new_parent(job, id, &search, fault);
-    }
-    return r;
-}
-
-/* ---- The call ---- */
-
 int call_edit(Engine *engine, Call *call, Fault *fault) {
     const Pb__Edit *edit = call->spec->edit;
     AUTO_ARENA Arena scratch = {0};
@@ -103,7 +44,7 @@ int call_edit(Engine *engine, Call *call, Fault *fault) {
     if (r == 0)
         r = check_editable(job, edit, fault);
     if (r == 0)
-        r = check_new_parents(job, edit->exec, fault);
+        r = check_no_circle(job, edit->exec, fault);
     if (r == 0)
         r = spec_read_caller(job->spec, &scratch, &caller, fault);
     if (r == 0 && *call->trigger_causes &&

@@ -151,30 +151,3 @@ void dependencies_explain(const StoredJob *job, Fault *why) {
     else
         fault_set(why, 0, "after job %" PRIu64, parent);
 }
-
-static int push_unseen(const StoredJob *job, Map *seen, Buffer *pending) {
-    if (!job || map_find_id(seen, job->id))
-        return 0;
-    if (map_add(seen, (void *)job) < 0)
-        return -ENOMEM;
-    return buffer_append(pending, &job, sizeof(job));
-}
-
-int dependencies_walk_up(const StoredJob *job, int (*visit)(const StoredJob *job, void *context),
-                         void *context) {
-    AUTO_BUFFER Buffer pending = {0};
-    Map seen = MAP_BY_ID;
-
-    int r = push_unseen(job, &seen, &pending);
-    while (r >= 0 && buffer_size(&pending) > 0) {
-        job = *(const StoredJob **)buffer_data(&pending);
-        buffer_consume(&pending, sizeof(job));
-        r = visit(job, context);
-        for (size_t i = 0; r == WALK_ON && job->dependencies && i < job->dependencies->count; i++) {
-            uint64_t id = job->dependencies->edges[i].parent->id;
-            r = push_unseen(stored_find_live(stored_engine(job), id), &seen, &pending);
-        }
-    }
-    map_clear(&seen, NULL);
-    return MIN(r, 0);
-}

@@ -44,15 +44,3 @@ uint64_t dependencies_first_broken(const StoredJob *job);
 
 /* Says which parents have yet to end. One must be so. */
 void dependencies_explain(const StoredJob *job, Fault *why);
-
-enum {
-    WALK_ON,
-    WALK_NO_FURTHER, /* on this path */
-};
-
-/*
- * Visits the job and each live one that it waits for, however indirectly, once. It stops at the
- * first negative result, and gives that, -ENOMEM or 0.
- */
-int dependencies_walk_up(const StoredJob *job, int (*visit)(const StoredJob *job, void *context),
-                         void *context);

@@ -13,7 +13,19 @@ int check_can_succeed(const Pb__Exec *parent, const char *reference, Fault *faul
 int pin_parents(Engine *engine, const Spec *former, char ***references, size_t count,
                 bool must_succeed, Arena *scratch, Fault *fault);
 
-/* False for no spec. */
-bool spec_has_parent(const Spec *spec, uint64_t id);
+enum {
+    WALK_ON,
+    WALK_NO_FURTHER, /* on this path */
+};
 
-int refuse_circle_of(const StoredJob *job, uint64_t parent, Fault *fault);
+typedef int AncestorVisitor(const StoredJob *job, void *context, Fault *fault);
+
+/*
+ * Visits that job and each one that it comes after, however indirectly, once. Those that have ended
+ * count too, since a retry makes them wait again. It stops at the first negative result.
+ */
+int ancestors_walk(Engine *engine, uint64_t id, AncestorVisitor *visit, void *context,
+                   Fault *fault);
+
+/* Refuses to give the job a parent of `exec` that comes after it. */
+int check_no_circle(const StoredJob *job, const Pb__Exec *exec, Fault *fault);
