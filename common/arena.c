@@ -71,7 +71,7 @@ static void free_blocks(ArenaBlock *block) {
     }
 }
 
-/* One block for as much as it held, or malloc() would return the pages and fault them in again. */
+/* Keeps one block of the whole size, so that the next use need not fault its pages in again. */
 void arena_reset(Arena *arena) {
     size_t size = arena->size;
     ArenaBlock *kept = arena->blocks;

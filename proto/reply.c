@@ -1,5 +1,4 @@
-/* protobuf-c copies each field that it unpacks, so a large one is cut out before it sees the rest.
- */
+/* protobuf-c copies each field that it unpacks, so it is given an event without its large data. */
 #include "proto/reply.h"
 
 #include "proto/limits.h"
@@ -86,7 +85,7 @@ int reply_take(Buffer *in, Arena *arena, Buffer *holder, Pb__Reply **ret) {
     ProtobufCBinaryData later = bytes_of_buffer(in), frame;
     EventParts parts;
 
-    /* The later frames are copied in its place, which must be the smaller work. */
+    /* The frames behind it are copied instead, which pays only if they are smaller. */
     if (later.len < LARGE_DATA || !frames_split(&later, &frame) || frame.len > LIMIT_FRAME ||
         later.len > frame.len || !find_large_data(frame, &parts))
         return frame_take(in, &pb__reply__descriptor, arena, (ProtobufCMessage **)ret);

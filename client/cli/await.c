@@ -134,8 +134,7 @@ static void ignore_failure(phase_t *phase, const phase_event *event, void *conte
     /* The wait for that job fails for the same cause. */
 }
 
-/* Requests and answers take much more memory than waits, so each slice follows the last's answer.
- */
+/* To save memory, the next slice is sent only when a `show` proves that this one has been read. */
 static void add_slice(phase_t *phase, const phase_event *event, void *context) {
     Waiter *waiter = context;
     size_t count = MIN(waiter->jobs_left, SLICE_JOBS);

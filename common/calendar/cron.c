@@ -1,7 +1,6 @@
 #include "common/calendar/cron.h"
 
-/* Each of the 14 calendars that a year can have comes up in 28 years. These begin with a leap year.
- */
+/* Each of the 14 calendars that a year can have comes up in the 28 years from 1972. */
 #define CYCLE_START ((Civil)2 * 365 * DAY)
 #define CYCLE_DAYS (28L * 366)
 
@@ -47,8 +46,7 @@ static void move_on(struct tm *date, int days) {
         date->tm_year++;
 }
 
-/* How many days it does not fire, from that one on. The search ends when they have reached `most`.
- */
+/* Days from that one until it next fires. The search gives up at `most` or soon after. */
 static long days_to_pass(const Cron *cron, Civil day, long most) {
     struct tm date;
     long passed = 0;

@@ -122,8 +122,8 @@ static int retry_if_dependent(StoredJob *job, uint64_t id, void *context, Fault 
 static int retry_dependents(Managing *managing, Fault *fault) {
     Engine *engine = managing->engine;
     Buffer *retried = &managing->retried, *dependent = &managing->dependent;
-    bool is_in_order =
-        engine->least_spec_id == 0; /* only an edit can put a job after a later one */
+    /* Only a job that was changed in place can come after one with a higher id. */
+    bool is_in_order = engine->least_spec_id == 0;
     uint64_t kept = managing->event->kept;
     Pb__Listing skipped = PB__LISTING__INIT;
     Pb__State state = PB__STATE__STATE_SKIPPED;

@@ -98,9 +98,8 @@ static bool skips_firing(const Schedule *schedule) {
         return true;
     if (!current || schedule_runs_line_up(schedule))
         return false;
-    if (trigger == PB__JOB__KIND_WATCH &&
-        !run_has_started(current)) /* it will see this change too */
-        return true;
+    if (trigger == PB__JOB__KIND_WATCH && !run_has_started(current))
+        return true; /* that run will see this change too */
     return overlap == PB__OVERLAP__OVERLAP_SKIP ||
            (overlap == PB__OVERLAP__OVERLAP_DEFAULT && trigger == PB__JOB__KIND_TIMER);
 }

@@ -130,7 +130,7 @@ static uint64_t seed_of(const Job *job) {
     return (machine ^ (uint64_t)getuid() << 40) + job->batch->first_id;
 }
 
-/* A new timer's zone may not be watched, so only those that come together share what was read. */
+/* A new timer's zone may have changed unwatched. So zones are read again, once in an iteration. */
 static void refresh_zones(const Loop *loop) {
     static uint64_t iteration;
 
