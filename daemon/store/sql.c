@@ -81,8 +81,8 @@ const char *const sql_migrations[] = {
     [1] = "DROP TRIGGER use_spec;"
           "ALTER TABLE jobs RENAME COLUMN ended_at TO end_order;"
           "ALTER TABLE steps ADD COLUMN command INTEGER;"
-          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" FAILURES_INDEX SPEC_TRIGGERS FILES_TABLE
-              TOKENS_TABLE,
+          "ALTER TABLE jobs ADD COLUMN ended_at INTEGER;" SPEC_TRIGGERS FILES_TABLE TOKENS_TABLE,
+    [2] = "DROP INDEX IF EXISTS failed_jobs;" FAILURES_INDEX,
 };
 
 const int sql_format = ARRAY_SIZE(sql_migrations);

@@ -213,6 +213,15 @@ class BadStore(StoredDaemonTest):
         self.execute("PRAGMA user_version = 1000")
         self.assert_refused_untouched("upgrade")
 
+    def test_format_2_is_migrated(self):
+        self.execute("""DROP INDEX failed_jobs; PRAGMA user_version = 2;
+            CREATE INDEX failed_jobs ON jobs (id)
+                WHERE (state IN (4, 5, 8) OR span > 1 AND unsuccessful > 0)""")
+        self.daemon = self.start_daemon()
+        failed = self.finish("--", "false", status=1)
+        self.assertEqual(self.states(), ["ok", "failed"])
+        self.assertIn(f'"id":{failed},', self.phasectl("list", "--failed", "--json").stdout)
+
     def test_damaged_file(self):
         good = self.store.read_bytes()
         for bad in (b"text\n" * 1000, good[:len(good) // 2], good[:4096].ljust(len(good), b"\xff")):
