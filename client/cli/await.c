@@ -12,6 +12,7 @@
 #include "proto/reference.h"
 
 #define SLICE_JOBS 256U
+#define LAST_LOOK ((int64_t)NS_PER_S) /* at a queue, after the timeout; the daemon may be away */
 
 typedef struct Waiter {
     const char *queue; /* or NULL */
@@ -51,10 +52,39 @@ static void take_loss(phase_t *phase, const phase_event *event, void *context) {
     jobs_tell_loss(phase, event, NULL);
 }
 
+static void tell_what_is_left(phase_t *phase, const phase_event *event, void *context) {
+    const char *queue = ((Waiter *)context)->queue;
+    int64_t running = phase_number(event, "running"), queued = phase_number(event, "queued");
+    const char *cause = "";
+
+    if (phase_number(event, "paused"))
+        cause = ", and is paused";
+    else if (phase_number(event, "only_messages") && queued > 0 && running == 0)
+        cause = ", and no worker is taking its messages";
+    complain("the queue \"%s\" has %" PRId64 " running, %" PRId64 " queued and %" PRId64
+             " waiting%s; see 'phasectl list --queue %s'",
+             queue, running, queued, phase_number(event, "waiting"), cause, queue);
+    exit(EXIT_TIMEOUT);
+}
+
+static void give_up(phase_t *phase, const phase_event *event, void *context) {
+    exit(EXIT_TIMEOUT);
+}
+
 static void take_failure(phase_t *phase, const phase_event *event, void *context) {
-    progress_erase(&((Waiter *)context)->progress);
+    Waiter *waiter = context;
+
+    progress_erase(&waiter->progress);
+    waiter->progress.wanted = false;
     must_flush();
-    exit(event_outcome(event) == EXIT_TIMEOUT ? EXIT_TIMEOUT : EXIT_TROUBLE);
+    if (event_outcome(event) != EXIT_TIMEOUT)
+        exit(EXIT_TROUBLE);
+    if (!waiter->queue)
+        exit(EXIT_TIMEOUT);
+    phase_id look = phase_queue(phase, waiter->queue, tell_what_is_left, waiter);
+    phase_set_timeout(phase, look, LAST_LOOK);
+    phase_catch(phase, look, give_up);
+    waiter->status = EXIT_TIMEOUT;
 }
 
 static void begin(Waiter *waiter, uint64_t total) {

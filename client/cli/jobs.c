@@ -1,11 +1,15 @@
 #include "cli/jobs.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 
 #include "cli/die.h"
+#include "common/clock.h"
 #include "proto/limits.h"
+
+#define ASK_AGAIN ((int64_t)(20 * NS_PER_MS))
 
 phase_t *jobs_handle(void) {
     static phase_t *phase;
@@ -63,6 +67,36 @@ void jobs_tell_loss(phase_t *phase, const phase_event *event, void *context) {
                  LIMIT_ABSENCE / NS_PER_S);
     else
         complain("the daemon has stopped; waiting for it to come back");
+}
+
+/* ---- Acting on named jobs ---- */
+
+typedef struct Managing {
+    phase_action action;
+    const char *const *jobs;
+    phase_callback *then;
+} Managing;
+
+static phase_callback ask_to_manage;
+
+static void take_refusal(phase_t *phase, const phase_event *event, void *managing) {
+    if (event->error != EINPROGRESS)
+        die("%s", event->message);
+    jobs_require(phase_after(phase, ASK_AGAIN, ask_to_manage, managing));
+}
+
+static void ask_to_manage(phase_t *phase, const phase_event *unused, void *context) {
+    const Managing *managing = context;
+
+    phase_id job = phase_manage(phase, managing->action, managing->jobs, managing->then, context);
+    phase_catch(phase, job, take_refusal);
+}
+
+void jobs_manage(phase_action action, char **jobs, phase_callback *then) {
+    Managing managing = {action, (const char *const *)jobs, then};
+
+    ask_to_manage(jobs_handle(), NULL, &managing);
+    jobs_run();
 }
 
 /* ---- Events ---- */

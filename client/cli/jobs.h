@@ -26,6 +26,12 @@ void jobs_follow(void);
 /* For phase_ride_through(): says on a terminal that it waits for the next daemon. */
 phase_callback jobs_tell_loss;
 
+/*
+ * Acts on the jobs, and returns when that is done. It waits out a cancel, which returns before the
+ * processes have gone, so that `cancel web; start web` works.
+ */
+void jobs_manage(phase_action action, char **jobs, phase_callback *then);
+
 /* The event's details as that message, which lasts as long as the arena. */
 void *event_details(const phase_event *event, const ProtobufCMessageDescriptor *type, Arena *arena);
 

@@ -418,7 +418,7 @@ int phase_set_signal(phase_t *phase, phase_id id, const char *signal); /* in pla
 int phase_set_until(phase_t *phase, phase_id id, int64_t time);
 int phase_set_since(phase_t *phase, phase_id id, int64_t time);
 
-/* Lists only live jobs: all that run, all schedules, and at least the first `count` of the rest. */
+/* Lists only live jobs: all that run, schedules, services, and at least `count` of the rest. */
 int phase_set_most_waiting(phase_t *phase, phase_id id, uint32_t count);
 
 /*

@@ -284,7 +284,8 @@ static void draw_body(View *view, Area body) {
         log = (Area){list.y, list.width + 2, list.height, body.width - list.width - 2};
     } else {
         int needed = (int)view->count + 2 * SECTION_COUNT;
-        list.height = MIN(needed, body.height - body.height / 4 - 1);
+        int log_lines = feed_has_log(view->feed) ? body.height / 4 : 0;
+        list.height = MIN(needed, body.height - log_lines - 1);
         log.y += list.height;
         log.height -= list.height;
     }

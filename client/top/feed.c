@@ -75,9 +75,10 @@ static uint64_t waiting_jobs(const Feed *feed) {
 /* The live listing leaves most of a long queue out. The status counts schedules as waiting. */
 static void count_waiting(Feed *feed) {
     uint64_t waiting = waiting_jobs(feed);
+    size_t elsewhere = feed->found[SECTION_SCHEDULES] + feed->found[SECTION_FAILING];
 
     if (!*feed->filter)
-        feed->found[SECTION_WAITING] = waiting - MIN(waiting, feed->found[SECTION_SCHEDULES]);
+        feed->found[SECTION_WAITING] = waiting - MIN(waiting, elsewhere);
 }
 
 static uint64_t ended_jobs(const Pb__StoredCounts *stored) {
@@ -140,7 +141,8 @@ static ListingKind listing_for(Section section) {
 }
 
 static void take_listed(phase_t *phase, const phase_event *event, void *context) {
-    Section section = section_for((Pb__State)event->state, phase_text(event, "kind"));
+    Section section = section_for((Pb__State)event->state, phase_text(event, "kind"),
+                                  phase_number(event, "failing"));
     Feed *feed = context;
 
     feed->listings[listing_for(section)].records++;
@@ -319,7 +321,7 @@ static void take_start_or_end(Feed *feed, uint64_t id, Pb__State state) {
 
     job->stale = true;
     if (was_brief && id != feed->followed && state >= PB__STATE__STATE_OK &&
-        ++feed->new_ends[section_for(state, "")] > NEW_ENDS_MOST)
+        ++feed->new_ends[section_for(state, "", false)] > NEW_ENDS_MOST)
         jobs_drop(&feed->jobs, job);
 }
 
@@ -408,6 +410,10 @@ static void end_log(phase_t *phase, const phase_event *event, void *context) {
         feed->log_reader = 0;
 }
 
+bool feed_has_log(const Feed *feed) {
+    return feed->had_log || scrollback_end(&feed->log) > 0;
+}
+
 void feed_follow(Feed *feed, uint64_t id) {
     const Job *job = jobs_find(&feed->jobs, id);
     bool was_retried = job && !feed->log_reader && job->record->attempt > feed->followed_attempt;
@@ -415,6 +421,7 @@ void feed_follow(Feed *feed, uint64_t id) {
     if (id == feed->followed && !was_retried)
         return;
     phase_cancel(feed->phase, feed->log_reader);
+    feed->had_log = feed_has_log(feed);
     scrollback_clear(&feed->log);
     feed->followed = id;
     feed->log_reader = 0;
@@ -503,6 +510,8 @@ uint64_t feed_advance(Feed *feed) {
             list(feed, kind);
     if (feed->connected && now >= feed->sampled_at + SAMPLE_PAUSE) {
         feed->sampled_at = now;
+        feed->changed |= feed->had_log;
+        feed->had_log = false;
         feed->wants_refresh |= check_jobs(feed);
         usage_sample(&feed->jobs);
     }

@@ -50,7 +50,7 @@ typedef struct Feed {
     phase_id observer, log_reader;
     Listing listings[LISTING_COUNT];
     uint64_t followed_attempt;
-    bool wants_refresh;
+    bool wants_refresh, had_log;
     uint64_t refreshed_at, sampled_at, observe_at;
     size_t counted[SECTION_COUNT], new_ends[SECTION_COUNT];
     size_t events; /* since the last refresh */
@@ -65,6 +65,9 @@ uint64_t feed_advance(Feed *feed);
 /* Lists again without delay, as a new filter needs. */
 void feed_list_now(Feed *feed);
 void feed_follow(Feed *feed, uint64_t id);
+
+/* It stays true for a moment after a change of job, while the next log is on its way. */
+bool feed_has_log(const Feed *feed);
 
 /* The notice says `done`, or the daemon's refusal. */
 void feed_manage(Feed *feed, uint64_t job, phase_action action, const char *done);

@@ -80,18 +80,20 @@ void jobs_trim(Jobs *jobs, Section section, size_t most, uint64_t spared) {
     }
 }
 
-Section section_for(Pb__State state, const char *kind) {
+Section section_for(Pb__State state, const char *kind, bool is_failing) {
     if (state_is_failure(state))
         return SECTION_FAILED;
     if (state >= PB__STATE__STATE_OK)
         return SECTION_ENDED;
     if (strcmp(kind, "schedule") == 0)
         return SECTION_SCHEDULES;
-    return state == PB__STATE__STATE_RUNNING ? SECTION_RUNNING : SECTION_WAITING;
+    if (state == PB__STATE__STATE_RUNNING)
+        return SECTION_RUNNING;
+    return is_failing ? SECTION_FAILING : SECTION_WAITING;
 }
 
 Section job_section(const Job *job) {
-    return section_for(job->record->state, job->record->kind);
+    return section_for(job->record->state, job->record->kind, job->record->failing);
 }
 
 bool record_matches(const Pb__Record *record, const char *command, const char *filter) {

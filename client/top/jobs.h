@@ -11,6 +11,7 @@
 typedef enum Section {
     SECTION_QUEUES,
     SECTION_RUNNING,
+    SECTION_FAILING, /* services between a crash and their next attempt */
     SECTION_SCHEDULES,
     SECTION_WAITING,
     SECTION_FAILED,
@@ -62,7 +63,7 @@ Job *jobs_store(Jobs *jobs, Pb__Record *record);
 /* Drops the oldest jobs of a section until `most` are left, but never `spared`. */
 void jobs_trim(Jobs *jobs, Section section, size_t most, uint64_t spared);
 
-Section section_for(Pb__State state, const char *kind);
+Section section_for(Pb__State state, const char *kind, bool is_failing);
 Section job_section(const Job *job);
 
 /* Whether its id, name, queue, state or command holds the text, in any letter case. */

@@ -37,7 +37,7 @@ static int bar_width(const Pen *pen) {
 }
 
 void row_draw_heading(Pen pen, Section section, const char *count) {
-    static const char *const titles[] = {"QUEUES",  "RUNNING", "SCHEDULES",
+    static const char *const titles[] = {"QUEUES",  "RUNNING", "FAILING", "SCHEDULES",
                                          "WAITING", "FAILED",  "ENDED"};
     int title_end = pen.x + ID_WIDTH + name_width(&pen) + 2;
 
@@ -63,6 +63,10 @@ void row_draw_heading(Pen pen, Section section, const char *count) {
         pen_column(&pen, COLOUR_DIM, TIME_WIDTH, "time");
         pen_column(&pen, COLOUR_DIM, CPU_WIDTH, "cpu");
         pen_column(&pen, COLOUR_DIM, MEMORY_WIDTH, "memory");
+    } else if (section == SECTION_FAILING) {
+        pen_column(&pen, COLOUR_DIM, TIME_WIDTH, "next in");
+        pen_column(&pen, COLOUR_DIM, COUNT_WIDTH, "attempt");
+        pen_column(&pen, COLOUR_DIM, -STATE_WIDTH, "result");
     } else {
         pen_column(&pen, COLOUR_DIM, TIME_WIDTH, section == SECTION_WAITING ? "added" : "ended");
         pen_column(&pen, COLOUR_DIM, -STATE_WIDTH, "state");
@@ -135,9 +139,24 @@ static void draw_running(Pen *pen, const Job *job) {
                usage->memory ? size_format(usage->memory).text : "-");
 }
 
+static DurationText time_until(uint64_t at) {
+    uint64_t now = clock_read(CLOCK_REALTIME);
+    return duration_format(roundup(MAX(at, now + 1) - now, NS_PER_S));
+}
+
+static void draw_failing(Pen *pen, const Pb__Record *record) {
+    char result[32] = "failed";
+
+    if (record->has_exit_code_case)
+        snprintf(result, sizeof(result), "failed %d", record->exit_code);
+    pen_column(pen, COLOUR_PLAIN, TIME_WIDTH,
+               record->next_at ? time_until(record->next_at).text : "-");
+    pen_column(pen, COLOUR_PLAIN, COUNT_WIDTH, reference_of(record->attempt).text);
+    pen_column(pen, COLOUR_RED, -STATE_WIDTH, result);
+}
+
 static void draw_schedule(Pen *pen, Job *job) {
     const Pb__Record *record = job->record;
-    uint64_t now = clock_read(CLOCK_REALTIME), left = MAX(record->next_at, now + 1) - now;
     bool has_time = record->next_at && !record->paused;
     Strip *strip = &job->strip;
     size_t shown = MIN(strip->count, (size_t)strip_width(pen));
@@ -147,8 +166,7 @@ static void draw_schedule(Pen *pen, Job *job) {
     else
         pen_column(pen, COLOUR_PLAIN, -QUEUE_WIDTH,
                    has_time ? time_brief(record->next_at).text : "-");
-    pen_column(pen, COLOUR_PLAIN, TIME_WIDTH,
-               has_time ? duration_format(roundup(left, NS_PER_S)).text : "-");
+    pen_column(pen, COLOUR_PLAIN, TIME_WIDTH, has_time ? time_until(record->next_at).text : "-");
     strip->wanted = true;
     for (size_t i = strip->count - shown; i < strip->count; i++)
         pen_repeat(pen, state_colour(strip->states[i]), state_glyph(strip->states[i]), 1);
@@ -173,6 +191,7 @@ static void draw_state(Pen *pen, const Pb__Record *record) {
 void row_draw_job(Pen pen, Job *job) {
     const Pb__Record *record = job->record;
     Section section = job_section(job);
+    bool columns_say_all = section == SECTION_SCHEDULES || section == SECTION_FAILING;
 
     pen_column(&pen, COLOUR_DIM, ID_WIDTH, reference_of(job->id).text);
     pen_column(&pen, COLOUR_PLAIN, -name_width(&pen), *record->name ? record->name : "-");
@@ -182,12 +201,14 @@ void row_draw_job(Pen pen, Job *job) {
         draw_schedule(&pen, job);
     else if (section == SECTION_RUNNING)
         draw_running(&pen, job);
+    else if (section == SECTION_FAILING)
+        draw_failing(&pen, record);
     else
         draw_state(&pen, record);
     if (record->has_progress_case) /* ahead of the data, which may fill the line */
         pen_print(&pen, COLOUR_GREEN, "%s  ", remark_on(record).text);
     pen_write(&pen, COLOUR_PLAIN, job->command);
-    if (section != SECTION_SCHEDULES && !record->has_progress_case && pen.end - pen.x > TIME_WIDTH)
+    if (!columns_say_all && !record->has_progress_case && pen.end - pen.x > TIME_WIDTH)
         pen_print(&pen, COLOUR_DIM, "  %s", remark_on(record).text);
     pen_fill(&pen, COLOUR_PLAIN, " ");
 }

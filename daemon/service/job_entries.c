@@ -23,6 +23,7 @@ typedef struct Result {
     Pb__State state;
     const char *name;
     int priority;
+    bool is_crash;
     bool comes_in_bulk; /* from one request, whose jobs are summed up whole or not at all */
     uint64_t interval_end, allowance;
     Burst burst; /* the jobs that have no entry yet */
@@ -43,10 +44,15 @@ static Result results[] = {
      .name = "skipped",
      .priority = LOG_WARNING,
      .comes_in_bulk = true},
+    {.state = PB__STATE__STATE_FAILED, .name = "failed", .priority = LOG_WARNING, .is_crash = true},
+    {.state = PB__STATE__STATE_TIMEOUT,
+     .name = "timeout",
+     .priority = LOG_WARNING,
+     .is_crash = true},
 };
 
 static void write_job(const Result *result, const EndedJob *job) {
-    char name[LIMIT_NAME + sizeof(" ()")] = "", exit_code[32] = "";
+    char name[LIMIT_NAME + sizeof(" ()")] = "", exit_code[32] = "", attempt[32] = "";
     Buffer fields = {0};
 
     journal_field(&fields, "PHASE_JOB=%" PRIu64, job->id);
@@ -59,22 +65,28 @@ static void write_job(const Result *result, const EndedJob *job) {
         journal_field(&fields, "PHASE_EXIT_CODE=%d", job->exit_code);
         snprintf(exit_code, sizeof(exit_code), ", exit code %d", job->exit_code);
     }
+    if (job->attempt) {
+        journal_field(&fields, "PHASE_ATTEMPT=%" PRIu32, job->attempt);
+        snprintf(attempt, sizeof(attempt), "attempt %" PRIu32 " of ", job->attempt);
+    }
     if (*job->name)
         snprintf(name, sizeof(name), " (%s)", job->name);
-    journal_send(&fields, result->priority, "job %" PRIu64 "%s ended: %s%s", job->id, name,
-                 result->name, exit_code);
+    journal_send(&fields, result->priority, "%sjob %" PRIu64 "%s ended: %s%s%s", attempt, job->id,
+                 name, result->name, exit_code, job->attempt ? "; it will restart" : "");
 }
 
 static void write_summary(const Result *result) {
     const Burst *burst = &result->burst;
+    const char *what = burst->count == 1 ? "job" : "jobs";
     Buffer fields = {0};
 
+    if (result->is_crash)
+        what = burst->count == 1 ? "attempt of services" : "attempts of services";
     journal_field(&fields, "PHASE_RESULT=%s", result->name);
     journal_field(&fields, "PHASE_COUNT=%" PRIu64, burst->count);
     journal_send(&fields, result->priority,
                  "%" PRIu64 " %s with ids from %" PRIu64 " to %" PRIu64 " ended: %s", burst->count,
-                 burst->count == 1 ? "job" : "jobs", burst->lowest_id, burst->highest_id,
-                 result->name);
+                 what, burst->lowest_id, burst->highest_id, result->name);
 }
 
 static void end_burst(Result *result) {
@@ -123,15 +135,15 @@ static void add_to_burst(Result *result, const EndedJob *job, uint64_t now) {
                      MIN(now + QUIET_TIME, burst->began + LIMIT_JOURNAL_INTERVAL));
 }
 
-static Result *result_of(Pb__State state) {
+static Result *result_of(const EndedJob *job) {
     for (size_t i = 0; i < ARRAY_SIZE(results); i++)
-        if (results[i].state == state)
+        if (results[i].state == job->state && results[i].is_crash == (job->attempt > 0))
             return &results[i];
     return NULL;
 }
 
 void job_entries_add(const EndedJob *job) {
-    Result *result = result_of(job->state);
+    Result *result = result_of(job);
     uint64_t now = clock_now();
 
     assert(result);

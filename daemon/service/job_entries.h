@@ -1,9 +1,9 @@
 /*
- * The log's entries for jobs that have ended.
+ * The log's entries for jobs that have ended, and for the crashes of services.
  *
  * journald mutes a unit that logs too much, and for a user's unit that means all the user's units.
  * So each result has an allowance of entries there, and what is beyond it is summed up in one.
- * A flood of successes or cancels thus never costs a failure its entry.
+ * A flood of successes, cancels or crashes thus never costs a failure its entry.
  */
 #pragma once
 
@@ -14,6 +14,7 @@
 typedef struct EndedJob {
     uint64_t id;
     uint64_t schedule; /* 0 unless it is a run of one */
+    uint32_t attempt;  /* 0 unless only this attempt has ended, of a service */
     const char *name, *queue;
     Pb__State state;
     bool has_exit_code;

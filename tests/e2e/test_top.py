@@ -82,6 +82,20 @@ class TopTest(DaemonTest):
         self.terminal.press("s")
         self.see("nightly .* ✗✓ ")
 
+    def test_a_crashing_service_is_shown_as_failing(self):
+        self.top()
+        self.add("web", "exit 3", "--restart", "always", "--backoff", "1m")
+        screen = self.see(r"FAILING 1 .*\n +1 web .* 1 failed 3 +sh web")
+        self.assertNotIn("WAITING", screen)
+        self.phasectl("cancel", "web")
+        self.see_no("FAILING")
+
+    def test_an_empty_log_leaves_its_lines_to_the_list(self):
+        for number in range(16):
+            self.add(f"job{number}", "true", "--every", "1h")
+        self.top()
+        self.see(r"SCHEDULES 16 (.*\n)+.*Log of 1 ")
+
     def test_a_queue_shows_its_progress(self):
         self.top()
         self.phasectl("add", "--queue", "work", "--each", "-", "-c", 'sleep "$1"',

@@ -57,6 +57,11 @@ def inspect(pid):
                                        if pending & 1 << signal.Signals[f"SIG{name}"] - 1}
 
 
+def is_stopping_service(job):
+    """`start` and `restart` would wait for its end."""
+    return job.cancelling and "restart" in job.form
+
+
 class Driver(StoredTest):
     def begin(self, rng):
         self.rng, self.model = rng, Model()
@@ -321,8 +326,12 @@ class Driver(StoredTest):
         self.steer("resume", self.pick_some(likely=lambda job: job.paused))
 
     def restart_some(self):
-        self.steer("restart", self.pick_some(
-            lambda job: not job.runs, likely=lambda job: job.has_begun and job.kind == "exec"))
+        jobs = self.pick_some(
+            lambda job: not job.runs and not is_stopping_service(job),
+            likely=lambda job: (job.has_begun and job.kind == "exec") or "restart" in job.form)
+        # The model acts on one after the other, and to bring one back may bring back the next.
+        ended = [job for job in jobs if job and not job.live]
+        self.steer("restart", [job for job in jobs if job and job.live] + ended[:1])
 
     def kill(self):
         job = self.pick(lambda job: not job.runs, lambda job: job.state == "running")
@@ -350,7 +359,9 @@ class Driver(StoredTest):
         return record().last_run
 
     def start(self):
-        if job := self.pick(likely=lambda job: job.state in LIVE[:2] and job.kind != "message"):
+        def is_likely(job):
+            return (job.state in LIVE[:2] and job.kind != "message") or "restart" in job.form
+        if job := self.pick(lambda job: not is_stopping_service(job), is_likely):
             self.request(["start", job.id], lambda output: self.model.start(
                 job, lambda: int(output() or self.last_run_of(job))))
 

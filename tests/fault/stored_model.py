@@ -386,7 +386,17 @@ class Model:
         if job.state == "running":
             self.process_of(job).paused = False
 
+    def start_anew(self, job):
+        """Whether it is a service that has ended, which then comes back."""
+        if job.live or "restart" not in job.form:
+            return False
+        require(not self.has_broken_parent(job))
+        self.retry(job)
+        return True
+
     def start(self, job, new_id):
+        if self.start_anew(job):
+            return
         self.check_steerable(job)
         require(job.state != "running" and not self.awaits_parents(job) and not job.replaces)
         if job.kind == "schedule":
@@ -399,6 +409,8 @@ class Model:
         job.forced = job.triggered = True
 
     def restart(self, job):
+        if self.start_anew(job):
+            return
         self.check_steerable(job)
         require(job.state == "running" or job.failures > 0)
         job.backs_off = False

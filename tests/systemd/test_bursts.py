@@ -43,6 +43,19 @@ class Bursts(host.UserTest):
         self.phasectl("cancel", *ids)
         self.assertEqual(self.counts("cancelled", 30), [1] * 30)
 
+    def test_a_crashing_service_is_summed_up_and_a_failure_keeps_its_entry(self):
+        web = self.add("--restart", "always", "--backoff", "0s", "false")
+        until(lambda: self.show(web)["attempt"] > LIMITS["JOURNAL_ENTRIES"] + 2)
+        failed = self.finish("false", status=1)
+        self.phasectl("cancel", web)
+        self.wait(web, status=1)
+        mine = f"_PID={self.pid}"
+        summary = until(lambda: [entry for entry in self.journal(mine, "PHASE_RESULT=failed")
+                                 if "PHASE_COUNT" in entry])
+        self.assertIn("attempts of services", summary[0]["MESSAGE"])
+        self.assertEqual(len(self.journal(mine, f"PHASE_JOB={failed}")), 1)
+        self.assertEqual(len(self.journal(mine, f"PHASE_JOB={web}", "PHASE_ATTEMPT=1")), 1)
+
     def test_the_failures_in_a_sweep_keep_their_entries(self):
         total = 3 * LIMITS["JOURNAL_ENTRIES"]
         self.add_each(range(total), "-c", '[ $(($1 % 100)) != 99 ]')

@@ -10,13 +10,18 @@
 
 static void print_change(phase_t *phase, const phase_event *event, void *context) {
     int verb = (int)phase_number(event, "verb");
-    const char *name = phase_text(event, "name");
+    const char *name = phase_text(event, "name"), *parent = phase_text(event, "skipped_for");
     bool *added = context;
 
     *added |= verb == PB__APPLIED__VERB__VERB_ADD;
     printf("%s ", enum_name(&pb__applied__verb__descriptor, verb).text);
     text_print(stdout, name, strlen(name), TEXT_WHOLE);
     putchar('\n');
+    if (!*parent)
+        return;
+    must_flush();
+    complain("warning: %s is skipped, since %s did not end ok; 'phasectl retry %s' runs both", name,
+             parent, parent);
 }
 
 static void show_warning(phase_t *phase, const phase_event *event, void *context) {

@@ -14,7 +14,7 @@ enum {
     OPTION_UNTIL = OPTION_LONG_ONLY
 };
 
-static phase_id start_action(Arguments *arguments, phase_action action, phase_callback *then) {
+static char **read_jobs(Arguments *arguments, phase_action action) {
     size_t count;
 
     char **jobs = arguments_rest(arguments, &count);
@@ -22,13 +22,18 @@ static phase_id start_action(Arguments *arguments, phase_action action, phase_ca
         arguments_refuse(arguments, "a job is needed");
     if (count > 1 && action == PHASE_START)
         arguments_refuse(arguments, "start takes one job");
-    return jobs_require(phase_manage(jobs_handle(), action, (const char *const *)jobs, then, NULL));
+    return jobs;
+}
+
+static phase_id start_action(Arguments *arguments, phase_action action) {
+    const char *const *jobs = (const char *const *)read_jobs(arguments, action);
+
+    return jobs_require(phase_manage(jobs_handle(), action, jobs, NULL, NULL));
 }
 
 static int run_action(Arguments *arguments, phase_action action, phase_callback *then) {
     arguments_read(arguments);
-    start_action(arguments, action, then);
-    jobs_run();
+    jobs_manage(action, read_jobs(arguments, action), then);
     return EXIT_SUCCESS;
 }
 
@@ -45,7 +50,8 @@ COMMAND(start, GROUP_STEER) = {
     .summary = "Run a schedule or a waiting command now",
     .usage = "JOB",
     .help = "Gives a schedule one run now, even if it is paused, and prints the run's id.\n"
-            "A command that waits for its trigger, a retry or its queue starts at once.",
+            "A command that waits for its trigger, a retry or its queue starts at once.\n"
+            "A service that has ended comes back, as with retry.",
     .run = run_start,
 };
 
@@ -67,7 +73,7 @@ static int run_pause(Arguments *arguments) {
     arguments_read(arguments);
     const char *until = arguments_value(arguments, "until");
     uint64_t time = until ? read_until(arguments, until) : 0;
-    phase_set_until(jobs_handle(), start_action(arguments, PHASE_PAUSE, NULL), (int64_t)time);
+    phase_set_until(jobs_handle(), start_action(arguments, PHASE_PAUSE), (int64_t)time);
     jobs_run();
     return EXIT_SUCCESS;
 }
@@ -106,7 +112,8 @@ COMMAND(restart, GROUP_STEER) = {
     .summary = "Stop a running command and start it again",
     .usage = "JOB...",
     .help = "Stops the running attempt as cancel does, and starts another once it has gone.\n"
-            "That uses no retry. For a schedule, it restarts the current run.",
+            "That uses no retry. For a schedule, it restarts the current run. A service that\n"
+            "has ended comes back, as with retry.",
     .run = run_restart,
 };
 
@@ -116,7 +123,7 @@ static int run_kill(Arguments *arguments) {
     if (signal && signal_parse(signal) <= 0)
         arguments_refuse(arguments, "-s needs a signal, such as HUP, USR1 or 9, not \"%s\"",
                          signal);
-    phase_set_signal(jobs_handle(), start_action(arguments, PHASE_KILL, NULL), signal);
+    phase_set_signal(jobs_handle(), start_action(arguments, PHASE_KILL), signal);
     jobs_run();
     return EXIT_SUCCESS;
 }

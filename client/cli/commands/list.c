@@ -26,11 +26,42 @@ static uint64_t take_since(const Arguments *arguments) {
     return text ? since_resolve(arguments, text) : 0;
 }
 
+static void tell_if_failing(phase_t *phase, const phase_event *event, void *context) {
+    AUTO_ARENA Arena arena = {0};
+
+    if (!phase_number(event, "failing"))
+        return;
+    const Pb__Record *record = event_details(event, &pb__record__descriptor, &arena);
+    bool named = *record->name;
+    Remark remark = remark_on(record);
+
+    if (record->state == PB__STATE__STATE_RUNNING)
+        snprintf(remark.text, sizeof(remark.text),
+                 "it crashed, and attempt %" PRIu32 " has run for less than a minute",
+                 record->attempt);
+    complain("service %" PRIu64 "%s%s%s is failing: %s", record->id, named ? " (" : "",
+             record->name, named ? ")" : "", remark.text);
+}
+
+/* A service never ends for a crash, so no list of failures has it. */
+static void tell_of_failing_services(const char *queue) {
+    phase_t *phase = jobs_handle();
+    phase_id job = jobs_require(phase_list(phase, tell_if_failing, NULL));
+
+    phase_set_most_waiting(phase, job, 1);
+    if (queue)
+        phase_set_option(phase, job, "queue", queue);
+    must_flush();
+    jobs_run();
+}
+
 static int run_list(Arguments *arguments) {
     JobTable table = {0};
 
     arguments_read(arguments);
     bool json = arguments_given(arguments, "json");
+    bool wants_failures = arguments_given(arguments, "failed");
+    const char *queue = arguments_value(arguments, "queue");
     uint64_t since = take_since(arguments);
     phase_id job = phase_list(jobs_handle(), json ? event_print_json : job_table_take, &table);
     phase_set_since(jobs_handle(), jobs_require(job), (int64_t)since);
@@ -40,6 +71,8 @@ static int run_list(Arguments *arguments) {
     jobs_run();
     if (!table.has_headings && !json && isatty(STDOUT_FILENO))
         puts("No jobs.");
+    if (wants_failures)
+        tell_of_failing_services(queue);
     return EXIT_SUCCESS;
 }
 

@@ -1,16 +1,13 @@
 /* Cancelling, retrying and removing stored jobs: those that are named, or those that match. */
-#include <errno.h>
 #include <inttypes.h>
 
 #include "cli/command.h"
 #include "cli/die.h"
 #include "cli/jobs.h"
-#include "common/clock.h"
 
 #define STATES_LIVE "waiting,queued,running"
 #define STATES_FAILED "failed,timeout,interrupted"
 #define STATES_ENDED "ok,cancelled,skipped," STATES_FAILED
-#define ASK_AGAIN ((int64_t)(20 * NS_PER_MS))
 
 enum {
     OPTION_USUAL = OPTION_LONG_ONLY /* --all, --failed or --ended */
@@ -21,33 +18,22 @@ typedef struct Verb {
     const char *past;
     const char *usual_states; /* of OPTION_USUAL */
     const char *needs;
-    const char *const *jobs; /* those that are named */
 } Verb;
 
 static void tell_counts(phase_t *phase, const phase_event *event, void *context) {
     int64_t changed = phase_number(event, "changed"), kept = phase_number(event, "kept");
+    int64_t for_apply = phase_number(event, "kept_for_apply");
     const Verb *verb = context;
 
     complain("%s %" PRId64 " %s", verb->past, changed, changed == 1 ? "job" : "jobs");
     if (kept > 0 && verb->action == PHASE_RETRY)
         complain("left %" PRId64 ", whose names have passed to later jobs", kept);
-    else if (kept > 0)
-        complain("kept %" PRId64 ", on which jobs that have not ended depend", kept);
-}
-
-static phase_callback act_on_named;
-
-/* So `cancel web; retry web` works, though a cancel returns before the processes have gone. */
-static void take_refusal(phase_t *phase, const phase_event *event, void *verb) {
-    if (event->error != EINPROGRESS)
-        die("%s", event->message);
-    jobs_require(phase_after(phase, ASK_AGAIN, act_on_named, verb));
-}
-
-static void act_on_named(phase_t *phase, const phase_event *unused, void *context) {
-    const Verb *verb = context;
-
-    phase_catch(phase, phase_manage(phase, verb->action, verb->jobs, NULL, context), take_refusal);
+    else if (kept > for_apply)
+        complain("kept %" PRId64 ", on which jobs that have not ended depend", kept - for_apply);
+    if (for_apply > 0)
+        complain("kept %" PRId64 " from a jobs file, or apply would run %s again; "
+                 "'phasectl remove JOB' removes one anyway",
+                 for_apply, for_apply == 1 ? "it" : "them");
 }
 
 static int run_verb(Arguments *arguments, Verb *verb) {
@@ -69,13 +55,13 @@ static int run_verb(Arguments *arguments, Verb *verb) {
             phase_set_option(phase, job, "state", verb->usual_states);
         arguments_apply(arguments, job);
         arguments_end(arguments);
+        jobs_run();
     } else {
-        verb->jobs = (const char *const *)arguments_rest(arguments, &count);
+        char **jobs = arguments_rest(arguments, &count);
         if (count == 0)
             arguments_refuse(arguments, "%s", verb->needs);
-        act_on_named(phase, NULL, verb);
+        jobs_manage(verb->action, jobs, NULL);
     }
-    jobs_run();
     return EXIT_SUCCESS;
 }
 
@@ -86,7 +72,7 @@ static int run_verb(Arguments *arguments, Verb *verb) {
 
 static int run_cancel(Arguments *arguments) {
     return run_verb(arguments, &(Verb){PHASE_CANCEL, "cancelled", STATES_LIVE,
-                                       "cancel needs jobs, --queue, --state or --all", NULL});
+                                       "cancel needs jobs, --queue, --state or --all"});
 }
 
 COMMAND(cancel, GROUP_STEER) = {
@@ -103,7 +89,7 @@ COMMAND(cancel, GROUP_STEER) = {
 
 static int run_retry(Arguments *arguments) {
     return run_verb(arguments, &(Verb){PHASE_RETRY, "retried", STATES_FAILED,
-                                       "retry needs jobs, --failed or --state", NULL});
+                                       "retry needs jobs, --failed or --state"});
 }
 
 COMMAND(retry, GROUP_STEER) = {
@@ -119,7 +105,7 @@ COMMAND(retry, GROUP_STEER) = {
 
 static int run_remove(Arguments *arguments) {
     return run_verb(arguments, &(Verb){PHASE_REMOVE, "removed", STATES_ENDED,
-                                       "remove needs jobs, --ended or --state", NULL});
+                                       "remove needs jobs, --ended or --state"});
 }
 
 COMMAND(remove, GROUP_STEER) = {
@@ -127,7 +113,8 @@ COMMAND(remove, GROUP_STEER) = {
     .summary = "Forget ended jobs and their logs",
     .usage = "JOB... | (--ended | --state STATE,...) [--queue QUEUE]",
     .help = "Forgets jobs that have ended, and deletes their logs. A job stays for as long as\n"
-            "one that has not ended depends on it.",
+            "one that has not ended depends on it. A jobs file's job that runs once stays\n"
+            "unless you name it, since apply would run it again.",
     .options = MATCH_OPTIONS("ended", "All jobs that have ended"),
     .run = run_remove,
     .takes = PHASE_FOR_MANAGE,

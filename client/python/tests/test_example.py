@@ -5,10 +5,13 @@ what its "# prints:" comments say. In a `text` block, a line that begins with "$
 the rest is its output.
 """
 
+import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
+from unittest import mock
 
 from support import DaemonTest
 
@@ -19,7 +22,31 @@ def blocks(page, languages):
     return re.findall(rf"^```({languages})\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
+SLOW_TASKS = """# tasks.py
+import pathlib, time, phased
+app = phased.App()
+
+@app.task(queue="mail")
+def send(to):
+    pathlib.Path("begun").touch()
+    time.sleep(6)  # longer than the default grace
+    return to
+"""
+
+
 class Examples(DaemonTest):
+    def setUp(self):
+        super().setUp()
+        (self.folder / "venv").symlink_to(sys.prefix)
+        self.enterContext(mock.patch.dict(os.environ, HOME=str(self.folder)))
+        self.addCleanup(self.stop_the_service)
+
+    def stop_the_service(self):
+        for job in self.client.list():
+            if job["name"] == "workers":
+                self.client.cancel(job["id"])
+                self.client.wait(job["id"], timeout=60)
+
     def output_of(self, command):
         return subprocess.check_output(command, shell=isinstance(command, str), cwd=self.folder,
                                        text=True, timeout=60).splitlines()
@@ -72,6 +99,18 @@ class Examples(DaemonTest):
         self.client.wait_queue("default", timeout=60)
         self.assertEqual(len(self.client.list(queue="reports")), 4)
         self.phasectl("cancel", "default.nightly")
+
+    def test_the_service_finishes_a_long_task_when_it_is_stopped(self):
+        session, = (text for _, text in blocks("docs/python.md", "text") if "--grace" in text)
+        self.save(SLOW_TASKS)
+        self.run_session(session)
+        job = self.client.put("mail", "a@example.com")
+        deadline = time.monotonic() + 60
+        while not (self.folder / "begun").exists():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.05)
+        self.stop_the_service()
+        self.assertEqual((job.show()["state"], job.show()["attempt"]), ("ok", 1))
 
     def test_the_readme(self):
         (_, source), = blocks("README.md", "python")

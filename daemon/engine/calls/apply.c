@@ -117,12 +117,15 @@ static int carry_out(Applying *applying, Fault *fault) {
 
 /* ---- The answer ---- */
 
-static void report(Call *call, Pb__Applied__Verb verb, const char *name, uint64_t job) {
+static void report(Call *call, Pb__Applied__Verb verb, const char *name, uint64_t job,
+                   const char *skipped_for) {
     Pb__Applied applied = PB__APPLIED__INIT;
 
     applied.verb = verb;
     applied.name = arena_copy_string(&call->arena, name);
     applied.job = job;
+    if (skipped_for)
+        applied.skipped_for = arena_copy_string(&call->arena, skipped_for);
     call->event.applied[call->event.n_applied++] =
         arena_copy(&call->arena, &applied, sizeof(applied));
 }
@@ -145,9 +148,10 @@ static int report_all(const Applying *applying, Call *call, Fault *fault) {
         if (is_reported(entry))
             report(call,
                    entry->differs ? PB__APPLIED__VERB__VERB_UPDATE : PB__APPLIED__VERB__VERB_ADD,
-                   entry->name, entry->outlook == ENTRY_IS_NEW ? 0 : entry->job->id);
+                   entry->name, entry->outlook == ENTRY_IS_NEW ? 0 : entry->job->id,
+                   entry->skipped_for);
     for (size_t i = 0; i < removed_count; i++)
-        report(call, PB__APPLIED__VERB__VERB_REMOVE, removed[i]->name, removed[i]->id);
+        report(call, PB__APPLIED__VERB__VERB_REMOVE, removed[i]->name, removed[i]->id, NULL);
     return call->arena.failed ? out_of_memory(fault, "list the changes") : 0;
 }
 

@@ -18,6 +18,7 @@ typedef struct Entry {
     StoredJob *job;            /* held: the latest with its name, or NULL */
     bool differs;              /* from that */
     Outlook outlook;
+    const char *skipped_for; /* a job before it that did not end ok, as the file calls it */
     Buffer children; /* of Entry *: those that wait for it, perhaps through jobs from elsewhere */
     size_t unordered_parents;
 } Entry;

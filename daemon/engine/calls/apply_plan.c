@@ -288,6 +288,40 @@ static int decide(const Applying *applying, Entry *entry, Fault *fault) {
     return 0;
 }
 
+static bool has_ended_badly(const StoredJob *job, uint64_t id) {
+    return state_has_ended(member_state(job, id)) && member_state(job, id) != PB__STATE__STATE_OK;
+}
+
+static bool depends_on_parents(const Entry *entry) {
+    if (entry->outlook == ENTRY_IS_NEW)
+        return true;
+    if (entry->outlook == ENTRY_STAYS)
+        return entry->job->state == PB__STATE__STATE_SKIPPED;
+    bool restarts = entry->differs && (entry->exec->restart || entry->job->spec->exec->restart);
+    return restarts || !stored_has_begun(entry->job);
+}
+
+/* Of a chain of skipped jobs it finds the first cause, since a retry of that brings back all. */
+static int foresee_skip(const Applying *applying, Entry *entry, Fault *fault) {
+    if (!depends_on_parents(entry))
+        return 0;
+    for (size_t i = 0; !entry->skipped_for && i < entry->exec->n_after; i++) {
+        const char *name = entry->exec->after[i];
+        const Entry *in_file = map_find_name(&applying->names, name);
+        AUTO_DROP StoredJob *parent = NULL;
+
+        if (in_file && (in_file->skipped_for || in_file->outlook != ENTRY_STAYS)) {
+            entry->skipped_for = in_file->skipped_for;
+            continue;
+        }
+        if (applying_find(applying, name, &parent, fault) < 0)
+            return -fault->number;
+        if (parent && has_ended_badly(parent, reference_id(name) ? reference_id(name) : parent->id))
+            entry->skipped_for = name;
+    }
+    return 0;
+}
+
 /* ---- Checking what is to change ---- */
 
 static int check_parent(const Applying *applying, const Entry *entry, size_t index, Fault *fault) {
@@ -406,7 +440,8 @@ int applying_plan(Applying *applying, Fault *fault) {
     for (size_t i = 0; i < applying->count; i++) {
         Entry *entry = applying->ordered[i];
         take_in_hand(applying, entry);
-        if (decide(applying, entry, fault) < 0 || check_entry(applying, entry, fault) < 0)
+        if (decide(applying, entry, fault) < 0 || check_entry(applying, entry, fault) < 0 ||
+            foresee_skip(applying, entry, fault) < 0)
             return -fault->number;
     }
     applying->step = 0;

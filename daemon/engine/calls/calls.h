@@ -13,7 +13,7 @@ enum {
 typedef int CallHandler(Engine *engine, Call *call, Fault *fault);
 
 CallHandler call_exec, call_detach, call_await, call_manage, call_list, call_history, call_queue;
-CallHandler call_subscribe, call_control, call_edit, call_apply, call_backup;
+CallHandler call_subscribe, call_edit, call_apply, call_backup;
 
 /* The `unstored` of a call whose change stays in memory when the store fails. */
 #define DONE_BUT_UNSTORED "it is done, but not yet on disk: "
@@ -23,6 +23,9 @@ static inline int name_is_taken(const StoredJob *holder, const char *cure, Fault
                      "the name \"%s\" belongs to job %" PRIu64 ", which has not ended%s",
                      holder->name, holder->id, cure);
 }
+
+/* A Manage from START on, for jobs that have not ended. */
+int control_jobs(Engine *engine, const Pb__Manage *manage, Pb__Event *event, Fault *fault);
 
 /* That job or message is about to be removed. Whoever waits for its queue must still hear of it. */
 void await_remember_result(const StoredJob *job, uint64_t id);

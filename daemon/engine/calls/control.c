@@ -111,29 +111,26 @@ static int act(StoredJob *job, const Pb__Manage *manage, Pb__Event *event, Fault
     }
 }
 
-static int check_or_act(Engine *engine, Call *call, const char *reference, bool acts,
-                        Fault *fault) {
-    const Pb__Manage *manage = call->spec->manage;
+static int check_or_act(Engine *engine, const Pb__Manage *manage, size_t index, Pb__Event *event,
+                        bool acts, Fault *fault) {
     AUTO_DROP StoredJob *named = NULL;
     uint64_t id;
 
-    int r = stored_require(engine, reference, &named, &id, fault);
+    int r = stored_require(engine, manage->jobs[index], &named, &id, fault);
     if (r != 0)
         return r;
     StoredJob *job = target_of(named, manage->action);
-    return acts ? act(job, manage, &call->event, fault) : check(job, id, manage->action, fault);
+    return acts ? act(job, manage, event, fault) : check(job, id, manage->action, fault);
 }
 
-int call_control(Engine *engine, Call *call, Fault *fault) {
-    const Pb__Manage *manage = call->spec->manage;
+int control_jobs(Engine *engine, const Pb__Manage *manage, Pb__Event *event, Fault *fault) {
     int r = 0;
 
     for (size_t i = 0; r == 0 && i < manage->n_jobs; i++)
-        r = check_or_act(engine, call, manage->jobs[i], false, fault);
+        r = check_or_act(engine, manage, i, event, false, fault);
     for (size_t i = 0; r == 0 && i < manage->n_jobs; i++) {
-        r = INSIST(check_or_act(engine, call, manage->jobs[i], true, fault));
-        call->event.changed++;
+        r = INSIST(check_or_act(engine, manage, i, event, true, fault));
+        event->changed++;
     }
-    call->unstored = DONE_BUT_UNSTORED;
-    return r < 0 ? r : CALL_WRITES;
+    return r;
 }

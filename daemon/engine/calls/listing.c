@@ -132,7 +132,7 @@ static int add_record(StoredJob *job, uint64_t id, void *context, Fault *fault) 
 
 typedef struct Selection {
     const Pb__Listing *listing;
-    uint64_t waiting; /* of those so far, without schedules */
+    uint64_t waiting; /* of those so far, without schedules and services */
     Buffer rows;      /* by rising id */
     bool failed;
 } Selection;
@@ -150,7 +150,7 @@ static void select_row(void *item, void *context) {
 
     if (stored_has_ended(job) || (*listing->queue && strcmp(listing->queue, job->spec->queue) != 0))
         return;
-    if (job->type != &schedule_type) {
+    if (job->type != &schedule_type && !job->spec->exec->restart) {
         if (selection->waiting >= listing->most_waiting &&
             count_in_state(job, PB__STATE__STATE_RUNNING) == 0)
             return;

@@ -96,10 +96,13 @@ static int act_if_it_suits(StoredJob *job, uint64_t id, void *context, Fault *fa
         return 0;
     if (managing->action == PB__ACTION__ACTION_RETRY)
         return retry_unless_superseded(managing, job, id, &managing->retried, fault);
-    if (managing->action == PB__ACTION__ACTION_REMOVE &&
-        (has_dependents(managing->engine, id) || definition_must_stay(job))) {
-        managing->event->kept++;
-        return 0;
+    if (managing->action == PB__ACTION__ACTION_REMOVE) {
+        bool is_for_apply = definition_must_stay(job);
+        if (is_for_apply || has_dependents(managing->engine, id)) {
+            managing->event->kept++;
+            managing->event->kept_for_apply += is_for_apply;
+            return 0;
+        }
     }
     return act(managing, job, id, fault);
 }
@@ -168,7 +171,7 @@ static int act_on_matching(Managing *managing, const Pb__Listing *listing, Fault
  */
 static int remove_runs(Managing *managing, Fault *fault) {
     const uint64_t *schedules = buffer_data(&managing->schedules);
-    uint64_t changed = managing->event->changed, kept = managing->event->kept;
+    Pb__Event counted = *managing->event;
     Pb__Listing runs = PB__LISTING__INIT;
     int r = 0;
 
@@ -176,8 +179,7 @@ static int remove_runs(Managing *managing, Fault *fault) {
         runs.schedule = schedules[i];
         r = visit_all(managing, &runs, act_if_it_suits, fault);
     }
-    managing->event->changed = changed;
-    managing->event->kept = kept;
+    *managing->event = counted;
     return r;
 }
 
@@ -270,6 +272,64 @@ static int act_on_named(Managing *managing, const Pb__Manage *manage, Fault *fau
     return r;
 }
 
+/* ---- Steering, which brings back a service that has ended ---- */
+
+static bool starts_anew(const StoredJob *job, Pb__Action action) {
+    return (action == PB__ACTION__ACTION_START || action == PB__ACTION__ACTION_RESTART) &&
+           job->spec->exec->restart && (stored_has_ended(job) || job->cancelling);
+}
+
+/* It would be skipped again at once. */
+static int check_parents(StoredJob *job, Fault *fault) {
+    if (!stored_has_ended(job))
+        return 0;
+    int r = dependencies_add(job, fault);
+    uint64_t parent = dependencies_first_broken(job);
+    dependencies_drop(job);
+    if (r < 0 || !parent)
+        return r;
+    return fault_set(fault, EBUSY,
+                     "job %" PRIu64 " comes after job %" PRIu64
+                     ", which did not end ok; retry that first",
+                     job->id, parent);
+}
+
+static int steer(Managing *managing, Call *call, Fault *fault) {
+    const Pb__Manage *manage = call->spec->manage;
+    Pb__Manage services = *manage, others = *manage;
+    AUTO_BUFFER Buffer ids = {0};
+
+    services.action = managing->action = PB__ACTION__ACTION_RETRY;
+    services.n_jobs = others.n_jobs = 0;
+    services.jobs = arena_alloc(&call->arena, manage->n_jobs * sizeof(char *));
+    others.jobs = arena_alloc(&call->arena, manage->n_jobs * sizeof(char *));
+    if (call->arena.failed)
+        return out_of_memory(fault, "act on the jobs");
+    for (size_t i = 0; i < manage->n_jobs; i++) {
+        AUTO_DROP StoredJob *job = NULL;
+        uint64_t id;
+        int r = stored_require(managing->engine, manage->jobs[i], &job, &id, fault);
+        if (r != 0)
+            return r;
+        if (!starts_anew(job, manage->action)) {
+            others.jobs[others.n_jobs++] = manage->jobs[i];
+            continue;
+        }
+        if (check_parents(job, fault) < 0)
+            return -fault->number;
+        services.jobs[services.n_jobs++] = manage->jobs[i];
+        if (manage->action == PB__ACTION__ACTION_START)
+            call->event.job = id;
+    }
+
+    int r = check_all(managing, &services, &ids, fault);
+    if (r == 0)
+        r = control_jobs(managing->engine, &others, &call->event, fault);
+    return r == 0 ? act_on_named(managing, &services, fault) : r;
+}
+
+/* ---- The call ---- */
+
 static int show(Engine *engine, Call *call, Fault *fault) {
     const Pb__Manage *manage = call->spec->manage;
     Pb__Event *event = &call->event;
@@ -301,10 +361,10 @@ int call_manage(Engine *engine, Call *call, Fault *fault) {
         engine_commit(engine); /* so that it sees no job whose add may yet be refused */
     if (manage->action == PB__ACTION__ACTION_SHOW)
         return show(engine, call, fault);
-    if (manage->action >= PB__ACTION__ACTION_START)
-        return call_control(engine, call, fault);
 
-    if (manage->filter)
+    if (manage->action >= PB__ACTION__ACTION_START)
+        r = steer(&managing, call, fault);
+    else if (manage->filter)
         r = act_on_matching(&managing, manage->filter, fault);
     else
         r = act_on_named(&managing, manage, fault);

@@ -307,10 +307,20 @@ static void explain_delay(const Command *command, Fault *why) {
         fault_set(why, 0, "back-off before retry %u of %u", command->retries.failures, exec->retry);
 }
 
+static bool is_failing(const Command *command, const Pb__Record *record) {
+    const StoredJob *job = &command->job;
+
+    if (!command->failure_told || command->retries.failures == 0 || job->paused ||
+        job->cancelling || job->restarting)
+        return false;
+    return job->state != PB__STATE__STATE_RUNNING || record->ran_ns < LIMIT_HEALTHY_RUN;
+}
+
 void command_describe(const StoredJob *job, Pb__Record *record, Fault *why, Arena *arena) {
     const Command *command = as_command(job);
 
     record->passed_through = command->passed_through;
+    record->failing = is_failing(command, record);
     if (job->state == PB__STATE__STATE_QUEUED) {
         explain_queued(job->queue, why);
     } else if (job->state == PB__STATE__STATE_RUNNING) {

@@ -4,6 +4,7 @@
 #include "engine/commands/intents.h"
 #include "engine/commands/keeper_client.h"
 #include "engine/expiry.h"
+#include "engine/jobs/announce.h"
 #include "engine/jobs/hooks.h"
 #include "engine/jobs/lifecycle.h"
 #include "engine/jobs/load.h"
@@ -57,11 +58,14 @@ static bool may_try_again(const StoredJob *job, Pb__State state) {
     return state != PB__STATE__STATE_CANCELLED;
 }
 
-/* Each crash of a service is told, but a series of them only once. A reboot is no crash. */
+/* The journal gets each crash of a service, and its hooks a series only once. A reboot is none. */
 static void tell_of_crash(Command *command, Pb__State state, const Pb__Run *run) {
     if (state == PB__STATE__STATE_OK || run->ran_ns >= LIMIT_HEALTHY_RUN)
         command->failure_told = false;
-    if (!state_is_failure(state) || state == PB__STATE__STATE_INTERRUPTED || command->failure_told)
+    if (!state_is_failure(state) || state == PB__STATE__STATE_INTERRUPTED)
+        return;
+    announce_crash(&command->job, state);
+    if (command->failure_told)
         return;
     command->failure_told = true;
     hooks_add_for_crash(&command->job, state);

@@ -49,12 +49,8 @@ static void tell_observers(const StoredJob *job, uint64_t id, Pb__State state, i
             tell(subscriber, &event.base);
 }
 
-void announce_state(const StoredJob *job, uint64_t id, Pb__State state, int exit_code) {
-    if (!list_empty(&stored_engine(job)->subscribers))
-        tell_observers(job, id, state, exit_code);
-    if (!state_has_ended(state) || job->removed || job->type->members)
-        return;
-    job_entries_add(&(EndedJob){
+static EndedJob entry_for(const StoredJob *job, uint64_t id, Pb__State state, int exit_code) {
+    return (EndedJob){
         .id = id,
         .schedule = job->schedule,
         .name = job->name,
@@ -62,7 +58,23 @@ void announce_state(const StoredJob *job, uint64_t id, Pb__State state, int exit
         .state = state,
         .has_exit_code = exit_code != NO_EXIT_CODE,
         .exit_code = exit_code,
-    });
+    };
+}
+
+void announce_state(const StoredJob *job, uint64_t id, Pb__State state, int exit_code) {
+    if (!list_empty(&stored_engine(job)->subscribers))
+        tell_observers(job, id, state, exit_code);
+    if (!state_has_ended(state) || job->removed || job->type->members)
+        return;
+    EndedJob entry = entry_for(job, id, state, exit_code);
+    job_entries_add(&entry);
+}
+
+void announce_crash(const StoredJob *job, Pb__State state) {
+    EndedJob entry = entry_for(job, job->id, state, job->outcome.exit_code);
+
+    entry.attempt = job->attempts;
+    job_entries_add(&entry);
 }
 
 void announce_slot(const StoredJob *job, uint32_t slot, Pb__State state, Subscriber *only) {

@@ -16,5 +16,8 @@ typedef struct Subscriber {
 /* That id has started, or has ended so. */
 void announce_state(const StoredJob *job, uint64_t id, Pb__State state, int exit_code);
 
+/* The service's last attempt has failed or timed out, and it will get another. */
+void announce_crash(const StoredJob *job, Pb__State state);
+
 /* A command has taken a slot or is leaving it, for all who trace or for `only` one. */
 void announce_slot(const StoredJob *job, uint32_t slot, Pb__State state, Subscriber *only);
