@@ -4,6 +4,7 @@
 #include "engine/calls/listing.h"
 #include "engine/commands/schedule.h"
 #include "engine/commit.h"
+#include "engine/insist.h"
 #include "engine/jobs/definition.h"
 #include "engine/jobs/dependencies.h"
 #include "engine/jobs/lifecycle.h"
@@ -253,12 +254,12 @@ static int check_all(Managing *managing, const Pb__Manage *manage, Buffer *ids, 
     return r;
 }
 
-static int act_on_named(Managing *managing, const Pb__Manage *manage, Fault *fault) {
-    AUTO_BUFFER Buffer ids = {0};
+static int act_on_checked(Managing *managing, const Pb__Manage *manage, const Buffer *ids,
+                          Fault *fault) {
+    int r = 0;
 
-    int r = check_all(managing, manage, &ids, fault);
     for (size_t i = 0; r == 0 && i < manage->n_jobs; i++) {
-        uint64_t id = ((uint64_t *)buffer_data(&ids))[i];
+        uint64_t id = ((uint64_t *)buffer_data(ids))[i];
         AUTO_DROP StoredJob *job = NULL;
         r = stored_get(managing->engine, id, &job, fault);
         if (r != 0 || !job ||
@@ -272,12 +273,14 @@ static int act_on_named(Managing *managing, const Pb__Manage *manage, Fault *fau
     return r;
 }
 
-/* ---- Steering, which brings back a service that has ended ---- */
+static int act_on_named(Managing *managing, const Pb__Manage *manage, Fault *fault) {
+    AUTO_BUFFER Buffer ids = {0};
 
-static bool starts_anew(const StoredJob *job, Pb__Action action) {
-    return (action == PB__ACTION__ACTION_START || action == PB__ACTION__ACTION_RESTART) &&
-           job->spec->exec->restart && (stored_has_ended(job) || job->cancelling);
+    int r = check_all(managing, manage, &ids, fault);
+    return r == 0 ? act_on_checked(managing, manage, &ids, fault) : r;
 }
+
+/* ---- Start and restart, which bring back a service that has ended ---- */
 
 /* It would be skipped again at once. */
 static int check_parents(StoredJob *job, Fault *fault) {
@@ -294,7 +297,7 @@ static int check_parents(StoredJob *job, Fault *fault) {
                      job->id, parent);
 }
 
-static int steer(Managing *managing, Call *call, Fault *fault) {
+static int start_named(Managing *managing, Call *call, Fault *fault) {
     const Pb__Manage *manage = call->spec->manage;
     Pb__Manage services = *manage, others = *manage;
     AUTO_BUFFER Buffer ids = {0};
@@ -311,7 +314,7 @@ static int steer(Managing *managing, Call *call, Fault *fault) {
         int r = stored_require(managing->engine, manage->jobs[i], &job, &id, fault);
         if (r != 0)
             return r;
-        if (!starts_anew(job, manage->action)) {
+        if (!job->spec->exec->restart || !(stored_has_ended(job) || job->cancelling)) {
             others.jobs[others.n_jobs++] = manage->jobs[i];
             continue;
         }
@@ -325,7 +328,7 @@ static int steer(Managing *managing, Call *call, Fault *fault) {
     int r = check_all(managing, &services, &ids, fault);
     if (r == 0)
         r = control_jobs(managing->engine, &others, &call->event, fault);
-    return r == 0 ? act_on_named(managing, &services, fault) : r;
+    return r == 0 ? INSIST(act_on_checked(managing, &services, &ids, fault)) : r;
 }
 
 /* ---- The call ---- */
@@ -362,8 +365,10 @@ int call_manage(Engine *engine, Call *call, Fault *fault) {
     if (manage->action == PB__ACTION__ACTION_SHOW)
         return show(engine, call, fault);
 
-    if (manage->action >= PB__ACTION__ACTION_START)
-        r = steer(&managing, call, fault);
+    if (manage->action == PB__ACTION__ACTION_START || manage->action == PB__ACTION__ACTION_RESTART)
+        r = start_named(&managing, call, fault);
+    else if (manage->action > PB__ACTION__ACTION_START)
+        r = control_jobs(engine, manage, &call->event, fault);
     else if (manage->filter)
         r = act_on_matching(&managing, manage->filter, fault);
     else
