@@ -70,6 +70,29 @@ class Import(StoredTest):
                       self.imported(b"@daily stranger x\n", "--system").stderr)
         self.assertEqual(self.imported(b"", status=125).stdout, "")
 
+    def test_an_output_file_is_never_replaced(self):
+        expected = self.imported(CLEAN).stdout
+        self.assertEqual(self.imported(CLEAN, "-o", "cron.yaml").stdout, "")
+        self.assertIn("cron.yaml exists",
+                      self.imported(b"# moved\n", "-o", "cron.yaml", status=125).stderr)
+        self.assertEqual(Path("cron.yaml").read_text(), expected)
+        self.assertEqual(Path("cron.yaml").stat().st_mode & 0o077, 0)
+
+    def test_a_failure_leaves_no_output_file(self):
+        self.assertIn("cron.yaml was not written",
+                      self.imported(CLEAN + b"61 * * * * b\n", "-o", "cron.yaml", status=1).stderr)
+        self.imported(b"", "-o", "cron.yaml", status=125)
+        Path("tab").write_bytes(CLEAN)
+        full = "trap '' XFSZ; ulimit -f 0; phasectl import-crontab -o cron.yaml tab"
+        self.assertIn("cannot write", self.run_program("sh", "-c", full, status=125).stderr)
+        self.assertFalse(Path("cron.yaml").exists())
+
+    def test_a_percent_sign_that_cuts_a_command_short_is_named(self):
+        cut = ["a $(date +%F)", "a `date +%F`", "a '5%'", 'a "5%"', 'a "$(date "+%F")"', "a ${x%y}"]
+        whole = [r"a $(date +\%F)", "a $(b) 'c' `d`%it's", "a \"it's\"%b", r"a \'%b", "a # it's 5%"]
+        said = self.imported("".join(f"@daily {line}\n" for line in cut + whole).encode()).stderr
+        self.assertEqual(re.findall(r"tab:(\d+): warning: .*write \\%", said), list("123456"))
+
     def applied(self, text):
         """Each job's lines in the export, once the import has been applied."""
         Path("jobs.yaml").write_text(self.imported(text).stdout)

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <pwd.h>
+#include <sys/stat.h>
 
 #include "cli/checks/program.h"
 #include "cli/command.h"
@@ -39,12 +40,41 @@ static bool all_find_sendmail(const Crontab *crontab) {
     return true;
 }
 
+/* Private, as a crontab is, since its variables may be passwords. */
+static void save(const Crontab *crontab, const char *path) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0 && errno == EEXIST)
+        die("%s exists, and replacing it would lose its jobs; edit it and apply it again, or give "
+            "-o another name",
+            path);
+    if (fd < 0)
+        die("cannot create %s: %s", path, strerror(errno));
+
+    FILE *file = must(fdopen(fd, "w"));
+    crontab_print(crontab, file);
+    bool has_failed = ferror(file);
+    if (fclose(file) != 0 || has_failed) {
+        int error = errno;
+        unlink(path);
+        die("cannot write to %s: %s", path, strerror(error));
+    }
+}
+
+static void advise(const Crontab *crontab) {
+    if (!crontab->has_sendmail)
+        complain(NO_SENDMAIL "; `phasectl log` shows the output");
+    complain("once you have applied this, take the old lines out of cron (%s), or each job will "
+             "run twice",
+             crontab->is_system ? "edit the file" : "crontab -e");
+}
+
 static int run_import(Arguments *arguments) {
     AUTO_BUFFER Buffer text = {0};
 
     arguments_read(arguments);
     const char *path = arguments_optional(arguments);
     arguments_end(arguments);
+    const char *output = arguments_value(arguments, "output");
     bool is_file = path && strcmp(path, "-") != 0;
     const struct passwd *user = getpwuid(getuid());
     if (!user)
@@ -66,14 +96,17 @@ static int run_import(Arguments *arguments) {
     crontab_read(&crontab, keep_text(&crontab, &text));
     zones_close();
     crontab.has_sendmail = all_find_sendmail(&crontab);
-    crontab_print(&crontab, stdout);
-    must_flush();
 
-    if (!crontab.has_sendmail)
-        complain(NO_SENDMAIL "; `phasectl log` shows the output");
-    complain("once you have applied this, take the old lines out of cron (%s), or each job will "
-             "run twice",
-             crontab.is_system ? "edit the file" : "crontab -e");
+    if (!output || strcmp(output, "-") == 0) {
+        crontab_print(&crontab, stdout);
+        must_flush();
+        advise(&crontab);
+    } else if (crontab.bad_lines > 0) {
+        complain("%s was not written; correct the invalid lines, or put # before them", output);
+    } else {
+        save(&crontab, output);
+        advise(&crontab);
+    }
     int status = crontab.bad_lines > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     crontab_free(&crontab);
     return status;
@@ -81,13 +114,15 @@ static int run_import(Arguments *arguments) {
 
 COMMAND(import_crontab, GROUP_FILE) = {
     .name = "import-crontab",
-    .summary = "Print a crontab as a jobs file",
-    .usage = "[--system] [FILE]",
-    .help = "Reads FILE or standard input, and starts nothing. Each job behaves as under\n"
-            "Debian's cron. A line that is left out is named, and a bad one gives status 1.\n"
+    .summary = "Turn a crontab into a jobs file",
+    .usage = "[--system] [-o FILE] [CRONTAB]",
+    .help = "Reads CRONTAB or standard input, and starts nothing. Each job behaves as under\n"
+            "Debian's cron. It reports each line that it leaves out. If a line is invalid,\n"
+            "it exits with 1, and -o writes nothing.\n"
             "\n"
-            "  crontab -l | phasectl import-crontab >jobs.yaml && phasectl apply jobs.yaml\n",
-    .options = (const Option[]){{"system", OPTION_LONG_ONLY, NULL,
+            "  crontab -l | phasectl import-crontab -o cron.yaml && phasectl apply cron.yaml\n",
+    .options = (const Option[]){{"output", 'o', "FILE", "Write to FILE, which must not exist yet"},
+                                {"system", OPTION_LONG_ONLY, NULL,
                                  "Lines name a user, as in /etc/crontab"},
                                 {0}},
     .run = run_import,

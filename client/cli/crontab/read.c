@@ -134,6 +134,32 @@ static char *split_command(char *command) {
     return input;
 }
 
+/* Whether it stops within quotes, backquotes, $( or ${. */
+static bool is_unfinished(const char *command) {
+    bool in_single = false, in_double = false, in_back = false;
+    size_t depth = 0;
+
+    for (const char *at = command; *at; at++) {
+        if (in_single)
+            in_single = *at != '\'';
+        else if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '\'' && !in_double)
+            in_single = true;
+        else if (*at == '"')
+            in_double = !in_double;
+        else if (*at == '`')
+            in_back = !in_back;
+        else if (*at == '$' && (at[1] == '(' || at[1] == '{'))
+            depth++;
+        else if ((*at == ')' || *at == '}') && depth > 0)
+            depth--;
+        else if (*at == '#' && !in_double && (at == command || isblank((uint8_t)at[-1])))
+            break;
+    }
+    return in_single || in_double || in_back || depth > 0;
+}
+
 /* Here a backslash goes only before a %. The last line gets its end. */
 static const char *read_input(Arena *arena, const char *from) {
     char *input = must(arena_alloc(arena, strlen(from) + 2)), *to = input;
@@ -202,6 +228,9 @@ static int read_job(Crontab *crontab, char *at, Fault *fault) {
         note(crontab, "the command starts with \"root\"; if that is a user, give --system");
 
     const char *input = split_command(at);
+    if (input && is_unfinished(at))
+        note(crontab, "warning: as in cron, % ends the command even within quotes or $(...), so "
+                      "this one will fail; write \\% in the crontab");
     if (!strchr(at, '\\')) /* which may quote a blank */
         trim_end(at);
     if (input && *input)
