@@ -3,10 +3,22 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/macros.h"
+
+void folder_make_parents(const char *path, mode_t mode) {
+    char parent[PATH_MAX];
+
+    for (size_t i = 0; path[i] && i < sizeof(parent); i++) {
+        parent[i] = '\0';
+        if (i > 0 && path[i] == '/' && path[i + 1])
+            mkdir(parent, mode);
+        parent[i] = path[i];
+    }
+}
 
 int folder_open(int parent, const char *name) {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -1,6 +1,11 @@
 /* Walking folders, without following the links in them. Errors are negative errno values. */
 #pragma once
 
+#include <sys/types.h>
+
+/* Makes the folders that lead to `path`, as far as that can be done. It allocates nothing. */
+void folder_make_parents(const char *path, mode_t mode);
+
 /* Returns a descriptor. */
 int folder_open(int parent, const char *name);
 

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "common/folder.h"
 #include "common/trust.h"
 #include "proto/frame.h"
 #include "proto/limits.h"
@@ -22,14 +23,9 @@
 
 /* Refuses a path through what another user has made. Other errors show when the path is used. */
 static int make_parents(const char *path, Fault *fault) {
-    char prefix[PATH_MAX];
-
     if (trust_path(path, fault) == -EPERM)
         return -EPERM;
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        snprintf(prefix, sizeof(prefix), "%.*s", (int)(slash - path), path);
-        mkdir(prefix, S_IRWXU);
-    }
+    folder_make_parents(path, S_IRWXU);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "common/folder.h"
 #include "common/macros.h"
 #include "common/open.h"
 #include "keeper/keeper.h"
@@ -44,9 +45,19 @@ static void leave_keeper(const Child *child) {
     closefrom(PROBLEMS_FD + 1);
 }
 
+static int open_output(const char *path) {
+    int flags = O_WRONLY | O_CREAT | O_APPEND;
+
+    int fd = open_for_caller(path, flags, DEFFILEMODE);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    folder_make_parents(path, ACCESSPERMS);
+    return open_for_caller(path, flags, DEFFILEMODE);
+}
+
 /* Once it is open, the command's writes may block. */
 static bool redirect_output(const char *path) {
-    AUTO_CLOSE int fd = open_for_caller(path, O_WRONLY | O_CREAT | O_APPEND, DEFFILEMODE);
+    AUTO_CLOSE int fd = open_output(path);
     return fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0 && dup2(fd, STDOUT_FILENO) >= 0 &&
            dup2(fd, STDERR_FILENO) >= 0;
 }

@@ -1,6 +1,7 @@
 """Slips on the command line are refused or named at once, and never run as something else."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -122,11 +123,43 @@ class Programs(StoredDaemonTest):
         self.assertIn("./bakup.sh", self.warning("--cron", "@daily", "./bakup.sh"))
         self.assertIn("./bakup.sh", self.warning("--each", "-", "./bakup.sh"))
 
-    def test_a_missing_directory_of_the_output_is_named(self):
-        self.assertIn("lgos/", self.warning("--cron", "@daily", "--output", "lgos/out", "true"))
-        self.assertIn("lgos/", self.warning("--each", "-", "--output", "lgos/{}", "true"))
-        for arguments in ["out"], ["./out"], ["{}/out", "--each", "-"]:
+    def test_a_directory_of_the_output_that_cannot_be_made_is_named(self):
+        self.assertIn("a.sh/", self.warning("--cron", "@daily", "--output", "a.sh/out", "true"))
+        self.assertIn("a.sh/", self.warning("--each", "-", "--output", "a.sh/{}", "true"))
+        for arguments in ["out"], ["./out"], ["logs/out"], ["{}/out", "--each", "-"]:
             self.assertNotIn("warning", self.warning("--output", *arguments, "true"))
+
+    def test_missing_directories_of_the_output_are_made(self):
+        os.mkdir("sub")
+        self.phasectl("run", "--each", "-", "--chdir", "sub", "--output", "out/{1}/x.log", "echo",
+                      input="a\nb\n", umask=0o027)
+        self.assertEqual([Path(f"sub/out/{name}/x.log").read_text() for name in "ab"],
+                         ["a\n", "b\n"])
+        self.assertEqual(Path("sub/out").stat().st_mode & 0o777, 0o750)
+
+    def test_the_syntax_of_gnu_parallel_is_named(self):
+        self.assertIn("--each", self.phasectl("run", "echo", "{1}", ":::", "a", "b").stderr)
+        self.assertIn("--each", self.warning("echo", "::::", "list"))
+        self.assertIn("PHASE_SLOT", self.warning("--each", "-", "echo", "--gpu={%}"))
+        self.assertIn("PHASE_SLOT", self.warning("--each", "-", "-c", "echo {%}"))
+        for arguments in ["nice", "parallel", "echo", ":::", "a"], ["echo", "{%}", "a:::b"]:
+            self.assertEqual(self.warning(*arguments), "")
+
+    def test_a_new_queue_that_resembles_another_is_named_once(self):
+        self.phasectl("queue", "gpu", "--limit", 2)
+        for name, command in ("gpus", ["add"]), ("GPU", ["run"]), ("gup", ["run", "--each", "-"]):
+            with self.subTest(name):
+                arguments = *command, "--queue", name, "true"
+                self.assertIn(f'new queue "{name}"; if you meant "gpu"',
+                              self.phasectl(*arguments, input="a\n").stderr)
+                self.assertEqual(self.phasectl(*arguments, input="a\n").stderr, "")
+        self.assertEqual(self.phasectl("add", "--queue", "mail", "true").stderr, "")
+
+    def test_a_watched_path_that_is_missing_is_named(self):
+        said = self.warning("--watch", "scr", "--watch", "a.sh", "--", "true")
+        self.assertEqual(re.findall(r"(\S+) does not exist", said), ["scr"])
+        client = self.spawn(BUILD / "phasectl", "run", "--watch", "scr", "true")
+        self.assertIn("scr does not exist", client.stderr.readline())
 
     def test_add_is_silent_about_what_can(self):
         script("my script", "no first line\r\n")

@@ -8,6 +8,7 @@
 #include "cli/checks/advice.h"
 #include "cli/checks/calendar.h"
 #include "cli/checks/program.h"
+#include "cli/checks/slips.h"
 #include "cli/die.h"
 #include "cli/input/input.h"
 #include "cli/input/inputs.h"
@@ -35,7 +36,7 @@ enum {
 #define COMMAND_OPTIONS \
     {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."}, \
     INPUTS_OPTIONS, \
-    {"stdin", OPTION_STDIN, NULL, "Give it this standard input, in place of /dev/null"}, \
+    {"stdin", OPTION_STDIN, NULL, "Pass standard input on to the command"}, \
     LIBRARY_OPTIONS, \
     DRY_RUN_OPTIONS("Only print the next five times, or --each's commands")
 // clang-format on
@@ -132,6 +133,7 @@ static Request read_request(Arguments *arguments) {
         check_single(arguments);
     }
     make_argv(&request, arguments);
+    warn_of_parallel_syntax(request.argv, request.is_batch);
     request.inputs = inputs_read(arguments, request.argv, request.script);
     request.output = arguments_value(arguments, "output");
     return request;
@@ -141,11 +143,14 @@ static Request read_request(Arguments *arguments) {
 static Request start_command(Arguments *arguments, bool detached, phase_callback *then,
                              void *context) {
     bool is_dry = arguments_given(arguments, "dry-run");
+    const Given *queue = arguments_given(arguments, "queue");
     Request request = read_request(arguments);
     Calendar calendar;
     size_t count;
 
     calendar_resolve(&calendar, arguments);
+    if (queue && *queue->text)
+        warn_of_new_queue(queue->text);
     request.job = phase_exec(jobs_handle(), request.argv, then, context);
     if (detached)
         phase_set_detached(jobs_handle(), request.job);
@@ -171,7 +176,7 @@ static bool varies(const Request *request, ProtobufCBinaryData word) {
            placeholders_used(word, (Input){.columns = request->inputs.columns});
 }
 
-/* This only warns, since an earlier job may make the directory. */
+/* This only warns, since an earlier job may mend it. A missing directory is made at the start. */
 static void warn_of_output(const Request *request) {
     const char *slash = request->output ? strrchr(request->output, '/') : NULL;
     char directory[PATH_MAX], storage[PATH_MAX];
@@ -182,7 +187,7 @@ static void warn_of_output(const Request *request) {
     if (varies(request, start))
         return;
     snprintf(directory, sizeof(directory), "%.*s", BYTES_ARGS(start));
-    if (access(place_file(&request->place, directory, storage), X_OK) < 0)
+    if (access(place_file(&request->place, directory, storage), X_OK) < 0 && errno != ENOENT)
         complain("warning: cannot enter %s, the directory of --output: %s", directory,
                  strerror(errno));
 }
@@ -214,6 +219,7 @@ static int run_add(Arguments *arguments) {
 
     if (*warning)
         complain("%s", warning);
+    warn_of_missing_watches(arguments);
     warn_of_output(&request);
     warn_of_mail(&request, arguments);
     if (request.repeats || arguments_given(arguments, "restart") ||
@@ -312,6 +318,7 @@ static int run_single(Arguments *arguments) {
         program_check_for_shell(&request.place, request.program, warning);
     if (*warning)
         complain("%s", warning);
+    warn_of_missing_watches(arguments);
     attach_streams(&request, arguments);
     request_free(&request);
     phase_finally(jobs_handle(), request.job, take_end);
