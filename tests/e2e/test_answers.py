@@ -75,7 +75,8 @@ class Filters(StoredDaemonTest):
 
     def test_a_run_that_fires_its_own_watch_is_named(self):
         process = self.spawn(BUILD / "phasectl", "run", "--watch", ".", "--now", "touch", "a.o")
-        self.assertIn("a.o changes with each run", process.stderr.readline())
+        for _ in range(2):  # again, since the runs scroll it off a terminal
+            self.assertIn("a.o changes with each run", process.stderr.readline())
 
 
 class Room(StoredTest):

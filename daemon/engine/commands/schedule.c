@@ -104,7 +104,10 @@ static bool skips_firing(const Schedule *schedule) {
            (overlap == PB__OVERLAP__OVERLAP_DEFAULT && trigger == PB__JOB__KIND_TIMER);
 }
 
-/* A change during a run, or just after it, may be the run's own. Several in a row will be. */
+/*
+ * A change during a run, or just after it, may be the run's own. Several in a row will be. A client
+ * is told again and again, since the runs soon scroll the warning off its screen.
+ */
 static void count_echo(Schedule *schedule, ProtobufCBinaryData path) {
     StoredJob *job = &schedule->job;
     const StoredJob *current = schedule_current_run(job);
@@ -116,7 +119,7 @@ static void count_echo(Schedule *schedule, ProtobufCBinaryData path) {
     if (!current && time_of_day() > last_end + job->spec->trigger->watch->debounce_ns + ECHO_TIME) {
         schedule->echoes = 0;
         stored_explain(job, NULL);
-    } else if (++schedule->echoes == ECHOES_FOR_WARNING) {
+    } else if (++schedule->echoes % ECHOES_FOR_WARNING == 0) {
         fault_set(&warning, 0,
                   "%.*s changes with each run, which starts the next; if the command "
                   "writes it, leave it out with --ignore",
@@ -124,7 +127,8 @@ static void count_echo(Schedule *schedule, ProtobufCBinaryData path) {
         utf8_defuse(warning.message);
         stored_explain(job, warning.message);
         attachment_warn(job, warning.message);
-        journal_say(LOG_WARNING, "job %" PRIu64 ": %s", job->id, warning.message);
+        if (schedule->echoes == ECHOES_FOR_WARNING)
+            journal_say(LOG_WARNING, "job %" PRIu64 ": %s", job->id, warning.message);
     }
 }
 
