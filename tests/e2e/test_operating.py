@@ -1,5 +1,6 @@
 """Steering jobs that have not ended: start, pause, resume, restart and kill; services; jitter."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -140,6 +141,15 @@ class Signalling(OperatingTest):
         until(lambda: lines("got") == ["hup"])
         self.phasectl("kill", run)
         self.wait(run, status=128 + signal.SIGTERM)
+
+    def test_kill_takes_a_signal_as_the_shell_does(self):
+        for word, number in ("-9", 9), ("-HUP", 1), ("-hup", 1), ("-sigusr1", 10), ("-sUSR2", 12):
+            job = self.add("-c", f"touch ./{word}; exec sleep 100")
+            until(lambda: os.path.exists(word))
+            self.assertIn('not "BOGUS"', self.refused("kill", "-BOGUS", job))
+            self.assertIn("not both", self.refused("kill", "-9", "-s", "HUP", job))
+            self.phasectl("kill", word, job)
+            self.wait(job, status=128 + number)
 
 
 class Services(OperatingTest):

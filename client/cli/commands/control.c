@@ -1,4 +1,5 @@
 /* Steering commands and schedules that have not ended. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -82,11 +83,11 @@ COMMAND(pause, GROUP_STEER) = {
     .name = "pause",
     .summary = "Hold schedules and commands",
     .usage = "JOB... [--until TIME]",
-    .help = "A paused schedule drops its firings, and a command that has not started is held.\n"
+    .help = "A paused schedule starts no runs, and a command that has not started is held.\n"
             "A running command is stopped with all its descendants. It keeps its place in its\n"
             "queue, and its timeout stands still. To pause a queue, use 'queue NAME --pause'.",
     .options = (const Option[]){{"until", OPTION_UNTIL, "TIME",
-                                 "Resume by itself at that time, or after that long"},
+                                 "Resume at TIME, or after a duration such as 2h"},
                                 {0}},
     .run = run_pause,
 };
@@ -99,7 +100,7 @@ COMMAND(resume, GROUP_STEER) = {
     .name = "resume",
     .summary = "End a pause",
     .usage = "JOB...",
-    .help = "Lets paused jobs go on. A schedule gets no run for the firings that it dropped.",
+    .help = "Lets paused jobs go on. A schedule does not make up the runs that it missed.",
     .run = run_resume,
 };
 
@@ -117,11 +118,27 @@ COMMAND(restart, GROUP_STEER) = {
     .run = run_restart,
 };
 
+/* The shell's -9 or -HUP, which comes first and is no option. NULL if there is none. */
+static const char *take_leading_signal(Arguments *arguments) {
+    size_t count;
+    const char *word = *arguments_rest(arguments, &count);
+
+    if (count == 0 || word[0] != '-')
+        return NULL;
+    if (!isupper((uint8_t)word[1]) && !isdigit((uint8_t)word[1]) && signal_parse(word + 1) < 0)
+        return NULL;
+    return arguments_optional(arguments) + 1;
+}
+
 static int run_kill(Arguments *arguments) {
+    const char *leading = take_leading_signal(arguments);
+
     arguments_read(arguments);
-    const char *signal = arguments_value(arguments, "signal");
+    if (leading && arguments_given(arguments, "signal"))
+        arguments_refuse(arguments, "give -%s or -s, not both", leading);
+    const char *signal = leading ? leading : arguments_value(arguments, "signal");
     if (signal && signal_parse(signal) <= 0)
-        arguments_refuse(arguments, "-s needs a signal, such as HUP, USR1 or 9, not \"%s\"",
+        arguments_refuse(arguments, "kill needs a signal, such as HUP, USR1 or 9, not \"%s\"",
                          signal);
     phase_set_signal(jobs_handle(), start_action(arguments, PHASE_KILL), signal);
     jobs_run();
@@ -131,9 +148,11 @@ static int run_kill(Arguments *arguments) {
 COMMAND(kill, GROUP_STEER) = {
     .name = "kill",
     .summary = "Send a signal to running commands",
-    .usage = "[-s SIGNAL] JOB...",
+    .usage = "[-SIGNAL | -s SIGNAL] JOB...",
     .help = "Signals a running command and all its descendants. One that dies of it has\n"
             "failed, so it is retried, and a service restarts. To end it for good, cancel it.",
-    .options = (const Option[]){{"signal", 's', "SIGNAL", "In place of TERM"}, {0}},
+    .options = (const Option[]){{"signal", 's', "SIGNAL",
+                                 "The signal, such as HUP or 9; TERM by default"},
+                                {0}},
     .run = run_kill,
 };
