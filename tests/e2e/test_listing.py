@@ -187,6 +187,12 @@ class Help(ListingTest):
                          [line.split("\t")[0] for line in offered])
         self.assertRegex(overview, r"See what happened:\n  list ")
 
+    def test_the_script_of_another_shell_is_listed_as_it_was_written(self):
+        Path("jobs.yaml").write_text("jobs: {a: {every: 1h, shell: /bin/bash, run: cd x && y}}")
+        self.phasectl("apply", "jobs.yaml")
+        self.assertRegex(self.screen("list")[1], r"  cd x && y  # ")
+        self.assertEqual(self.show("a")["argv"], ["/bin/bash", "-c", "cd x && y", "sh"])
+
     def test_the_overview_and_the_options_fit_a_terminal(self):
         options = self.screen("add", "--help")
         for line in self.screen("--help") + options[options.index("Options:"):]:

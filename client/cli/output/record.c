@@ -31,16 +31,21 @@ static bool is_word(ProtobufCBinaryData word, const char *text) {
     return word.len == strlen(text) && memcmp(word.data, text, word.len) == 0;
 }
 
-/* `add -c STRING OPERAND...` makes the argv /bin/sh -c STRING sh OPERAND... */
+/*
+ * `add -c STRING OPERAND...` makes the argv /bin/sh -c STRING sh OPERAND... A jobs file has no
+ * operands, but may name another shell.
+ */
 char *record_command(const Pb__Record *record) {
     const ProtobufCBinaryData *argv = record->argv;
     char *command;
 
-    if (record->n_argv < 4 || !is_word(argv[0], "/bin/sh") || !is_word(argv[1], "-c") ||
-        !is_word(argv[3], "sh") || argv[2].len == 0)
+    if (record->n_argv < 4 || !is_word(argv[1], "-c") || !is_word(argv[3], "sh") ||
+        argv[2].len == 0)
         return record_argv(record);
     if (record->n_argv == 4)
         return must(strndup((const char *)argv[2].data, argv[2].len));
+    if (!is_word(argv[0], "/bin/sh"))
+        return record_argv(record);
 
     char *script = quote_all("-c ", argv + 2, 1);
     char *operands = quote_all("", argv + 4, record->n_argv - 4);
