@@ -40,7 +40,7 @@ COMMAND(status, GROUP_DAEMON) = {
     .name = "status",
     .summary = "Show what the daemon is doing",
     .usage = "[--json | --prometheus]",
-    .help = "Shows the daemon's process, places, jobs and queues, the time spent in each phase,\n"
+    .help = "Shows the daemon's process, paths, jobs and queues, the time spent in each phase,\n"
             "and how late its loop and its timers have been. Exits with 125 if none is running.",
     .options = (const Option[]){{"json", OPTION_JSON, NULL, "Print one JSON object"},
                                 {"prometheus", OPTION_PROMETHEUS, NULL,

@@ -11,7 +11,7 @@ enum {
 
 static const Option options[] = {
     {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."},
-    {"stdin", OPTION_STDIN, NULL, "Give it this standard input"},
+    {"stdin", OPTION_STDIN, NULL, "Pass standard input on to the command"},
     {"unset", OPTION_UNSET, "OPTION", "Take away an option, or env=NAME; may be repeated"},
     LIBRARY_OPTIONS,
     {0},

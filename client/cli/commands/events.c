@@ -63,7 +63,7 @@ COMMAND(emit, GROUP_EVENTS) = {
     .help = "Sends EVENT to the jobs that listen for it now, such as 'phasectl wait --on EVENT'.\n"
             "It is not kept for later ones. If DATA is -, standard input is sent.",
     .options = (const Option[]){{"json", OPTION_JSON, NULL,
-                                 "Print the emit's own event, which has the number reached"},
+                                 "Print JSON that says how many listeners got it"},
                                 {0}},
     .run = run_emit,
 };

@@ -411,9 +411,9 @@ COMMAND(log, GROUP_LOOK) = {
     .options =
         (const Option[]){
             {"follow", 'f', NULL, "Print every attempt, until the jobs have ended"},
-            {"lines", 'n', "LINES", "Only the last lines that each job has so far"},
+            {"lines", 'n', "LINES", "Start with the last LINES lines of each job"},
             {"queue", OPTION_QUEUE, "Q", "That queue's jobs; with -f, later ones too"},
-            {"attempt", OPTION_ATTEMPT, "N", "That attempt, from 1; with -f, from it on"},
+            {"attempt", OPTION_ATTEMPT, "N", "Print attempt N; with -f, also the later ones"},
             {"json", OPTION_JSON, NULL, "Print a plan's events as lines of JSON"},
             {0},
         },

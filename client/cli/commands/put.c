@@ -108,7 +108,7 @@ COMMAND(put, GROUP_QUEUES) = {
     .options =
         (const Option[]){
             {"each", OPTION_EACH, "FILE", "One message for each line; - is standard input"},
-            {"null", '0', NULL, "The inputs of --each end with NULs, and are exact"},
+            {"null", '0', NULL, "The inputs of --each end with NUL, not newline"},
             {"wait", OPTION_WAIT, NULL, "Wait for the result, and print it"},
             {"at", OPTION_AT, "TIME", "Deliver it no sooner than 17:30, 'Fri 6pm'..."},
             LIBRARY_OPTIONS,

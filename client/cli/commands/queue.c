@@ -49,7 +49,7 @@ COMMAND(queue, GROUP_QUEUES) = {
     .help = "Lists the queues, or shows the one named. A setting changes it, or creates it.\n"
             "A new queue runs one command at a time, and \"default\" one for each processor.\n"
             "The limit is for commands, and the concurrency for messages. The rate and a pause\n"
-            "apply to both. FAILED counts from the daemon's start.",
+            "apply to both. FAILED is the number of its jobs that are failed now.",
     .options =
         (const Option[]){
             LIBRARY_OPTIONS,

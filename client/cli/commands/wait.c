@@ -139,13 +139,13 @@ COMMAND(wait, GROUP_RUN) = {
     .usage = "JOB... | --queue QUEUE | TRIGGER [--count N | --follow]",
     .help = "Returns when the jobs have ended, the queue is empty or the trigger fires.\n"
             "Triggers that repeat print a line each time: the path for --watch, the data for\n"
-            "--on, the beat's number for --every and --cron.\n\n"
+            "--on, and a running count for --every and --cron.\n\n"
             "Exits with the command's own status for one job, and with 1 if one of several or\n"
             "of the queue did not end ok, or if the trigger fails. After the timeout it exits\n"
             "with 124, and cancels nothing.",
     .options =
         (const Option[]){
-            {"queue", OPTION_QUEUE, "QUEUE", "Until it has no job left"},
+            {"queue", OPTION_QUEUE, "QUEUE", "Wait until that queue has no job left"},
             LIBRARY_OPTIONS,
             {"follow", OPTION_FOLLOW, NULL, "Go on until interrupted"},
             DRY_RUN_OPTIONS("Only print the next five times"),

@@ -68,10 +68,10 @@ COMMAND(work, GROUP_QUEUES) = {
     .options =
         (const Option[]){
             {"shell", 'c', "STRING", "Run STRING with /bin/sh; operands become $1, $2..."},
-            {"jobs", 'j', "N", "Messages at once; 1 by default"},
+            {"jobs", 'j', "N", "Work on N messages at once; 1 by default"},
             {"drain", OPTION_DRAIN, NULL, "Return when the queue has nothing left"},
             {"lease", OPTION_LEASE, "DURATION",
-             "Lose its messages if it is frozen that long; 30s by default"},
+             "Others get its messages if it hangs that long; 30s by default"},
             {0},
         },
     .run = run_work,

@@ -13,7 +13,7 @@ enum {
 // clang-format off
 #define INPUTS_OPTIONS \
     {"each", OPTION_INPUTS, "FILE", "One command for each line; - is standard input"}, \
-    {"null", '0', NULL, "The inputs of --each end with NULs, and are exact"}, \
+    {"null", '0', NULL, "The inputs of --each end with NUL, not newline"}, \
     {"csv", OPTION_INPUTS + 1, NULL, "The file of --each has columns: {1}, {2} or {name}"}, \
     {"header", OPTION_INPUTS + 2, NULL, "The first row of --csv names the columns"}, \
     {"no-header", OPTION_INPUTS + 3, NULL, "The first row of --csv is an input too"}

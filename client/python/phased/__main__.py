@@ -20,10 +20,12 @@ MOST_PROCESSES = 1024
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python3 -m phased",
                                      description="Runs workers for the tasks of a phased.App.")
-    parser.add_argument("app", metavar="MODULE[:APP]", help="where the app is; APP is app at first")
+    parser.add_argument("app", metavar="MODULE[:APP]",
+                        help="the module, and the name of its phased.App (default: app)")
     parser.add_argument("-j", "--jobs", type=int, default=1, metavar="N",
-                        help="run N processes for each queue (1)")
-    parser.add_argument("-q", "--queue", action="append", help="work only on this queue; repeats")
+                        help="run N processes for each queue (default: 1)")
+    parser.add_argument("-q", "--queue", action="append",
+                        help="work only on this queue; may be repeated")
     parser.add_argument("--drain", action="store_true", help="end when no job is left")
     parser.add_argument("--supervisor", type=int, help=argparse.SUPPRESS)
     return parser
