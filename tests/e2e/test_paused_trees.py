@@ -60,7 +60,7 @@ class Trees(StoredDaemonTest):
         until(lambda: len(lines("began")) == 2)
         send_signal(self.keepers(), signal.SIGSTOP)
         self.addCleanup(send_signal, self.keepers(), signal.SIGCONT)
-        for request in "pause", "resume", "pause", "kill --signal CONT", "kill --signal USR1":
+        for request in "pause", "resume", "pause", "resume", "kill --signal USR1":
             self.phasectl(*request.split(), *ids)
         send_signal(self.keepers(), signal.SIGCONT)
         until(lambda: sorted(lines("told")) == ["0", "1"])
