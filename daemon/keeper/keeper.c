@@ -411,9 +411,10 @@ static int open_attempts(void) {
         r = boot_id_read(&boot);
     if (r == 0)
         r = ledger_open(&keeper.ledger, KEEPER_FOLDER_FD, &boot);
-    if (r == 0)
-        r = attempts_init(&keeper.loop, &keeper.ledger, report_run);
-    return r;
+    if (r < 0)
+        return r;
+    ledger_catch_truncation(&keeper.ledger, KEEPER_FOLDER_FD);
+    return attempts_init(&keeper.loop, &keeper.ledger, report_run);
 }
 
 int keeper_main(void) {

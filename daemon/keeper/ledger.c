@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -201,6 +202,31 @@ bool ledger_check_overwritten(Ledger *ledger) {
         return false;
     begin_epoch(header);
     return true;
+}
+
+static struct {
+    const Ledger *ledger;
+    int state_folder;
+} for_handler;
+
+/* If the copy is whole by now, the access is repeated and the next check finds it. */
+static void on_bus_error(int number) {
+    const Ledger *ledger = for_handler.ledger;
+    struct stat status;
+
+    if (fstat(ledger->fd, &status) < 0 || (size_t)status.st_size >= file_size(ledger))
+        return;
+    if (!ledger_is_displaced(ledger, for_handler.state_folder))
+        unlinkat(for_handler.state_folder, LEDGER_FILE, 0);
+    _exit(EXIT_FAILURE);
+}
+
+void ledger_catch_truncation(const Ledger *ledger, int state_folder) {
+    struct sigaction once = {.sa_handler = on_bus_error, .sa_flags = (int)SA_RESETHAND};
+
+    for_handler.ledger = ledger;
+    for_handler.state_folder = state_folder;
+    sigaction(SIGBUS, &once, NULL);
 }
 
 void ledger_close(Ledger *ledger) {

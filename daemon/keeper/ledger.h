@@ -81,6 +81,12 @@ int ledger_write_again(Ledger *ledger, int state_folder);
 /* If other content was copied into its file, this ends the epoch, and the keeper must exit. */
 bool ledger_check_overwritten(Ledger *ledger);
 
+/*
+ * A copy empties the file first, and until it is filled, any use of a slot raises SIGBUS. With this
+ * the keeper then removes the file and exits, so that the next one does not trust the copy.
+ */
+void ledger_catch_truncation(const Ledger *ledger, int state_folder);
+
 /* Lets the epoch outlast a reboot. Only for when nothing is running. */
 void ledger_mark_clean(Ledger *ledger);
 

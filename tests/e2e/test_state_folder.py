@@ -169,6 +169,19 @@ class Removed(StateTest):
         self.wait(added, status=1)
         self.assertEqual((self.states(added), gate.reached()), (["interrupted"], [added]))
 
+    def test_nor_does_one_that_the_keeper_meets_in_the_middle_of_the_copy(self):
+        self.finish("--", "true")
+        old = (self.state / "ledger").read_bytes()
+        gate, added = self.start_gated()
+        stop(self.daemon)
+        with open(self.state / "ledger", "wb") as emptied:
+            gate.open(2)
+            until(lambda: not self.keepers())
+            emptied.write(old)
+        self.daemon = self.start_daemon()
+        self.wait(added, status=1)
+        self.assertEqual((self.states(added), gate.reached()), (["interrupted"], [added]))
+
     def test_touching_its_files_changes_nothing(self):
         self.add("--in", "1h", "--", "true")
         for path in self.store, self.state / "store.db-wal", self.state / "stray":
