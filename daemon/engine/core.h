@@ -98,7 +98,7 @@ struct Engine {
     Tokens tokens;
     bool commit_due;
     bool stops_after_commit; /* of commands that are cancelled now: see command_committed() */
-    uint64_t commit_ns; /* what a usual commit takes */
+    uint64_t commit_ns;      /* what a usual commit takes */
     Timer commit_later;
     uint64_t transactions;
     uint64_t last_committed_id; /* a later job may yet be refused */
