@@ -3,6 +3,7 @@
 /* Each of the 14 calendars that a year can have comes up in the 28 years from 1972. */
 #define CYCLE_START ((Civil)2 * 365 * DAY)
 #define CYCLE_DAYS (28L * 366)
+#define LONGEST_WAIT ((time_t)2 * CYCLE_DAYS * DAY) /* the year 2100 breaks the cycle */
 
 /* ---- On a clock that never jumps ---- */
 
@@ -109,9 +110,12 @@ static time_t next_fixed(const Cron *cron, const Zone *zone, time_t after) {
     }
 }
 
-/* Offsets differ by less than two days, so only a wait's first day and last two need a look. */
+/*
+ * 0 if the clocks skip all its times, as they do "* 2 * 3 0L" in Europe. It then counts as fixed.
+ * Offsets differ by less than two days, so only a wait's first day and last two need a look.
+ */
 static time_t next_wildcard(const Cron *cron, const Zone *zone, time_t after) {
-    for (time_t from = after + 1;;) {
+    for (time_t from = after + 1; from < after + LONGEST_WAIT;) {
         long offset = zone_offset(zone, from);
         time_t due = first_match(cron, from + offset) - offset;
         time_t end = zone_steady_until(zone, from, from + DAY);
@@ -119,14 +123,16 @@ static time_t next_wildcard(const Cron *cron, const Zone *zone, time_t after) {
             return due;
         from = zone_offset(zone, end) == offset ? MAX(end, due - 2 * DAY) : end;
     }
+    return 0;
 }
 
 uint64_t cron_next(const Cron *cron, const Zone *zone, uint64_t after) {
     time_t second = (time_t)(after / NS_PER_S);
 
-    if (cron->fixed)
-        return (uint64_t)next_fixed(cron, zone, second) * NS_PER_S;
-    return (uint64_t)next_wildcard(cron, zone, second) * NS_PER_S;
+    time_t next = cron->fixed ? 0 : next_wildcard(cron, zone, second);
+    if (!next)
+        next = next_fixed(cron, zone, second);
+    return (uint64_t)next * NS_PER_S;
 }
 
 /* The first time that the clocks have not shown before `at`. They may be repeating an hour. */
@@ -140,11 +146,12 @@ uint64_t cron_count(const Cron *cron, const Zone *zone, uint64_t after, uint64_t
     long count = 0;
 
     from = MAX(from, limit - (time_t)(LIMIT_MISSED_SPAN / NS_PER_S));
+    bool is_fixed = cron->fixed || !next_wildcard(cron, zone, from - 1);
     Civil reached = first_unshown(zone, from);
     while (from < limit) {
         long offset = zone_offset(zone, from);
         time_t end = zone_steady_until(zone, from, MIN(from + DAY, limit));
-        count += count_matches(cron, cron->fixed ? reached : from + offset, end + offset);
+        count += count_matches(cron, is_fixed ? reached : from + offset, end + offset);
         reached = MAX(reached, end + offset);
         from = end;
     }

@@ -198,6 +198,16 @@ START_TEST(a_repeated_hour_does_not_count_a_fixed_time_again) {
     ck_assert_uint_eq(cron_count(&wildcard, &zone, again, later), 2);
 }
 
+START_TEST(times_that_the_clocks_always_skip_fire_when_the_gap_ends) {
+    Zone zone = zone_named("Europe/Berlin");
+    Cron cron = parsed("*/30 2 * 3 0L");
+    uint64_t now = time_in(&zone, "2027-01-01", 0), gap_end = time_in(&zone, "2027-03-28 03:00", 0);
+
+    ck_assert_uint_eq(cron_next(&cron, &zone, now), gap_end);
+    ck_assert_uint_eq(cron_count(&cron, &zone, now, gap_end), 2);
+    ck_assert_uint_eq(cron_next(&cron, &zone, gap_end), time_in(&zone, "2028-03-26 03:00", 0));
+}
+
 START_TEST(a_long_wait_may_span_jumps_of_more_than_a_day) {
     Zone zone = zone_named("Pacific/Apia"); /* from -11:00 by way of -10:00 to +14:00 */
     Cron cron = parsed("* * 1 1 *");
@@ -216,5 +226,6 @@ int main(void) {
                             a_rare_day_is_found_beyond_a_century_that_does_not_leap,
                             missed_times_are_counted_for_a_year_at_most,
                             a_repeated_hour_does_not_count_a_fixed_time_again,
+                            times_that_the_clocks_always_skip_fire_when_the_gap_ends,
                             a_long_wait_may_span_jumps_of_more_than_a_day);
 }
