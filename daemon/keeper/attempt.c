@@ -179,7 +179,8 @@ static void release_resources(Attempt *attempt) {
 
     search_flush(&attempt->to_signal.tree);
     thaw(attempt); /* what it leaves in the background */
-    AUTO_BUFFER Buffer thawed = freezer_abandon(&attempt->freezer);
+    Buffer thawed = freezer_abandon(&attempt->freezer);
+    buffer_free(&thawed);
     timer_stop(&attempt->timeout);
     if (attempt->capture)
         capture_release(attempt->capture);
