@@ -93,3 +93,9 @@ class Riding(StoredDaemonTest):
         waiter = self.begin("wait", "--timeout", "3s", self.add("--in", "1h", "true"))
         stop(self.daemon)
         self.assertEqual((waiter.wait(), waiter.stderr.read()), (124, "phasectl: timed out\n"))
+
+    def test_so_does_that_of_a_queue(self):
+        self.add("--queue", "q", "--in", "1h", "true")
+        waiter = self.begin("wait", "--timeout", "3s", "--queue", "q")
+        stop(self.daemon)
+        self.assertEqual((waiter.wait(), waiter.stderr.read()), (124, "phasectl: timed out\n"))

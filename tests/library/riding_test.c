@@ -113,6 +113,29 @@ START_TEST(a_timeout_holds_with_no_daemon) {
 }
 END_TEST
 
+static void write_soon(phase_t *phase, const phase_event *event, void *context) {
+    phase_id write = phase_write(phase, "late", "x", 1, NULL, NULL);
+
+    phase_set_timeout(phase, write, PHASE_MS);
+    phase_catch(phase, write, say_outcome);
+}
+
+START_TEST(so_does_that_of_a_job_begun_meanwhile_which_then_never_runs) {
+    phase_ride_through(loop, 0, write_soon, NULL);
+    phase_immediate(loop, lose_daemon, NULL);
+    phase_id timer = phase_after(loop, HOUR, NULL, NULL);
+    phase_set_timeout(loop, timer, PHASE_SECONDS);
+    phase_catch(loop, timer, say_outcome);
+    ASSERT_RUN(0, "timeout@close timeout@close");
+
+    start_daemon();
+    phase_write(loop, "later", "x", 1, NULL, NULL);
+    ck_assert_int_eq(phase_run(loop), 0);
+    ck_assert_int_eq(access("later", F_OK), 0);
+    ck_assert_int_eq(access("late", F_OK), -1);
+}
+END_TEST
+
 START_TEST(it_gives_up_after_its_patience) {
     phase_ride_through(loop, 50 * PHASE_MS, NULL, NULL);
     phase_immediate(loop, lose_daemon, NULL);
@@ -171,6 +194,7 @@ int main(void) {
     return RUN_WITH_DAEMON(
         "riding", a_timer_keeps_its_deadline, beats_keep_their_grid_and_their_count,
         watches_and_listeners_are_set_again, a_socket_listens_again, what_cannot_be_repeated_fails,
-        a_timeout_holds_with_no_daemon, it_gives_up_after_its_patience,
-        a_worker_makes_its_handle_ride, puts_that_were_cut_off_are_stored_once);
+        a_timeout_holds_with_no_daemon, so_does_that_of_a_job_begun_meanwhile_which_then_never_runs,
+        it_gives_up_after_its_patience, a_worker_makes_its_handle_ride,
+        puts_that_were_cut_off_are_stored_once);
 }

@@ -47,10 +47,23 @@ void recovery_begin(phase_t *phase) {
     callbacks_drain(phase);
 }
 
-static bool has_timed_out(const Job *job) {
-    const Pb__Job *spec = job->saved ? job->saved->spec : NULL;
-    return spec && spec->has_timeout_case &&
+static bool has_timed_out(const Pb__Job *spec) {
+    return spec->has_timeout_case &&
            clock_read(CLOCK_BOOTTIME) - spec->timeout_from >= spec->timeout_ns;
+}
+
+/* One that was started after the daemon had gone is still a draft, which must then not be sent. */
+static bool withdraw_if_timed_out(phase_t *phase, const Job *job) {
+    if (job->saved)
+        return has_timed_out(job->saved->spec);
+    if (job->local || job->id <= phase->last_sent_id || phase->outbox.out_of_memory)
+        return false;
+
+    Draft *draft = outbox_draft(&phase->outbox, job->draft);
+    if (draft->type != DRAFT_JOB || !has_timed_out(draft->job))
+        return false;
+    draft->type = DRAFT_REFUSED;
+    return true;
 }
 
 /* No daemon is there to confirm a cancel, or to tell of a timeout. */
@@ -58,7 +71,7 @@ static void end_without_daemon(phase_t *phase) {
     LIST_EACH(Job, job, &phase->table.jobs, link) {
         if (job->cancelled && !job->has_effect)
             callbacks_end(phase, job, PHASE_CANCELLED, 0, NULL);
-        else if (has_timed_out(job))
+        else if (withdraw_if_timed_out(phase, job))
             callbacks_end(phase, job, PHASE_TIMEOUT, ETIMEDOUT, "timed out");
     }
     callbacks_drain(phase);
