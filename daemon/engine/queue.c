@@ -254,7 +254,7 @@ static Pb__QueueStatus *describe(const JobQueue *queue, Arena *arena) {
     status.used_slots = queue->used_slots;
     status.concurrency = queue->settings.concurrency;
     status.failed = failures_in(queue->engine, queue->name);
-    status.ended_failed = queue->failed;
+    status.ended_failed = queue->ended_failed;
     status.waiting = queue->counts[PB__STATE__STATE_WAITING];
     status.queued = queue->counts[PB__STATE__STATE_QUEUED];
     status.running = queue->counts[PB__STATE__STATE_RUNNING];

@@ -19,7 +19,7 @@ struct JobQueue {
     bool removed;
 
     uint64_t counts[LIVE_STATES]; /* of jobs and messages */
-    uint64_t ended, failed;       /* since the daemon started */
+    uint64_t ended, ended_failed; /* since the daemon started */
     size_t schedules;             /* live ones, whose runs will come here */
     List waiters;                 /* for it to become empty */
     Timer next_start;             /* under a rate */

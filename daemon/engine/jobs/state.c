@@ -57,7 +57,7 @@ void state_change(const StoredJob *job, uint64_t id, Pb__State from, Pb__State t
     if (state_has_ended(to))
         queue->ended++;
     if (state_is_failure(to))
-        queue->failed++;
+        queue->ended_failed++;
     if (queue_live_count(queue) == 0)
         waiters_wake(engine, &queue->waiters);
 }
